@@ -1,4 +1,4 @@
-//! When each lane of each partition is next worth a claim. An alarm that is early only costs an empty claim.
+//! When each lane of each partition is next worth a dispatch. An alarm that is early only costs an empty dispatch.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use casework_service::calendar::Instant;
 use casework_service::engine::Lane;
-use casework_service::{Claim, Pace, Snapshot};
+use casework_service::{Dispatch, Pace, Snapshot};
 use casework_store::{DueTime, Partition, RealTime};
 
 use crate::traffic::Traffic;
@@ -87,7 +87,7 @@ impl Alarms {
     }
 
     fn lane_times(&self) -> impl Iterator<Item = (&(Partition, Lane), RealTime)> {
-        let rings_at = |lane, alarm: &Alarm| alarm.rings_at(&self.snapshot, Claim::lead(lane, &self.snapshot));
+        let rings_at = |lane, alarm: &Alarm| alarm.rings_at(&self.snapshot, Dispatch::lead(lane, &self.snapshot));
         self.lanes.iter().filter_map(move |(key, alarm)| Some((key, rings_at(&key.1, alarm)?)))
     }
 
@@ -118,17 +118,17 @@ impl Alarms {
             .collect()
     }
 
-    pub fn claimed(&mut self, partition: Partition, lanes: Vec<Lane>, claim: &Claim, now: RealTime) {
-        self.traffic.note(claim.jobs.iter().map(|job| job.records.len()).sum(), now);
-        for (lane, next) in lanes.into_iter().zip(&claim.next) {
+    pub fn dispatched(&mut self, partition: Partition, lanes: Vec<Lane>, dispatch: &Dispatch, now: RealTime) {
+        self.traffic.note(dispatch.jobs.iter().map(|job| job.records.len()).sum(), now);
+        for (lane, next) in lanes.into_iter().zip(&dispatch.next) {
             let is_backlog = next.due.is_some_and(|due| due <= now.millis());
-            let gathers = !is_backlog && claim.jobs.iter().any(|job| job.lane == lane.name());
-            let quiet_until = if gathers { self.traffic.next_claim(&lane) } else { RealTime(0) };
+            let gathers = !is_backlog && dispatch.jobs.iter().any(|job| job.lane == lane.name());
+            let quiet_until = if gathers { self.traffic.next_dispatch(&lane) } else { RealTime(0) };
             self.lanes.insert((partition, lane), Alarm { due: next.due, real: next.deferred, quiet_until });
         }
     }
 
-    /// Hints of more work must not bring the next claim forward while the rate holds it back anyway.
+    /// Hints of more work must not bring the next dispatch forward while the rate holds it back anyway.
     pub fn paced(&mut self, position: usize, next: Option<Instant>, is_out: bool, now: RealTime) {
         let due = next.map(|next| next.millis());
         let poll = RealTime(now.0 + PACE_POLL_MICROS);

@@ -10,7 +10,7 @@ use casework_store::RealTime;
 
 /// How long evidence must last. Within it, a worker gets to any message that it holds.
 const LASTING_MICROS: i64 = 5_000_000;
-/// Two schedulers may publish in another order than they claimed, by about as long as a publish takes.
+/// Two schedulers may publish in another order than they dispatched, by about as long as a publish takes.
 const REORDERING_MICROS: i64 = 2_000_000;
 
 #[derive(Default)]
@@ -62,13 +62,13 @@ mod tests {
     #[test]
     fn a_backlog_that_nobody_takes_is_never_lost() {
         let mut evidence = Evidence::default();
-        assert!((0..600).all(|second| evidence.weigh(&Lane::Timers, at(second), false, None).is_none()));
+        assert!((0..600).all(|second| evidence.weigh(&Lane::Sla, at(second), false, None).is_none()));
     }
 
     #[test]
     fn an_empty_queue_counts_only_once_it_has_stayed_empty() {
         let mut evidence = Evidence::default();
-        let mut look = |second, is_empty| evidence.weigh(&Lane::Timers, at(second), is_empty, None);
+        let mut look = |second, is_empty| evidence.weigh(&Lane::Sla, at(second), is_empty, None);
         assert_eq!([look(0, true), look(4, false), look(5, true), look(9, true)], [None; 4]);
         assert_eq!(look(10, true), Some(at(5)));
     }
@@ -76,7 +76,7 @@ mod tests {
     #[test]
     fn jobs_that_were_overtaken_long_enough_ago_are_lost() {
         let mut evidence = Evidence::default();
-        let mut look = |second, leased| evidence.weigh(&Lane::Timers, at(second), false, Some(at(leased)));
+        let mut look = |second, leased| evidence.weigh(&Lane::Sla, at(second), false, Some(at(leased)));
         assert_eq!([look(100, 50), look(104, 90)], [None; 2]);
         assert_eq!([look(105, 95), look(109, 99)], [Some(at(48)), Some(at(88))]);
     }

@@ -1,6 +1,6 @@
-//! casework's scheduler: claims the jobs that are due, publishes them, and sends again what was lost.
+//! casework's scheduler: dispatches the jobs that are due, publishes them, and sends again what was lost.
 //!
-//! It never runs a case and needs no leader: a claim is atomic, so any number of schedulers can race. Learn [`run`]
+//! It never runs a case and needs no leader: a dispatch is atomic, so any number of schedulers can race. Learn [`run`]
 //! first, then the private `Scheduler::pass`.
 
 mod alarms;
@@ -61,13 +61,13 @@ struct Scheduler {
     hints: BoxStream<'static, Hint>,
     alarms: Alarms,
     evidence: Evidence,
-    /// The lanes whose queue has refused messages, and until when nothing is claimed for them.
+    /// The lanes whose queue has refused messages, and until when nothing is dispatched for them.
     muted: BTreeMap<Lane, Instant>,
     next_sweep: Instant,
 }
 
 impl Scheduler {
-    /// One bounded round: at most one claim for each partition and each pace, and the publishing of what they gave.
+    /// One bounded round: at most one dispatch for each partition and each pace, and the publishing of what they gave.
     async fn pass(&mut self) -> Result<()> {
         while let Some(Some(hint)) = self.hints.next().now_or_never() {
             self.hear(hint);
@@ -80,20 +80,20 @@ impl Scheduler {
         let (service, snapshot) = (&self.node.service, self.alarms.snapshot());
         let real = service.real_time().unwrap_or_default();
         let ringing = self.alarms.ringing(real);
-        let claims =
-            join_all(ringing.iter().map(|(partition, lanes)| service.claim_due(&snapshot, *partition, lanes))).await;
+        let dispatches =
+            join_all(ringing.iter().map(|(partition, lanes)| service.dispatch_due(&snapshot, *partition, lanes))).await;
         let (mut jobs, mut outcome) = (Vec::new(), Ok(()));
-        for ((partition, lanes), claim) in ringing.into_iter().zip(claims) {
-            match claim {
-                Ok(mut claim) => {
-                    self.alarms.claimed(partition, lanes, &claim, real);
-                    jobs.append(&mut claim.jobs);
+        for ((partition, lanes), dispatch) in ringing.into_iter().zip(dispatches) {
+            match dispatch {
+                Ok(mut dispatch) => {
+                    self.alarms.dispatched(partition, lanes, &dispatch, real);
+                    jobs.append(&mut dispatch.jobs);
                 }
                 Err(error) => outcome = Err(error),
             }
         }
         for (position, pace) in self.alarms.ringing_paces(real) {
-            match service.claim_paced(&snapshot, &pace).await {
+            match service.dispatch_paced(&snapshot, &pace).await {
                 Ok((mut paced, next, is_out)) => {
                     self.alarms.paced(position, next, is_out, real);
                     jobs.append(&mut paced);

@@ -1,4 +1,4 @@
-//! Handing claimed jobs to the broker. Those that it never gets are sent again as lost.
+//! Handing dispatched jobs to the broker. Those that it never gets are sent again as lost.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub(crate) const QUEUES: &str = "queues";
 const MUTE: Duration = Duration::from_secs(3);
 
 impl Scheduler {
-    /// Claims nothing more until the broker has taken these, or is well and has refused some.
+    /// Dispatches nothing more until the broker has taken these, or is well and has refused some.
     pub(crate) async fn publish(&mut self, mut jobs: Vec<Job>) {
         jobs.sort_by_key(|job| job.due);
         if jobs.is_empty() || self.send(&jobs).await.is_ok() {

@@ -24,10 +24,10 @@ impl Scheduler {
         for (partition, depths) in service.partitions().zip(&depths) {
             for (lane, depth) in lanes.iter().zip(&depths.lanes) {
                 depth.next_due.inspect(|at| self.alarms.due(partition, &lane.name(), *at));
-                // Some of them may be deferred, which only a claim tells.
+                // Some of them may be deferred, which only a dispatch tells.
                 if depth.sent > 0 && snapshot.catalog.is_paused(lane) {
                     // They would count as in flight for as long as the pause lasts. A worker puts them back.
-                    stranded.extend(service.claim_deferred(&snapshot, partition, lane).await?);
+                    stranded.extend(service.dispatch_deferred(&snapshot, partition, lane).await?);
                 } else if depth.sent > 0 {
                     self.alarms.deferred(partition, &lane.name(), depths.now);
                 }

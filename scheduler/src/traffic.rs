@@ -1,4 +1,4 @@
-//! How long to gather jobs before the next claim.
+//! How long to gather jobs before the next dispatch.
 //!
 //! A message costs the fleet as much as some thirty jobs do. A quiet fleet sends each job at once, but a steady stream
 //! that was sent that way would swamp the workers with tiny batches long before the jobs themselves did.
@@ -28,10 +28,10 @@ impl Traffic {
         *self = Self { jobs_per_second: self.jobs_per_second * fading + jobs as f64 * 1e6 / MEMORY_MICROS, at: now };
     }
 
-    /// When to claim again from a lane of a partition that a claim has just emptied. The times of all partitions fall
-    /// together, so that their claims, and then their leases and their commits, share a flush of Redis's log.
-    pub fn next_claim(&self, lane: &Lane) -> RealTime {
-        let least = if *lane == Lane::Timers { STEP_MICROS } else { 0 };
+    /// When to dispatch again from a lane of a partition that a dispatch has just emptied. The times of all partitions fall
+    /// together, so that their dispatches, and then their leases and their commits, share a flush of Redis's log.
+    pub fn next_dispatch(&self, lane: &Lane) -> RealTime {
+        let least = if *lane == Lane::Sla { STEP_MICROS } else { 0 };
         let wanted = ((self.jobs_per_second - QUIET_RATE) * MICROS_PER_JOB) as i64;
         match wanted.clamp(least, LONGEST_MICROS) / STEP_MICROS * STEP_MICROS {
             0 => self.at,
@@ -48,16 +48,16 @@ mod tests {
     fn wait(jobs_per_second: i64, lane: &Lane) -> i64 {
         let mut traffic = Traffic::default();
         (1..=3 * jobs_per_second).for_each(|job| traffic.note(1, RealTime(job * 1_000_000 / jobs_per_second)));
-        traffic.next_claim(lane).0 - 3_000_000
+        traffic.next_dispatch(lane).0 - 3_000_000
     }
 
     #[test]
     fn a_quiet_fleet_sends_news_at_once() {
-        assert_eq!((wait(600, &Lane::News), wait(600, &Lane::Timers)), (0, STEP_MICROS));
+        assert_eq!((wait(600, &Lane::FlowDependencies), wait(600, &Lane::Sla)), (0, STEP_MICROS));
     }
 
     #[test]
     fn a_steady_stream_is_gathered_for_a_bounded_time() {
-        assert_eq!((wait(50_000, &Lane::News), wait(50_000, &Lane::Timers)), (LONGEST_MICROS, LONGEST_MICROS));
+        assert_eq!((wait(50_000, &Lane::FlowDependencies), wait(50_000, &Lane::Sla)), (LONGEST_MICROS, LONGEST_MICROS));
     }
 }

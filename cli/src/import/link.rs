@@ -68,7 +68,7 @@ fn settle_keys(rows: &mut [Row], faults: &mut Faults) -> Nicknames {
             (None, Some(above)) => row.parent = Some(super::row::Reference { id: above, row: None }),
             (None, None) if !row.key.is_empty() => {
                 row.refuse(faults, "expected a `parent` beside `key`; a top-level case has an `id`");
-                row.key.clear();
+                row.key = Name::default();
             }
             (Some(parent), above) if !row.id.is_empty() && above.as_ref() != Some(&parent.id) => {
                 nicknames.entry(row.id.clone()).and_modify(|shared| *shared = None).or_insert(Some(at));

@@ -89,7 +89,7 @@ fn sort_out(Entry { line, mut fields }: Entry, faults: &mut Faults) -> ([Value; 
     let mut own = <[Value; 5]>::default();
     fields.retain_mut(|(name, value)| {
         let name = plain(name);
-        let Some(at) = OWN.iter().position(|own| name == own) else { return true };
+        let Some(at) = OWN.iter().position(|own| name == *own) else { return true };
         if !std::mem::replace(&mut own[at], value.take()).is_null() {
             faults.add(line, format_args!("expected one column for `{name}`, found two"));
         }

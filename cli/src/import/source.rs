@@ -23,7 +23,7 @@ pub enum Source<'a> {
 /// A name without its case, spacing and word marks: `Depends On` is `dependson`.
 pub fn plain(name: &str) -> Name {
     let letters = name.chars().filter(|letter| !letter.is_whitespace() && !matches!(letter, '_' | '-'));
-    letters.flat_map(char::to_lowercase).collect()
+    letters.flat_map(char::to_lowercase).collect::<String>().into()
 }
 
 impl<'a> Source<'a> {

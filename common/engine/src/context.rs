@@ -36,8 +36,8 @@ impl Catalog {
     /// The user's queue that a lane belongs to, and is paused and limited with.
     pub fn queue_of(&self, lane: &Lane) -> Option<&str> {
         match lane {
-            Lane::Timers => Some(SLA_QUEUE),
-            Lane::News => Some(DEPENDENCY_QUEUE),
+            Lane::Sla => Some(SLA_QUEUE),
+            Lane::FlowDependencies => Some(DEPENDENCY_QUEUE),
             Lane::Inbox | Lane::Chores => None,
             Lane::Action(action) => self.unpinned.actions.get(action).map(|action| action.queue.as_str()),
         }

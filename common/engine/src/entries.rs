@@ -21,7 +21,7 @@ const TIME_BYTES: usize = 7;
 /// The first field of a group, and those that follow it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum Listing {
     /// Type, version, stage, status; oldest first.
     Cases = b'c',
     /// The parent's id, then as `Cases`.
@@ -40,7 +40,7 @@ pub enum Kind {
     Own = b'z',
 }
 
-impl Kind {
+impl Listing {
     /// A group's name, or with only its first fields the prefix of several.
     pub fn group(self, fields: &[&str]) -> Vec<u8> {
         let mut group = Vec::with_capacity(96);
@@ -104,7 +104,7 @@ pub fn fields(group: &[u8]) -> Vec<String> {
 #[derive(Clone, Debug)]
 pub struct Pointer {
     pub at: Instant,
-    pub record: Name,
+    pub record: compact_str::CompactString,
     pub part: Id,
 }
 
@@ -113,7 +113,7 @@ impl Pointer {
         let (time, rest) = sort_key.get(1..)?.split_first_chunk::<TIME_BYTES>()?;
         let millis = time.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte));
         let mut pieces = rest.get(5..)?.splitn(2, |&byte| byte == 0);
-        let record = Name::from_utf8(pieces.next()?).ok()?;
+        let record = str::from_utf8(pieces.next()?).ok()?.into();
         let part = pieces.next().map_or(Some([0; 8]), |part| part.try_into().ok())?;
         Some(Self { at: Instant::MIN.plus_millis(millis), record, part: Id(u64::from_be_bytes(part)) })
     }
@@ -134,15 +134,16 @@ pub fn indexed_value(text: &str) -> String {
 /// The entries of the parts at hand, sorted.
 pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
     let origin = &case.origin;
-    let entry =
-        |kind: Kind, fields: &[&str], rank, at, part| kind.entry(fields, rank, at, origin.tie, case.id.as_str(), part);
-    let version = compact_str::ToCompactString::to_compact_string(&case.version.0);
+    let entry = |kind: Listing, fields: &[&str], rank, at, part| {
+        kind.entry(fields, rank, at, origin.tie, case.id.as_str(), part)
+    };
+    let version = Name::of(case.version);
     let summary = [origin.case_type.as_str(), &version, case.stage.as_deref().unwrap_or_default(), &case.status];
     let listed = |kind, by: &[&str]| entry(kind, &[by, &summary].concat(), 0, origin.created_at, None);
 
-    let mut entries = vec![entry(Kind::Cases, &summary, 0, origin.created_at, None)];
-    entries.extend(case.id.parent().map(|parent| listed(Kind::Children, &[parent.as_str()])));
-    entries.extend(case.indexed.iter().map(|(name, value)| listed(Kind::Indexed, &[name, value])));
+    let mut entries = vec![entry(Listing::Cases, &summary, 0, origin.created_at, None)];
+    entries.extend(case.id.parent().map(|parent| listed(Listing::Children, &[parent.as_str()])));
+    entries.extend(case.indexed.iter().map(|(name, value)| listed(Listing::Indexed, &[name, value])));
     for (id, assignment) in case.assignments.loaded() {
         let (route, name) = match (&assignment.operator, &assignment.workbasket) {
             (Some(operator), _) => ("o", operator.as_str()),
@@ -152,12 +153,12 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
         };
         let kind = if assignment.is_task() { "task" } else { "wait" };
         let (rank, at) = (100 - case.urgency_of(assignment), origin.created_at.plus_millis(assignment.opened_after));
-        entries.push(entry(Kind::Assignments, &[route, name, kind], rank as u8, at, Some(*id)));
+        entries.push(entry(Listing::Assignments, &[route, name, kind], rank as u8, at, Some(*id)));
     }
     for (id, item) in case.broken.loaded() {
         let action = if let Cause::Call(call) = &item.cause { call.action.as_str() } else { "" };
         let fields = [origin.case_type.as_str(), &item.queue, action, &item.step, &item.error];
-        entries.push(entry(Kind::Broken, &fields, 0, item.at, Some(*id)));
+        entries.push(entry(Listing::Broken, &fields, 0, item.at, Some(*id)));
     }
     for (id, sla) in case.slas.loaded() {
         let state = match sla.state() {
@@ -166,12 +167,13 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
             SlaState::Paused | SlaState::Pending | SlaState::Running => continue,
         };
         let at = sla.deadline.as_ref().map_or(Instant::MAX, |deadline| deadline.at);
-        entries.push(entry(Kind::Slas, &[state, &sla.name, &origin.case_type], 0, at, Some(*id)));
+        entries.push(entry(Listing::Slas, &[state, &sla.name, &origin.case_type], 0, at, Some(*id)));
     }
     if let Some(lock) = &case.lock {
-        let held =
-            |(id, until): &(CaseId, _)| Kind::Locks.entry(&[&lock.operator], 0, *until, origin.tie, id.as_str(), None);
-        entries.extend(lock.holds.iter().map(held));
+        let held = |(id, until): &(CaseId, _)| {
+            Listing::Locks.entry(&[&lock.operator], 0, *until, origin.tie, id.as_str(), None)
+        };
+        entries.extend(lock.cases.iter().map(held));
     }
     entries.sort_unstable();
     entries

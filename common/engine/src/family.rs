@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::case::NEW;
 use crate::mail::Terms;
 use crate::paged::{Paged, Record, Table, need};
-use crate::{CaseId, FamilyLetter, Id, Json, Letter, Post, Result};
+use crate::{CaseId, CaseLetter, FamilyLetter, Id, Json, Letter, Result};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Family {
@@ -110,8 +110,8 @@ impl Record for Family {
 }
 
 impl Family {
-    /// Applies letters in order, and returns the news for waiting cases.
-    pub fn turn(&mut self, mail: &[(Instant, FamilyLetter)], now: Instant) -> Result<Vec<Post>> {
+    /// Applies letters in order, and returns the letters for waiting cases.
+    pub fn turn(&mut self, mail: &[(Instant, FamilyLetter)], now: Instant) -> Result<Vec<Letter>> {
         let absent = mail.iter().filter_map(|(_, letter)| match letter {
             FamilyLetter::Member { case, case_type, .. } => self.members.absent_for(&(case_type.clone(), case.clone())),
             FamilyLetter::Await { case, wait, .. }
@@ -120,14 +120,14 @@ impl Family {
         });
         need(absent.collect())?;
 
-        let mut posts = Vec::new();
+        let mut letters = Vec::new();
         for (_, letter) in mail {
             let at_once = matches!(letter, FamilyLetter::Await { .. });
             for key in self.apply(letter)? {
-                posts.extend(self.judge(&key, at_once)?.map(|letter| letter.post(&key.0, now)).transpose()?);
+                letters.extend(self.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now)).transpose()?);
             }
         }
-        Ok(posts)
+        Ok(letters)
     }
 
     /// The members that a wait still waits for, and whether it cannot end. `None` if the index has no such wait.
@@ -210,15 +210,15 @@ impl Family {
         Ok(affected)
     }
 
-    fn judge(&mut self, key: &(CaseId, Id), at_once: bool) -> Result<Option<Letter>> {
+    fn judge(&mut self, key: &(CaseId, Id), at_once: bool) -> Result<Option<CaseLetter>> {
         let Some(wait) = self.waits.get(key)? else { return Ok(None) };
         let (met, impossible) = (wait.is_met(), wait.is_impossible());
         let letter = if met || (impossible && wait.terms.continue_if_impossible) {
             let cases = if wait.terms.wants_cases { self.counted(&key.0, wait)? } else { Value::Null };
             self.forget(key)?;
-            return Ok(Some(Letter::WaitEnded { wait: key.1, at_once, impossible: !met, cases: Json(cases) }));
+            return Ok(Some(CaseLetter::WaitEnded { wait: key.1, at_once, impossible: !met, cases: Json(cases) }));
         } else if impossible && !wait.warned {
-            Some(Letter::WaitImpossible { wait: key.1, why: self.explain(&key.0, wait)? })
+            Some(CaseLetter::WaitImpossible { wait: key.1, why: self.explain(&key.0, wait)? })
         } else {
             None
         };

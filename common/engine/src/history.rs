@@ -169,7 +169,7 @@ pub(crate) enum Event {
 impl Id {
     /// An assignment's id as users see it.
     pub(crate) fn label(self) -> Name {
-        compact_str::ToCompactString::to_compact_string(&self.0)
+        Name::of(self)
     }
 }
 

@@ -123,9 +123,9 @@ impl fmt::Display for Id {
 pub enum Actor {
     Operator(Name),
     /// The `sla` queue.
-    Timers,
+    Sla,
     /// The `flow-dependencies` queue.
-    News,
+    FlowDependencies,
     /// An action's queue.
     Queue(Name),
 }
@@ -134,7 +134,7 @@ impl Actor {
     pub(crate) fn person(&self) -> Option<&Name> {
         match self {
             Self::Operator(name) => Some(name),
-            Self::Timers | Self::News | Self::Queue(_) => None,
+            Self::Sla | Self::FlowDependencies | Self::Queue(_) => None,
         }
     }
 }
@@ -143,8 +143,8 @@ impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Operator(name) => f.write_str(name),
-            Self::Timers => write!(f, "queue:{SLA_QUEUE}"),
-            Self::News => write!(f, "queue:{DEPENDENCY_QUEUE}"),
+            Self::Sla => write!(f, "queue:{SLA_QUEUE}"),
+            Self::FlowDependencies => write!(f, "queue:{DEPENDENCY_QUEUE}"),
             Self::Queue(name) => write!(f, "queue:{name}"),
         }
     }
@@ -155,9 +155,9 @@ impl fmt::Display for Actor {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Lane {
     /// The `sla` queue.
-    Timers,
+    Sla,
     /// The `flow-dependencies` queue.
-    News,
+    FlowDependencies,
     /// Work that no pause holds: actions' replies, signals, operations, and the rest of a turn that ran out of budget.
     Inbox,
     /// Housekeeping that is not a case's work: archiving and expiry.
@@ -167,12 +167,12 @@ pub enum Lane {
 
 impl Lane {
     /// The lanes on which a case can be due.
-    pub const BUILT_IN: [Self; 4] = [Self::Timers, Self::News, Self::Inbox, Self::Chores];
+    pub const BUILT_IN: [Self; 4] = [Self::Sla, Self::FlowDependencies, Self::Inbox, Self::Chores];
 
     pub fn name(&self) -> CompactString {
         match self {
-            Self::Timers => CompactString::const_new(SLA_QUEUE),
-            Self::News => CompactString::const_new(DEPENDENCY_QUEUE),
+            Self::Sla => CompactString::const_new(SLA_QUEUE),
+            Self::FlowDependencies => CompactString::const_new(DEPENDENCY_QUEUE),
             Self::Inbox => CompactString::const_new("inbox"),
             Self::Chores => CompactString::const_new("chores"),
             Self::Action(action) => format_compact!("action.{action}"),

@@ -30,7 +30,7 @@ pub use history::HistoryEntry;
 pub use ids::{Actor, CaseId, Id, Lane, Version};
 pub use json::{Json, check_data, check_nesting, check_value, shorten, size};
 pub use mail::{
-    CallFailure, CallLetter, CallOrder, FamilyLetter, Letter, Mend, OperationItem, Outcome, Post, open_parcels,
+    CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, read_mail,
 };
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation};

@@ -13,7 +13,7 @@ use crate::{Actor, CaseId, Id, Json, Lane, Resolution, Result, Version};
 
 /// A letter on its way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Post {
+pub struct Letter {
     /// A record's id.
     pub to: CompactString,
     pub lane: Lane,
@@ -21,14 +21,14 @@ pub struct Post {
     pub body: Vec<u8>,
 }
 
-impl Post {
+impl Letter {
     pub fn new(to: CompactString, lane: Lane, at: Instant, letter: &impl Serialize) -> Result<Self> {
         Ok(Self { to, lane, body: postcard::to_stdvec(&(at, letter))? })
     }
 }
 
 /// The letters in a record's mail, each with the time it was sent.
-pub fn open_parcels<L: DeserializeOwned>(parcels: &[impl AsRef<[u8]>]) -> Result<Vec<(Instant, L)>> {
+pub fn read_mail<L: DeserializeOwned>(parcels: &[impl AsRef<[u8]>]) -> Result<Vec<(Instant, L)>> {
     let mut letters = Vec::new();
     for parcel in parcels {
         let mut rest = parcel.as_ref();
@@ -43,7 +43,7 @@ pub fn open_parcels<L: DeserializeOwned>(parcels: &[impl AsRef<[u8]>]) -> Result
 
 /// To a case.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Letter {
+pub enum CaseLetter {
     /// Tell this dependant when you resolve.
     Watch(CaseId),
     /// This descendant has work behind your lock.
@@ -102,7 +102,7 @@ pub enum Letter {
     },
 }
 
-impl Letter {
+impl CaseLetter {
     pub fn lane(&self) -> Lane {
         match self {
             Self::Watch(_) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,
@@ -116,12 +116,12 @@ impl Letter {
             | Self::WaitImpossible { .. }
             | Self::RunFlow(_)
             | Self::CancelFlow(_)
-            | Self::FlowEnded { .. } => Lane::News,
+            | Self::FlowEnded { .. } => Lane::FlowDependencies,
         }
     }
 
-    pub fn post(&self, to: &CaseId, at: Instant) -> Result<Post> {
-        Post::new(to.as_str().into(), self.lane(), at, self)
+    pub fn to(&self, to: &CaseId, at: Instant) -> Result<Letter> {
+        Letter::new(to.as_str().into(), self.lane(), at, self)
     }
 }
 
@@ -172,8 +172,8 @@ pub struct Outcome {
 }
 
 impl OperationItem {
-    pub fn report(&self, error: Option<String>, at: Instant) -> Result<Post> {
-        Post::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error })
+    pub fn report(&self, error: Option<String>, at: Instant) -> Result<Letter> {
+        Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error })
     }
 }
 
@@ -208,8 +208,8 @@ impl CallLetter {
         format_compact!("{case}!call:{call}")
     }
 
-    pub(crate) fn post(&self, case: &CaseId, call: Id, action: &Name, at: Instant) -> Result<Post> {
-        Post::new(Self::address(case, call), Lane::Action(action.clone()), at, self)
+    pub(crate) fn to(&self, case: &CaseId, call: Id, action: &Name, at: Instant) -> Result<Letter> {
+        Letter::new(Self::address(case, call), Lane::Action(action.clone()), at, self)
     }
 }
 
@@ -258,7 +258,7 @@ impl FamilyLetter {
         format_compact!("{}!index", member.top())
     }
 
-    pub(crate) fn post(&self, member: &CaseId, at: Instant) -> Result<Post> {
-        Post::new(Self::address(member), Lane::News, at, self)
+    pub(crate) fn to(&self, member: &CaseId, at: Instant) -> Result<Letter> {
+        Letter::new(Self::address(member), Lane::FlowDependencies, at, self)
     }
 }

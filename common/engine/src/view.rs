@@ -223,7 +223,7 @@ impl Case {
                 .collect::<Result<_>>()?,
             slas: self.slas.all()?.map(|(_, sla)| self.show_sla(sla)).collect(),
             dependencies: self.dependency_views()?,
-            children: ChildrenView { total: self.brood.total, open: self.brood.open },
+            children: ChildrenView { total: self.child_counts.total, open: self.child_counts.open },
             broken: self.broken_views()?,
             lock: self.lock_view(cx),
         })

@@ -5,7 +5,7 @@ use casework_model::{App, Matching, Name, is_resolved};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::case::parts::{Assignment, Awaits, FlowState, Track};
+use crate::case::parts::{Assignment, Awaits, CaseLane, FlowState};
 use crate::{Case, CaseId, Context, Id, Lane, Result};
 
 /// At most this many reasons of one sort are given for a case, and this many cases followed for a reason.
@@ -83,11 +83,11 @@ impl Case {
             let text = format!("{id} is locked by {operator} until {until}, and background work waits for the lock");
             add(ReasonKind::Lock, text, Some(until), false, Lead::None);
         }
-        for track in Track::ALL {
-            let goes_on = track == Track::Inbox && (self.run.is_some() || !self.outgoing.is_empty());
-            let is_due = self.agenda.first(track.until(cx.now))?.is_some();
-            if goes_on || (is_due && (lock.is_none() || cx.catalog.is_paused(&track.lane()))) {
-                add(ReasonKind::Queue, format!("{id} has work that is due"), None, false, Lead::Due(track.lane()));
+        for lane in CaseLane::ALL {
+            let goes_on = lane == CaseLane::Inbox && (self.run.is_some() || !self.outgoing.is_empty());
+            let is_due = self.agenda.first(lane.until(cx.now))?.is_some();
+            if goes_on || (is_due && (lock.is_none() || cx.catalog.is_paused(&lane.lane()))) {
+                add(ReasonKind::Queue, format!("{id} has work that is due"), None, false, Lead::Due(lane.lane()));
             }
         }
         for (_, item) in self.broken.all()?.take(MOST) {
@@ -99,7 +99,7 @@ impl Case {
                 Lead::None,
             );
         }
-        if self.holding.is_some() {
+        if self.blocked.is_some() {
             let unsatisfied: Vec<_> =
                 self.dependencies.all()?.filter(|(_, dependency)| !dependency.is_satisfied()).collect();
             let (failed, waiting): (Vec<_>, Vec<_>) =
@@ -139,7 +139,7 @@ impl Case {
             add(ReasonKind::Cases, format!("{id} waits for a subflow that runs in {host}"), None, false, lead);
         }
         if let Some(stage) = self.stage.as_ref().filter(|_| !self.is_resolved() && self.stage_flows.is_empty())
-            && (self.holding.is_none() || self.outstanding == 0)
+            && (self.blocked.is_none() || self.outstanding == 0)
             && self.broken.is_empty()
         {
             add(

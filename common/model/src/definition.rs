@@ -7,17 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Cron, Zone};
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Path, Rate, Schema, Template};
-
-pub type Name = CompactString;
+use crate::{Name, Path, Rate, Schema, Template};
 
 /// The built-in queue of timers, SLAs and schedules.
 pub const SLA_QUEUE: &str = "sla";
-/// The built-in queue of news from other cases, child starts and cascades.
+/// The built-in queue of letters from other cases, child starts and cascades.
 pub const DEPENDENCY_QUEUE: &str = "flow-dependencies";
 /// The built-in queue of actions that name no other.
 pub const STANDARD_QUEUE: &str = "standard";

@@ -22,7 +22,7 @@ pub use diagnostic::{Diagnostic, Diagnostics};
 pub use diagram::{Diagram, Highlight};
 pub use grammar::json_schema;
 pub use limits::Limits;
-pub use names::{check_name, suggest};
+pub use names::{Name, check_name, suggest};
 pub use rate::Rate;
 pub use schema::Schema;
 pub use value::*;

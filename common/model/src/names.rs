@@ -1,6 +1,107 @@
 //! What a name may look like, and which known name a mistyped one was meant to be.
 
+use std::borrow::Borrow;
+use std::fmt;
+use std::ops::Deref;
+
+use compact_str::{CompactString, ToCompactString};
+use minicbor::{Decoder, Encoder, decode, encode};
+use serde::{Deserialize, Serialize};
+
 const LONGEST_NAME: usize = 100;
+
+/// A short text, which needs no allocation up to 24 bytes.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Name(CompactString);
+
+impl Name {
+    pub const fn const_new(text: &'static str) -> Self {
+        Self(CompactString::const_new(text))
+    }
+
+    pub fn of(value: impl fmt::Display) -> Self {
+        Self(value.to_compact_string())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl AsRef<str> for Name {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}
+
+macro_rules! text_conversions {
+    ($($text:ty),*) => {$(
+        impl From<$text> for Name {
+            fn from(text: $text) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl PartialEq<$text> for Name {
+            fn eq(&self, text: &$text) -> bool {
+                *self.as_str() == text[..]
+            }
+        }
+    )*};
+}
+
+text_conversions!(&str, String, &String, CompactString);
+
+impl PartialEq<str> for Name {
+    fn eq(&self, text: &str) -> bool {
+        self.as_str() == text
+    }
+}
+
+impl From<Name> for String {
+    fn from(name: Name) -> Self {
+        name.0.into()
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<C> minicbor::Encode<C> for Name {
+    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, _: &mut C) -> Result<(), encode::Error<W::Error>> {
+        encoder.str(self)?.ok()
+    }
+}
+
+impl<C> minicbor::Decode<'_, C> for Name {
+    fn decode(decoder: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
+        decoder.str().map(Self::from)
+    }
+}
 
 /// The rule for names of case types, stages, statuses, workbaskets, operators, signals and tickets.
 pub fn check_name(text: &str) -> Result<(), String> {

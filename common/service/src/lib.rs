@@ -37,7 +37,7 @@ pub use clock::ClockMove;
 pub use config::{Deployed, Pace, Snapshot};
 pub use create::{BatchOutcome, NewCase};
 pub use error::{Error, Result};
-pub use jobs::{Attempt, Calls, Claim, Job, Reply};
+pub use jobs::{Attempt, Calls, Dispatch, Job, Reply};
 pub use once::{Caller, StoredReply};
 pub use operations::{Failure, OperationView, Started};
 pub use query::*;

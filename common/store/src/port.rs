@@ -97,7 +97,7 @@ pub trait Store: Send + Sync + 'static {
     async fn renew(&self, partition: Partition, token: Token, ttl: Duration) -> Result<()>;
 
     /// Applies all of a commit or none of it, and ends its leases. Fails with [`Error::Fenced`](crate::Error::Fenced)
-    /// if one of them has expired. A repeat of a commit that landed succeeds and changes nothing.
+    /// if one of them has expired. A repeat of a commit that was applied succeeds and changes nothing.
     async fn commit(&self, commit: &Commit) -> Result<()>;
 
     /// Reads heads and rows without a lease, in the order asked, from one moment.
@@ -106,7 +106,7 @@ pub trait Store: Send + Sync + 'static {
     /// Moves due jobs, earliest first, into new flights, and hands out deferred flights whose time has come. A due job
     /// that is already part of a flight on that lane is dropped, not sent twice: that flight's commit will set the
     /// record's due time afresh. If a reply is lost, its flights are recovered like lost messages.
-    async fn claim(&self, request: &ClaimRequest) -> Result<Claimed>;
+    async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched>;
 
     /// Makes lost work due again, in bounded amounts: the jobs of expired leases, and flights known to be lost.
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered>;
@@ -134,10 +134,10 @@ pub trait Store: Send + Sync + 'static {
     /// One bounded piece of a partition's contents, in a form that either backend can [`load`](Self::load), and the
     /// cursor of the next. Sent and leased jobs appear as due. Pieces come from different moments, and may repeat an
     /// item: compare [`Depths::commits`] before and after to know that a dump is consistent.
-    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Item>, Option<Bytes>)>;
+    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Dumped>, Option<Bytes>)>;
 
     /// Writes dumped items, in any order.
-    async fn load(&self, partition: Partition, items: &[Item]) -> Result<()>;
+    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()>;
 
     /// Erases the namespace, and no other.
     async fn destroy(&self) -> Result<()>;
@@ -195,7 +195,7 @@ pub struct Commit {
     /// one that gives its due time on its lane, as nothing else remembers the job.
     pub writes: Vec<Write>,
     /// Applied after the writes, in order.
-    pub mail: Vec<Parcel>,
+    pub mail: Vec<Mail>,
     /// Index entries to remove, then to add. Neither minds an entry that is already so.
     pub unindex: Vec<Entry>,
     pub index: Vec<Entry>,
@@ -247,7 +247,7 @@ pub enum Change {
 
 /// Mail for one record, which need not exist. It makes the record due on each lane, no later than `at`.
 #[derive(Clone, Debug)]
-pub struct Parcel {
+pub struct Mail {
     pub to: RecordId,
     pub lanes: Vec<Lane>,
     pub at: DueTime,
@@ -290,21 +290,21 @@ pub enum Read {
 }
 
 #[derive(Clone, Debug)]
-pub struct ClaimRequest {
+pub struct DispatchRequest {
     pub partition: Partition,
     /// The time on the caller's clock; by default the real time.
     pub now: Option<DueTime>,
-    /// Nothing is claimed if the partition's epoch is higher than this.
+    /// Nothing is dispatched if the partition's epoch is higher than this.
     pub epoch: Epoch,
     /// New flights are named by this token plus 0, 1, 2, ... (wrapping).
     pub token: Token,
-    pub lanes: Vec<LaneClaim>,
+    pub lanes: Vec<LaneDispatch>,
 }
 
 #[derive(Clone, Debug)]
-pub struct LaneClaim {
+pub struct LaneDispatch {
     pub lane: Lane,
-    /// Jobs due within this many milliseconds after `now` are claimed too, but never share a flight with one that is
+    /// Jobs due within this many milliseconds after `now` are dispatched too, but never share a flight with one that is
     /// due already.
     pub ahead: u32,
     /// At most this many due jobs are taken; 0 only reports. It also bounds the number of deferred flights handed out.
@@ -314,7 +314,7 @@ pub struct LaneClaim {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Claimed {
+pub struct Dispatched {
     pub now: RealTime,
     pub epoch: Epoch,
     pub flights: Vec<Flight>,
@@ -337,7 +337,7 @@ pub struct Flight {
 pub struct Next {
     /// The earliest due time of a job that is not yet sent.
     pub due: Option<DueTime>,
-    /// When the first deferred flight may be claimed.
+    /// When the first deferred flight may be dispatched.
     pub deferred: Option<RealTime>,
 }
 
@@ -448,7 +448,7 @@ pub struct Health {
 
 /// A piece of a dump.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Item {
+pub enum Dumped {
     Head {
         id: RecordId,
         value: Bytes,
@@ -461,7 +461,7 @@ pub enum Item {
     /// A record's whole mailbox, oldest first.
     Mail {
         id: RecordId,
-        parcels: Vec<Bytes>,
+        bodies: Vec<Bytes>,
     },
     /// Loading keeps the earlier of two times.
     Due {

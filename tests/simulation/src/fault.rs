@@ -13,7 +13,7 @@ use crate::{Process, millis};
 /// One thing that a process asks of the store or the broker.
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
-    Claim,
+    Dispatch,
     Publish(&'a [Message]),
     Lease(&'a LeaseRequest),
     Renew,
@@ -63,7 +63,7 @@ pub enum Fault {
 impl Step<'_> {
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Self::Claim => "claim",
+            Self::Dispatch => "dispatch",
             Self::Publish(_) => "publish",
             Self::Lease(_) => "lease",
             Self::Renew => "renew",
@@ -173,7 +173,7 @@ impl Odds {
         // Most steps are an idle process's reads, at which faults teach little.
         let weight = match point.step {
             Step::Read | Step::Inquire => 0.03,
-            Step::Claim | Step::Recover => 0.3,
+            Step::Dispatch | Step::Recover => 0.3,
             Step::Announce => 8.0,
             _ => 1.0,
         };

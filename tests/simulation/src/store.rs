@@ -86,8 +86,8 @@ impl Store for FaultyStore {
         self.ask(Step::Read, || self.real().read(partition, reads)).await
     }
 
-    async fn claim(&self, request: &ClaimRequest) -> Result<Claimed> {
-        self.ask(Step::Claim, || self.real().claim(request)).await
+    async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {
+        self.ask(Step::Dispatch, || self.real().dispatch(request)).await
     }
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
@@ -121,11 +121,11 @@ impl Store for FaultyStore {
         Ok(Health { fullness: Some(if self.0.world.state().is_full { 1.0 } else { 0.1 }), ..health })
     }
 
-    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Item>, Option<Bytes>)> {
+    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Dumped>, Option<Bytes>)> {
         self.real().dump(partition, cursor).await
     }
 
-    async fn load(&self, partition: Partition, items: &[Item]) -> Result<()> {
+    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
         self.real().load(partition, items).await
     }
 

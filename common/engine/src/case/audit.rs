@@ -1,7 +1,7 @@
 //! Checking that a case's parts agree with each other, for tests and simulations.
 //!
-//! It walks down from what owns flows, claiming each part on the way. A part that is claimed but absent, claimed
-//! twice, or never claimed (left behind by a cancelled flow) is a fault.
+//! It walks down from what owns flows, visiting each part on the way. A part that is visited but absent, visited
+//! twice, or never visited (left behind by a cancelled flow) is a fault.
 
 use std::collections::BTreeSet;
 
@@ -12,14 +12,14 @@ use crate::{Halt, Id, Result};
 
 struct Audit<'a> {
     case: &'a Case,
-    claimed: BTreeSet<Id>,
+    visited: BTreeSet<Id>,
     timers: BTreeSet<Slot>,
     listeners: usize,
     urgency: i32,
 }
 
-fn ensure(holds: bool, what: &str, id: impl std::fmt::Debug) -> Result<()> {
-    if holds { Ok(()) } else { Err(Halt::Corrupt(format!("expected {what}, found otherwise at {id:?}"))) }
+fn ensure(is_so: bool, what: &str, id: impl std::fmt::Debug) -> Result<()> {
+    if is_so { Ok(()) } else { Err(Halt::Corrupt(format!("expected {what}, found otherwise at {id:?}"))) }
 }
 
 impl Case {
@@ -27,8 +27,8 @@ impl Case {
     #[doc(hidden)]
     pub fn audit(&mut self) -> Result<()> {
         self.need_all()?;
-        let (claimed, timers) = Default::default();
-        let mut audit = Audit { case: self, claimed, timers, listeners: 0, urgency: 0 };
+        let (visited, timers) = Default::default();
+        let mut audit = Audit { case: self, visited, timers, listeners: 0, urgency: 0 };
         audit.roots()?;
         audit.leftovers()?;
         audit.counts()
@@ -36,8 +36,8 @@ impl Case {
 }
 
 impl<'a> Audit<'a> {
-    fn claim<T>(&mut self, table: &'a crate::paged::Table<Id, T>, id: Id) -> Result<&'a T> {
-        ensure(self.claimed.insert(id), "one owner for each part", id)?;
+    fn visit<T>(&mut self, table: &'a crate::paged::Table<Id, T>, id: Id) -> Result<&'a T> {
+        ensure(self.visited.insert(id), "one owner for each part", id)?;
         table.get(&id)?.ok_or_else(|| Halt::Corrupt(format!("expected part {id} to exist, found none")))
     }
 
@@ -60,12 +60,12 @@ impl<'a> Audit<'a> {
             }
         }
         let is_quiet = case.stage_flows.is_empty() && case.case_sla.or(case.stage_sla).is_none();
-        ensure(!case.is_resolved() || (is_quiet && case.holding.is_none()), "a resolved case to be still", &case.id)
+        ensure(!case.is_resolved() || (is_quiet && case.blocked.is_none()), "a resolved case to be still", &case.id)
     }
 
     fn flow(&mut self, id: Id, is_owner: &dyn Fn(&Owner) -> bool) -> Result<()> {
         let case = self.case;
-        let flow = self.claim(&case.flows, id)?;
+        let flow = self.visit(&case.flows, id)?;
         ensure(is_owner(&flow.owner), "a flow to name its owner", id)?;
         self.sla(flow.sla, SlaOwner::Flow(id))?;
         match &flow.state {
@@ -74,7 +74,7 @@ impl<'a> Audit<'a> {
                 ensure(case.run.is_some(), "every flow to wait once a run is over", id)
             }
             FlowState::Assigned(assignment) => self.assignment(*assignment, id),
-            FlowState::Calling(call) => ensure(self.claim(&case.calls, *call)?.flow() == Some(id), "its call", id),
+            FlowState::Calling(call) => ensure(self.visit(&case.calls, *call)?.flow() == Some(id), "its call", id),
             FlowState::InSubflow(inner) => self.flow(*inner, &|owner| matches!(owner, Owner::Caller(it) if *it == id)),
             FlowState::InOtherCase { .. } => Ok(()),
             FlowState::Split(split) => {
@@ -85,7 +85,7 @@ impl<'a> Audit<'a> {
                 branches.into_iter().try_for_each(|branch| self.flow(branch, &is_owner))
             }
             FlowState::Broken(item) => {
-                let parked = match &self.claim(&case.broken, *item)?.cause {
+                let parked = match &self.visit(&case.broken, *item)?.cause {
                     Cause::Step(flow) => Some(*flow),
                     Cause::Call(call) => call.flow(),
                     _ => None,
@@ -97,13 +97,13 @@ impl<'a> Audit<'a> {
 
     fn assignment(&mut self, id: Id, flow: Id) -> Result<()> {
         let case = self.case;
-        let assignment = self.claim(&case.assignments, id)?;
+        let assignment = self.visit(&case.assignments, id)?;
         ensure(assignment.flow == flow, "an assignment to name its flow", id)?;
         self.timers.extend(assignment.awaits.due_at().map(|at| Slot::timer(at, id)));
         let signal = match &assignment.awaits {
             Awaits::Children => Some(Default::default()),
             Awaits::Signal(signal) => Some(signal.clone()),
-            Awaits::Cases { broken: Some(item), .. } => self.claim(&case.broken, *item).map(|_| None)?,
+            Awaits::Cases { broken: Some(item), .. } => self.visit(&case.broken, *item).map(|_| None)?,
             _ => None,
         };
         if let Some(signal) = signal {
@@ -115,7 +115,7 @@ impl<'a> Audit<'a> {
 
     fn sla(&mut self, id: Option<Id>, owner: SlaOwner) -> Result<()> {
         let Some(id) = id else { return Ok(()) };
-        let sla = self.claim(&self.case.slas, id)?;
+        let sla = self.visit(&self.case.slas, id)?;
         ensure(sla.owner == owner, "an SLA to name its owner", id)?;
         self.timers.extend(sla.booked.map(|at| Slot::timer(at, id)));
         if !matches!(owner, SlaOwner::Assignment(_)) {
@@ -135,13 +135,13 @@ impl<'a> Audit<'a> {
         });
         let owned = case.flows.loaded().keys().chain(case.assignments.loaded().keys()).chain(case.slas.loaded().keys());
         for id in owned.chain(awaited).chain(parked.map(|(id, _)| id)) {
-            ensure(self.claimed.contains(id), "nothing left behind by a cancelled flow", id)?;
+            ensure(self.visited.contains(id), "nothing left behind by a cancelled flow", id)?;
         }
         for ((flow, _), _) in case.ended.all()? {
-            ensure(self.claimed.contains(flow), "no ended branches of a flow that is gone", flow)?;
+            ensure(self.visited.contains(flow), "no ended branches of a flow that is gone", flow)?;
         }
         let booked: BTreeSet<_> =
-            case.agenda.keys(Track::Timers.until(casework_calendar::Instant::MAX))?.into_iter().collect();
+            case.agenda.keys(CaseLane::Sla.until(casework_calendar::Instant::MAX))?.into_iter().collect();
         ensure(
             booked == self.timers,
             "the agenda to hold just the live timers",
@@ -154,7 +154,7 @@ impl<'a> Audit<'a> {
         let (case, id) = (self.case, &self.case.id);
         let open = case.children.all()?.filter(|(_, child)| child.resolution.is_none()).count() as u64;
         let children = (case.children.loaded().len() as u64, open);
-        ensure(children == (case.brood.total, case.brood.open), "children to be counted", id)?;
+        ensure(children == (case.child_counts.total, case.child_counts.open), "children to be counted", id)?;
         let unsatisfied = case.dependencies.all()?.filter(|(_, dependency)| !dependency.is_satisfied()).count() as u64;
         let dependencies = (case.dependencies.loaded().len() as u64, unsatisfied);
         ensure(dependencies == (case.dependency_count, case.outstanding), "dependencies to be counted", id)?;

@@ -3,11 +3,11 @@
 use casework_model::{DEFAULT_URGENCY, Name};
 use serde::{Deserialize, Serialize};
 
-use super::parts::{Brood, DependencyState, Reporting, Task};
+use super::parts::{ChildCounts, DependencyState, Reporting, Task};
 use super::{Case, Data, NEW, Origin};
 use crate::history::{Event, History};
 use crate::paged::Table;
-use crate::{Actor, CaseId, Context, Json, Letter, Result, Version};
+use crate::{Actor, CaseId, CaseLetter, Context, Json, Result, Version};
 
 /// A case about to be created.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,11 +93,11 @@ impl Case {
             feeding: false,
             attachments: Table::default(),
             children: Table::default(),
-            brood: Brood::default(),
+            child_counts: ChildCounts::default(),
             dependencies: Table::default(),
             outstanding: 0,
             dependency_count: 0,
-            holding: None,
+            blocked: None,
             watchers: Table::default(),
             reporting: birth.reporting,
             lock: None,
@@ -112,7 +112,7 @@ impl Case {
             opened_with: Vec::new(),
         };
         case.history.record(0, &case.origin.created_by, &Event::Created {})?;
-        case.agenda.insert(case.start_slot(), Task::Letter(Box::new(Letter::Start)))?;
+        case.agenda.insert(case.start_slot(), Task::Letter(Box::new(CaseLetter::Start)))?;
         for (requirement, resolved) in depends_on {
             case.add_dependency(requirement, DependencyState::Unwatched(resolved))?;
         }

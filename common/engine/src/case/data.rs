@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Case;
-use super::parts::{Item, Locals};
+use super::parts::{FlowItem, Locals};
 use crate::error::invalid;
 use crate::json::{check_nesting, check_size, size};
 use crate::paged::{PageId, PageWriter, Paged, Pages};
@@ -123,9 +123,9 @@ impl Case {
     /// The page that a flow runs on, if it has one.
     pub(crate) fn item<'a>(&'a self, locals: Option<&'a Locals>) -> Result<Option<&'a Value>> {
         Ok(match locals.map(|locals| &locals.item) {
-            None | Some(Item::None) => None,
-            Some(Item::Page { at, was }) => Some(get_at(self.data.get()?, at).unwrap_or(&was.0)),
-            Some(Item::Loose(value)) => Some(&value.0),
+            None | Some(FlowItem::None) => None,
+            Some(FlowItem::Page { at, was }) => Some(get_at(self.data.get()?, at).unwrap_or(&was.0)),
+            Some(FlowItem::Loose(value)) => Some(&value.0),
         })
     }
 

@@ -11,7 +11,7 @@ use crate::CaseId;
 pub struct Lock {
     pub(crate) operator: Name,
     /// The cases that the operator has locked, and until when. Never empty.
-    pub(crate) holds: Vec<(CaseId, Instant)>,
+    pub(crate) cases: Vec<(CaseId, Instant)>,
 }
 
 impl Lock {
@@ -21,11 +21,11 @@ impl Lock {
     }
 
     pub(crate) fn keeping(&self, keep: impl Fn(&CaseId, Instant) -> bool) -> Option<Self> {
-        let holds: Vec<_> = self.holds.iter().filter(|(case, until)| keep(case, *until)).cloned().collect();
-        (!holds.is_empty()).then(|| Self { operator: self.operator.clone(), holds })
+        let cases: Vec<_> = self.cases.iter().filter(|(case, until)| keep(case, *until)).cloned().collect();
+        (!cases.is_empty()).then(|| Self { operator: self.operator.clone(), cases })
     }
 
     pub(crate) fn expires_at(&self) -> Instant {
-        self.holds.iter().map(|(_, until)| *until).max().unwrap_or_default()
+        self.cases.iter().map(|(_, until)| *until).max().unwrap_or_default()
     }
 }

@@ -72,12 +72,12 @@ pub struct Case {
     pub(crate) attachments: Table<Id, Attachment>,
 
     pub(crate) children: Table<Name, Child>,
-    pub(crate) brood: Brood,
+    pub(crate) child_counts: ChildCounts,
     pub(crate) dependencies: Table<CaseId, Dependency>,
     /// How many dependencies are not satisfied.
     pub(crate) outstanding: u64,
     pub(crate) dependency_count: u64,
-    pub(crate) holding: Option<Holding>,
+    pub(crate) blocked: Option<Blocked>,
     /// The cases that depend on this one and have yet to hear of its resolution.
     pub(crate) watchers: Table<CaseId, ()>,
     pub(crate) reporting: Reporting,
@@ -312,7 +312,7 @@ impl Case {
     }
 
     pub(crate) fn start_slot(&self) -> Slot {
-        Slot { track: Track::News, at: self.origin.created_at, id: Id::MIN }
+        Slot { lane: CaseLane::FlowDependencies, at: self.origin.created_at, id: Id::MIN }
     }
 
     pub(crate) fn add_dependency(&mut self, requirement: Requirement, state: DependencyState) -> Result<()> {

@@ -30,7 +30,7 @@ pub(crate) struct Flow {
 /// A flow's own variables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Locals {
-    pub item: Item,
+    pub item: FlowItem,
     pub key: Json,
     pub params: Json,
     pub action: Name,
@@ -43,7 +43,7 @@ pub(crate) struct Locals {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) enum Item {
+pub(crate) enum FlowItem {
     #[default]
     None,
     /// A page of the data. `was` is what a for-each found there, for reading if the list has since shrunk.
@@ -311,7 +311,7 @@ pub(crate) struct Child {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Brood {
+pub(crate) struct ChildCounts {
     pub total: u64,
     pub open: u64,
     /// Every number up to this one is in use as a key.
@@ -349,7 +349,7 @@ impl Dependency {
 
 /// What the case goes back to when its last dependency is satisfied.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Holding {
+pub(crate) struct Blocked {
     pub status: Name,
     pub then: Progress,
 }

@@ -7,43 +7,43 @@ use casework_model::Name;
 use serde::{Deserialize, Serialize};
 
 use super::parts::Progress;
-use crate::{Actor, Birth, CaseId, Id, Lane, Letter, Post, Requirement};
+use crate::{Actor, Birth, CaseId, CaseLetter, Id, Lane, Letter, Requirement};
 
 /// The lanes of a case's own work, as the agenda sorts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Track {
-    Timers,
-    News,
+pub(crate) enum CaseLane {
+    Sla,
+    FlowDependencies,
     Inbox,
 }
 
-impl Track {
-    pub const ALL: [Self; 3] = [Self::Timers, Self::News, Self::Inbox];
+impl CaseLane {
+    pub const ALL: [Self; 3] = [Self::Sla, Self::FlowDependencies, Self::Inbox];
 
     pub fn lane(self) -> Lane {
         match self {
-            Self::Timers => Lane::Timers,
-            Self::News => Lane::News,
+            Self::Sla => Lane::Sla,
+            Self::FlowDependencies => Lane::FlowDependencies,
             Self::Inbox => Lane::Inbox,
         }
     }
 
     pub fn until(self, time: Instant) -> std::ops::RangeInclusive<Slot> {
-        Slot { track: self, at: Instant::MIN, id: Id::MIN }..=Slot { track: self, at: time, id: Id::MAX }
+        Slot { lane: self, at: Instant::MIN, id: Id::MIN }..=Slot { lane: self, at: time, id: Id::MAX }
     }
 }
 
 /// A place in the agenda. A timer or an SLA stands under its own id, so ties go in the order scheduled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Slot {
-    pub track: Track,
+    pub lane: CaseLane,
     pub at: Instant,
     pub id: Id,
 }
 
 impl Slot {
     pub fn timer(at: Instant, id: Id) -> Self {
-        Self { track: Track::Timers, at, id }
+        Self { lane: CaseLane::Sla, at, id }
     }
 }
 
@@ -51,12 +51,12 @@ impl Slot {
 pub(crate) enum Task {
     Timer,
     Sla,
-    Letter(Box<Letter>),
+    Letter(Box<CaseLetter>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Outgoing {
-    Post(Post),
+    Letter(Letter),
     Birth(Box<Birth>),
 }
 

@@ -3,33 +3,33 @@
 use casework_calendar::Instant;
 
 use super::{Observation, Turn};
-use crate::case::parts::{Slot, Task, Track};
+use crate::case::parts::{CaseLane, Slot, Task};
 use crate::paged::need;
-use crate::{Actor, Lane, Letter, Result, Standing};
+use crate::{Actor, CaseLetter, Lane, Result, Standing};
 
 impl Turn<'_> {
     /// Bookkeeping is done at once, as it changes nothing that a lock protects. Other letters join the agenda.
-    pub(super) fn receive(&mut self, at: Instant, letter: &Letter) -> Result<()> {
+    pub(super) fn receive(&mut self, at: Instant, letter: &CaseLetter) -> Result<()> {
         match letter {
-            Letter::Watch(dependant) => match self.case.standing() {
+            CaseLetter::Watch(dependant) => match self.case.standing() {
                 Standing::Resolved(status) => {
-                    self.tell(dependant, Letter::DependencyResolved { case: self.case.id.clone(), status })
+                    self.tell(dependant, CaseLetter::DependencyResolved { case: self.case.id.clone(), status })
                 }
                 Standing::Open | Standing::Absent => self.case.watchers.insert(dependant.clone(), ()).map(drop),
             },
-            Letter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
-            Letter::Wake => Ok(()),
-            Letter::Enlist => self.enlist(),
+            CaseLetter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
+            CaseLetter::Wake => Ok(()),
+            CaseLetter::Enlist => self.enlist(),
             letter => self.schedule(at, letter.clone()),
         }
     }
 
-    pub(super) fn schedule(&mut self, at: Instant, letter: Letter) -> Result<()> {
+    pub(super) fn schedule(&mut self, at: Instant, letter: CaseLetter) -> Result<()> {
         let earliest = self.case.last_letter.unwrap_or(self.case.origin.created_at);
         let at = at.min(self.now).max(earliest);
         self.case.last_letter = Some(at);
-        let track = if letter.lane() == Lane::News { Track::News } else { Track::Inbox };
-        let slot = Slot { track, at, id: self.case.next_id() };
+        let lane = if letter.lane() == Lane::FlowDependencies { CaseLane::FlowDependencies } else { CaseLane::Inbox };
+        let slot = Slot { lane, at, id: self.case.next_id() };
         self.case.agenda.insert(slot, Task::Letter(Box::new(letter))).map(drop)
     }
 
@@ -43,12 +43,12 @@ impl Turn<'_> {
             }
             self.left.inputs -= 1;
             let task = self.case.agenda.remove(&slot)?;
-            if slot.track == Track::Timers {
+            if slot.lane == CaseLane::Sla {
                 self.effects.observations.push(Observation::Fired { late: self.now.millis() - slot.at.millis() });
             }
             match task {
-                Some(Task::Timer) => self.input(Actor::Timers, |turn| turn.end_wait(slot.id))?,
-                Some(Task::Sla) => self.input(Actor::Timers, |turn| turn.escalate(slot.id))?,
+                Some(Task::Timer) => self.input(Actor::Sla, |turn| turn.end_wait(slot.id))?,
+                Some(Task::Sla) => self.input(Actor::Sla, |turn| turn.escalate(slot.id))?,
                 Some(Task::Letter(letter)) => self.apply_letter(*letter)?,
                 None => {}
             }
@@ -58,8 +58,8 @@ impl Turn<'_> {
 
     fn next_due(&self) -> Result<Option<Slot>> {
         let mut next: Option<Slot> = None;
-        for track in self.open_tracks() {
-            if let Some((slot, _)) = self.case.agenda.first(track.until(self.now))?
+        for lane in self.open_lanes() {
+            if let Some((slot, _)) = self.case.agenda.first(lane.until(self.now))?
                 && next.is_none_or(|next| (slot.at, slot.id) < (next.at, next.id))
             {
                 next = Some(*slot);
@@ -68,8 +68,8 @@ impl Turn<'_> {
         Ok(next)
     }
 
-    fn open_tracks(&self) -> impl Iterator<Item = Track> {
-        Track::ALL.into_iter().filter(|track| self.lock.is_none() && !self.is_paused(&track.lane()))
+    fn open_lanes(&self) -> impl Iterator<Item = CaseLane> {
+        CaseLane::ALL.into_iter().filter(|lane| self.lock.is_none() && !self.is_paused(&lane.lane()))
     }
 
     /// Asks in one go for the pages that the due inputs will touch. Finding them one by one would run the turn again
@@ -80,14 +80,14 @@ impl Turn<'_> {
             return Ok(());
         }
         let mut pages = Vec::new();
-        let due = self.open_tracks().flat_map(|track| case.agenda.loaded().range(track.until(self.now)));
+        let due = self.open_lanes().flat_map(|lane| case.agenda.loaded().range(lane.until(self.now)));
         for (slot, task) in due.take(self.left.inputs) {
             let letter = if let Task::Letter(letter) = task { Some(&**letter) } else { None };
             match letter {
                 None => pages.extend(self.pages_around(slot.id)),
-                Some(Letter::ChildResolved { key, .. }) => pages.extend(case.children.absent_for(key)),
-                Some(Letter::DependencyResolved { case: id, .. }) => pages.extend(case.dependencies.absent_for(id)),
-                Some(Letter::WaitEnded { wait: id, .. } | Letter::CallEnded { call: id, .. }) => {
+                Some(CaseLetter::ChildResolved { key, .. }) => pages.extend(case.children.absent_for(key)),
+                Some(CaseLetter::DependencyResolved { case: id, .. }) => pages.extend(case.dependencies.absent_for(id)),
+                Some(CaseLetter::WaitEnded { wait: id, .. } | CaseLetter::CallEnded { call: id, .. }) => {
                     pages.extend(self.pages_around(*id));
                 }
                 Some(_) => {}
@@ -105,29 +105,33 @@ impl Turn<'_> {
         own.into_iter().chain([flow.and_then(|flow| case.flows.absent_for(&flow))]).flatten()
     }
 
-    fn apply_letter(&mut self, letter: Letter) -> Result<()> {
+    fn apply_letter(&mut self, letter: CaseLetter) -> Result<()> {
         let actor = match &letter {
-            Letter::Operate { item, actor, mend } => return self.operate(item, actor, mend),
-            Letter::Signal { actor, .. } => actor.clone(),
-            Letter::CallEnded { queue, .. } => Actor::Queue(queue.clone()),
-            _ => Actor::News,
+            CaseLetter::Operate { item, actor, mend } => return self.operate(item, actor, mend),
+            CaseLetter::Signal { actor, .. } => actor.clone(),
+            CaseLetter::CallEnded { queue, .. } => Actor::Queue(queue.clone()),
+            _ => Actor::FlowDependencies,
         };
         self.input(actor, |turn| match letter {
-            Letter::Start => turn.start(),
-            Letter::ChildResolved { key, status, result } => turn.child_resolved(key, status, result),
-            Letter::ChildReopened { key } => turn.child_reopened(&key),
-            Letter::DependencyResolved { case, status } => turn.dependency_resolved(&case, status),
-            Letter::Cascade(resolution) => turn.cascade(resolution),
-            Letter::WaitEnded { wait, at_once, impossible, cases } => {
+            CaseLetter::Start => turn.start(),
+            CaseLetter::ChildResolved { key, status, result } => turn.child_resolved(key, status, result),
+            CaseLetter::ChildReopened { key } => turn.child_reopened(&key),
+            CaseLetter::DependencyResolved { case, status } => turn.dependency_resolved(&case, status),
+            CaseLetter::Cascade(resolution) => turn.cascade(resolution),
+            CaseLetter::WaitEnded { wait, at_once, impossible, cases } => {
                 turn.cases_wait_ended(wait, at_once, impossible, cases.0)
             }
-            Letter::WaitImpossible { wait, why } => turn.cases_wait_impossible(wait, why),
-            Letter::RunFlow(request) => turn.run_for(*request),
-            Letter::CancelFlow(caller) => turn.cancel_for(&caller),
-            Letter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
-            Letter::Signal { name, data, actor } => turn.signal(name, data, actor),
-            Letter::CallEnded { call, queue, result } => turn.call_ended(call, queue, result),
-            Letter::Watch(_) | Letter::Park(_) | Letter::Wake | Letter::Enlist | Letter::Operate { .. } => Ok(()),
+            CaseLetter::WaitImpossible { wait, why } => turn.cases_wait_impossible(wait, why),
+            CaseLetter::RunFlow(request) => turn.run_for(*request),
+            CaseLetter::CancelFlow(caller) => turn.cancel_for(&caller),
+            CaseLetter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
+            CaseLetter::Signal { name, data, actor } => turn.signal(name, data, actor),
+            CaseLetter::CallEnded { call, queue, result } => turn.call_ended(call, queue, result),
+            CaseLetter::Watch(_)
+            | CaseLetter::Park(_)
+            | CaseLetter::Wake
+            | CaseLetter::Enlist
+            | CaseLetter::Operate { .. } => Ok(()),
         })
     }
 }

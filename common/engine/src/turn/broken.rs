@@ -2,7 +2,7 @@
 
 use casework_model::{DEPENDENCY_QUEUE, Name, SLA_QUEUE};
 
-use super::stages::Manner;
+use super::stages::OnError;
 use super::{Observation, Turn};
 use crate::case::parts::{Awaits, Broken, Call, Cause, FlowState, Work};
 use crate::error::attempt;
@@ -16,7 +16,7 @@ const ERROR_CHARACTERS: usize = 300;
 impl Turn<'_> {
     /// Makes a broken item for a flow problem.
     pub(super) fn report(&mut self, cause: Cause, step: Name, error: String) -> Result<Id> {
-        let queue = if self.run.actor == Actor::Timers { SLA_QUEUE } else { DEPENDENCY_QUEUE }.into();
+        let queue = if self.run.actor == Actor::Sla { SLA_QUEUE } else { DEPENDENCY_QUEUE }.into();
         let error = shorten(error, ERROR_CHARACTERS);
         self.record(Event::StepBroke { step: step.clone(), error: error.clone() })?;
         self.add_broken(Broken { cause, step, error, queue, attempts: 1, at: self.now })
@@ -44,7 +44,7 @@ impl Turn<'_> {
                 let Some(broken) = self.case.broken.remove(id)? else {
                     let is_this_retry = |call: &Call| call.retry.as_ref() == Some(item);
                     let is_repeat = self.case.calls.all()?.any(|(_, call)| is_this_retry(call));
-                    return if is_repeat { Ok(()) } else { self.post(item.report(None, self.now)?) };
+                    return if is_repeat { Ok(()) } else { self.send_letter(item.report(None, self.now)?) };
                 };
                 let (step, retry) = (broken.step.clone(), matches!(mend, Mend::Retry(_)));
                 let reports_later = retry && matches!(broken.cause, Cause::Call(_));
@@ -62,7 +62,7 @@ impl Turn<'_> {
             Mend::Migrate { from, to } => self.try_input(actor, |turn| turn.migrate(*from, *to))?,
             Mend::Recalculate(calendar) => self.try_input(actor, |turn| turn.recalculate(calendar.as_ref()))?,
         };
-        self.post(item.report(error, self.now)?)
+        self.send_letter(item.report(error, self.now)?)
     }
 
     /// Applies an input that changes nothing if it is refused, and returns the refusal.
@@ -80,7 +80,7 @@ impl Turn<'_> {
                 Ok(())
             }
             Cause::Call(call) => self.start_call(Call { retry: Some(retry), ..*call }),
-            Cause::Stage(progress) => self.progress(progress, Manner::Strict),
+            Cause::Stage(progress) => self.progress(progress, OnError::Break),
             Cause::Sla(owner) => self.start_owned_sla(owner),
             Cause::Wait(wait) => {
                 if let Awaits::Cases { broken, .. } = &mut self.assignment_mut(wait)?.awaits {
@@ -98,7 +98,7 @@ impl Turn<'_> {
             Cause::Step(id) if self.flow(id)?.place.is_none() => self.skip_stage_flow(id),
             Cause::Step(id) => self.drop_refused_signal(id, item).and_then(|()| self.go_on(id)),
             Cause::Call(call) => self.after_call(&call),
-            Cause::Stage(progress) => self.progress(progress, Manner::Skipping),
+            Cause::Stage(progress) => self.progress(progress, OnError::Skip),
             Cause::Sla(_) => Ok(()),
             Cause::Wait(wait) => self.end_wait_with(wait, "impossible"),
             Cause::Dependency(case) => self.remove_dependency(&case).and_then(|()| self.release_if_satisfied()),

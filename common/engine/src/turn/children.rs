@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Turn;
 use super::assignments::CHILDREN;
 use super::steps::all_of;
-use crate::case::parts::{Child, Item, Locals, Outgoing, Reporting};
+use crate::case::parts::{Child, FlowItem, Locals, Outgoing, Reporting};
 use crate::context::named;
 use crate::error::{conflict, within};
 use crate::family::summary;
@@ -33,7 +33,7 @@ impl Turn<'_> {
         let (mut children, mut details, mut bytes) = (Vec::new(), Vec::new(), 0);
         for _ in 0..count {
             if let Some((key, item)) = elements.next() {
-                locals = Locals { key: Json(key), item: Item::Loose(Json(item)), ..locals };
+                locals = Locals { key: Json(key), item: FlowItem::Loose(Json(item)), ..locals };
             }
             let eval = eval.with(&locals);
             let case_type = eval.name(&step.case_type, "a case type")?;
@@ -94,13 +94,18 @@ impl Turn<'_> {
     }
 
     fn check_room_for(&self, more: usize) -> Result<()> {
-        Ok(within(self.case.brood.total as usize + more, self.cx.limits.children, "children", "children of a case")?)
+        Ok(within(
+            self.case.child_counts.total as usize + more,
+            self.cx.limits.children,
+            "children",
+            "children of a case",
+        )?)
     }
 
     /// The children's births, without data or dependencies, and the last number used as a key.
     fn plan_children(&self, children: &[NewChild], creator: &Actor) -> Result<(Vec<Birth>, u64)> {
         let case = &*self.case;
-        let numbers = (case.brood.numbered + 1..).take(children.len()).map(|number| Id(number).label());
+        let numbers = (case.child_counts.numbered + 1..).take(children.len()).map(|number| Id(number).label());
         let chosen = children.iter().filter_map(|child| child.key.clone());
         need(chosen.clone().chain(numbers).filter_map(|key| case.children.absent_for(&key)).collect())?;
 
@@ -112,7 +117,7 @@ impl Turn<'_> {
             }
         }
         let lineage: Vec<_> = [&case.origin.case_type].into_iter().chain(&case.origin.lineage).cloned().collect();
-        let (mut births, mut numbered) = (Vec::with_capacity(children.len()), case.brood.numbered);
+        let (mut births, mut numbered) = (Vec::with_capacity(children.len()), case.child_counts.numbered);
         for child in children {
             let mut key = child.key.clone();
             while key.is_none() {
@@ -143,12 +148,12 @@ impl Turn<'_> {
             self.start_reporting(Reporting::Reports)?;
         }
         self.record(Event::ChildrenCreated { count: births.len() as u64, first: first.id.clone() })?;
-        self.case.brood.numbered = numbered;
+        self.case.child_counts.numbered = numbered;
         for birth in births {
-            self.case.brood.total += 1;
-            self.case.brood.open += 1;
+            self.case.child_counts.total += 1;
+            self.case.child_counts.open += 1;
             let (case, case_type) = (birth.id.clone(), birth.case_type.clone());
-            let child = Child { number: self.case.brood.total, case_type: case_type.clone(), resolution: None };
+            let child = Child { number: self.case.child_counts.total, case_type: case_type.clone(), resolution: None };
             self.case.children.insert(case.key().into(), child)?;
             if birth.reporting != Reporting::Silent {
                 self.tell_family(FamilyLetter::Member {
@@ -167,9 +172,9 @@ impl Turn<'_> {
         if child.resolution.replace((status.clone(), result)).is_some() {
             return Ok(());
         }
-        self.case.brood.open -= 1;
+        self.case.child_counts.open -= 1;
         self.record(Event::ChildResolved { key, status })?;
-        if self.case.brood.open > 0 {
+        if self.case.child_counts.open > 0 {
             return Ok(());
         }
 
@@ -189,7 +194,7 @@ impl Turn<'_> {
 
     pub(super) fn child_reopened(&mut self, key: &Name) -> Result<()> {
         if self.case.children.get_mut(key)?.and_then(|child| child.resolution.take()).is_some() {
-            self.case.brood.open += 1;
+            self.case.child_counts.open += 1;
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use casework_calendar::{Calendar, Duration, Instant, Zone};
 use casework_model::Name;
-use compact_str::format_compact;
 
 use super::Turn;
 use crate::Result;
@@ -50,7 +49,7 @@ impl Clock<'_> {
             return (resumed, None);
         }
         let at = self.add(resumed, &Duration::from_millis(left)).unwrap_or(Instant::MAX);
-        (at, self.basis(Some(resumed), format_compact!("{left}ms")))
+        (at, self.basis(Some(resumed), Name::of(format_args!("{left}ms"))))
     }
 }
 

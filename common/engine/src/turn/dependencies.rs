@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use casework_model::{DEPENDENCY_FAILED, Name};
 
 use super::Turn;
-use super::stages::Manner;
+use super::stages::OnError;
 use crate::case::parts::{Cause, DependencyState};
 use crate::history::Event;
-use crate::{CaseId, Letter, Result, Standing};
+use crate::{CaseId, CaseLetter, Result, Standing};
 
 pub(super) fn failure(case: &CaseId, needs: &str, status: &str) -> String {
     format!("expected the dependency {case} to resolve as {needs}, found {status}")
@@ -50,13 +50,13 @@ impl Turn<'_> {
         let Some(dependency) = self.case.dependencies.get_mut(case)? else { return Ok(()) };
         dependency.state = DependencyState::Waiting;
         match resolved {
-            None => self.tell(case, Letter::Watch(self.case.id.clone())),
+            None => self.tell(case, CaseLetter::Watch(self.case.id.clone())),
             Some(status) if dependency.needs.as_ref().is_none_or(|needs| *needs == status) => {
                 dependency.state = DependencyState::Satisfied;
                 self.case.outstanding -= 1;
                 Ok(())
             }
-            Some(status) => self.schedule(self.now, Letter::DependencyResolved { case: case.clone(), status }),
+            Some(status) => self.schedule(self.now, CaseLetter::DependencyResolved { case: case.clone(), status }),
         }
     }
 
@@ -71,7 +71,7 @@ impl Turn<'_> {
         };
         dependency.state = DependencyState::Failed(None);
         self.record(Event::DependencyFailed { case: case.clone(), status: status.clone() })?;
-        if self.case.is_resolved() || self.raise_ticket(DEPENDENCY_FAILED.into())? || self.case.holding.is_none() {
+        if self.case.is_resolved() || self.raise_ticket(DEPENDENCY_FAILED.into())? || self.case.blocked.is_none() {
             return Ok(());
         }
         let item = self.report(Cause::Dependency(case.clone()), "depends_on".into(), failure(case, &needs, &status))?;
@@ -82,14 +82,14 @@ impl Turn<'_> {
     }
 
     pub(super) fn release_if_satisfied(&mut self) -> Result<()> {
-        let Some(holding) = self.case.holding.take_if(|_| self.case.outstanding == 0) else { return Ok(()) };
-        self.set_status(Some(holding.status))?;
-        self.progress(holding.then, Manner::Strict)
+        let Some(blocked) = self.case.blocked.take_if(|_| self.case.outstanding == 0) else { return Ok(()) };
+        self.set_status(Some(blocked.status))?;
+        self.progress(blocked.then, OnError::Break)
     }
 
     /// The case no longer waits for its dependencies, satisfied or not.
-    pub(super) fn stop_holding(&mut self) -> Result<()> {
-        if self.case.holding.take().is_some() {
+    pub(super) fn unblock(&mut self) -> Result<()> {
+        if self.case.blocked.take().is_some() {
             self.drop_broken(|cause| matches!(cause, Cause::Dependency(_)))
         } else {
             Ok(())

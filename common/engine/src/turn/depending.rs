@@ -29,7 +29,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn edit_dependencies(&mut self, add: &[Requirement], remove: &[CaseId]) -> Result<()> {
-        if self.case.holding.is_none() {
+        if self.case.blocked.is_none() {
             let stage = self.case.stage.as_deref().unwrap_or("none");
             return Err(conflict(format!(
                 "expected a case that waits for its dependencies, found one in the stage {stage}"
@@ -98,7 +98,7 @@ impl Turn<'_> {
             }
         }
         self.run.stack.reverse();
-        if unsatisfied && self.case.holding.is_none() && !self.case.is_resolved() {
+        if unsatisfied && self.case.blocked.is_none() && !self.case.is_resolved() {
             self.hold(Progress::After(self.primary_stage()))
         } else {
             self.release_if_satisfied()
@@ -110,7 +110,7 @@ impl Turn<'_> {
     fn examine(&self, add: &[Requirement]) -> Result<BTreeMap<CaseId, Option<Name>>> {
         self.refuse_cycle(add)?;
         let known = self.resolutions(add.iter().map(|requirement| &requirement.case))?;
-        for (case, status) in known.iter().filter(|_| self.case.holding.is_none()) {
+        for (case, status) in known.iter().filter(|_| self.case.blocked.is_none()) {
             let failed = self.case.dependencies.get(case)?.filter(|dependency| dependency.is_failed());
             if let (Some(needs), Some(status)) = (failed.and_then(|failed| failed.needs.as_ref()), status)
                 && needs != status
@@ -132,7 +132,7 @@ impl Turn<'_> {
             }
             // One that failed in an earlier wait has been reopened since, and gets another chance.
             let failed = self.case.dependencies.get(case)?.is_some_and(|dependency| dependency.is_failed());
-            if is_new || (failed && self.case.holding.is_none()) {
+            if is_new || (failed && self.case.blocked.is_none()) {
                 self.watch(case, known.get(case).cloned().flatten())?;
             }
             unsatisfied |= self.case.dependencies.get(case)?.is_some_and(|dependency| !dependency.is_satisfied());

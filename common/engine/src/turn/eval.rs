@@ -8,7 +8,7 @@ use casework_model::{FlowName, FlowRef, Name, Scope, Segment, Template, Var};
 use serde_json::{Value, json};
 
 use super::Turn;
-use crate::case::parts::{Item, Locals, SlaOwner};
+use crate::case::parts::{FlowItem, Locals, SlaOwner};
 use crate::context::named;
 use crate::json::check_value;
 use crate::names::{expected, name, one_or_more, open_status};
@@ -185,7 +185,7 @@ impl Scope for Bindings<'_> {
             Var::Case => Cow::Borrowed(&self.case),
             Var::Branches => Cow::Borrowed(&self.branches),
             Var::Key => match locals.map(|locals| (&locals.key.0, &locals.item)) {
-                Some((Value::Null, Item::Page { at, .. })) => Cow::Owned(match at.last() {
+                Some((Value::Null, FlowItem::Page { at, .. })) => Cow::Owned(match at.last() {
                     Some(Segment::Key(key)) => key.as_str().into(),
                     Some(Segment::Index(index)) => (*index).into(),
                     None => Value::Null,

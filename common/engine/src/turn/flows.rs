@@ -6,7 +6,7 @@ use super::Turn;
 use crate::case::parts::{Cause, Flow, FlowState, Locals, Owner, Place, Work};
 use crate::history::Event;
 use crate::paged::{Paged, need};
-use crate::{Halt, Id, Json, Letter, Result};
+use crate::{CaseLetter, Halt, Id, Json, Result};
 
 /// The flow status of a flow that runs out of steps.
 pub(super) const DONE: &str = "Done";
@@ -92,7 +92,8 @@ impl<'a> Turn<'a> {
             Owner::Caller(caller) => self.subflow_ended(caller, result),
             Owner::Split(parent) => self.branch_ended(parent, flow.locals, status, result),
             Owner::Remote(caller) => {
-                let letter = Letter::FlowEnded { flow: caller.flow, activation: caller.activation, result: Ok(result) };
+                let letter =
+                    CaseLetter::FlowEnded { flow: caller.flow, activation: caller.activation, result: Ok(result) };
                 self.tell(&caller.case, letter)
             }
             Owner::SpinOff | Owner::Escalation(_) => Ok(()),
@@ -154,7 +155,7 @@ impl<'a> Turn<'a> {
             FlowState::InSubflow(subflow) => self.remove_flow(subflow).map(drop),
             FlowState::InOtherCase { case, activation } => {
                 let caller = crate::mail::Caller { case: self.case.id.clone(), flow: id, activation };
-                self.tell(&case, Letter::CancelFlow(caller))
+                self.tell(&case, CaseLetter::CancelFlow(caller))
             }
             FlowState::Split(split) => {
                 if split.total - split.ended > 16 {

@@ -10,7 +10,7 @@ use crate::case::parts::{Cause, Flow, FlowState, Milestone, Owner, Place, Progre
 use crate::context::named;
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
-use crate::{Id, Letter, Result, Version};
+use crate::{CaseLetter, Id, Result, Version};
 
 /// What becomes of one owner's SLA.
 enum Change {
@@ -76,9 +76,9 @@ impl<'a> Turn<'a> {
         self.derive()?;
         let watched_in_one =
             |new: &CaseType| old.case_types.get(&new.name).is_some_and(|old| old.watched != new.watched);
-        let is_alone = self.case.id.parent().is_none() && self.case.brood.total == 0;
+        let is_alone = self.case.id.parent().is_none() && self.case.child_counts.total == 0;
         if !is_alone && app.case_types.values().any(watched_in_one) {
-            self.tell(&self.case.id.top(), Letter::Enlist)?;
+            self.tell(&self.case.id.top(), CaseLetter::Enlist)?;
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl<'a> Turn<'a> {
         let broken = self.case.broken.loaded().values();
         let failed =
             broken.filter_map(|item| if let Cause::Stage(progress) = &item.cause { Some(progress) } else { None });
-        let moves = self.case.holding.iter().map(|holding| &holding.then).chain(failed);
+        let moves = self.case.blocked.iter().map(|blocked| &blocked.then).chain(failed);
         let ahead = moves.filter_map(|progress| match progress {
             Progress::After(stage) => stage.as_ref(),
             Progress::Enter(stage) => Some(stage),

@@ -26,16 +26,16 @@ mod write;
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
-use crate::case::parts::{Run, Track, Work};
+use crate::case::parts::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
-use crate::{Actor, Birth, Budget, Case, Command, Context, Id, Lane, Letter, Lock, Post, Result, Version};
+use crate::{Actor, Birth, Budget, Case, CaseLetter, Command, Context, Id, Lane, Letter, Lock, Result, Version};
 
 /// What a turn asks its caller to commit along with the case.
 #[derive(Debug, Default)]
 pub struct Effects {
-    pub posts: Vec<Post>,
-    /// Children to create, before any of the posts arrive.
+    pub letters: Vec<Letter>,
+    /// Children to create, before any of the letters arrive.
     pub births: Vec<Birth>,
     /// The children of [`Verb::Adopt`](crate::Verb), in its order, for the caller to fill in and create.
     pub adopted: Vec<Birth>,
@@ -84,7 +84,7 @@ pub(crate) struct Turn<'a> {
 
 impl Case {
     /// Runs one turn. All the mail is consumed: what cannot be applied yet moves into the case.
-    pub fn turn(&mut self, cx: &Context, mail: &[(Instant, Letter)], command: Option<&Command>) -> Result<Effects> {
+    pub fn turn(&mut self, cx: &Context, mail: &[(Instant, CaseLetter)], command: Option<&Command>) -> Result<Effects> {
         let mut turn = Turn::begin(self, cx)?;
         let lock = turn.lock.clone();
         turn.send_backlog()?;
@@ -124,7 +124,7 @@ impl<'a> Turn<'a> {
         Ok(Self {
             app: cx.catalog.app(case.version)?,
             case_type: cx.catalog.case_type(case.version, &case.origin.case_type)?,
-            run: case.run.take().map_or_else(|| Run::new(Actor::News, Id::MIN), |run| *run),
+            run: case.run.take().map_or_else(|| Run::new(Actor::FlowDependencies, Id::MIN), |run| *run),
             lock: case.binding_lock(cx.facts.root_lock.as_ref(), now),
             case,
             cx,
@@ -152,7 +152,7 @@ impl<'a> Turn<'a> {
             match work {
                 Work::Step(flow) => self.step(flow)?,
                 Work::Branch { flow, first } => self.start_branch(flow, first)?,
-                Work::Stage(progress) => self.progress(progress, stages::Manner::Strict)?,
+                Work::Stage(progress) => self.progress(progress, stages::OnError::Break)?,
             }
         }
         if self.run.is_over() && std::mem::take(&mut self.run.revised) {
@@ -170,23 +170,23 @@ impl<'a> Turn<'a> {
             None if lock_changed || self.lock.is_none() => {
                 self.case.lock = self.lock.clone();
                 for (parked, ()) in self.case.parked.take(..)? {
-                    self.tell(&parked, Letter::Wake)?;
+                    self.tell(&parked, CaseLetter::Wake)?;
                 }
             }
             None => {}
         }
 
         let mut due = [None, None, None, self.case.retire_at()];
-        for (due, track) in due.iter_mut().zip(Track::ALL) {
-            *due = self.case.agenda.first(track.until(Instant::MAX))?.map(|(slot, _)| slot.at);
+        for (due, lane) in due.iter_mut().zip(CaseLane::ALL) {
+            *due = self.case.agenda.first(lane.until(Instant::MAX))?.map(|(slot, _)| slot.at);
         }
-        if due[Track::News as usize].is_none() && due[Track::Inbox as usize].is_none() {
+        if due[CaseLane::FlowDependencies as usize].is_none() && due[CaseLane::Inbox as usize].is_none() {
             self.case.last_letter = None;
         }
-        self.park(&mut due[..Track::ALL.len()])?;
+        self.park(&mut due[..CaseLane::ALL.len()])?;
         self.effects.unfinished = !self.run.is_over();
         if self.effects.unfinished || !self.case.outgoing.is_empty() {
-            due[Track::Inbox as usize] = Some(self.now);
+            due[CaseLane::Inbox as usize] = Some(self.now);
         }
         self.case.run = self.effects.unfinished.then(|| Box::new(self.run));
         self.case.due_lanes = due.iter().enumerate().map(|(bit, due)| u8::from(due.is_some()) << bit).sum();
@@ -202,7 +202,7 @@ impl<'a> Turn<'a> {
             return Ok(());
         }
         self.effects.observations.push(Observation::Parked);
-        self.case.lock_root().map_or(Ok(()), |root| self.tell(&root, Letter::Park(self.case.id.clone())))
+        self.case.lock_root().map_or(Ok(()), |root| self.tell(&root, CaseLetter::Park(self.case.id.clone())))
     }
 
     fn record(&mut self, event: Event) -> Result<()> {

@@ -2,15 +2,15 @@
 
 use super::Turn;
 use crate::case::parts::Outgoing;
-use crate::{CaseId, Letter, Post, Result};
+use crate::{CaseId, CaseLetter, Letter, Result};
 
 impl Turn<'_> {
-    pub(super) fn tell(&mut self, case: &CaseId, letter: Letter) -> Result<()> {
-        self.post(letter.post(case, self.now)?)
+    pub(super) fn tell(&mut self, case: &CaseId, letter: CaseLetter) -> Result<()> {
+        self.send_letter(letter.to(case, self.now)?)
     }
 
-    pub(super) fn post(&mut self, post: Post) -> Result<()> {
-        self.send(Outgoing::Post(post))
+    pub(super) fn send_letter(&mut self, letter: Letter) -> Result<()> {
+        self.send(Outgoing::Letter(letter))
     }
 
     /// Once anything has had to wait for a later turn, all that follows waits behind it, so no letter overtakes the
@@ -37,7 +37,7 @@ impl Turn<'_> {
     fn emit(&mut self, outgoing: Outgoing) {
         self.left.sends -= 1;
         match outgoing {
-            Outgoing::Post(post) => self.effects.posts.push(post),
+            Outgoing::Letter(letter) => self.effects.letters.push(letter),
             Outgoing::Birth(birth) => self.effects.births.push(*birth),
         }
     }

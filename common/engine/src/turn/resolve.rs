@@ -4,12 +4,12 @@ use casework_model::Resolve;
 
 use super::Turn;
 use super::eval::Eval;
-use super::stages::Manner;
+use super::stages::OnError;
 use crate::case::parts::{Cause, Owner, Progress, SlaOwner};
 use crate::error::{attempt, conflict};
 use crate::history::Event;
 use crate::names::resolved_status;
-use crate::{Json, Letter, Observation, Resolution, Result};
+use crate::{CaseLetter, Json, Observation, Resolution, Result};
 
 impl Turn<'_> {
     pub(super) fn resolution(&self, eval: Eval, resolve: &Resolve) -> Result<Resolution> {
@@ -27,7 +27,7 @@ impl Turn<'_> {
         let sla = self.case.case_sla.take();
         self.end_sla(sla)?;
         self.drop_broken(|cause| matches!(cause, Cause::Sla(_)))?;
-        self.stop_holding()?;
+        self.unblock()?;
         if resolution.cancel_spin_offs {
             self.cancel_spin_offs()?;
         }
@@ -43,14 +43,14 @@ impl Turn<'_> {
         let id = self.case.id.clone();
         if let Some(parent) = id.parent() {
             let result = self.case.result.clone();
-            self.tell(&parent, Letter::ChildResolved { key: id.key().into(), status: status.clone(), result })?;
+            self.tell(&parent, CaseLetter::ChildResolved { key: id.key().into(), status: status.clone(), result })?;
         } else if let Some(retain) = &self.case_type.retain
             && let Ok((retain, text)) = attempt(self.in_case().duration(retain))?
         {
             self.case.retirement = self.app.time_zone.add(self.now, &retain).ok().map(|at| (at, text));
         }
         for (dependant, ()) in self.case.watchers.take(..)? {
-            self.tell(&dependant, Letter::DependencyResolved { case: id.clone(), status: status.clone() })?;
+            self.tell(&dependant, CaseLetter::DependencyResolved { case: id.clone(), status: status.clone() })?;
         }
         self.cascade_to_children(&resolution)
     }
@@ -62,7 +62,7 @@ impl Turn<'_> {
 
     fn cascade_to_children(&mut self, resolution: &Resolution) -> Result<()> {
         let Some(status) = &resolution.cascade else { return Ok(()) };
-        let letter = Letter::Cascade(Resolution { status: status.clone(), ..resolution.clone() });
+        let letter = CaseLetter::Cascade(Resolution { status: status.clone(), ..resolution.clone() });
         self.case.children()?.into_iter().try_for_each(|(child, _)| self.tell(&child, letter.clone()))
     }
 
@@ -77,7 +77,7 @@ impl Turn<'_> {
                     let result = Err(format!("the subflow was cancelled when {} resolved", self.case.id));
                     self.tell(
                         &caller.case,
-                        Letter::FlowEnded { flow: caller.flow, activation: caller.activation, result },
+                        CaseLetter::FlowEnded { flow: caller.flow, activation: caller.activation, result },
                     )?;
                 }
                 Owner::Stage(_) | Owner::Caller(_) | Owner::Split(_) | Owner::Escalation(_) => {}
@@ -98,7 +98,7 @@ impl Turn<'_> {
         self.record(Event::Reopened {})?;
         self.announce_status(&from)?;
         if let Some(parent) = self.case.id.parent() {
-            self.tell(&parent, Letter::ChildReopened { key: self.case.id.key().into() })?;
+            self.tell(&parent, CaseLetter::ChildReopened { key: self.case.id.key().into() })?;
         }
         self.start_owned_sla(SlaOwner::Case)?;
 
@@ -106,11 +106,11 @@ impl Turn<'_> {
         let was_waiting = stage.is_none() && self.is_in_dependency_stage();
         match name {
             Some(name) if !was_waiting => {
-                let planned = self.plan_progress(&Progress::Enter(name), Manner::Strict)?;
+                let planned = self.plan_progress(&Progress::Enter(name), OnError::Break)?;
                 self.make_move(planned)
             }
             _ if self.case.outstanding > 0 => self.hold(Progress::After(self.primary_stage())),
-            _ => self.progress(Progress::After(self.primary_stage()), Manner::Strict),
+            _ => self.progress(Progress::After(self.primary_stage()), OnError::Break),
         }
     }
 }

@@ -3,7 +3,7 @@
 use casework_model::{Name, Stage, Then};
 
 use super::Turn;
-use crate::case::parts::{Cause, Holding, Progress, SlaOwner, Work};
+use crate::case::parts::{Blocked, Cause, Progress, SlaOwner, Work};
 use crate::context::unknown;
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
@@ -22,15 +22,15 @@ enum Destination {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Manner {
-    Strict,
+pub(super) enum OnError {
+    Break,
     /// The broken item was skipped: an expression that fails counts as not written.
-    Skipping,
+    Skip,
 }
 
-impl Manner {
+impl OnError {
     fn or<T>(self, result: Result<T>, instead: T) -> Result<T> {
-        if self == Self::Strict { result } else { Ok(attempt(result)?.unwrap_or(instead)) }
+        if self == Self::Break { result } else { Ok(attempt(result)?.unwrap_or(instead)) }
     }
 }
 
@@ -63,20 +63,20 @@ impl<'a> Turn<'a> {
             (false, _) if self.case.dependency_count > 0 => self.release_if_satisfied(),
             (false, _) => Ok(()),
             (true, true) => self.hold(Progress::After(None)),
-            (true, false) => self.progress(Progress::After(None), Manner::Strict),
+            (true, false) => self.progress(Progress::After(None), OnError::Break),
         }
     }
 
     /// Changes to the dependency stage.
     pub(super) fn hold(&mut self, then: Progress) -> Result<()> {
-        self.case.holding = Some(Holding { status: self.case.status.clone(), then });
+        self.case.blocked = Some(Blocked { status: self.case.status.clone(), then });
         let stage = self.case_type.stages[self.case_type.dependency_stage].name.clone();
-        self.progress(Progress::Enter(stage), Manner::Strict)
+        self.progress(Progress::Enter(stage), OnError::Break)
     }
 
     /// Moves on, or makes a broken item that says why not.
-    pub(super) fn progress(&mut self, progress: Progress, manner: Manner) -> Result<()> {
-        match attempt(self.plan_progress(&progress, manner))? {
+    pub(super) fn progress(&mut self, progress: Progress, on_error: OnError) -> Result<()> {
+        match attempt(self.plan_progress(&progress, on_error))? {
             Ok(planned) => self.make_move(planned),
             Err(error) => {
                 let step = self.case.stage.clone().unwrap_or_else(|| "start".into());
@@ -115,30 +115,30 @@ impl<'a> Turn<'a> {
             "return" if self.is_in_primary_stage() => {
                 return Err(conflict("expected an alternate stage for `return`, found a primary one"));
             }
-            "return" if self.case.holding.is_some() && self.case.outstanding > 0 && !self.is_in_dependency_stage() => {
+            "return" if self.case.blocked.is_some() && self.case.outstanding > 0 && !self.is_in_dependency_stage() => {
                 Progress::Enter(self.case_type.stages[self.case_type.dependency_stage].name.clone())
             }
             "return" => self.way_back(),
             name => Progress::Enter(name.into()),
         };
-        self.plan_progress(&progress, Manner::Strict)
+        self.plan_progress(&progress, OnError::Break)
     }
 
     fn way_back(&self) -> Progress {
         self.primary_stage().map_or(Progress::After(None), Progress::Enter)
     }
 
-    pub(super) fn plan_progress(&self, progress: &Progress, manner: Manner) -> Result<Move> {
+    pub(super) fn plan_progress(&self, progress: &Progress, on_error: OnError) -> Result<Move> {
         match progress {
-            Progress::Enter(name) => self.plan_entry(self.find_stage(name)?, manner).map(Move::to),
-            Progress::After(None) => self.plan_from(0, manner),
-            Progress::After(Some(name)) => self.plan_from(self.find_stage(name)? + 1, manner),
+            Progress::Enter(name) => self.plan_entry(self.find_stage(name)?, on_error).map(Move::to),
+            Progress::After(None) => self.plan_from(0, on_error),
+            Progress::After(Some(name)) => self.plan_from(self.find_stage(name)? + 1, on_error),
             Progress::Then => match self.stage().map(|stage| &stage.then) {
-                Some(Then::Next) if self.case.holding.is_none() => {
-                    self.plan_progress(&Progress::After(self.primary_stage()), manner)
+                Some(Then::Next) if self.case.blocked.is_none() => {
+                    self.plan_progress(&Progress::After(self.primary_stage()), on_error)
                 }
                 Some(Then::Resolve(resolve)) => {
-                    manner.or(self.resolution(self.in_case(), resolve), Resolution::completed()).map(Move::resolving)
+                    on_error.or(self.resolution(self.in_case(), resolve), Resolution::completed()).map(Move::resolving)
                 }
                 Some(Then::Next | Then::Wait) | None => Ok(Move::to(Destination::Stay)),
             },
@@ -153,24 +153,24 @@ impl<'a> Turn<'a> {
             .ok_or_else(|| unknown(&format!("a stage of {}", self.case_type.name), name, names))?)
     }
 
-    fn plan_from(&self, first: usize, manner: Manner) -> Result<Move> {
+    fn plan_from(&self, first: usize, on_error: OnError) -> Result<Move> {
         let mut skipped = Vec::new();
         for (position, stage) in self.case_type.stages.iter().enumerate().take(self.case_type.primary).skip(first) {
-            if !manner.or(self.in_case().holds(stage.skip_when.as_ref(), false), false)? {
-                return Ok(Move { skipped, to: self.plan_entry(position, manner)? });
+            if !on_error.or(self.in_case().holds(stage.skip_when.as_ref(), false), false)? {
+                return Ok(Move { skipped, to: self.plan_entry(position, on_error)? });
             }
             skipped.push(stage.name.clone());
         }
         Ok(Move { skipped, to: Destination::Resolved(Resolution::completed()) })
     }
 
-    fn plan_entry(&self, position: usize, manner: Manner) -> Result<Destination> {
+    fn plan_entry(&self, position: usize, on_error: OnError) -> Result<Destination> {
         let (stage, limit) = (&self.case_type.stages[position], self.app.loop_limit);
         if self.run.entries.get(&(Id::MIN, position as u32)).is_some_and(|entries| *entries >= limit) {
             let name = &stage.name;
             return Err(invalid(format!("the stage {name} was entered {limit} times without waiting (`loop_limit`)")));
         }
-        let status = manner.or(self.in_case().open_status(stage.status.as_ref()), None)?;
+        let status = on_error.or(self.in_case().open_status(stage.status.as_ref()), None)?;
         Ok(Destination::Stage { position, status })
     }
 
@@ -194,12 +194,12 @@ impl<'a> Turn<'a> {
         self.leave_stage()?;
         if position < self.case_type.primary {
             self.case.interrupted = None;
-            self.stop_holding()?;
+            self.unblock()?;
         } else {
             self.case.interrupted = self.primary_stage();
         }
-        if position == self.case_type.dependency_stage && self.case.holding.is_none() {
-            self.case.holding = Some(Holding { status: self.case.status.clone(), then: self.way_back() });
+        if position == self.case_type.dependency_stage && self.case.blocked.is_none() {
+            self.case.blocked = Some(Blocked { status: self.case.status.clone(), then: self.way_back() });
         }
         *self.run.entries.entry((Id::MIN, position as u32)).or_default() += 1;
         self.case.stage = Some(stage.name.clone());

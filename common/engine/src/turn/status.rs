@@ -7,7 +7,7 @@ use super::Turn;
 use crate::case::NEW;
 use crate::case::parts::Reporting;
 use crate::history::Event;
-use crate::{FamilyLetter, Json, Letter, Result};
+use crate::{CaseLetter, FamilyLetter, Json, Result};
 
 impl Turn<'_> {
     /// Sets an open status. On a resolved case it does nothing.
@@ -54,7 +54,7 @@ impl Turn<'_> {
             return Ok(());
         }
         self.start_reporting(Reporting::Enlisted)?;
-        self.case.children()?.into_iter().try_for_each(|(child, _)| self.tell(&child, Letter::Enlist))
+        self.case.children()?.into_iter().try_for_each(|(child, _)| self.tell(&child, CaseLetter::Enlist))
     }
 
     fn report_statuses(&mut self, statuses: Vec<Name>) -> Result<()> {
@@ -63,6 +63,6 @@ impl Turn<'_> {
     }
 
     pub(super) fn tell_family(&mut self, letter: FamilyLetter) -> Result<()> {
-        self.post(letter.post(&self.case.id, self.now)?)
+        self.send_letter(letter.to(&self.case.id, self.now)?)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Turn;
 use crate::case::Undo;
-use crate::case::parts::{Item, Locals};
+use crate::case::parts::{FlowItem, Locals};
 use crate::entries::indexed_value;
 use crate::error::{attempt, conflict, invalid};
 use crate::json::check_value;
@@ -63,11 +63,11 @@ impl Turn<'_> {
     pub(super) fn locate(&self, flow: Id, path: &Path) -> Result<Option<Vec<Segment>>> {
         match (&path.root, &self.flow(flow)?.locals.item) {
             (Root::Data, _) => Ok(Some(path.segments.clone())),
-            (Root::Item, Item::Page { at, .. }) => Ok(Some([at.as_slice(), &path.segments].concat())),
-            (Root::Item, Item::None) => {
+            (Root::Item, FlowItem::Page { at, .. }) => Ok(Some([at.as_slice(), &path.segments].concat())),
+            (Root::Item, FlowItem::None) => {
                 Err(invalid(format!("expected a flow that runs on a page for {path}, found none")))
             }
-            (Root::Item, Item::Loose(_)) | (Root::Params, _) => Ok(None),
+            (Root::Item, FlowItem::Loose(_)) | (Root::Params, _) => Ok(None),
         }
     }
 
@@ -98,7 +98,7 @@ impl Turn<'_> {
         let locals = &mut self.flow_mut(flow)?.locals;
         edit.locals.get_or_insert_with(|| (flow, locals.clone()));
         let root = match (&path.root, &mut locals.item) {
-            (Root::Item, Item::Loose(item)) => &mut item.0,
+            (Root::Item, FlowItem::Loose(item)) => &mut item.0,
             _ => &mut locals.params.0,
         };
         set_at(root, &path.segments, value).map_err(invalid)?;
@@ -119,9 +119,11 @@ impl Turn<'_> {
         merge_patch(&mut merged, patch);
         let Some(flow) = flow else { return self.write_data(edit, &[], merged) };
         match self.flow(flow)?.locals.item.clone() {
-            Item::None => self.write_data(edit, &[], merged),
-            Item::Loose(_) => self.write_local(edit, flow, &Path { root: Root::Item, segments: Vec::new() }, merged),
-            Item::Page { at, .. } => {
+            FlowItem::None => self.write_data(edit, &[], merged),
+            FlowItem::Loose(_) => {
+                self.write_local(edit, flow, &Path { root: Root::Item, segments: Vec::new() }, merged)
+            }
+            FlowItem::Page { at, .. } => {
                 if matches!(at.last(), Some(Segment::Index(_))) && get_at(self.case.data.get()?, &at).is_none() {
                     let page = Path { root: Root::Data, segments: at };
                     return Err(conflict(format!("expected {page} to take the submitted data, found it removed")));

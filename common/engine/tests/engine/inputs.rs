@@ -2,7 +2,7 @@
 
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Actor, Birth, CallFailure, CaseId, Command, Id, Json, Letter, Mend, NewChild, OperationItem, Requirement,
+    Actor, Birth, CallFailure, CaseId, CaseLetter, Command, Id, Json, Mend, NewChild, OperationItem, Requirement,
     Resolution, Route, Verb, Version,
 };
 use casework_model::{DEPENDENCY_QUEUE, SLA_QUEUE};
@@ -70,7 +70,7 @@ fn reply(world: &mut World, rng: &mut Rng) -> String {
     let order = world.calls.remove(rng.usize(..world.calls.len()));
     let failure = CallFailure { message: "refused".into(), status: Some(400), body: Json::default(), attempts: 1 };
     let result = if rng.u8(..3) > 0 { Ok(Json(rng.u8(..10).into())) } else { Err(Box::new(failure)) };
-    let letter = Letter::CallEnded { call: order.call, queue: "standard".into(), result };
+    let letter = CaseLetter::CallEnded { call: order.call, queue: "standard".into(), result };
     let text = format!("{}: {letter:?}", order.case);
     world.tell(&order.case, letter);
     text
@@ -86,7 +86,7 @@ fn mend(world: &mut World, rng: &mut Rng, case: &CaseId, view: &CaseView) -> Str
     };
     let text = format!("{case}: {mend:?}");
     let item = OperationItem { operation: "all!operation".into(), position: rng.u64(..) };
-    world.tell(case, Letter::Operate { item, actor: Actor::Operator("admin".into()), mend });
+    world.tell(case, CaseLetter::Operate { item, actor: Actor::Operator("admin".into()), mend });
     text
 }
 

@@ -3,8 +3,8 @@
 use casework_calendar::Instant;
 use casework_engine::paged::Record;
 use casework_engine::{
-    Actor, Birth, Budget, Case, CaseId, Catalog, Command, Context, Facts, Family, FamilyLetter, Id, Json, Letter, Post,
-    Requirement, Verb, Version, open_parcels, view::CaseView,
+    Actor, Birth, Budget, Case, CaseId, CaseLetter, Catalog, Command, Context, Facts, Family, FamilyLetter, Id, Json,
+    Letter, Requirement, Verb, Version, read_mail, view::CaseView,
 };
 use casework_model::Limits;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ struct Big {
     facts: Facts,
     stored: Stored,
     /// What its start sent.
-    posts: Vec<Post>,
+    letters: Vec<Letter>,
 }
 
 fn id(text: &str) -> CaseId {
@@ -33,13 +33,13 @@ fn command(verb: Verb) -> Command {
 impl Big {
     fn start(steps: Value, data: Value, depends_on: impl Iterator<Item = CaseId>) -> Self {
         let app = json!({"case_types": {"T": {"stages": [{"name": "S", "steps": steps}]}, "Part": {"stages": ["S"]}}});
-        let (catalog, (limits, facts, stored, posts)) = (crate::catalog(&[app]), Default::default());
-        let mut big = Self { catalog, limits, facts, stored, posts };
-        let mut birth = Birth::top_level(id("T"), "T".into(), Version(1), Actor::News);
+        let (catalog, (limits, facts, stored, letters)) = (crate::catalog(&[app]), Default::default());
+        let mut big = Self { catalog, limits, facts, stored, letters };
+        let mut birth = Birth::top_level(id("T"), "T".into(), Version(1), Actor::FlowDependencies);
         birth.data = Json(data);
         birth.depends_on = depends_on.map(|case| (Requirement { case, status: None }, None)).collect();
         let mut case = Case::born(birth, 1, &big.context()).unwrap();
-        big.posts = case.turn(&big.context(), &[], Some(&command(Verb::Start(Vec::new())))).unwrap().posts;
+        big.letters = case.turn(&big.context(), &[], Some(&command(Verb::Start(Vec::new())))).unwrap().letters;
         let saved = case.save().unwrap();
         big.stored.write(saved.head, saved.rows, Cost::default());
         big
@@ -50,7 +50,7 @@ impl Big {
         Context { now: Instant::default(), catalog, limits, facts, budget: UNLIMITED }
     }
 
-    fn turn(&mut self, letter: Option<Letter>, verb: Option<Verb>) -> Cost {
+    fn turn(&mut self, letter: Option<CaseLetter>, verb: Option<Verb>) -> Cost {
         let (mail, command) = (Vec::from_iter(letter.map(|letter| (Instant::default(), letter))), verb.map(command));
         let turn = self.stored.run(|head, pages| {
             let mut case = Case::open(id("T"), head, pages)?;
@@ -89,7 +89,7 @@ fn the_resolution_of_one_child_in_a_hundred_thousand_touches_a_few_pages() {
     let mut big = Big::start(steps, json!({"list": vec![0; 100_000]}), [].into_iter());
     for number in (1..=100_000).step_by(1000) {
         let (key, result) = (number.to_string().into(), Json::default());
-        assert_small(big.turn(Some(Letter::ChildResolved { key, status: "Resolved".into(), result }), None), 2);
+        assert_small(big.turn(Some(CaseLetter::ChildResolved { key, status: "Resolved".into(), result }), None), 2);
     }
     assert_eq!(big.view().children.open, 99_900);
 }
@@ -99,7 +99,7 @@ fn one_of_ten_thousand_dependencies_touches_a_few_pages() {
     let dependencies = || (0..10_000).map(|number| id(&format!("D{number}")));
     let mut big = Big::start(json!([]), json!({}), dependencies());
     for case in dependencies().step_by(100) {
-        assert_small(big.turn(Some(Letter::DependencyResolved { case, status: "Resolved".into() }), None), 2);
+        assert_small(big.turn(Some(CaseLetter::DependencyResolved { case, status: "Resolved".into() }), None), 2);
     }
     assert_eq!(big.view().dependencies.iter().filter(|dependency| dependency.satisfied).count(), 100);
 }
@@ -115,16 +115,16 @@ fn one_status_among_ten_thousand_awaited_relatives_touches_a_few_pages_of_the_fa
             let mut family = Family::decode(head, pages)?;
             Ok((family.turn(&mail, Instant::default())?.len(), family.encode()?))
         });
-        let ((news, (head, rows)), cost) = turn.unwrap();
-        (news, stored.write(head, rows, cost))
+        let ((sent, (head, rows)), cost) = turn.unwrap();
+        (sent, stored.write(head, rows, cost))
     };
     let resolved = |number: u32| {
         let (case, statuses) = (id(&format!("T.{number}")), vec!["Resolved".into()]);
         (Instant::default(), FamilyLetter::Member { case, case_type: "Part".into(), statuses, result: Json::default() })
     };
-    turn(open_parcels(&Vec::from_iter(big.posts.iter().map(|post| &post.body))).unwrap());
+    turn(read_mail(&Vec::from_iter(big.letters.iter().map(|letter| &letter.body))).unwrap());
     assert_eq!(turn((2..=10_000).map(resolved).collect()).0, 0);
-    let (news, cost) = turn(vec![resolved(1)]);
-    assert_eq!(news, 1);
+    let (sent, cost) = turn(vec![resolved(1)]);
+    assert_eq!(sent, 1);
     assert_small(cost, 2);
 }

@@ -10,8 +10,8 @@ use casework_calendar::Instant;
 use casework_engine::paged::Record;
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Actor, Birth, Budget, CallLetter, CallOrder, Case, CaseId, Catalog, Command, Context, Effects, Facts, Family,
-    FamilyLetter, Halt, HistoryEntry, Lane, Letter, Need, Post, Rejection, Result, Saved, Standing, Verb, open_parcels,
+    Actor, Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Command, Context, Effects, Facts,
+    Family, FamilyLetter, Halt, HistoryEntry, Lane, Letter, Need, Rejection, Result, Saved, Standing, Verb, read_mail,
 };
 use casework_model::Limits;
 
@@ -24,7 +24,7 @@ struct Member {
     stored: Stored,
     twin: Case,
     index: BTreeSet<Vec<u8>>,
-    mail: Vec<(Instant, Letter)>,
+    mail: Vec<(Instant, CaseLetter)>,
     due: [Option<Instant>; 4],
 }
 
@@ -70,7 +70,7 @@ impl World {
         self.drive(id, Some(command))
     }
 
-    pub fn tell(&mut self, id: &CaseId, letter: Letter) {
+    pub fn tell(&mut self, id: &CaseId, letter: CaseLetter) {
         self.cases.get_mut(id).unwrap().mail.push((self.now, letter));
     }
 
@@ -127,7 +127,7 @@ impl World {
 
     /// Runs turns until the case has nothing left to do, then delivers all that they sent.
     fn drive(&mut self, id: &CaseId, mut command: Option<Command>) -> Result<(), Rejection> {
-        let (mut posts, mut births, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
+        let (mut letters, mut births, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
         // A refused turn is undone whole, so what was due before the command gets a turn of its own.
         while self.has_work(id) || command.is_some() {
             let given = if self.has_work(id) { None } else { command.take() };
@@ -140,15 +140,15 @@ impl World {
                 }
             };
             assert!(!effects.postponed);
-            posts.extend(effects.posts);
+            letters.extend(effects.letters);
             births.extend(effects.births.into_iter().chain(effects.adopted));
             if let (Some(lock), Some(root)) = (effects.root_lock, self.cases[id].twin.lock_root()) {
-                let keep = Command { actor: Actor::News, revision: None, verb: Verb::KeepLock(lock) };
+                let keep = Command { actor: Actor::FlowDependencies, revision: None, verb: Verb::KeepLock(lock) };
                 self.drive(&root, Some(keep)).unwrap();
             }
         }
         births.into_iter().for_each(|birth| self.bear(birth));
-        posts.into_iter().for_each(|post| self.deliver(post));
+        letters.into_iter().for_each(|letter| self.deliver(letter));
         outcome
     }
 
@@ -204,15 +204,15 @@ impl World {
         Some([vec![from.clone()], rest].concat())
     }
 
-    fn deliver(&mut self, post: Post) {
-        let (case, part) = post.to.split_once('!').unwrap_or((&post.to, ""));
-        let (case, parcels) = (CaseId::parse(case).unwrap(), [post.body]);
-        match (part, &post.lane) {
-            ("", _) => self.cases.get_mut(&case).expect("an addressee").mail.extend(open_parcels(&parcels).unwrap()),
-            ("index", _) => self.turn_family(case, &open_parcels(&parcels).unwrap()),
+    fn deliver(&mut self, letter: Letter) {
+        let (case, part) = letter.to.split_once('!').unwrap_or((&letter.to, ""));
+        let (case, mail) = (CaseId::parse(case).unwrap(), [letter.body]);
+        match (part, &letter.lane) {
+            ("", _) => self.cases.get_mut(&case).expect("an addressee").mail.extend(read_mail(&mail).unwrap()),
+            ("index", _) => self.turn_family(case, &read_mail(&mail).unwrap()),
             // A cancelled call stays, as its reply may be on its way already.
             (_, Lane::Action(_)) => {
-                if let [(_, CallLetter::Make(order))] = &open_parcels(&parcels).unwrap()[..] {
+                if let [(_, CallLetter::Make(order))] = &read_mail(&mail).unwrap()[..] {
                     self.calls.push(order.clone());
                 }
             }
@@ -227,10 +227,10 @@ impl World {
             let mut family = Family::decode(head, pages)?;
             Ok((family.turn(mail, self.now)?, family.encode()?))
         });
-        let ((posts, (head, rows)), cost) = turn.unwrap();
+        let ((letters, (head, rows)), cost) = turn.unwrap();
         stored.write(head, rows, cost);
-        assert_eq!(format!("{posts:?}"), format!("{:?}", twin.turn(mail, self.now).unwrap()));
-        posts.into_iter().for_each(|post| self.deliver(post));
+        assert_eq!(format!("{letters:?}"), format!("{:?}", twin.turn(mail, self.now).unwrap()));
+        letters.into_iter().for_each(|letter| self.deliver(letter));
     }
 }
 

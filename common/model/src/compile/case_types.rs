@@ -8,7 +8,7 @@ use super::flows::join_path;
 use super::scope::{Scope, StageScope};
 use super::steps::completed;
 use super::values::is_id_character;
-use crate::grammar::{CASE_TYPE, Kind, STAGE, STAGE_FLOW, Section, THEN};
+use crate::grammar::{CASE_TYPE, STAGE, STAGE_FLOW, Section, THEN, ValueKind};
 use crate::{CaseType, DEFAULT_URGENCY, FlowName, Locking, Name, Node, Schema, Stage, StageFlow, Template, Then};
 
 const DEPENDENCY_STAGE: &str = "Dependencies";
@@ -79,7 +79,7 @@ impl Compiler<'_> {
         }
         let words: Vec<_> = name.split(|c| !is_id_character(c)).filter(|word| !word.is_empty()).collect();
         let prefix = if words.is_empty() { "Case".into() } else { words.join("-") };
-        prefix.chars().take(longest).collect()
+        prefix.chars().take(longest).collect::<String>().into()
     }
 
     fn index(&mut self, fields: &Fields) -> Vec<(Name, Template)> {
@@ -88,7 +88,7 @@ impl Compiler<'_> {
             if value.text().is_none() {
                 self.expected("an expression that gives a scalar", value);
             }
-            let value = self.template(value, Kind::Any, Scope::case());
+            let value = self.template(value, ValueKind::Any, Scope::case());
             index.extend(self.name(name).map(|name| (name, value)));
         }
         index

@@ -11,7 +11,7 @@ use super::Compiler;
 use super::scope::Scope;
 use super::values::literal_duration;
 use crate::Template;
-use crate::grammar::{Key, Kind, Record};
+use crate::grammar::{Key, Record, ValueKind};
 use crate::yaml::is_cut_short;
 use crate::{Name, Node, Path, check_name};
 
@@ -202,11 +202,11 @@ impl Compiler<'_> {
     }
 
     pub(super) fn fixed_list(&mut self, fields: &Fields, key: &str) -> Vec<Name> {
-        let Some(Kind::Many(kind)) = fields.entry(key).map(|entry| entry.key.kind) else { return Vec::new() };
+        let Some(ValueKind::Many(kind)) = fields.entry(key).map(|entry| entry.key.kind) else { return Vec::new() };
         fields.list(key).iter().filter_map(|node| self.fixed_as(node, *kind)).collect()
     }
 
-    fn fixed_as(&mut self, node: &Node, kind: Kind) -> Option<Name> {
+    fn fixed_as(&mut self, node: &Node, kind: ValueKind) -> Option<Name> {
         self.fixed_text(node)?;
         self.literal(node, kind)?.as_str().map(Name::from)
     }
@@ -227,7 +227,9 @@ impl Compiler<'_> {
 
     pub(super) fn choice(&mut self, fields: &Fields, key: &str) -> Option<&'static str> {
         let entry = fields.entry(key)?;
-        let (Kind::Choice(words) | Kind::Either(&Kind::Choice(words), _)) = entry.key.kind else { return None };
+        let (ValueKind::Choice(words) | ValueKind::Either(&ValueKind::Choice(words), _)) = entry.key.kind else {
+            return None;
+        };
         let word = words.iter().copied().find(|word| entry.value.key() == *word);
         if word.is_none() {
             let message = format!("expected {}, found {}", alternatives(words.iter().copied()), entry.value.describe());

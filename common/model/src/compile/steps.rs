@@ -5,7 +5,7 @@ use super::fields::Entry;
 use super::flows::Site;
 use super::scope::Scope;
 use super::values::literal_text;
-use crate::grammar::{CALL, CREATE_CASE, END, Kind, REASSIGN, RESOLVE, SUBFLOW};
+use crate::grammar::{CALL, CREATE_CASE, END, REASSIGN, RESOLVE, SUBFLOW, ValueKind};
 use crate::{Call, CreateCase, Name, Node, Path, Resolve, Shape, Subflow, Template};
 
 impl Compiler<'_> {
@@ -67,7 +67,7 @@ impl Compiler<'_> {
     fn set(&mut self, node: &Node, scope: Scope) -> Vec<(Path, Template)> {
         let mut writes = Vec::new();
         for (path, value) in self.entries(Some(node)) {
-            let (path, template) = (self.path_at(path, scope), self.template(value, Kind::Any, scope));
+            let (path, template) = (self.path_at(path, scope), self.template(value, ValueKind::Any, scope));
             writes.extend(path.map(|path| (path, template)));
             if crate::yaml::is_cut_short(value) {
                 break;

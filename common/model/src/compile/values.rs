@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Compiler;
 use super::fields::{Fields, elements};
 use super::scope::Scope;
-use crate::grammar::{DEPENDENCY, Kind, Section};
+use crate::grammar::{DEPENDENCY, Section, ValueKind};
 use crate::yaml::{QUOTE_IT, is_cut_short};
 use crate::{Diagnostic, Expr, ExprError, Node, Path, Root, Template, Var, check_name, is_resolved};
 
@@ -51,23 +51,23 @@ impl Compiler<'_> {
         Some(path)
     }
 
-    pub(super) fn template(&mut self, node: &Node, kind: Kind, scope: Scope) -> Template {
+    pub(super) fn template(&mut self, node: &Node, kind: ValueKind, scope: Scope) -> Template {
         if let Some(source) = node.expression() {
             return self.expression(node, source, scope).unwrap_or_else(stand_in);
         }
         match (kind, node.entries(), node.items()) {
-            (Kind::Many(kind), ..) => self.list(elements(node), *kind, scope),
-            (Kind::Any | Kind::List, _, Some(items)) => self.list(items, Kind::Any, scope),
-            (Kind::Any | Kind::Map | Kind::List, Some(entries), _) => {
+            (ValueKind::Many(kind), ..) => self.list(elements(node), *kind, scope),
+            (ValueKind::Any | ValueKind::List, _, Some(items)) => self.list(items, ValueKind::Any, scope),
+            (ValueKind::Any | ValueKind::Map | ValueKind::List, Some(entries), _) => {
                 let entries = entries.iter().map(|(key, value)| {
                     if key.plain().is_some_and(|key| key.starts_with('=')) {
                         self.report(key, format!("YAML has made a map's key of this expression; {QUOTE_IT}"));
                     }
-                    (key.key().to_owned(), self.template(value, Kind::Any, scope))
+                    (key.key().to_owned(), self.template(value, ValueKind::Any, scope))
                 });
                 Template::map(entries.collect())
             }
-            (Kind::Dependency, Some(_), _) => {
+            (ValueKind::Dependency, Some(_), _) => {
                 let fields = self.record(node, &DEPENDENCY);
                 let parts = DEPENDENCY.keys.iter().map(|key| key.name);
                 Template::map(
@@ -78,7 +78,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn list(&mut self, items: &[Node], kind: Kind, scope: Scope) -> Template {
+    fn list(&mut self, items: &[Node], kind: ValueKind, scope: Scope) -> Template {
         Template::list(items.iter().map(|item| self.template(item, kind, scope)).collect())
     }
 
@@ -129,20 +129,20 @@ impl Compiler<'_> {
     }
 
     /// Checks a value that is neither an expression nor a list or map that may hold one.
-    pub(super) fn literal(&mut self, node: &Node, kind: Kind) -> Option<Value> {
+    pub(super) fn literal(&mut self, node: &Node, kind: ValueKind) -> Option<Value> {
         let json = node.to_json();
         let expected = match kind {
-            Kind::Any => return Some(json),
-            Kind::Condition if json.is_boolean() => return Some(json),
-            Kind::Count if json.as_u64().is_some_and(|count| count > 0) => return Some(json),
-            Kind::Integer(least, most) if json.as_i64().is_some_and(|number| (least..=most).contains(&number)) => {
+            ValueKind::Any => return Some(json),
+            ValueKind::Condition if json.is_boolean() => return Some(json),
+            ValueKind::Count if json.as_u64().is_some_and(|count| count > 0) => return Some(json),
+            ValueKind::Integer(least, most) if json.as_i64().is_some_and(|number| (least..=most).contains(&number)) => {
                 return Some(json);
             }
-            Kind::Integer(least, most) => &format!("a whole number from {least} to {most}"),
-            Kind::Condition => "a condition: `true`, `false` or an expression that starts with `=`",
-            Kind::Count => "a whole number above zero",
-            Kind::Map => "a map",
-            Kind::List => "a list",
+            ValueKind::Integer(least, most) => &format!("a whole number from {least} to {most}"),
+            ValueKind::Condition => "a condition: `true`, `false` or an expression that starts with `=`",
+            ValueKind::Count => "a whole number above zero",
+            ValueKind::Map => "a map",
+            ValueKind::List => "a list",
             _ => return self.text_literal(node, kind),
         };
         let suggestion = self.as_expression(node);
@@ -150,19 +150,25 @@ impl Compiler<'_> {
         None
     }
 
-    fn text_literal(&mut self, node: &Node, kind: Kind) -> Option<Value> {
+    fn text_literal(&mut self, node: &Node, kind: ValueKind) -> Option<Value> {
         let text = self.fixed_text(node)?;
         let refuse = |expected: &str| Err(format!("expected {expected}, found {}", node.describe()));
         let outcome = match kind {
-            Kind::Status if is_resolved(text) => refuse("a status that leaves the case open (only `resolve` resolves)"),
-            Kind::Resolution if !is_resolved(text) => refuse("`Resolved` or a status that starts with `Resolved-`"),
-            Kind::Name | Kind::Status | Kind::Resolution => check_name(text),
-            Kind::Duration => text.parse::<Duration>().map(drop).map_err(|error| error.to_string()),
-            Kind::Time => self.zone.parse_time(text).map(drop).map_err(|error| error.to_string()),
-            Kind::Key if !(1..=self.limits.id_length).contains(&text.len()) || !text.chars().all(is_id_character) => {
+            ValueKind::Status if is_resolved(text) => {
+                refuse("a status that leaves the case open (only `resolve` resolves)")
+            }
+            ValueKind::Resolution if !is_resolved(text) => {
+                refuse("`Resolved` or a status that starts with `Resolved-`")
+            }
+            ValueKind::Name | ValueKind::Status | ValueKind::Resolution => check_name(text),
+            ValueKind::Duration => text.parse::<Duration>().map(drop).map_err(|error| error.to_string()),
+            ValueKind::Time => self.zone.parse_time(text).map(drop).map_err(|error| error.to_string()),
+            ValueKind::Key
+                if !(1..=self.limits.id_length).contains(&text.len()) || !text.chars().all(is_id_character) =>
+            {
                 refuse(&format!("1 to {} letters, digits, `_` and `-` as part of an id", self.limits.id_length))
             }
-            Kind::Known(section) => {
+            ValueKind::Known(section) => {
                 self.check_known(section, text, node);
                 Ok(())
             }
@@ -170,7 +176,7 @@ impl Compiler<'_> {
         };
         let Err(message) = outcome else { return Some(text.into()) };
         let suggestion = self.as_expression(node).or_else(|| match kind {
-            Kind::Resolution => Some(resolution_meant(text)),
+            ValueKind::Resolution => Some(resolution_meant(text)),
             _ => None,
         });
         self.report_meant(node, message, suggestion);

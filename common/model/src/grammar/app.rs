@@ -1,11 +1,11 @@
 //! The keys of everything but steps.
 
-use super::Kind::{self, *};
+use super::ValueKind::{self, *};
 use super::{CALENDAR_NAME, FLOW_NAME, POSITIVE, RESOLVE, SLA_NAME, Section, TYPE_NAME, steps};
 use super::{Record, optional, required};
 
-const ADDED_URGENCY: Kind = Integer(-100, 100);
-static FLOW: Kind = steps();
+const ADDED_URGENCY: ValueKind = Integer(-100, 100);
+static FLOW: ValueKind = steps();
 
 pub(crate) static APP: Record = Record {
     title: "an application",
@@ -60,7 +60,7 @@ pub(crate) static STAGE: Record = Record {
     ],
 };
 
-const THEN_WORD: Kind = Choice(&["next", "wait", "resolve"]);
+const THEN_WORD: ValueKind = Choice(&["next", "wait", "resolve"]);
 
 pub(crate) static THEN: Record =
     Record { title: "`then`", short: None, keys: &[optional("resolve", Record(&RESOLVE), "Resolves the case.")] };
@@ -131,7 +131,7 @@ pub(crate) static CALENDAR: Record = Record {
     ],
 };
 
-const CONFIGURED: Kind = Either(&Text, &Record(&FROM_ENV));
+const CONFIGURED: ValueKind = Either(&Text, &Record(&FROM_ENV));
 
 pub(crate) static ACTION: Record = Record {
     title: "an action",

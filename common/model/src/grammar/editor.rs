@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{APP, DEPENDENCY, Kind, Record};
+use super::{APP, DEPENDENCY, Record, ValueKind};
 
 /// A JSON Schema (draft 7, which editors support best) for an application's files.
 ///
@@ -43,30 +43,34 @@ fn reference(record: &Record, definitions: &mut Map<String, Value>) -> Value {
     json!({"allOf": [{"$ref": format!("#/definitions/{name}")}]})
 }
 
-fn of_kind(kind: Kind, definitions: &mut Map<String, Value>) -> Value {
+fn of_kind(kind: ValueKind, definitions: &mut Map<String, Value>) -> Value {
     let or_expression = |literal: Value| json!({"anyOf": [literal, {"type": "string", "pattern": "^="}]});
     match kind {
-        Kind::Any => json!({}),
-        Kind::Map => or_expression(json!({"type": ["object", "null"]})),
-        Kind::List => or_expression(json!({"type": ["array", "object"]})),
-        Kind::Condition => or_expression(json!({"type": "boolean"})),
-        Kind::Count => or_expression(json!({"type": "integer", "minimum": 1})),
-        Kind::Resolution => or_expression(json!({"type": "string", "pattern": "^Resolved(-|$)"})),
-        Kind::Text | Kind::Name | Kind::Status | Kind::Key | Kind::Known(_) => {
+        ValueKind::Any => json!({}),
+        ValueKind::Map => or_expression(json!({"type": ["object", "null"]})),
+        ValueKind::List => or_expression(json!({"type": ["array", "object"]})),
+        ValueKind::Condition => or_expression(json!({"type": "boolean"})),
+        ValueKind::Count => or_expression(json!({"type": "integer", "minimum": 1})),
+        ValueKind::Resolution => or_expression(json!({"type": "string", "pattern": "^Resolved(-|$)"})),
+        ValueKind::Text | ValueKind::Name | ValueKind::Status | ValueKind::Key | ValueKind::Known(_) => {
             json!({"type": ["string", "number", "boolean", "null"]})
         }
-        Kind::Duration | Kind::Time | Kind::Path => json!({"type": ["string", "null"]}),
-        Kind::Dependency => reference(&DEPENDENCY, definitions),
-        Kind::Many(element) => {
+        ValueKind::Duration | ValueKind::Time | ValueKind::Path => json!({"type": ["string", "null"]}),
+        ValueKind::Dependency => reference(&DEPENDENCY, definitions),
+        ValueKind::Many(element) => {
             let element = of_kind(*element, definitions);
             json!({"anyOf": [{"type": ["array", "null"], "items": element}, element]})
         }
-        Kind::Flag => json!({"type": "boolean"}),
-        Kind::Integer(least, most) => or_expression(json!({"type": "integer", "minimum": least, "maximum": most})),
-        Kind::Number => json!({"type": "number"}),
-        Kind::Choice(words) => json!({"enum": words}),
-        Kind::Record(record) => reference(record, definitions),
-        Kind::Named(value) => json!({"type": ["object", "null"], "additionalProperties": of_kind(*value, definitions)}),
-        Kind::Either(first, second) => json!({"anyOf": [of_kind(*first, definitions), of_kind(*second, definitions)]}),
+        ValueKind::Flag => json!({"type": "boolean"}),
+        ValueKind::Integer(least, most) => or_expression(json!({"type": "integer", "minimum": least, "maximum": most})),
+        ValueKind::Number => json!({"type": "number"}),
+        ValueKind::Choice(words) => json!({"enum": words}),
+        ValueKind::Record(record) => reference(record, definitions),
+        ValueKind::Named(value) => {
+            json!({"type": ["object", "null"], "additionalProperties": of_kind(*value, definitions)})
+        }
+        ValueKind::Either(first, second) => {
+            json!({"anyOf": [of_kind(*first, definitions), of_kind(*second, definitions)]})
+        }
     }
 }

@@ -19,21 +19,21 @@ pub(crate) struct Record {
 
 pub(crate) struct Key {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub required: bool,
     pub about: &'static str,
 }
 
-const fn optional(name: &'static str, kind: Kind, about: &'static str) -> Key {
+const fn optional(name: &'static str, kind: ValueKind, about: &'static str) -> Key {
     Key { name, kind, required: false, about }
 }
 
-const fn required(name: &'static str, kind: Kind, about: &'static str) -> Key {
+const fn required(name: &'static str, kind: ValueKind, about: &'static str) -> Key {
     Key { name, kind, required: true, about }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Kind {
+pub(crate) enum ValueKind {
     // These may be written as expressions, unless the compiler asks for a fixed value.
     Any,
     Map,
@@ -56,7 +56,7 @@ pub(crate) enum Kind {
     /// A case's id, or a [`DEPENDENCY`].
     Dependency,
     /// A list, or one element standing for a list of one.
-    Many(&'static Kind),
+    Many(&'static ValueKind),
 
     // These are settled when compiling.
     Flag,
@@ -65,8 +65,8 @@ pub(crate) enum Kind {
     Choice(&'static [&'static str]),
     Record(&'static Record),
     /// A map whose keys the author chooses.
-    Named(&'static Kind),
-    Either(&'static Kind, &'static Kind),
+    Named(&'static ValueKind),
+    Either(&'static ValueKind, &'static ValueKind),
 }
 
 /// The top-level keys that hold definitions by name.
@@ -100,9 +100,9 @@ impl Section {
     }
 }
 
-const POSITIVE: Kind = Kind::Integer(1, u32::MAX as i64);
-const NAMES: Kind = Kind::Many(&Kind::Name);
-const SLA_NAME: Kind = Kind::Known(Section::Slas);
-const FLOW_NAME: Kind = Kind::Known(Section::Flows);
-const TYPE_NAME: Kind = Kind::Known(Section::CaseTypes);
-const CALENDAR_NAME: Kind = Kind::Known(Section::Calendars);
+const POSITIVE: ValueKind = ValueKind::Integer(1, u32::MAX as i64);
+const NAMES: ValueKind = ValueKind::Many(&ValueKind::Name);
+const SLA_NAME: ValueKind = ValueKind::Known(Section::Slas);
+const FLOW_NAME: ValueKind = ValueKind::Known(Section::Flows);
+const TYPE_NAME: ValueKind = ValueKind::Known(Section::CaseTypes);
+const CALENDAR_NAME: ValueKind = ValueKind::Known(Section::Calendars);

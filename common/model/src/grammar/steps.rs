@@ -1,15 +1,15 @@
 //! The keys of steps.
 
-use super::Kind::{self, *};
+use super::ValueKind::{self, *};
 use super::{CALENDAR_NAME, FLOW_NAME, NAMES, SLA_NAME, Section, TYPE_NAME};
 use super::{Key, Record, optional, required};
 
-static A_STEP: Kind = Record(&STEP);
-static A_FIELD: Kind = Record(&FIELD);
-static A_JOIN: Kind = Record(&JOIN);
+static A_STEP: ValueKind = Record(&STEP);
+static A_FIELD: ValueKind = Record(&FIELD);
+static A_JOIN: ValueKind = Record(&JOIN);
 
 /// A function, since a constant cannot be part of the table that it points to.
-pub(super) const fn steps() -> Kind {
+pub(super) const fn steps() -> ValueKind {
     Many(&A_STEP)
 }
 
@@ -107,7 +107,7 @@ pub(crate) static WAIT: Record = Record {
     ],
 };
 
-const SCOPE_WORD: Kind = Choice(&["current", "parent", "top"]);
+const SCOPE_WORD: ValueKind = Choice(&["current", "parent", "top"]);
 
 pub(crate) static CASES: Record = Record {
     title: "a `cases` wait",
@@ -135,7 +135,7 @@ pub(crate) static CREATE_CASE: Record = Record {
     keys: &[
         required("type", TYPE_NAME, "The child's type."),
         optional("data", Map, "The child's data."),
-        optional("key", Kind::Key, "The last part of the child's id. Default: the next free number."),
+        optional("key", ValueKind::Key, "The last part of the child's id. Default: the next free number."),
         optional("depends_on", Many(&Dependency), "Cases, or siblings' keys, that the child waits for."),
         optional("for_each", List, "Create a child for each element, which expressions see as `item`."),
     ],
@@ -179,7 +179,7 @@ pub(crate) static SUBFLOW: Record = Record {
     ],
 };
 
-const JOIN_WORD: Kind = Choice(&["all", "any", "iterate"]);
+const JOIN_WORD: ValueKind = Choice(&["all", "any", "iterate"]);
 const JOIN_KEY: Key = optional("join", Either(&JOIN_WORD, &A_JOIN), "When the flow goes on. Default: all.");
 
 pub(crate) static SPLIT_JOIN: Record = Record {

@@ -1,7 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{ExprError, clipped};
@@ -24,7 +23,7 @@ pub enum Root {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Segment {
-    Key(CompactString),
+    Key(crate::Name),
     Index(u32),
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use casework_engine::paged::{decode_head, encode_head};
-use casework_engine::{Lane, Post, Version, within};
+use casework_engine::{Lane, Letter, Version, within};
 use casework_model::{App, Files, Limits};
 use casework_store::Read;
 use parking_lot::Mutex;
@@ -67,7 +67,7 @@ impl Service {
                 new.queues.iter().filter(|(name, queue)| old_rate(*name) != queue.rate).collect();
             config.rates.retain(|name, _| changed_rates.iter().all(|(changed, _)| *changed != name));
             for name in old.schedules.keys().chain(new.schedules.keys()) {
-                batch.posts.push(Post::new(address::own("schedule", name), Lane::Timers, now, &version)?);
+                batch.letters.push(Letter::new(address::own("schedule", name), Lane::Sla, now, &version)?);
             }
             Ok(Deployed { version: version.0, changed: true })
         })

@@ -8,7 +8,6 @@ use casework_calendar::Instant;
 use casework_engine::{Catalog, Lane, Version, unknown};
 use casework_model::{App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE, Unpinned};
 use casework_store::{Epoch, RealTime};
-use compact_str::format_compact;
 
 use super::{Config, no_such};
 use crate::Result;
@@ -32,7 +31,7 @@ pub struct Pace {
 
 impl Pace {
     pub(crate) fn name_of_probes(lane: &Lane) -> Name {
-        format_compact!("probe:{lane}")
+        Name::of(format_args!("probe:{lane}"))
     }
 }
 

@@ -8,7 +8,7 @@ mod order;
 mod stage;
 
 use casework_engine::view::CaseView;
-use casework_engine::{Actor, CaseId, Lane, Letter, Refusal, Rejection, Version, within};
+use casework_engine::{Actor, CaseId, CaseLetter, Lane, Refusal, Rejection, Version, within};
 use casework_store::RecordId;
 use futures::future::join_all;
 pub(crate) use numbers::Numbers;
@@ -161,7 +161,7 @@ impl Batch {
         let outcome = staged.commit().await?;
         // What the cases of an earlier try asked of cases that did not exist yet is asked again.
         for (dependant, dependency) in existing.into_iter().filter(|_| is_resumed) {
-            self.posts.push(Letter::Watch(dependant).post(&dependency, self.now)?);
+            self.letters.push(CaseLetter::Watch(dependant).to(&dependency, self.now)?);
         }
         self.record(id).delete().due(&Lane::Inbox, None);
         if plan.is_kept {

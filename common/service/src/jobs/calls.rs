@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::{CallFailure, CallLetter, CallOrder, Json, Lane, Letter, open_parcels, shorten};
+use casework_engine::{CallFailure, CallLetter, CallOrder, CaseLetter, Json, Lane, read_mail, shorten};
 use casework_model::{Action, Queue};
 use casework_store::RecordId;
 use serde::{Deserialize, Serialize};
@@ -113,7 +113,7 @@ impl Batch {
     /// Applies a call's mail, and returns the call if an attempt is due.
     fn open_call(&mut self, id: &RecordId, lane: &Lane) -> Result<Option<CallState>> {
         let mut state = self.get::<CallState>(id)?;
-        for (_, letter) in open_parcels::<CallLetter>(&self.record(id).mail)? {
+        for (_, letter) in read_mail::<CallLetter>(&self.record(id).mail)? {
             state = match letter {
                 CallLetter::Make(order) => Some(CallState { order, failures: 0, waiting: None }),
                 CallLetter::Cancel => None,
@@ -182,8 +182,8 @@ impl Calls {
                 Err(Box::new(CallFailure { message: shorten(message, 300), status, body: Json(body), attempts }))
             }
         };
-        let ended = Letter::CallEnded { call: state.order.call, queue: self.queue.name.clone(), result };
-        batch.posts.push(ended.post(&state.order.case, now)?);
+        let ended = CaseLetter::CallEnded { call: state.order.call, queue: self.queue.name.clone(), result };
+        batch.letters.push(ended.to(&state.order.case, now)?);
         batch.record(id).delete().due(&self.lane, None);
         Ok(())
     }

@@ -1,17 +1,17 @@
-//! Jobs: claiming them for the broker, and running the ones that a worker receives.
+//! Jobs: dispatching them for the broker, and running the ones that a worker receives.
 
 mod breaker;
 mod calls;
-mod claim;
+mod dispatch;
 mod quarantine;
 mod schedules;
 
 pub(crate) use calls::CallState;
 pub use calls::{Attempt, Calls, Reply};
 use casework_calendar::Instant;
-use casework_engine::{CaseId, Family, FamilyLetter, Lane, Letter, Standing, open_parcels};
+use casework_engine::{CaseId, CaseLetter, Family, FamilyLetter, Lane, Standing, read_mail};
 use casework_store::{Partition, RecordId, Target, Token};
-pub use claim::Claim;
+pub use dispatch::Dispatch;
 pub(crate) use quarantine::{Trials, is_quarantined};
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
@@ -154,13 +154,13 @@ impl Batch {
     }
 
     async fn run_family(&mut self, id: &RecordId) -> Result<()> {
-        let (mail, now) = (open_parcels::<FamilyLetter>(&self.record(id).mail)?, self.now);
+        let (mail, now) = (read_mail::<FamilyLetter>(&self.record(id).mail)?, self.now);
         if !mail.is_empty() {
-            let posts = self.change(id, |family: &mut Family| family.turn(&mail, now)).await?;
-            self.posts.extend(posts);
+            let letters = self.change(id, |family: &mut Family| family.turn(&mail, now)).await?;
+            self.letters.extend(letters);
         }
         let held = self.record(id).consume_mail();
-        held.due(&Lane::News, held.more_mail.then_some(now));
+        held.due(&Lane::FlowDependencies, held.more_mail.then_some(now));
         Ok(())
     }
 
@@ -168,17 +168,17 @@ impl Batch {
     /// times are left alone, as its parent may be creating it at this moment.
     pub(crate) async fn answer_for_absent(&mut self, case: &CaseId, lane: &Lane) -> Result<()> {
         let now = self.now;
-        for (_, letter) in open_parcels::<Letter>(&self.record(case.as_str()).mail)? {
+        for (_, letter) in read_mail::<CaseLetter>(&self.record(case.as_str()).mail)? {
             match letter {
-                Letter::Operate { item, .. } => {
-                    self.posts.push(item.report(Some(format!("{case} no longer exists")), now)?)
+                CaseLetter::Operate { item, .. } => {
+                    self.letters.push(item.report(Some(format!("{case} no longer exists")), now)?)
                 }
-                Letter::Watch(dependant) => {
+                CaseLetter::Watch(dependant) => {
                     if let Some(Standing::Resolved(status)) =
                         self.service.standings(vec![case.clone()], &mut self.now).await?.remove(case)
                     {
-                        self.posts
-                            .push(Letter::DependencyResolved { case: case.clone(), status }.post(&dependant, now)?);
+                        self.letters
+                            .push(CaseLetter::DependencyResolved { case: case.clone(), status }.to(&dependant, now)?);
                     }
                 }
                 _ => {}

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::entries::Kind;
+use casework_engine::entries::Listing;
 use casework_engine::paged::{decode_head, encode_head};
 use casework_engine::view::BrokenView;
 use casework_engine::{Id, Lane, shorten};
@@ -43,7 +43,7 @@ struct Note {
 
 impl Note {
     fn entry(&self, id: &str) -> Vec<u8> {
-        Kind::Broken.entry(&["", &self.queue, "", QUARANTINE_STEP, &self.error], 0, self.at, [0; 5], id, Some(Id(0)))
+        Listing::Broken.entry(&["", &self.queue, "", QUARANTINE_STEP, &self.error], 0, self.at, [0; 5], id, Some(Id(0)))
     }
 }
 

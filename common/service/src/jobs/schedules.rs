@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Instant, Zone};
-use casework_engine::{Actor, Lane, Version, open_parcels};
+use casework_engine::{Actor, Lane, Version, read_mail};
 use casework_model::{App, Schedule, Scope, Var};
 use casework_store::RecordId;
 use serde::{Deserialize, Serialize};
@@ -26,11 +26,11 @@ impl Batch {
     pub(super) async fn fire_schedule(&mut self, id: &RecordId, name: &str) -> Result<()> {
         // A deploy's letter can arrive before its epoch does.
         let snapshot = self.service.refresh().await?;
-        let deploys = open_parcels::<Version>(&self.record(id).mail)?;
+        let deploys = read_mail::<Version>(&self.record(id).mail)?;
         let Some((app, schedule)) =
             snapshot.latest().and_then(|(_, app)| Some((app, app.unpinned.schedules.get(name)?)))
         else {
-            self.record(id).delete().due(&Lane::Timers, None);
+            self.record(id).delete().due(&Lane::Sla, None);
             return Ok(());
         };
         let (zone, now) = (&app.time_zone, self.now);
@@ -49,12 +49,12 @@ impl Batch {
         if let Some(due) = next.filter(|due| *due <= now) {
             let time = schedule.cron.latest_until(zone, now).map_or(due, |latest| latest.max(due));
             // The key makes this firing create one case, even if this commit is lost and another worker fires it again.
-            let caller = Caller { actor: Actor::Timers, once: None }.with_key(format!("{name}\0{time}").as_bytes());
+            let caller = Caller { actor: Actor::Sla, once: None }.with_key(format!("{name}\0{time}").as_bytes());
             self.service.create(&caller, Firing { time, app, snapshot: &snapshot }.request(schedule)?).await?;
             next = schedule.cron.next_after(zone, now);
         }
         let held = self.put(id, &Armed { source, next })?.consume_mail();
-        held.due(&Lane::Timers, if held.more_mail { Some(now) } else { next });
+        held.due(&Lane::Sla, if held.more_mail { Some(now) } else { next });
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ mod samples;
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::entries::Kind;
+use casework_engine::entries::Listing;
 use casework_store::RecordId;
 use futures::future::try_join_all;
 pub use lateness::{Lateness, Percentiles};
@@ -74,7 +74,7 @@ struct Beat {
 }
 
 fn entry(record: &str) -> Vec<u8> {
-    Kind::Own.entry(&[MEMBER], 0, Instant::MIN, [0; 5], record, None)
+    Listing::Own.entry(&[MEMBER], 0, Instant::MIN, [0; 5], record, None)
 }
 
 impl Service {
@@ -115,7 +115,7 @@ impl Service {
     }
 
     async fn beats(&self) -> Result<Vec<Beat>> {
-        let groups = self.groups(&[Kind::Own.group(&[MEMBER])], None, None, |_| true).await?;
+        let groups = self.groups(&[Listing::Own.group(&[MEMBER])], None, None, |_| true).await?;
         let ids: Vec<RecordId> = self.scan_all(&groups, None).await?.into_iter().map(|found| found.record).collect();
         Ok(try_join_all(ids.iter().map(|id| self.peek(id))).await?.into_iter().flatten().collect())
     }

@@ -3,7 +3,7 @@
 mod record;
 
 use casework_calendar::Instant;
-use casework_engine::entries::{Kind, Pointer};
+use casework_engine::entries::{Listing, Pointer};
 use casework_engine::{CaseId, Lane, Mend, Version, unknown};
 use casework_model::Name;
 use record::{GROUP, Item, Operation};
@@ -146,7 +146,7 @@ impl Service {
 
     /// The operations of the last week, newest first.
     pub async fn operations(&self, paging: &Paging) -> Result<Page<OperationView>> {
-        let groups = self.groups(&[Kind::Own.group(&[GROUP])], None, None, |_| true).await?;
+        let groups = self.groups(&[Listing::Own.group(&[GROUP])], None, None, |_| true).await?;
         let page = Page::of(self.scan_all(&groups, None).await?.into_iter().rev().collect(), paging)?;
         let mut views = Vec::new();
         for name in page.items.iter().filter_map(|pointer| pointer.record.split_once(':')).map(|(_, name)| name) {

@@ -1,9 +1,9 @@
 //! An operation's record: its items are fixed when it starts, and each is sent to its case once and counted once.
 
 use casework_calendar::Instant;
-use casework_engine::entries::Kind;
+use casework_engine::entries::Listing;
 use casework_engine::paged::{Paged, Record, Table};
-use casework_engine::{Actor, CaseId, Halt, Lane, Letter, Mend, OperationItem, Outcome, Post, open_parcels};
+use casework_engine::{Actor, CaseId, CaseLetter, Halt, Lane, Letter, Mend, OperationItem, Outcome, read_mail};
 use casework_model::Name;
 use casework_store::RecordId;
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,7 @@ impl Operation {
     }
 
     pub fn entry(&self, id: &str) -> Vec<u8> {
-        Kind::Own.entry(&[GROUP], 0, self.started_at, [0; 5], id, None)
+        Listing::Own.entry(&[GROUP], 0, self.started_at, [0; 5], id, None)
     }
 
     pub fn view(&self, id: &str) -> Result<OperationView, Halt> {
@@ -117,21 +117,23 @@ impl Operation {
     }
 
     /// The next items, as letters and as records to release.
-    fn send(&mut self, id: &RecordId, now: Instant) -> Result<(Vec<Post>, Releases), Halt> {
-        let (mut posts, mut records) = (Vec::new(), Vec::new());
+    fn send(&mut self, id: &RecordId, now: Instant) -> Result<(Vec<Letter>, Releases), Halt> {
+        let (mut letters, mut records) = (Vec::new(), Vec::new());
         let until = (self.unsent + CHUNK as u64).min(self.matched);
         for (&position, item) in self.pending.range(self.unsent..until)? {
-            let (actor, item_id) =
-                (self.actor.clone().unwrap_or(Actor::News), OperationItem { operation: id.clone(), position });
+            let (actor, item_id) = (
+                self.actor.clone().unwrap_or(Actor::FlowDependencies),
+                OperationItem { operation: id.clone(), position },
+            );
             match item {
                 Item::Case(case, mend) => {
-                    posts.push(Letter::Operate { item: item_id, actor, mend: mend.clone() }.post(case, now)?)
+                    letters.push(CaseLetter::Operate { item: item_id, actor, mend: mend.clone() }.to(case, now)?)
                 }
                 Item::Quarantined(record) => records.push((item_id, record.clone())),
             }
         }
         self.unsent = until;
-        Ok((posts, records))
+        Ok((letters, records))
     }
 }
 
@@ -144,19 +146,19 @@ impl Batch {
             return Ok(());
         }
         let outcomes: Vec<_> =
-            open_parcels::<Outcome>(&self.record(id).mail)?.into_iter().map(|(_, outcome)| outcome).collect();
+            read_mail::<Outcome>(&self.record(id).mail)?.into_iter().map(|(_, outcome)| outcome).collect();
         let turn = |operation: &mut Operation| {
             operation.count(&outcomes, now)?;
             Ok((operation.send(id, now)?, operation.unsent < operation.matched, operation.finished_at))
         };
-        let ((posts, records), has_more, finished_at) = self.change(id, turn).await?;
-        self.posts.extend(posts);
+        let ((letters, records), has_more, finished_at) = self.change(id, turn).await?;
+        self.letters.extend(letters);
         for (item, record) in records {
             let error = match self.service.patiently(|| Box::pin(self.service.end_quarantine(&record))).await {
                 Err(error @ Error::Store(_)) => return Err(error),
                 error => error.unwrap_or_else(|error| Some(error.to_string())),
             };
-            self.posts.push(item.report(error, now)?);
+            self.letters.push(item.report(error, now)?);
         }
         let held = self.record(id).consume_mail();
         held.due(&Lane::Inbox, (has_more || held.more_mail).then_some(now));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use casework_calendar::Instant;
-use casework_engine::entries::{Kind, Pointer, sort_key_before};
+use casework_engine::entries::{Listing, Pointer, sort_key_before};
 use casework_engine::view::BrokenView;
 use casework_engine::{CaseId, Id};
 use casework_store::RecordId;
@@ -77,7 +77,7 @@ impl Service {
             return Page::of(named, paging);
         }
         let page = self
-            .scan_from(&[Kind::Broken.group(&[])], None, filter.floor(), |fields| filter.accepts(fields), paging)
+            .scan_from(&[Listing::Broken.group(&[])], None, filter.floor(), |fields| filter.accepts(fields), paging)
             .await?;
         let views = self.broken_views(&page.items).await?;
         Ok(page.with(views))
@@ -119,7 +119,8 @@ impl Service {
     }
 
     pub(crate) async fn broken_groups(&self, filter: &BrokenFilter) -> Result<Vec<Found>> {
-        self.groups(&[Kind::Broken.group(&[])], None, filter.floor().as_deref(), |fields| filter.accepts(fields)).await
+        self.groups(&[Listing::Broken.group(&[])], None, filter.floor().as_deref(), |fields| filter.accepts(fields))
+            .await
     }
 
     pub(crate) async fn all_broken(&self, filter: &BrokenFilter) -> Result<Vec<Pointer>> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
-use casework_engine::entries::{Kind, Pointer, indexed_value};
+use casework_engine::entries::{Listing, Pointer, indexed_value};
 use casework_engine::view::CaseView;
 use casework_engine::{CaseId, Version};
 use casework_model::{Diagram, Highlight, is_resolved};
@@ -57,16 +57,16 @@ impl CaseFilter {
 
     /// A case must be in all of these.
     fn sources(&self, service: &Service) -> Vec<Source> {
-        let source = |kind: Kind, by: &[&str], partition| Source {
+        let source = |kind: Listing, by: &[&str], partition| Source {
             prefix: kind.group(&[by, self.case_type.as_deref().as_slice()].concat()),
             partition,
         };
         let partition = self.parent.as_ref().map(|parent| service.partition_of(parent));
-        let children = self.parent.iter().map(|parent| source(Kind::Children, &[parent], partition));
+        let children = self.parent.iter().map(|parent| source(Listing::Children, &[parent], partition));
         let indexed =
-            self.index.iter().map(|(name, value)| source(Kind::Indexed, &[name, &indexed_value(value)], partition));
+            self.index.iter().map(|(name, value)| source(Listing::Indexed, &[name, &indexed_value(value)], partition));
         let sources: Vec<_> = children.chain(indexed).collect();
-        if sources.is_empty() { vec![source(Kind::Cases, &[], None)] } else { sources }
+        if sources.is_empty() { vec![source(Listing::Cases, &[], None)] } else { sources }
     }
 }
 
@@ -180,7 +180,7 @@ impl Service {
     /// How many cases there are of each type, version, stage and status.
     pub async fn census(&self) -> Result<BTreeMap<Vec<String>, u64>> {
         let mut counts = BTreeMap::new();
-        for Found { fields, group, .. } in self.groups(&[Kind::Cases.group(&[])], None, None, |_| true).await? {
+        for Found { fields, group, .. } in self.groups(&[Listing::Cases.group(&[])], None, None, |_| true).await? {
             *counts.entry(fields).or_default() += group.count;
         }
         Ok(counts)

@@ -82,7 +82,7 @@ impl Service {
                     }
                     Some((cases, false)) if cases.is_empty() => reason.text.push_str(", and there is no such case yet"),
                     Some((cases, false)) => waits_for = Some((cases, demand)),
-                    None => held_up = self.hold_up(&Lane::News),
+                    None => held_up = self.hold_up(&Lane::FlowDependencies),
                 }
             }
             Lead::Call(call, action) => {
@@ -102,7 +102,7 @@ impl Service {
             }
         }
         // A blocker's news cannot arrive while its queue is paused.
-        held_up = held_up.or_else(|| waits_for.as_ref().and_then(|_| self.hold_up(&Lane::News)));
+        held_up = held_up.or_else(|| waits_for.as_ref().and_then(|_| self.hold_up(&Lane::FlowDependencies)));
         reason.blockers =
             waits_for.iter().flat_map(|(cases, _)| cases.iter().take(MOST).map(ToString::to_string)).collect();
         let queue = held_up.map(|text| Reason {

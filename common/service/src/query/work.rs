@@ -1,7 +1,7 @@
 //! Worklists, SLAs that are late, and locks.
 
 use casework_calendar::Instant;
-use casework_engine::entries::{Kind, Pointer, sort_key_before};
+use casework_engine::entries::{Listing, Pointer, sort_key_before};
 use casework_engine::view::{AssignmentView, SlaState, SlaView};
 use casework_engine::{Case, CaseId, Context, Halt, Id};
 use serde::{Deserialize, Serialize};
@@ -47,13 +47,13 @@ impl Service {
         filter: &AssignmentFilter,
         paging: &Paging,
     ) -> Result<Page<Pointer>> {
-        let workbaskets = filter.workbaskets.iter().map(|name| Kind::Assignments.group(&["w", name]));
+        let workbaskets = filter.workbaskets.iter().map(|name| Listing::Assignments.group(&["w", name]));
         let mut prefixes: Vec<_> =
-            workbaskets.chain(filter.operator.iter().map(|name| Kind::Assignments.group(&["o", name]))).collect();
+            workbaskets.chain(filter.operator.iter().map(|name| Listing::Assignments.group(&["o", name]))).collect();
         prefixes.sort_unstable();
         prefixes.dedup();
         if prefixes.is_empty() {
-            prefixes.push(Kind::Assignments.group(&[]));
+            prefixes.push(Listing::Assignments.group(&[]));
         }
         self.scan(
             &prefixes,
@@ -67,7 +67,7 @@ impl Service {
     /// Each workbasket that holds anything, with how many assignments.
     pub async fn workbaskets(&self) -> Result<std::collections::BTreeMap<String, u64>> {
         let mut counts = std::collections::BTreeMap::new();
-        for found in self.groups(&[Kind::Assignments.group(&["w"])], None, None, |_| true).await? {
+        for found in self.groups(&[Listing::Assignments.group(&["w"])], None, None, |_| true).await? {
             *counts.entry(found.fields.get(1).cloned().unwrap_or_default()).or_default() += found.group.count;
         }
         Ok(counts)
@@ -89,7 +89,7 @@ impl Service {
                 .zip(fields.iter().skip(1))
                 .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
         };
-        let page = self.scan(&[Kind::Slas.group(state)], None, accepts, paging).await?;
+        let page = self.scan(&[Listing::Slas.group(state)], None, accepts, paging).await?;
         let views = self.read_parts(&page.items, |case, id, _| case.sla_view(id)).await?;
         Ok(page.with(views.into_iter().flatten().collect()))
     }
@@ -98,7 +98,7 @@ impl Service {
     pub async fn locks(&self, operator: Option<&str>, paging: &Paging) -> Result<Page<HeldLock>> {
         let now = self.refresh().await?.now(self.real_now().await?);
         let live = Some(sort_key_before(now.plus_millis(1)));
-        let page = self.scan_from(&[Kind::Locks.group(operator.as_slice())], None, live, |_| true, paging).await?;
+        let page = self.scan_from(&[Listing::Locks.group(operator.as_slice())], None, live, |_| true, paging).await?;
         let holders =
             self.read_parts(&page.items, |case, _, cx| Ok(case.lock_view(cx).map(|lock| lock.operator))).await?;
         let held = |(pointer, operator): (&Pointer, Option<_>)| {

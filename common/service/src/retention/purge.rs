@@ -1,6 +1,6 @@
 //! Erasing a resolved family on request, from the store and the archive.
 
-use casework_engine::entries::{self, Kind};
+use casework_engine::entries::{self, Listing};
 use casework_engine::{CaseId, Refusal};
 use casework_model::is_resolved;
 use casework_store::Entry;
@@ -56,7 +56,7 @@ impl Purge<'_> {
     /// The index still has the status of a case that cannot be read.
     async fn inspect_damaged(&self, id: &CaseId) -> Result<Vec<CaseId>> {
         let Salvage { traces, children } = self.service.salvage(id.as_str()).await?;
-        let listed = traces.entries().iter().find(|entry| entry.starts_with(&Kind::Cases.group(&[])));
+        let listed = traces.entries().iter().find(|entry| entry.starts_with(&Listing::Cases.group(&[])));
         match listed.and_then(|entry| entries::fields(Entry(entry.clone()).split().0).pop()) {
             Some(status) if !is_resolved(&status) => Err(still_open(id)),
             _ => Ok(children.into_iter().collect()),

@@ -151,7 +151,7 @@ impl Batch {
     }
 
     async fn put_off_retiring(&mut self, top: &Case, until: Instant) -> Result<()> {
-        let command = Command { actor: Actor::News, revision: None, verb: Verb::RetireAt(until) };
+        let command = Command { actor: Actor::FlowDependencies, revision: None, verb: Verb::RetireAt(until) };
         self.turn(top.id(), Some(&command)).await.map(drop)
     }
 }

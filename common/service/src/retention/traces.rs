@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use casework_engine::entries::Pointer;
 use casework_engine::paged::{Pages, Record};
-use casework_engine::{CallLetter, Case, CaseId, Family, Lane, Post};
-use casework_store::{Item, Read, RecordId};
+use casework_engine::{CallLetter, Case, CaseId, Family, Lane, Letter};
+use casework_store::{Dumped, Read, RecordId};
 
 use crate::archive::Archived;
 use crate::jobs::is_quarantined;
@@ -75,15 +75,15 @@ impl Service {
         self.sweep(self.partition_of(record), |items| {
             for item in items {
                 match item {
-                    Item::Head { id, .. } => {
+                    Dumped::Head { id, .. } => {
                         let is_child = |case: &CaseId| case.parent().is_some_and(|parent| parent.as_str() == record);
                         children.extend(CaseId::parse(&id).filter(is_child));
                     }
-                    Item::Row { id, key, .. } if id == record => traces.rows.push(key),
-                    Item::Due { id, lane, .. } if id.starts_with(&calls) => {
+                    Dumped::Row { id, key, .. } if id == record => traces.rows.push(key),
+                    Dumped::Due { id, lane, .. } if id.starts_with(&calls) => {
                         traces.calls.extend(Lane::named(&lane).map(|lane| (id, lane)));
                     }
-                    Item::Entry(entry) if Pointer::read(entry.split().1).is_some_and(|to| to.record == record) => {
+                    Dumped::Entry(entry) if Pointer::read(entry.split().1).is_some_and(|to| to.record == record) => {
                         traces.entries.push(entry.0);
                     }
                     _ => {}
@@ -110,7 +110,7 @@ impl Batch {
         for (call, lane) in calls {
             match self.extend(vec![call.clone()]).await {
                 // An attempt is under way, and its worker deletes the call.
-                Err(Error::Contended) => self.posts.push(Post::new(call, lane, now, &CallLetter::Cancel)?),
+                Err(Error::Contended) => self.letters.push(Letter::new(call, lane, now, &CallLetter::Cancel)?),
                 Err(error) => return Err(error),
                 Ok(()) => self.erase_record(&call, Vec::new(), &[lane]).await?,
             }
@@ -140,7 +140,7 @@ impl Batch {
                 seen => seen?.1.into_keys().map(|page| page.row()).collect(),
             },
         };
-        self.erase_record(id, rows, &[Lane::News]).await?;
+        self.erase_record(id, rows, &[Lane::FlowDependencies]).await?;
         self.record(id).write.consumed = u32::MAX;
         Ok(())
     }

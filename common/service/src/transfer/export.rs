@@ -6,7 +6,7 @@
 
 use std::io::Write;
 
-use casework_store::{Item, Partition};
+use casework_store::{Dumped, Partition};
 use futures::future::try_join_all;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -26,7 +26,7 @@ impl Service {
         let mut writer = Writer::start(out, self.store.partitions())?;
         let (mut cases, mut digests) = (0, Vec::new());
         for partition in self.partitions() {
-            let write = |items: &[Item]| {
+            let write = |items: &[Dumped]| {
                 let count = items.iter().filter(|item| is_case(item)).count() as u64;
                 cases += count;
                 progress(count);
@@ -50,7 +50,7 @@ impl Service {
     }
 
     /// Gives `take` each of a partition's items once, and sums them up in a way that ignores their order.
-    async fn digest(&self, partition: Partition, mut take: impl FnMut(&[Item]) -> Result<()>) -> Result<u128> {
+    async fn digest(&self, partition: Partition, mut take: impl FnMut(&[Dumped]) -> Result<()>) -> Result<u128> {
         let mut seen = std::collections::HashSet::new();
         self.sweep(partition, |mut items| {
             items.retain(|item| is_content(item) && hash(item).is_none_or(|hash| seen.insert(hash)));
@@ -61,6 +61,6 @@ impl Service {
     }
 }
 
-fn hash(item: &Item) -> Option<u128> {
+fn hash(item: &Dumped) -> Option<u128> {
     postcard::to_stdvec(item).ok().map(|bytes| xxh3_128(&bytes))
 }

@@ -6,7 +6,7 @@
 
 use std::io::{self, Read, Write};
 
-use casework_store::Item;
+use casework_store::Dumped;
 use serde::Serialize;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -40,7 +40,7 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
-    pub fn piece(&mut self, items: &[Item]) -> Result<()> {
+    pub fn piece(&mut self, items: &[Dumped]) -> Result<()> {
         let piece = postcard::to_stdvec(items).map_err(casework_engine::Halt::from)?;
         let length = u32::try_from(piece.len()).map_err(|_| invalid("a piece of the export is larger than 4 GiB"))?;
         self.write(&length.to_be_bytes())?;
@@ -91,7 +91,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// `None` at the end mark.
-    pub fn piece(&mut self) -> Result<Option<Vec<Item>>> {
+    pub fn piece(&mut self) -> Result<Option<Vec<Dumped>>> {
         let length = u32::from_be_bytes(self.array()?) as usize;
         if length == 0 {
             return Ok(None);
@@ -155,7 +155,7 @@ mod tests {
     fn file() -> Vec<u8> {
         let mut file = Vec::new();
         let mut writer = Writer::start(&mut file, 8).unwrap();
-        writer.piece(&[Item::Head { id: "A".into(), value: "head".into() }]).unwrap();
+        writer.piece(&[Dumped::Head { id: "A".into(), value: "head".into() }]).unwrap();
         writer.finish(1).unwrap();
         file
     }

@@ -5,7 +5,7 @@ mod file;
 mod restore;
 
 use casework_engine::entries::Pointer;
-use casework_store::{Item, Partition, RecordId};
+use casework_store::{Dumped, Partition, RecordId};
 pub use file::ExportSummary;
 pub(crate) use restore::check_not_restoring;
 
@@ -17,7 +17,7 @@ impl Service {
     pub(crate) async fn sweep(
         &self,
         partition: Partition,
-        mut take: impl FnMut(Vec<Item>) -> Result<()>,
+        mut take: impl FnMut(Vec<Dumped>) -> Result<()>,
     ) -> Result<()> {
         let mut cursor = None;
         loop {
@@ -32,24 +32,24 @@ impl Service {
 }
 
 /// The record that an item is part of, or that an index entry points at.
-fn record_of(item: &Item) -> Option<RecordId> {
+fn record_of(item: &Dumped) -> Option<RecordId> {
     match item {
-        Item::Head { id, .. }
-        | Item::Row { id, .. }
-        | Item::Mail { id, .. }
-        | Item::Due { id, .. }
-        | Item::Strikes { id, .. } => Some(id.clone()),
-        Item::Entry(entry) => Pointer::read(entry.split().1).map(|pointer| pointer.record),
-        Item::Epoch(_) => None,
+        Dumped::Head { id, .. }
+        | Dumped::Row { id, .. }
+        | Dumped::Mail { id, .. }
+        | Dumped::Due { id, .. }
+        | Dumped::Strikes { id, .. } => Some(id.clone()),
+        Dumped::Entry(entry) => Pointer::read(entry.split().1).map(|pointer| pointer.record),
+        Dumped::Epoch(_) => None,
     }
 }
 
 /// What running processes say about themselves is no part of a namespace's contents. Nor are the partitions' epochs,
 /// which follow the configuration's.
-fn is_content(item: &Item) -> bool {
+fn is_content(item: &Dumped) -> bool {
     record_of(item).is_some_and(|id| !id.starts_with("!member:") && id != "!samples")
 }
 
-fn is_case(item: &Item) -> bool {
-    matches!(item, Item::Head { id, .. } if matches!(Kind::of(id), Kind::Case(_)))
+fn is_case(item: &Dumped) -> bool {
+    matches!(item, Dumped::Head { id, .. } if matches!(Kind::of(id), Kind::Case(_)))
 }

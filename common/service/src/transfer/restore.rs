@@ -8,7 +8,7 @@ use std::io::Read;
 
 use bytes::Bytes;
 use casework_engine::paged::decode_head;
-use casework_store::{Epoch, Item, Partition};
+use casework_store::{Dumped, Epoch, Partition};
 use futures::future::try_join_all;
 
 use super::file::{ExportSummary, Reader};
@@ -38,10 +38,10 @@ impl Service {
         let (mut reader, mut config) = (Reader::open(input)?, None);
         while let Some(items) = reader.piece()? {
             let cases = items.iter().filter(|item| is_case(item)).count() as u64;
-            let mut by_partition = BTreeMap::<Partition, Vec<Item>>::new();
+            let mut by_partition = BTreeMap::<Partition, Vec<Dumped>>::new();
             for item in items {
                 match (record_of(&item), item) {
-                    (_, Item::Head { id, value }) if id == CONFIG => config = Some(value),
+                    (_, Dumped::Head { id, value }) if id == CONFIG => config = Some(value),
                     (Some(record), item) => by_partition.entry(self.partition_of(&record)).or_default().push(item),
                     (None, _) => {}
                 }
@@ -56,7 +56,7 @@ impl Service {
         let value = whole.ok_or_else(|| invalid("the file changed while it was being restored"))?;
         let epoch = decode_head::<Config>(&value)?.epoch;
         self.store.announce(epoch).await?;
-        self.store.load(self.partition_of(&CONFIG), &[Item::Head { id: CONFIG, value }]).await?;
+        self.store.load(self.partition_of(&CONFIG), &[Dumped::Head { id: CONFIG, value }]).await?;
         // Processes that are running have been failing to read the configuration, and need telling again.
         Ok(self.store.announce(epoch).await?)
     }

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
-use casework_engine::{Lane, Post};
-use casework_store::{Change, Commit, Entry, Keep, Parcel, Partition, RecordId, Write};
+use casework_engine::{Lane, Letter};
+use casework_store::{Change, Commit, Entry, Keep, Mail, Partition, RecordId, Write};
 use futures::future::try_join_all;
 use indexmap::IndexMap;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -59,7 +59,7 @@ impl Batch {
 
     fn fill_outbox(&mut self) -> Result<Option<RecordId>> {
         let (service, partition) = (&self.service, self.partition);
-        let foreign: Vec<_> = self.posts.extract_if(.., |post| service.partition_of(&post.to) != partition).collect();
+        let foreign: Vec<_> = self.letters.extract_if(.., |post| service.partition_of(&post.to) != partition).collect();
         if foreign.is_empty() {
             return Ok(None);
         }
@@ -70,12 +70,13 @@ impl Batch {
 
     /// Delivers an outbox's mail and deletes it.
     pub async fn forward(&mut self, outbox: &RecordId) -> Result<()> {
-        let mut by_partition = BTreeMap::<Partition, Vec<Post>>::new();
-        for post in self.get::<Vec<Post>>(outbox)?.unwrap_or_default() {
+        let mut by_partition = BTreeMap::<Partition, Vec<Letter>>::new();
+        for post in self.get::<Vec<Letter>>(outbox)?.unwrap_or_default() {
             by_partition.entry(self.service.partition_of(&post.to)).or_default().push(post);
         }
         let (service, now) = (&self.service, self.now);
-        try_join_all(by_partition.into_iter().map(|(partition, posts)| service.deliver(partition, posts, now))).await?;
+        try_join_all(by_partition.into_iter().map(|(partition, letters)| service.deliver(partition, letters, now)))
+            .await?;
         self.record(outbox).delete().due(&Lane::Inbox, None);
         Ok(())
     }
@@ -84,7 +85,7 @@ impl Batch {
         let service = self.service.clone();
         let mut commit = Commit::new(self.partition, service.token());
         commit.leases = self.leases.tokens();
-        commit.mail = parcels(std::mem::take(&mut self.posts), self.now);
+        commit.mail = parcels(std::mem::take(&mut self.letters), self.now);
         commit.writes.reserve(self.records.len());
         for (id, held) in &mut self.records {
             commit.unindex.extend(held.unindex.drain(..).map(Entry));
@@ -126,20 +127,20 @@ impl Batch {
 
 impl Service {
     /// Posts mail for one partition, outside any batch.
-    pub(crate) async fn deliver(&self, partition: Partition, posts: Vec<Post>, now: Instant) -> Result<()> {
-        Ok(self.store.commit(&Commit { mail: parcels(posts, now), ..Commit::new(partition, self.token()) }).await?)
+    pub(crate) async fn deliver(&self, partition: Partition, letters: Vec<Letter>, now: Instant) -> Result<()> {
+        Ok(self.store.commit(&Commit { mail: parcels(letters, now), ..Commit::new(partition, self.token()) }).await?)
     }
 }
 
 /// One parcel for each record, with its letters in order.
-fn parcels(posts: Vec<Post>, now: Instant) -> Vec<Parcel> {
+fn parcels(letters: Vec<Letter>, now: Instant) -> Vec<Mail> {
     let mut by_record = IndexMap::<RecordId, (Vec<_>, Vec<u8>), Xxh3DefaultBuilder>::default();
-    for Post { to, lane, body } in posts {
+    for Letter { to, lane, body } in letters {
         let (lanes, bodies) = by_record.entry(to).or_default();
         bodies.extend(body);
         if !lanes.contains(&lane.name()) {
             lanes.push(lane.name());
         }
     }
-    by_record.into_iter().map(|(to, (lanes, body))| Parcel { to, lanes, at: now.millis(), body: body.into() }).collect()
+    by_record.into_iter().map(|(to, (lanes, body))| Mail { to, lanes, at: now.millis(), body: body.into() }).collect()
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::{self, PageId, Pages, Record, Rows};
-use casework_engine::{CaseId, Halt, Lane, Need, Observation, Post};
+use casework_engine::{CaseId, Halt, Lane, Letter, Need, Observation};
 use casework_store::{Change, LeaseRequest, Loaded, Partition, Read, RealTime, RecordId, Target, Write};
 pub(crate) use commit::Landed;
 use indexmap::IndexMap;
@@ -39,7 +39,7 @@ pub(crate) struct Batch {
     /// The time on the cases' clock.
     pub now: Instant,
     pub real: RealTime,
-    pub posts: Vec<Post>,
+    pub letters: Vec<Letter>,
     /// The commit must pass even when the store is full.
     pub frees: bool,
     pub observations: Vec<Observation>,
@@ -156,7 +156,7 @@ impl Batch {
             now: snapshot.now(real),
             snapshot,
             real,
-            posts: Vec::new(),
+            letters: Vec::new(),
             frees: false,
             observations: Vec::new(),
             created: 0,
@@ -187,7 +187,7 @@ impl Batch {
     }
 
     pub fn has_room(&self) -> bool {
-        self.created as usize + self.posts.len() < SENDS && self.began.elapsed() < RUNNING
+        self.created as usize + self.letters.len() < SENDS && self.began.elapsed() < RUNNING
     }
 
     /// Keeps the leases alive for this much longer than a turn may take.

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use casework_engine::{
-    Actor, Birth, Budget, Case, CaseId, Command, Context, Effects, Facts, Halt, Lane, Letter, Need, Refusal, Saved,
-    Standing, Verb, open_parcels,
+    Actor, Birth, Budget, Case, CaseId, CaseLetter, Command, Context, Effects, Facts, Halt, Lane, Need, Refusal, Saved,
+    Standing, Verb, read_mail,
 };
 use casework_store::RecordId;
 
@@ -120,11 +120,11 @@ impl Batch {
             }
         }
         self.created += u64::from(is_new);
-        self.posts.append(&mut effects.posts);
+        self.letters.append(&mut effects.letters);
         self.observations.append(&mut effects.observations);
         births.extend(effects.births);
         if let (Some(lock), Some(root)) = (effects.root_lock, root) {
-            let keep = Command { actor: Actor::News, revision: None, verb: Verb::KeepLock(lock) };
+            let keep = Command { actor: Actor::FlowDependencies, revision: None, verb: Verb::KeepLock(lock) };
             let kept = Box::pin(self.run(Subject::Held(&root), Some(&keep), Budget::default(), births)).await;
             kept.map_err(|error| self.spoil(format!("the lock could not be kept on {root}"), error))?;
         }
@@ -156,7 +156,7 @@ impl Batch {
                     return Err(Refusal::Conflict.because(detail).into());
                 }
                 let command = command.filter(|command| !held.more_mail || !waits_its_turn(command));
-                (Case::open(id.clone(), head, &held.pages)?, open_parcels::<Letter>(&held.mail)?, command)
+                (Case::open(id.clone(), head, &held.pages)?, read_mail::<CaseLetter>(&held.mail)?, command)
             }
         };
         let root = case.lock_root();

@@ -7,17 +7,17 @@ use bytes::Bytes;
 
 use super::effects::{Effects, Key, Value};
 use super::shard::Shard;
-use crate::{Epoch, Error, Item, Result};
+use crate::{Dumped, Epoch, Error, Result};
 
 /// A piece ends once it has this many items, or this many bytes of values.
 const PIECE_ITEMS: usize = 1000;
 const PIECE_BYTES: usize = 4 << 20;
 
-type Items<'a> = Box<dyn Iterator<Item = Item> + 'a>;
+type Items<'a> = Box<dyn Iterator<Item = Dumped> + 'a>;
 
 impl Shard {
     /// The cursor is the key of the last item given.
-    pub fn dump(&self, cursor: Option<&[u8]>) -> Result<(Vec<Item>, Option<Bytes>)> {
+    pub fn dump(&self, cursor: Option<&[u8]>) -> Result<(Vec<Dumped>, Option<Bytes>)> {
         let bad_cursor = |error| Error::Refused(format!("expected a cursor from this store, found: {error}"));
         let last: Option<Key> = cursor.map(postcard::from_bytes).transpose().map_err(bad_cursor)?;
         let (mut piece, mut bytes) = (Vec::new(), 0);
@@ -33,7 +33,7 @@ impl Shard {
     }
 
     /// Goes through the kinds of item in the order of [`Key`]'s variants.
-    fn items_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Item> + 'a {
+    fn items_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Dumped> + 'a {
         let (mut head, mut row, mut mail, mut strikes) = (Unbounded, Unbounded, Unbounded, Unbounded);
         let (mut due, mut entry) = (None, None);
         let finished;
@@ -42,7 +42,7 @@ impl Shard {
             Some(Key::Epoch) => finished = 1,
             Some(Key::Head(id)) => (finished, head) = (1, Excluded(id.clone())),
             Some(Key::Row(id, key)) => (finished, row) = (2, Excluded((id.clone(), key.clone()))),
-            Some(Key::Parcel(id, _)) => (finished, mail) = (3, Excluded(id.clone())),
+            Some(Key::Mail(id, _)) => (finished, mail) = (3, Excluded(id.clone())),
             Some(Key::Strikes(id)) => (finished, strikes) = (4, Excluded(id.clone())),
             Some(Key::Due(lane, id)) => (finished, due) = (5, Some((lane, id))),
             Some(Key::Entry(last)) => (finished, entry) = (6, Some(last)),
@@ -50,35 +50,35 @@ impl Shard {
         let records = &self.records;
         let lanes = from(&self.lanes.0, due.map_or(Unbounded, |(lane, _)| Included(lane.clone())));
         let kinds: [Items<'a>; 7] = [
-            Box::new((self.epoch > Epoch(0)).then_some(Item::Epoch(self.epoch)).into_iter()),
-            Box::new(from(&records.heads, head).map(|(id, value)| Item::Head { id, value: value.clone() })),
-            Box::new(from(&records.rows, row).map(|((id, key), value)| Item::Row { id, key, value: value.clone() })),
+            Box::new((self.epoch > Epoch(0)).then_some(Dumped::Epoch(self.epoch)).into_iter()),
+            Box::new(from(&records.heads, head).map(|(id, value)| Dumped::Head { id, value: value.clone() })),
+            Box::new(from(&records.rows, row).map(|((id, key), value)| Dumped::Row { id, key, value: value.clone() })),
             Box::new(
-                from(&records.mail, mail).map(|(id, all)| Item::Mail { id, parcels: all.values().cloned().collect() }),
+                from(&records.mail, mail).map(|(id, all)| Dumped::Mail { id, bodies: all.values().cloned().collect() }),
             ),
-            Box::new(from(&records.strikes, strikes).map(|(id, &count)| Item::Strikes { id, count })),
+            Box::new(from(&records.strikes, strikes).map(|(id, &count)| Dumped::Strikes { id, count })),
             Box::new(lanes.flat_map(move |(lane, state)| {
                 let start = due.filter(|(last, _)| **last == lane).map_or(Unbounded, |(_, id)| Excluded(id.clone()));
-                state.jobs.pending(start).map(move |(id, at)| Item::Due { id: id.clone(), lane: lane.clone(), at })
+                state.jobs.pending(start).map(move |(id, at)| Dumped::Due { id: id.clone(), lane: lane.clone(), at })
             })),
-            Box::new(self.index.after(entry).map(Item::Entry)),
+            Box::new(self.index.after(entry).map(Dumped::Entry)),
         ];
         kinds.into_iter().skip(finished).flatten()
     }
 
-    pub fn load(&mut self, items: &[Item], effects: &mut Effects) {
+    pub fn load(&mut self, items: &[Dumped], effects: &mut Effects) {
         for item in items {
             match item {
-                Item::Head { id, value } => self.records.set_head(id, Some(value), effects),
-                Item::Row { id, key, value } => self.records.set_row(id, key, Some(value), effects),
-                Item::Mail { id, parcels } => {
+                Dumped::Head { id, value } => self.records.set_head(id, Some(value), effects),
+                Dumped::Row { id, key, value } => self.records.set_row(id, key, Some(value), effects),
+                Dumped::Mail { id, bodies } => {
                     self.records.consume(id, u32::MAX, effects);
-                    parcels.iter().for_each(|body| self.records.post(id, body, effects));
+                    bodies.iter().for_each(|body| self.records.post(id, body, effects));
                 }
-                Item::Due { id, lane, at } => self.lanes.open(lane).jobs.hasten(id, *at, effects),
-                Item::Strikes { id, count } => self.records.set_strikes(id, *count, effects),
-                Item::Entry(entry) => self.index.add(entry, effects),
-                Item::Epoch(epoch) => self.raise_epoch(*epoch, effects),
+                Dumped::Due { id, lane, at } => self.lanes.open(lane).jobs.hasten(id, *at, effects),
+                Dumped::Strikes { id, count } => self.records.set_strikes(id, *count, effects),
+                Dumped::Entry(entry) => self.index.add(entry, effects),
+                Dumped::Epoch(epoch) => self.raise_epoch(*epoch, effects),
             }
         }
         self.commits += 1;
@@ -91,7 +91,7 @@ impl Shard {
             (Key::Epoch, Value::Count(epoch)) => self.epoch = Epoch(epoch),
             (Key::Head(id), Value::Bytes(value)) => self.records.set_head(&id, Some(&value), effects),
             (Key::Row(id, key), Value::Bytes(value)) => self.records.set_row(&id, &key, Some(&value), effects),
-            (Key::Parcel(id, number), Value::Bytes(body)) => self.records.set_parcel(&id, number, &body, effects),
+            (Key::Mail(id, number), Value::Bytes(body)) => self.records.set_parcel(&id, number, &body, effects),
             (Key::Strikes(id), Value::Count(count)) => self.records.set_strikes(&id, count as u32, effects),
             (Key::Due(lane, id), Value::Time(at)) => self.lanes.open(&lane).jobs.hasten(&id, at, effects),
             (Key::Entry(entry), Value::Present) => self.index.add(&entry, effects),
@@ -105,14 +105,14 @@ fn from<K: Ord + Clone, V>(map: &BTreeMap<K, V>, start: Bound<K>) -> impl Iterat
     map.range((start, Unbounded)).map(|(key, value)| (key.clone(), value))
 }
 
-fn key_and_size(item: &Item) -> (Key, usize) {
+fn key_and_size(item: &Dumped) -> (Key, usize) {
     match item {
-        Item::Epoch(_) => (Key::Epoch, 0),
-        Item::Head { id, value } => (Key::Head(id.clone()), value.len()),
-        Item::Row { id, key, value } => (Key::Row(id.clone(), key.clone()), value.len()),
-        Item::Mail { id, parcels } => (Key::Parcel(id.clone(), 0), parcels.iter().map(Bytes::len).sum()),
-        Item::Strikes { id, .. } => (Key::Strikes(id.clone()), 0),
-        Item::Due { id, lane, .. } => (Key::Due(lane.clone(), id.clone()), 0),
-        Item::Entry(entry) => (Key::Entry(entry.clone()), entry.0.len()),
+        Dumped::Epoch(_) => (Key::Epoch, 0),
+        Dumped::Head { id, value } => (Key::Head(id.clone()), value.len()),
+        Dumped::Row { id, key, value } => (Key::Row(id.clone(), key.clone()), value.len()),
+        Dumped::Mail { id, bodies } => (Key::Mail(id.clone(), 0), bodies.iter().map(Bytes::len).sum()),
+        Dumped::Strikes { id, .. } => (Key::Strikes(id.clone()), 0),
+        Dumped::Due { id, lane, .. } => (Key::Due(lane.clone(), id.clone()), 0),
+        Dumped::Entry(entry) => (Key::Entry(entry.clone()), entry.0.len()),
     }
 }

@@ -14,7 +14,7 @@ pub(super) enum Key {
     Head(RecordId),
     Row(RecordId, RowKey),
     /// Parcels are numbered so that posting one costs the same however long the mailbox is.
-    Parcel(RecordId, u64),
+    Mail(RecordId, u64),
     Strikes(RecordId),
     Due(Lane, RecordId),
     Entry(Entry),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{DueTime, RealTime, RecordId, Token};
 
 /// The jobs that travel in one flight. Those split off from a flight keep its times.
-pub(super) struct Cargo {
+pub(super) struct FlightJobs {
     pub ids: Vec<RecordId>,
     pub earliest: DueTime,
     pub latest: DueTime,
@@ -23,7 +23,7 @@ type Place = (RealTime, u64);
 
 #[derive(Default)]
 pub(super) struct Flights {
-    all: BTreeMap<Token, (Cargo, Status, u64)>,
+    all: BTreeMap<Token, (FlightJobs, Status, u64)>,
     handed_out: BTreeMap<Place, Token>,
     deferred: BTreeMap<Place, Token>,
     serial: u64,
@@ -35,19 +35,19 @@ impl Flights {
     }
 
     /// The token must be free.
-    pub fn insert(&mut self, token: Token, cargo: Cargo, status: Status) {
+    pub fn insert(&mut self, token: Token, jobs: FlightJobs, status: Status) {
         self.serial += 1;
         let serial = self.serial;
         let (line, time) = self.line(status);
         line.insert((time, serial), token);
-        self.all.insert(token, (cargo, status, serial));
+        self.all.insert(token, (jobs, status, serial));
     }
 
-    pub fn remove(&mut self, token: Token) -> Option<(Cargo, Status)> {
-        let (cargo, status, serial) = self.all.remove(&token)?;
+    pub fn remove(&mut self, token: Token) -> Option<(FlightJobs, Status)> {
+        let (jobs, status, serial) = self.all.remove(&token)?;
         let (line, time) = self.line(status);
         line.remove(&(time, serial));
-        Some((cargo, status))
+        Some((jobs, status))
     }
 
     pub fn first_handed_out(&self) -> Option<(RealTime, Token)> {
@@ -59,7 +59,7 @@ impl Flights {
     }
 
     pub fn earliest_due(&self, token: Token) -> Option<DueTime> {
-        self.all.get(&token).map(|(cargo, ..)| cargo.earliest)
+        self.all.get(&token).map(|(jobs, ..)| jobs.earliest)
     }
 
     fn line(&mut self, status: Status) -> (&mut BTreeMap<Place, Token>, RealTime) {

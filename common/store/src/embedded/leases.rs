@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::clock::later;
 use super::effects::Effects;
-use super::flights::{Cargo, Status};
+use super::flights::{FlightJobs, Status};
 use super::shard::Shard;
 use crate::{DueTime, Error, Lane, LeaseRequest, Leased, RealTime, RecordId, Result, Target, Token};
 
@@ -79,15 +79,15 @@ impl Shard {
                 }
                 contended
             }
-            (None, Target::Flight { lane, flight, take, backoff }) => match self.land(lane, *flight, token)? {
-                Some(cargo) => {
-                    let (ids, contended, rest) = self.split(&cargo, *take, now);
+            (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
+                Some(jobs) => {
+                    let (ids, contended, rest) = self.split(&jobs, *take, now);
                     if !rest.ids.is_empty() {
                         let until = later(now, *backoff);
                         self.lanes.open(lane).flights.insert(token, rest, Status::DeferredUntil(until));
                         effects.deferred = Some((lane.clone(), until));
                     }
-                    let jobs = Some((lane.clone(), cargo.earliest));
+                    let jobs = Some((lane.clone(), jobs.earliest));
                     self.grant(token, Lease { ids: ids.clone(), expires, jobs, contended }, effects);
                     let jobs = &mut self.lanes.open(lane).jobs;
                     for id in &ids {
@@ -104,29 +104,29 @@ impl Shard {
     }
 
     /// The free jobs among the first `take`, how many of those first ones are not free, and all that is left.
-    fn split(&self, cargo: &Cargo, take: u32, now: RealTime) -> (Vec<RecordId>, u32, Cargo) {
-        let (wanted, beyond) = cargo.ids.split_at(cargo.ids.len().min(take as usize));
+    fn split(&self, jobs: &FlightJobs, take: u32, now: RealTime) -> (Vec<RecordId>, u32, FlightJobs) {
+        let (wanted, beyond) = jobs.ids.split_at(jobs.ids.len().min(take as usize));
         let (free, mut left): (Vec<_>, Vec<_>) =
             wanted.iter().cloned().partition(|id| self.leases.live_holder(id, now).is_none());
         let contended = left.len() as u32;
         left.extend_from_slice(beyond);
-        let deferrals = cargo.deferrals.saturating_add(u32::from(contended > 0));
-        (free, contended, Cargo { ids: left, deferrals, ..*cargo })
+        let deferrals = jobs.deferrals.saturating_add(u32::from(contended > 0));
+        (free, contended, FlightJobs { ids: left, deferrals, ..*jobs })
     }
 
     /// Ends a flight, having checked that what is left of it can be named `successor`.
-    fn land(&mut self, lane: &Lane, flight: Token, successor: Token) -> Result<Option<Cargo>> {
+    fn end_flight(&mut self, lane: &Lane, flight: Token, successor: Token) -> Result<Option<FlightJobs>> {
         let Some(lane) = self.lanes.0.get_mut(lane).filter(|lane| lane.flights.contains(flight)) else {
             return Ok(None);
         };
         if successor != flight && lane.flights.contains(successor) {
             return Err(Error::Refused(format!("expected a new token, found that {successor} names a flight")));
         }
-        Ok(lane.flights.remove(flight).map(|(cargo, status)| {
+        Ok(lane.flights.remove(flight).map(|(jobs, status)| {
             if let Status::HandedOut(at) = status {
                 lane.newest_leased_sent_at = lane.newest_leased_sent_at.max(Some(at));
             }
-            cargo
+            jobs
         }))
     }
 

@@ -4,9 +4,9 @@
 //! for a writer thread, and no answer leaves before all that it could have seen is flushed. Leases, flights, receipts
 //! and counters are never written: they end with the process, as does everyone who could hold one.
 
-mod claim;
 mod clock;
 mod commit;
+mod dispatch;
 mod dump;
 mod effects;
 mod file;
@@ -130,7 +130,7 @@ impl EmbeddedStore {
         if let (Some(writer), Some(updates)) = (&mut state.writer, effects.updates.filter(|all| !all.is_empty())) {
             *edit = writer.submit(Edit::Update(partition, updates));
         }
-        // A hint may run ahead of the disk, because the claim that it prompts cannot.
+        // A hint may run ahead of the disk, because the dispatch that it prompts cannot.
         for (lane, at) in effects.due {
             self.hint(Hint::Due { partition, lane, at });
         }
@@ -170,8 +170,8 @@ impl Store for EmbeddedStore {
         self.step(partition, |shard, _, _| reads.iter().map(|read| shard.records.read(read)).collect()).await
     }
 
-    async fn claim(&self, request: &ClaimRequest) -> Result<Claimed> {
-        self.step(request.partition, |shard, now, effects| shard.claim(request, now, effects)).await
+    async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {
+        self.step(request.partition, |shard, now, effects| shard.dispatch(request, now, effects)).await
     }
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
@@ -229,11 +229,11 @@ impl Store for EmbeddedStore {
         Ok(Health { now: self.clock.now(), description, used_bytes, fullness: None, risks })
     }
 
-    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Item>, Option<Bytes>)> {
+    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Dumped>, Option<Bytes>)> {
         self.step(partition, |shard, _, _| shard.dump(cursor.as_deref())).await?
     }
 
-    async fn load(&self, partition: Partition, items: &[Item]) -> Result<()> {
+    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
         self.step(partition, |shard, _, effects| shard.load(items, effects)).await
     }
 

@@ -29,12 +29,12 @@ impl Records {
     }
 
     pub fn load(&self, id: &RecordId, mail_limit: u32) -> Loaded {
-        let mut parcels = self.mail.get(id).into_iter().flat_map(BTreeMap::values);
+        let mut bodies = self.mail.get(id).into_iter().flat_map(BTreeMap::values);
         Loaded {
             id: id.clone(),
             head: self.heads.get(id).cloned(),
-            mail: parcels.by_ref().take(mail_limit as usize).cloned().collect(),
-            more_mail: parcels.next().is_some(),
+            mail: bodies.by_ref().take(mail_limit as usize).cloned().collect(),
+            more_mail: bodies.next().is_some(),
             strikes: self.strikes.get(id).copied().unwrap_or(0),
         }
     }
@@ -62,7 +62,7 @@ impl Records {
     }
 
     pub fn set_parcel(&mut self, id: &RecordId, number: u64, body: &Bytes, effects: &mut Effects) {
-        effects.persist(|| (Key::Parcel(id.clone(), number), Some(Value::Bytes(body.clone()))));
+        effects.persist(|| (Key::Mail(id.clone(), number), Some(Value::Bytes(body.clone()))));
         replace(self.mail.entry(id.clone()).or_default(), number, Some(body), &mut self.bytes);
     }
 
@@ -71,7 +71,7 @@ impl Records {
         let Some(mailbox) = self.mail.get_mut(id) else { return false };
         for (number, body) in std::iter::from_fn(|| mailbox.pop_first()).take(count as usize) {
             self.bytes -= body.len();
-            effects.persist(|| (Key::Parcel(id.clone(), number), None));
+            effects.persist(|| (Key::Mail(id.clone(), number), None));
         }
         let remains = !mailbox.is_empty();
         if !remains {

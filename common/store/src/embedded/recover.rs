@@ -26,13 +26,13 @@ impl Shard {
                 if work >= BOUND {
                     return Recovered { more: true, ..recovered };
                 }
-                let Some((cargo, _)) = lane.flights.remove(token) else { break };
-                for id in &cargo.ids {
-                    lane.jobs.hasten(id, cargo.earliest, effects);
+                let Some((jobs, _)) = lane.flights.remove(token) else { break };
+                for id in &jobs.ids {
+                    lane.jobs.hasten(id, jobs.earliest, effects);
                     lane.jobs.update(id, effects, |job| job.sent = None);
                 }
-                recovered.resent += cargo.ids.len() as u32;
-                work += cargo.ids.len() as u32;
+                recovered.resent += jobs.ids.len() as u32;
+                work += jobs.ids.len() as u32;
             }
         }
         recovered

@@ -143,7 +143,7 @@ mod tests {
         let disk = Disk::default();
         let store = store_on(&disk);
         disk.broken.store(true, Ordering::SeqCst);
-        let failed = store.load(Partition(0), &[crate::Item::Epoch(Epoch(1))]).await;
+        let failed = store.load(Partition(0), &[crate::Dumped::Epoch(Epoch(1))]).await;
         assert!(matches!(&failed, Err(Error::Unreachable(why)) if why.contains("no space left")), "{failed:?}");
         disk.broken.store(false, Ordering::SeqCst);
         assert!(store.read(Partition(1), &[]).await.is_err());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::RedisStore;
 use super::node::Request;
 use super::script::{COMMIT, COMMIT_FREEING, Call, epoch_text, row_field};
-use crate::{Change, Commit, DueTime, Epoch, Error, Item, Keep, Partition, Result, Token, Write};
+use crate::{Change, Commit, DueTime, Dumped, Epoch, Error, Keep, Partition, Result, Token, Write};
 
 const RECEIPT_MILLIS: u32 = 60_000;
 
@@ -42,7 +42,7 @@ struct DueTimes<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Plan<'a> {
+pub(super) struct CommitArguments<'a> {
     frees: bool,
     leases: BTreeSet<Token>,
     heads: Changes<&'a str, &'a [u8]>,
@@ -57,7 +57,7 @@ pub(super) struct Plan<'a> {
     epoch: Option<Epoch>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> CommitArguments<'a> {
     pub fn of_commit(commit: &'a Commit) -> Self {
         let mut plan = Self {
             frees: commit.frees,
@@ -79,23 +79,23 @@ impl<'a> Plan<'a> {
         plan
     }
 
-    pub fn of_items(items: &'a [Item]) -> Self {
+    pub fn of_items(items: &'a [Dumped]) -> Self {
         let mut plan = Self::default();
         for item in items {
             match item {
-                Item::Head { id, value } => plan.heads.push(id, Some(value)),
-                Item::Row { id, key, value } => plan.rows.push(row_field(id, key), Some(value)),
-                Item::Mail { id, parcels } => {
+                Dumped::Head { id, value } => plan.heads.push(id, Some(value)),
+                Dumped::Row { id, key, value } => plan.rows.push(row_field(id, key), Some(value)),
+                Dumped::Mail { id, bodies } => {
                     plan.consumed.insert(id, u32::MAX);
-                    plan.mail.insert(id, parcels.iter().map(|parcel| &parcel[..]).collect());
+                    plan.mail.insert(id, bodies.iter().map(|parcel| &parcel[..]).collect());
                 }
-                Item::Due { id, lane, at } => plan.lane(lane).no_later.push((*at, id)),
-                Item::Strikes { id, count } => plan.strike(id, *count),
-                Item::Entry(entry) => plan.index.push(&entry.0),
-                Item::Epoch(epoch) => plan.epoch = plan.epoch.max(Some(*epoch)),
+                Dumped::Due { id, lane, at } => plan.lane(lane).no_later.push((*at, id)),
+                Dumped::Strikes { id, count } => plan.strike(id, *count),
+                Dumped::Entry(entry) => plan.index.push(&entry.0),
+                Dumped::Epoch(epoch) => plan.epoch = plan.epoch.max(Some(*epoch)),
             }
         }
-        plan.mail.retain(|_, parcels| !parcels.is_empty());
+        plan.mail.retain(|_, bodies| !bodies.is_empty());
         plan
     }
 
@@ -144,8 +144,8 @@ impl<'a> Plan<'a> {
             call.run(&times.set).run(&times.remove).run(&times.no_later).optional(earliest);
         }
         call.run(self.mail.keys());
-        for parcels in self.mail.values() {
-            call.run(parcels);
+        for bodies in self.mail.values() {
+            call.run(bodies);
         }
         match self.keep {
             Some(Keep { token, ttl, lane, ids, due }) => {
@@ -167,9 +167,9 @@ impl<'a> Plan<'a> {
             // A full Redis refuses the script before it can find its receipt, and this very commit may have filled it.
             Err(Error::Full) => {
                 let command = redis::cmd("PEXPIRE").arg(&receipt).arg(RECEIPT_MILLIS).take();
-                let landed =
+                let applied =
                     store.link.send(&Request { replicated: true, ..Request::plain(command, &receipt) }).await?;
-                if landed { Ok(()) } else { Err(Error::Full) }
+                if applied { Ok(()) } else { Err(Error::Full) }
             }
             outcome => outcome,
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RedisStore;
 use super::script::{SCAN, SURVEY, split_ids};
-use crate::{DueTime, Entry, Epoch, Error, Item, Lane, Partition, Result};
+use crate::{DueTime, Dumped, Entry, Epoch, Error, Lane, Partition, Result};
 
 #[derive(Serialize, Deserialize)]
 enum Source {
@@ -38,14 +38,14 @@ pub(super) async fn dump(
     store: &RedisStore,
     partition: Partition,
     cursor: Option<Bytes>,
-) -> Result<(Vec<Item>, Option<Bytes>)> {
+) -> Result<(Vec<Dumped>, Option<Bytes>)> {
     let bad_cursor = |error| Error::Refused(format!("expected the cursor of a dump of Redis, found: {error}"));
     let (mut items, mut cursor) = match cursor {
         Some(cursor) => (Vec::new(), postcard::from_bytes(&cursor).map_err(bad_cursor)?),
         None => {
             let (epoch, mut cursor) = survey(store, partition).await?;
             cursor.sources.extend([Source::Index, Source::Mail, Source::Rows, Source::Heads]);
-            (vec![Item::Epoch(epoch)], cursor)
+            (vec![Dumped::Epoch(epoch)], cursor)
         }
     };
     if let Some(source) = cursor.sources.last() {
@@ -82,34 +82,34 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    async fn items(self, source: &Source) -> Result<Vec<Item>> {
+    async fn items(self, source: &Source) -> Result<Vec<Dumped>> {
         match source {
             Source::Heads => {
-                self.each("heads", |(id, value): (String, _)| Ok(Item::Head { id: id.into(), value })).await
+                self.each("heads", |(id, value): (String, _)| Ok(Dumped::Head { id: id.into(), value })).await
             }
             Source::Rows => self.each("rows", row).await,
             Source::Mail => {
-                self.each("mail", |(id, parcels): (String, _)| Ok(Item::Mail { id: id.into(), parcels })).await
+                self.each("mail", |(id, bodies): (String, _)| Ok(Dumped::Mail { id: id.into(), bodies })).await
             }
-            Source::Index => self.each("index", |entry: Bytes| Ok(Item::Entry(Entry(entry.into())))).await,
+            Source::Index => self.each("index", |entry: Bytes| Ok(Dumped::Entry(Entry(entry.into())))).await,
             Source::Due(lane) => self.jobs("due", &[lane]).await,
             Source::Flights(lane) => self.jobs("flights", &[lane]).await,
             Source::Holds => self.jobs("holds", &[]).await,
             Source::Strikes => {
-                self.each("strikes", |(id, count): (String, _)| Ok(Item::Strikes { id: id.into(), count })).await
+                self.each("strikes", |(id, count): (String, _)| Ok(Dumped::Strikes { id: id.into(), count })).await
             }
         }
     }
 
-    async fn each<T: FromRedisValue>(self, source: &str, item: impl Fn(T) -> Result<Item>) -> Result<Vec<Item>> {
+    async fn each<T: FromRedisValue>(self, source: &str, item: impl Fn(T) -> Result<Dumped>) -> Result<Vec<Dumped>> {
         self.piece(source, &[]).await?.into_iter().map(item).collect()
     }
 
-    async fn jobs(self, source: &str, lanes: &[&str]) -> Result<Vec<Item>> {
+    async fn jobs(self, source: &str, lanes: &[&str]) -> Result<Vec<Dumped>> {
         let batches: Vec<(String, DueTime, String)> = self.piece(source, lanes).await?;
         let jobs = batches
             .iter()
-            .flat_map(|(lane, at, ids)| split_ids(ids).map(move |id| Item::Due { id, lane: lane.into(), at: *at }));
+            .flat_map(|(lane, at, ids)| split_ids(ids).map(move |id| Dumped::Due { id, lane: lane.into(), at: *at }));
         Ok(jobs.collect())
     }
 
@@ -121,10 +121,10 @@ impl Scan<'_> {
     }
 }
 
-fn row((field, value): (Bytes, Bytes)) -> Result<Item> {
+fn row((field, value): (Bytes, Bytes)) -> Result<Dumped> {
     let mut parts = field.splitn(2, |&byte| byte == 0);
     match (parts.next().map(str::from_utf8), parts.next()) {
-        (Some(Ok(id)), Some(key)) => Ok(Item::Row { id: id.into(), key: key.to_vec(), value }),
+        (Some(Ok(id)), Some(key)) => Ok(Dumped::Row { id: id.into(), key: key.to_vec(), value }),
         _ => Err(Error::Corrupt(format!("expected a record's id and a row's key, found {field:?}"))),
     }
 }

@@ -23,7 +23,7 @@ impl fmt::Display for Address {
     }
 }
 
-pub(super) enum Kind {
+pub(super) enum Topology {
     Standalone,
     Cluster,
     Sentinel { master: String, login: Box<RedisConnectionInfo> },
@@ -31,7 +31,7 @@ pub(super) enum Kind {
 
 /// Where to find the servers, and how to sign in to them.
 pub(super) struct Endpoint {
-    pub kind: Kind,
+    pub topology: Topology,
     /// The server, some of the cluster's nodes, or the sentinels. Never empty.
     pub seeds: Vec<Address>,
     pub login: RedisConnectionInfo,
@@ -49,15 +49,15 @@ impl Endpoint {
         }
 
         let (transport, mode) = scheme.split_once('+').unwrap_or((scheme, ""));
-        let (mut kind, database, default_port) = match (transport, mode) {
+        let (mut topology, database, default_port) = match (transport, mode) {
             ("redis" | "rediss", "") if hosts.contains(',') => return Err(malformed("several hosts")),
-            ("redis" | "rediss", "") => (Kind::Standalone, path, 6379),
-            ("redis" | "rediss", "cluster") if matches!(path, "" | "0") => (Kind::Cluster, "", 6379),
+            ("redis" | "rediss", "") => (Topology::Standalone, path, 6379),
+            ("redis" | "rediss", "cluster") if matches!(path, "" | "0") => (Topology::Cluster, "", 6379),
             ("redis" | "rediss", "cluster") => return Err(malformed("a path after the cluster's hosts")),
             ("redis" | "rediss", "sentinel") => match path.split_once('/').unwrap_or((path, "")) {
                 ("", _) => return Err(malformed("no master's name")),
                 (master, database) => {
-                    (Kind::Sentinel { master: master.into(), login: Box::default() }, database, 26379)
+                    (Topology::Sentinel { master: master.into(), login: Box::default() }, database, 26379)
                 }
             },
             _ => return Err(malformed("another scheme")),
@@ -68,10 +68,14 @@ impl Endpoint {
         let login = login.map_err(|_| malformed("a bad user, password or database"))?.redis_settings().clone();
         let mut tls = (transport == "rediss").then_some(TlsCertificates { client_tls: None, root_cert: None });
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
-            match (&*name, &mut kind, &mut tls) {
+            match (&*name, &mut topology, &mut tls) {
                 ("cacert", _, Some(tls)) => tls.root_cert = Some(read_certificates(&value)?),
-                ("sentinel_username", Kind::Sentinel { login, .. }, _) => **login = login.clone().set_username(value),
-                ("sentinel_password", Kind::Sentinel { login, .. }, _) => **login = login.clone().set_password(value),
+                ("sentinel_username", Topology::Sentinel { login, .. }, _) => {
+                    **login = login.clone().set_username(value)
+                }
+                ("sentinel_password", Topology::Sentinel { login, .. }, _) => {
+                    **login = login.clone().set_password(value)
+                }
                 _ => {
                     return Err(malformed(
                         "an option other than cacert (TLS), sentinel_username and sentinel_password (Sentinel)",
@@ -79,7 +83,7 @@ impl Endpoint {
                 }
             }
         }
-        Ok(Self { kind, seeds, login, tls })
+        Ok(Self { topology, seeds, login, tls })
     }
 
     pub fn client(&self, address: &Address, login: &RedisConnectionInfo) -> Result<Client> {
@@ -126,7 +130,7 @@ mod tests {
         assert_eq!(seeds, ["one:26379", "[::1]:7000"]);
         let login = &endpoint.login;
         assert_eq!((login.username(), login.password(), login.db()), (Some("app"), Some("p@ss"), 2));
-        let Kind::Sentinel { master, login } = endpoint.kind else { panic!("not a Sentinel URL") };
+        let Topology::Sentinel { master, login } = endpoint.topology else { panic!("not a Sentinel URL") };
         assert_eq!((&*master, login.username(), login.password(), login.db()), ("main", None, Some("other"), 0));
     }
 

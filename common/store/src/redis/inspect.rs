@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 
-use super::endpoint::Kind;
+use super::endpoint::Topology;
 use super::link::Link;
 use super::node::Node;
 use crate::{Error, Health, RealTime, Result};
@@ -37,10 +37,10 @@ pub(super) async fn health(link: &Link) -> Result<Health> {
         all
     });
     let mut health = merged.unwrap_or_default();
-    match link.endpoint.kind {
-        Kind::Standalone => {}
-        Kind::Sentinel { .. } => health.description += ", through Sentinel",
-        Kind::Cluster => health.description += &format!(", a cluster of {primaries} primaries"),
+    match link.endpoint.topology {
+        Topology::Standalone => {}
+        Topology::Sentinel { .. } => health.description += ", through Sentinel",
+        Topology::Cluster => health.description += &format!(", a cluster of {primaries} primaries"),
     }
     Ok(health)
 }
@@ -88,8 +88,8 @@ fn check_server(link: &Link, node: &Node, info: &HashMap<&str, &str>) -> Result<
     if info.get("loading") == Some(&"1") {
         return Err(Error::Unreachable(format!("Redis at {address} is still loading its data")));
     }
-    match (info.get("redis_mode").or(info.get("server_mode")), &link.endpoint.kind) {
-        (Some(&mode @ ("cluster" | "sentinel")), Kind::Standalone) => Err(Error::Refused(format!(
+    match (info.get("redis_mode").or(info.get("server_mode")), &link.endpoint.topology) {
+        (Some(&mode @ ("cluster" | "sentinel")), Topology::Standalone) => Err(Error::Refused(format!(
             "expected a standalone Redis at {address}, found one in {mode} mode: use a redis+{mode}:// URL"
         ))),
         _ => Ok(()),

@@ -1,18 +1,18 @@
-//! The steps in a job's life, other than the commit: claim, lease, recover, and counting them.
+//! The steps in a job's life, other than the commit: dispatch, lease, recover, and counting them.
 
 use bytes::Bytes;
 
 use super::RedisStore;
-use super::script::{CLAIM, DEPTHS, LEASE, RECOVER, epoch_text, split_ids};
+use super::script::{DEPTHS, DISPATCH, LEASE, RECOVER, epoch_text, split_ids};
 use crate::{
-    ClaimRequest, Claimed, Depth, Depths, DueTime, Epoch, Error, Flight, Lane, LeaseRequest, Leased, Loaded, Next,
-    Partition, RealTime, RecoverRequest, Recovered, Result, Target,
+    Depth, Depths, DispatchRequest, Dispatched, DueTime, Epoch, Error, Flight, Lane, LeaseRequest, Leased, Loaded,
+    Next, Partition, RealTime, RecoverRequest, Recovered, Result, Target,
 };
 
 /// A time that a script may not have.
 type Time = Option<i64>;
 type LeaseReply = (i64, u64, u32, String, Vec<Option<Bytes>>, Vec<(usize, u32)>, Vec<(usize, Vec<Bytes>, bool)>);
-type ClaimReply = (i64, u64, Vec<(String, String, String, DueTime, u32)>, Vec<(Time, Time)>);
+type DispatchReply = (i64, u64, Vec<(String, String, String, DueTime, u32)>, Vec<(Time, Time)>);
 type DepthReply = (u64, u64, u64, u64, Time, Time, Time, Time, u64);
 
 pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<Leased> {
@@ -33,9 +33,9 @@ pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<
     for (position, count) in strikes {
         record_at(&mut records, position)?.strikes = count;
     }
-    for (position, parcels, more) in mail {
+    for (position, bodies, more) in mail {
         let record = record_at(&mut records, position)?;
-        (record.mail, record.more_mail) = (parcels, more);
+        (record.mail, record.more_mail) = (bodies, more);
     }
     Ok(Leased { now: RealTime(now), epoch: Epoch(epoch), records, contended })
 }
@@ -45,20 +45,20 @@ fn record_at(records: &mut [Loaded], position: usize) -> Result<&mut Loaded> {
     records.get_mut(position).ok_or_else(|| Error::Corrupt(format!("expected {count} leased records, found more")))
 }
 
-pub(super) async fn claim(store: &RedisStore, request: &ClaimRequest) -> Result<Claimed> {
-    let lanes: Vec<_> = request.lanes.iter().map(|claim| claim.lane.as_str()).collect();
-    let mut call = store.call(&CLAIM, request.partition, &lanes)?;
+pub(super) async fn dispatch(store: &RedisStore, request: &DispatchRequest) -> Result<Dispatched> {
+    let lanes: Vec<_> = request.lanes.iter().map(|dispatch| dispatch.lane.as_str()).collect();
+    let mut call = store.call(&DISPATCH, request.partition, &lanes)?;
     call.optional(request.now).arg(epoch_text(request.epoch)).arg((request.token.0 >> 32, request.token.0 as u32));
-    for claim in &request.lanes {
-        call.arg((claim.ahead, claim.limit, claim.flight_size));
+    for dispatch in &request.lanes {
+        call.arg((dispatch.ahead, dispatch.limit, dispatch.flight_size));
     }
-    let (now, epoch, flights, next): ClaimReply = store.send(&call).await?;
+    let (now, epoch, flights, next): DispatchReply = store.send(&call).await?;
 
     let flights = flights.into_iter().map(|(lane, token, ids, due, deferrals)| {
         let token = token.parse().map_err(|_| Error::Corrupt(format!("expected a flight's token, found {token:?}")))?;
         Ok(Flight { lane: lane.into(), token, ids: split_ids(&ids).collect(), due, deferrals })
     });
-    Ok(Claimed {
+    Ok(Dispatched {
         now: RealTime(now),
         epoch: Epoch(epoch),
         flights: flights.collect::<Result<_>>()?,

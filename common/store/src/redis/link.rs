@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Durability;
-use super::endpoint::{Address, Endpoint, Kind};
+use super::endpoint::{Address, Endpoint, Topology};
 use super::node::{Node, Request, connect, connect_to_primary, within_timeout};
 use crate::{Error, Result};
 
@@ -90,12 +90,12 @@ impl Link {
     /// Asks everyone who may know at once, so that a server that hangs delays nothing.
     async fn search(&self) -> Result<()> {
         let seeds = self.endpoint.seeds.iter();
-        let owners = match &self.endpoint.kind {
-            Kind::Standalone => seeds.map(|seed| (seed.clone(), None)).collect(),
-            Kind::Sentinel { master, login } => {
+        let owners = match &self.endpoint.topology {
+            Topology::Standalone => seeds.map(|seed| (seed.clone(), None)).collect(),
+            Topology::Sentinel { master, login } => {
                 select_ok(seeds.map(|seed| Box::pin(self.ask_sentinel(seed, master, login)))).await?.0
             }
-            Kind::Cluster => {
+            Topology::Cluster => {
                 let known = self.primaries();
                 let others = known.iter().map(|node| &node.address).filter(|&at| !self.endpoint.seeds.contains(at));
                 select_ok(seeds.chain(others).map(|node| Box::pin(self.ask_cluster(node)))).await?.0

@@ -25,13 +25,13 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use redis::{FromRedisValue, Script};
 
-use self::commit::Plan;
+use self::commit::CommitArguments;
 use self::endpoint::Endpoint;
 use self::link::Link;
 use self::script::{ANNOUNCE, Call, Keys, RENEW, epoch_text};
 use crate::{
-    ClaimRequest, Claimed, Commit, Depths, DueTime, EntryRange, Epoch, Error, Group, GroupQuery, Health, Hint, Item,
-    Lane, LeaseRequest, Leased, Partition, Read, RecoverRequest, Recovered, Result, Store, Token,
+    Commit, Depths, DispatchRequest, Dispatched, DueTime, Dumped, EntryRange, Epoch, Error, Group, GroupQuery, Health,
+    Hint, Lane, LeaseRequest, Leased, Partition, Read, RecoverRequest, Recovered, Result, Store, Token,
 };
 
 /// How many partitions are told of a new epoch at once.
@@ -145,15 +145,15 @@ impl Store for RedisStore {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<()> {
-        Plan::of_commit(commit).apply(self, commit.partition, commit.receipt).await
+        CommitArguments::of_commit(commit).apply(self, commit.partition, commit.receipt).await
     }
 
     async fn read(&self, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {
         query::read(self, partition, reads).await
     }
 
-    async fn claim(&self, request: &ClaimRequest) -> Result<Claimed> {
-        jobs::claim(self, request).await
+    async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {
+        jobs::dispatch(self, request).await
     }
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
@@ -188,12 +188,12 @@ impl Store for RedisStore {
         inspect::health(&self.link).await
     }
 
-    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Item>, Option<Bytes>)> {
+    async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Dumped>, Option<Bytes>)> {
         dump::dump(self, partition, cursor).await
     }
 
-    async fn load(&self, partition: Partition, items: &[Item]) -> Result<()> {
-        Plan::of_items(items).apply(self, partition, Token(fastrand::u64(..))).await
+    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
+        CommitArguments::of_items(items).apply(self, partition, Token(fastrand::u64(..))).await
     }
 
     async fn destroy(&self) -> Result<()> {

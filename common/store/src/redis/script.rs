@@ -21,7 +21,7 @@ macro_rules! script {
 script!(COMMIT, "lua/commit.lua", "");
 script!(COMMIT_FREEING, "lua/commit.lua", " flags=allow-oom");
 script!(ANNOUNCE, "lua/announce.lua", " flags=allow-oom");
-script!(CLAIM, "lua/claim.lua", " flags=allow-oom");
+script!(DISPATCH, "lua/dispatch.lua", " flags=allow-oom");
 script!(LEASE, "lua/lease.lua", " flags=allow-oom");
 script!(RECOVER, "lua/recover.lua", " flags=allow-oom");
 script!(REGISTER, "lua/register.lua", " flags=allow-oom");

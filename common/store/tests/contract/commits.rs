@@ -105,9 +105,10 @@ pub async fn names_are_any_text_and_keys_and_values_any_bytes(s: Rig) {
         let rows = keys.iter().enumerate().map(|(k, key)| (key.to_vec(), Some(value(k)))).collect();
         s.put(vec![Write { head: Change::Set(Bytes::new()), rows, ..write(name) }]).await;
         let mail = [value(0), Bytes::new()];
-        s.post(mail.clone().map(|body| Parcel { to: name.into(), lanes: vec![name.into()], at: 1, body }).into()).await;
+        s.post(mail.clone().map(|body| Mail { to: name.into(), lanes: vec![name.into()], at: 1, body }).into()).await;
 
-        let flights = s.claim(&claim(LaneClaim { lane: name.into(), ..lane_claim() })).await.unwrap().flights;
+        let flights =
+            s.dispatch(&dispatch(LaneDispatch { lane: name.into(), ..lane_dispatch() })).await.unwrap().flights;
         assert_eq!((flights[0].lane.as_str(), &flights[0].ids), (name, &ids(&[name])));
         let record = s.lease(&jobs(&flights[0])).await.unwrap().records.remove(0);
         assert_eq!((record.id.as_str(), record.head, record.mail), (name, Some(Bytes::new()), mail.to_vec()));
@@ -134,8 +135,9 @@ pub async fn one_commit_carries_twenty_thousand_writes(s: Rig) {
     assert!(s.read(P, &rows).await.unwrap() == expected);
     assert_eq!(s.groups(P, &GroupQuery::default()).await.unwrap()[0].count, 20_000);
 
-    let claimed = s.claim(&claim(LaneClaim { limit: 20_000, flight_size: 20_000, ..lane_claim() })).await.unwrap();
-    let request = jobs(&claimed.flights[0]);
+    let dispatched =
+        s.dispatch(&dispatch(LaneDispatch { limit: 20_000, flight_size: 20_000, ..lane_dispatch() })).await.unwrap();
+    let request = jobs(&dispatched.flights[0]);
     let leased = s.lease(&request).await.unwrap();
     assert!(leased.records.iter().map(|record| record.head.clone()).eq(expected));
     s.finish(request.token, names.iter().map(|id| Write { consumed: 1, ..due(id, None) }).collect()).await;

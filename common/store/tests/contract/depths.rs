@@ -12,11 +12,14 @@ pub async fn depths_follow_a_job_through_its_life(s: Rig) {
     assert_eq!(s.depth().await, Depth { scheduled: 1, due: 2, next_due: Some(5), ..Depth::default() });
 
     let rest = Depth { scheduled: 1, next_due: Some(NOW + 1), ..Depth::default() };
-    let claimed = s.claim(&claim(lane_claim())).await.unwrap();
-    assert_eq!(s.depth().await, Depth { sent: 2, oldest_sent_due: Some(5), oldest_sent_at: Some(claimed.now), ..rest });
+    let dispatched = s.dispatch(&dispatch(lane_dispatch())).await.unwrap();
+    assert_eq!(
+        s.depth().await,
+        Depth { sent: 2, oldest_sent_due: Some(5), oldest_sent_at: Some(dispatched.now), ..rest }
+    );
 
-    let rest = Depth { newest_leased_sent_at: Some(claimed.now), ..rest };
-    let lease = s.work(&claimed.flights[0]).await;
+    let rest = Depth { newest_leased_sent_at: Some(dispatched.now), ..rest };
+    let lease = s.work(&dispatched.flights[0]).await;
     assert_eq!(s.depth().await, Depth { leased: 2, ..rest });
     s.finish(lease, vec![due("a", None), due("b", None)]).await;
     s.put(vec![set("no job", "1")]).await;
@@ -24,17 +27,17 @@ pub async fn depths_follow_a_job_through_its_life(s: Rig) {
 }
 
 pub async fn an_overtaken_flight_shows_as_older_than_the_newest_leased(s: Rig) {
-    let mut claims = Vec::new();
+    let mut dispatches = Vec::new();
     for (id, at) in [("a", 9), ("b", 2), ("c", 1)] {
         s.schedule(&[(id, at)]).await;
-        claims.push(s.claim(&claim(lane_claim())).await.unwrap());
+        dispatches.push(s.dispatch(&dispatch(lane_dispatch())).await.unwrap());
         s.outlast(SHORT).await;
     }
     assert_eq!(s.depth().await.oldest_sent_due, Some(9));
-    s.work(&claims[2].flights[0]).await;
-    s.work(&claims[1].flights[0]).await;
+    s.work(&dispatches[2].flights[0]).await;
+    s.work(&dispatches[1].flights[0]).await;
     let depth = s.depth().await;
-    assert_eq!((depth.oldest_sent_at, depth.newest_leased_sent_at), (Some(claims[0].now), Some(claims[2].now)));
+    assert_eq!((depth.oldest_sent_at, depth.newest_leased_sent_at), (Some(dispatches[0].now), Some(dispatches[2].now)));
 }
 
 pub async fn a_deferred_flight_has_a_due_time_but_no_age(s: Rig) {

@@ -51,7 +51,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
             12..32 => game.lease_flight().await,
             32..60 => game.commit().await,
             60..66 => game.post().await,
-            66..82 => game.claim().await,
+            66..82 => game.dispatch().await,
             82..86 => game.expire().await,
             86..88 => game.recall().await,
             88..90 => game.repeat().await,
@@ -63,7 +63,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
     // A job that is sent or leased may be dumped with its own due time, or with its flight's.
     game.same("dump", async |store| {
         let timeless = |item| match item {
-            Item::Due { id, lane, .. } => Item::Due { id, lane, at: 0 },
+            Dumped::Due { id, lane, .. } => Dumped::Due { id, lane, at: 0 },
             item => item,
         };
         crate::rig::in_order(contents(store, P).await.into_iter().map(timeless).collect())
@@ -111,8 +111,8 @@ impl Game<'_> {
         Entry::new(&self.group(), &self.key())
     }
 
-    fn parcel(&mut self) -> Parcel {
-        Parcel { to: self.id(), lanes: vec![self.lane()], at: self.time(), body: self.value() }
+    fn parcel(&mut self) -> Mail {
+        Mail { to: self.id(), lanes: vec![self.lane()], at: self.time(), body: self.value() }
     }
 
     fn some<T>(&mut self, most: usize, mut one: impl FnMut(&mut Self) -> T) -> Vec<T> {
@@ -210,8 +210,8 @@ impl Game<'_> {
         }
     }
 
-    async fn claim(&mut self) {
-        let lanes = LANES.map(|lane| LaneClaim {
+    async fn dispatch(&mut self) {
+        let lanes = LANES.map(|lane| LaneDispatch {
             lane,
             ahead: self.rng.u32(..10),
             limit: self.rng.u32(..10),
@@ -219,12 +219,12 @@ impl Game<'_> {
         });
         let epoch = Epoch(self.epoch.0.saturating_sub(self.rng.u64(..10) / 9));
         let request =
-            ClaimRequest { partition: P, now: Some(self.time()), epoch, token: self.token(), lanes: lanes.into() };
+            DispatchRequest { partition: P, now: Some(self.time()), epoch, token: self.token(), lanes: lanes.into() };
         let ask = async |store: &dyn Store| {
-            let mut claimed = store.claim(&request).await.unwrap();
-            claimed.flights.sort_by_key(|flight| flight.token);
-            let next: Vec<_> = claimed.next.iter().map(|next| (next.due, next.deferred.is_some())).collect();
-            (claimed.flights, claimed.epoch, next)
+            let mut dispatched = store.dispatch(&request).await.unwrap();
+            dispatched.flights.sort_by_key(|flight| flight.token);
+            let next: Vec<_> = dispatched.next.iter().map(|next| (next.due, next.deferred.is_some())).collect();
+            (dispatched.flights, dispatched.epoch, next)
         };
         let (flights, ..) = self.same(&request, ask).await;
         self.flights.extend(flights.into_iter().map(|flight| (flight.lane, flight.token)));
@@ -271,7 +271,7 @@ impl Game<'_> {
         let now = Some(self.time());
         let ask = async |store: &dyn Store| {
             let depths = store.depths(P, &LANES, now).await.unwrap();
-            // Flights handed out by one claim are equally old, so which is the oldest is open.
+            // Flights handed out by one dispatch are equally old, so which is the oldest is open.
             let blur = |depth: &Depth| Depth {
                 oldest_sent_due: depth.oldest_sent_due.map(|_| 0),
                 oldest_sent_at: depth.oldest_sent_at.map(|_| RealTime(0)),

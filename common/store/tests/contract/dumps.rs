@@ -5,19 +5,19 @@ use casework_store::*;
 use crate::rig::*;
 
 /// Items of every kind, for `count` records.
-pub fn sample(count: u32) -> Vec<Item> {
+pub fn sample(count: u32) -> Vec<Dumped> {
     let record = |n: u32| {
         let (id, value) = (RecordId::from(format!("r{n}")), bytes(&n.to_string()));
         [
-            Item::Head { id: id.clone(), value: value.clone() },
-            Item::Row { id: id.clone(), key: n.to_be_bytes().into(), value: value.clone() },
-            Item::Mail { id: id.clone(), parcels: vec![value, bytes("second")] },
-            Item::Due { id: id.clone(), lane: if n.is_multiple_of(2) { LANE } else { OTHER }, at: n.into() },
-            Item::Entry(Entry::new(&[b'a' + (n % 3) as u8], id.as_bytes())),
-            Item::Strikes { id, count: 1 + n % 3 },
+            Dumped::Head { id: id.clone(), value: value.clone() },
+            Dumped::Row { id: id.clone(), key: n.to_be_bytes().into(), value: value.clone() },
+            Dumped::Mail { id: id.clone(), bodies: vec![value, bytes("second")] },
+            Dumped::Due { id: id.clone(), lane: if n.is_multiple_of(2) { LANE } else { OTHER }, at: n.into() },
+            Dumped::Entry(Entry::new(&[b'a' + (n % 3) as u8], id.as_bytes())),
+            Dumped::Strikes { id, count: 1 + n % 3 },
         ]
     };
-    in_order((0..count).flat_map(record).chain([Item::Epoch(Epoch(4))]).collect())
+    in_order((0..count).flat_map(record).chain([Dumped::Epoch(Epoch(4))]).collect())
 }
 
 pub async fn a_dump_holds_what_commits_wrote(s: Rig) {
@@ -44,7 +44,7 @@ pub async fn items_load_in_any_order_even_twice_and_dump_back_in_pieces(s: Rig) 
 pub async fn loaded_items_work_like_committed_ones(s: Rig) {
     s.load(P, &sample(3)).await.unwrap();
     s.post(vec![parcel("r2", 9, "third")]).await;
-    let flights = s.claim(&ClaimRequest { epoch: Epoch(4), ..claim(lane_claim()) }).await.unwrap().flights;
+    let flights = s.dispatch(&DispatchRequest { epoch: Epoch(4), ..dispatch(lane_dispatch()) }).await.unwrap().flights;
     assert_eq!(manifests(&flights), ["r0", "r2"]);
     let record = s.lease(&jobs(&flights[1])).await.unwrap().records.remove(0);
     assert_eq!((record.head, record.strikes), (Some(bytes("2")), 3));
@@ -54,7 +54,7 @@ pub async fn loaded_items_work_like_committed_ones(s: Rig) {
 }
 
 pub async fn loading_keeps_the_earlier_due_time(s: Rig) {
-    let due = |at| Item::Due { id: "a".into(), lane: LANE, at };
+    let due = |at| Dumped::Due { id: "a".into(), lane: LANE, at };
     s.load(P, &[due(7), due(5), due(6)]).await.unwrap();
     s.load(P, &[due(8)]).await.unwrap();
     assert_eq!(contents(&*s, P).await, [due(5)]);
@@ -68,7 +68,7 @@ pub async fn sent_deferred_leased_and_kept_jobs_are_dumped_as_due(s: Rig) {
     s.commit(&Commit { keep, ..commit(s.hold(&["kept"]).await, Vec::new()) }).await.unwrap();
     s.hold(&["no job"]).await;
     let expected = [("sent", 1), ("deferred", 2), ("leased", 3), ("kept", 4)];
-    let expected = expected.map(|(id, at)| Item::Due { id: id.into(), lane: LANE, at });
+    let expected = expected.map(|(id, at)| Dumped::Due { id: id.into(), lane: LANE, at });
     assert_eq!(contents(&*s, P).await, in_order(expected.into()));
 }
 

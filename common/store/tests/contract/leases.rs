@@ -131,9 +131,9 @@ pub async fn a_deferred_flight_stays_sent_and_waits_out_its_backoff(s: Rig) {
     let flight = s.send(&[("a", 1)]).await;
     s.hold(&["a"]).await;
     let leased = s.lease(&jobs(&flight)).await.unwrap();
-    let claimed = s.claim(&ClaimRequest { now: Some(1 << 52), ..claim(lane_claim()) }).await.unwrap();
-    assert!(claimed.flights.is_empty());
-    assert_eq!(claimed.next, [Next { due: None, deferred: Some(RealTime(leased.now.0 + LONG.as_micros() as i64)) }]);
+    let dispatched = s.dispatch(&DispatchRequest { now: Some(1 << 52), ..dispatch(lane_dispatch()) }).await.unwrap();
+    assert!(dispatched.flights.is_empty());
+    assert_eq!(dispatched.next, [Next { due: None, deferred: Some(RealTime(leased.now.0 + LONG.as_micros() as i64)) }]);
     assert_eq!(s.counts().await, [0, 0, 1, 0]);
 }
 

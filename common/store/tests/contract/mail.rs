@@ -22,8 +22,8 @@ pub async fn mail_loads_oldest_first_up_to_the_limit(s: Rig) {
 
 pub async fn mail_makes_a_record_due_on_each_lane_no_later_than_it_says(s: Rig) {
     s.schedule(&[("a", 50)]).await;
-    s.post(vec![Parcel { lanes: vec![LANE, OTHER], ..parcel("a", 70, "1") }]).await;
-    s.post(vec![Parcel { lanes: vec![], ..parcel("a", 1, "2") }]).await;
+    s.post(vec![Mail { lanes: vec![LANE, OTHER], ..parcel("a", 70, "1") }]).await;
+    s.post(vec![Mail { lanes: vec![], ..parcel("a", 1, "2") }]).await;
     assert_eq!(s.overview().await.lanes.iter().map(|lane| lane.next_due).collect::<Vec<_>>(), [Some(50), Some(70)]);
     s.post(vec![parcel("a", 20, "3"), parcel("a", 30, "4")]).await;
     assert_eq!((s.depth().await.next_due, s.counts().await), (Some(20), [0, 1, 0, 0]));
@@ -43,7 +43,7 @@ pub async fn mail_between_load_and_commit_keeps_its_wake_up(s: Rig) {
     }
 }
 
-pub async fn a_wake_up_claimed_during_the_lease_is_still_delivered(s: Rig) {
+pub async fn a_wake_up_dispatched_during_the_lease_is_still_delivered(s: Rig) {
     let lease = s.work(&s.send(&[("a", 1)]).await).await;
     s.post(vec![parcel("a", 2, "late")]).await;
     let second = s.flight().await;

@@ -5,10 +5,10 @@
 #[macro_use]
 mod suite;
 
-mod claims;
 mod commits;
 mod depths;
 mod differential;
+mod dispatch;
 mod dumps;
 mod hints;
 mod index;

@@ -69,13 +69,13 @@ async fn after_a_reopen_sent_leased_and_kept_jobs_are_due_with_no_strike() {
     let mail = ["a", "b", "c"].map(|id| parcel(id, 1, "m")).into();
     let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 2 });
     store.commit(&Commit { mail, keep, ..Commit::new(P, token()) }).await.unwrap();
-    let flights = store.claim(&claim(LaneClaim { flight_size: 2, ..lane_claim() })).await.unwrap().flights;
+    let flights = store.dispatch(&dispatch(LaneDispatch { flight_size: 2, ..lane_dispatch() })).await.unwrap().flights;
     store.lease(&part_of(&flights[0], 1, LONG)).await.unwrap();
     drop(store);
 
     let store = open(dir.path());
     assert!(store.lease(&jobs(&flights[1])).await.unwrap().records.is_empty());
-    let flights = store.claim(&claim(lane_claim())).await.unwrap().flights;
+    let flights = store.dispatch(&dispatch(lane_dispatch())).await.unwrap().flights;
     assert_eq!(manifests(&flights), ["a b c kept"]);
     let leased = store.lease(&jobs(&flights[0])).await.unwrap();
     assert_eq!(leased.records.iter().map(|record| record.strikes).collect::<Vec<_>>(), [0; 4]);

@@ -77,14 +77,14 @@ pub async fn a_deferred_flight_can_be_lost_only_once_it_is_handed_out(s: Rig) {
 
 pub async fn a_lost_flight_is_recalled_on_its_own_lane_only(s: Rig) {
     s.put(vec![Write { due: vec![(OTHER, Some(1))], ..write("a") }]).await;
-    s.claim(&claim(LaneClaim { lane: OTHER, ..lane_claim() })).await.unwrap();
+    s.dispatch(&dispatch(LaneDispatch { lane: OTHER, ..lane_dispatch() })).await.unwrap();
     assert_eq!(s.recover_before(Some(s.outlast(SHORT).await)).await.resent, 0);
     assert_eq!(s.overview().await.lanes[1].sent, 1);
 }
 
 pub async fn much_lost_work_is_recovered_in_bounded_steps(s: Rig) {
     s.put((0..12_000).map(|n| due(&n.to_string(), Some(1))).collect()).await;
-    s.claim(&claim(LaneClaim { limit: 12_000, flight_size: 10, ..lane_claim() })).await.unwrap();
+    s.dispatch(&dispatch(LaneDispatch { limit: 12_000, flight_size: 10, ..lane_dispatch() })).await.unwrap();
     let lost_before = Some(s.outlast(SHORT).await);
     let mut steps = vec![s.recover_before(lost_before).await];
     while steps.last().unwrap().more {

@@ -40,7 +40,7 @@ impl Deref for Rig {
     }
 }
 
-/// Leaves room for the flights that a claim names after it.
+/// Leaves room for the flights that a dispatch names after it.
 pub fn token() -> Token {
     static NEXT: AtomicU64 = AtomicU64::new(0xf000_0000_0000_0000);
     Token(NEXT.fetch_add(1 << 20, Ordering::Relaxed))
@@ -75,8 +75,8 @@ pub fn due(id: &str, at: Option<DueTime>) -> Write {
     Write { due: vec![(LANE, at)], ..write(id) }
 }
 
-pub fn parcel(to: &str, at: DueTime, body: &str) -> Parcel {
-    Parcel { to: to.into(), lanes: vec![LANE], at, body: bytes(body) }
+pub fn parcel(to: &str, at: DueTime, body: &str) -> Mail {
+    Mail { to: to.into(), lanes: vec![LANE], at, body: bytes(body) }
 }
 
 pub fn commit(lease: Token, writes: Vec<Write>) -> Commit {
@@ -96,27 +96,27 @@ pub fn part_of(flight: &Flight, take: u32, backoff: Duration) -> LeaseRequest {
     LeaseRequest { target, ..records(&[]) }
 }
 
-pub fn lane_claim() -> LaneClaim {
-    LaneClaim { lane: LANE, ahead: 0, limit: 1000, flight_size: 100 }
+pub fn lane_dispatch() -> LaneDispatch {
+    LaneDispatch { lane: LANE, ahead: 0, limit: 1000, flight_size: 100 }
 }
 
-pub fn claim(lane: LaneClaim) -> ClaimRequest {
-    ClaimRequest { partition: P, now: Some(NOW), epoch: Epoch(0), token: token(), lanes: vec![lane] }
+pub fn dispatch(lane: LaneDispatch) -> DispatchRequest {
+    DispatchRequest { partition: P, now: Some(NOW), epoch: Epoch(0), token: token(), lanes: vec![lane] }
 }
 
 /// Every item of a partition once, in an order that depends on the items alone.
-pub async fn contents(store: &dyn Store, partition: Partition) -> Vec<Item> {
+pub async fn contents(store: &dyn Store, partition: Partition) -> Vec<Dumped> {
     let (mut items, mut cursor) = store.dump(partition, None).await.unwrap();
     while cursor.is_some() {
         let (piece, next) = store.dump(partition, cursor).await.unwrap();
         items.extend(piece);
         cursor = next;
     }
-    items.retain(|item| *item != Item::Epoch(Epoch(0)));
+    items.retain(|item| *item != Dumped::Epoch(Epoch(0)));
     in_order(items)
 }
 
-pub fn in_order(mut items: Vec<Item>) -> Vec<Item> {
+pub fn in_order(mut items: Vec<Dumped>) -> Vec<Dumped> {
     items.sort_by_cached_key(|item| postcard::to_stdvec(item).unwrap());
     items.dedup();
     items
@@ -168,7 +168,7 @@ impl Rig {
         self.put(jobs.iter().map(|(id, at)| due(id, Some(*at))).collect()).await;
     }
 
-    pub async fn post(&self, mail: Vec<Parcel>) {
+    pub async fn post(&self, mail: Vec<Mail>) {
         self.commit(&Commit { mail, ..Commit::new(P, token()) }).await.unwrap();
     }
 
@@ -185,10 +185,10 @@ impl Rig {
     }
 
     pub async fn flights(&self) -> Vec<Flight> {
-        self.claim(&claim(lane_claim())).await.unwrap().flights
+        self.dispatch(&dispatch(lane_dispatch())).await.unwrap().flights
     }
 
-    /// Claims what must be one flight.
+    /// Dispatches what must be one flight.
     pub async fn flight(&self) -> Flight {
         let mut flights = self.flights().await;
         assert_eq!(flights.len(), 1, "{flights:?}");

@@ -41,23 +41,23 @@ macro_rules! contract {
                     mail_loads_oldest_first_up_to_the_limit
                     mail_makes_a_record_due_on_each_lane_no_later_than_it_says
                     mail_between_load_and_commit_keeps_its_wake_up
-                    a_wake_up_claimed_during_the_lease_is_still_delivered
+                    a_wake_up_dispatched_during_the_lease_is_still_delivered
                     a_job_that_leaves_mail_unread_is_due_when_its_write_says
                     a_commits_own_mail_comes_after_its_writes
                     new_mail_never_resends_a_sent_job
                     new_mail_never_resends_a_deferred_job
                 }
-                claims {
+                dispatch {
                     due_jobs_fly_earliest_first_in_flights_named_after_the_token
-                    the_limit_bounds_a_claim_and_zero_only_reports
+                    the_limit_bounds_a_dispatch_and_zero_only_reports
                     the_limit_bounds_deferred_flights_too
-                    jobs_claimed_ahead_never_share_a_flight_with_due_ones
+                    jobs_dispatched_ahead_never_share_a_flight_with_due_ones
                     a_record_with_strikes_flies_alone
-                    lanes_are_claimed_apart_and_reported_in_the_order_asked
+                    lanes_are_dispatched_apart_and_reported_in_the_order_asked
                     without_a_time_the_real_one_decides
                     negative_and_very_large_due_times_stay_exact
-                    a_repeated_claim_loses_no_job
-                    a_claim_from_an_older_epoch_takes_nothing
+                    a_repeated_dispatch_loses_no_job
+                    a_dispatch_from_an_older_epoch_takes_nothing
                     the_epoch_only_rises_and_in_every_partition
                 }
                 recovery {

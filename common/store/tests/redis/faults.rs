@@ -72,7 +72,7 @@ async fn an_idle_scheduler_writes_nothing() {
     store.commit(&letter("later")).await.unwrap();
     let size = info(&redis, "aof_current_size");
 
-    assert!(claim(&store, 0).await.is_empty());
+    assert!(dispatch(&store, 0).await.is_empty());
     store.recover(&RecoverRequest { partition: FIRST, lanes: vec![(LANE.into(), Some(RealTime(1)))] }).await.unwrap();
     store.depths(FIRST, &[LANE.into()], None).await.unwrap();
     assert_eq!(info(&redis, "aof_current_size").parse::<u64>().unwrap(), size.parse().unwrap());

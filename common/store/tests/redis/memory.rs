@@ -16,12 +16,12 @@ fn fill(redis: &Redis) {
 async fn a_full_redis_refuses_a_new_commit_whole_but_honours_a_receipt() {
     let redis = Redis::start();
     let store = open(redis.url()).await;
-    let landed = creation(FIRST, "landed");
-    store.commit(&landed).await.unwrap();
+    let applied = creation(FIRST, "applied");
+    store.commit(&applied).await.unwrap();
 
     fill(&redis);
     assert!(matches!(store.commit(&creation(FIRST, "refused")).await, Err(Error::Full)));
-    store.commit(&landed).await.unwrap();
+    store.commit(&applied).await.unwrap();
     assert!(!has(&store, FIRST, "refused").await);
     assert_eq!(commits(&store).await, 1);
     assert!(store.health().await.unwrap().fullness.unwrap() > 1.0);

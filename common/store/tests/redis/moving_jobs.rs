@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use casework_servers::Redis;
-use casework_store::{Item, RecoverRequest, RedisStore, Store};
+use casework_store::{Dumped, RecoverRequest, RedisStore, Store};
 
 use crate::support::*;
 
@@ -17,7 +17,7 @@ async fn with_an_expired_job() -> RedisStore {
 async fn a_lease_is_recovered_even_on_a_lane_that_the_caller_does_not_know() {
     let store = with_an_expired_job().await;
     assert_eq!(store.recover(&RecoverRequest { partition: FIRST, lanes: Vec::new() }).await.unwrap().expired, 1);
-    assert_eq!(claim(&store, 7).await[0].ids, ["a"]);
+    assert_eq!(dispatch(&store, 7).await[0].ids, ["a"]);
 }
 
 #[tokio::test]
@@ -36,7 +36,7 @@ async fn a_dump_has_a_job_that_is_recovered_between_any_two_pieces() {
             items.extend(piece);
             (cursor, pieces) = (next, pieces + 1);
         }
-        assert!(items.contains(&Item::Due { id: "a".into(), lane: LANE.into(), at: 7 }), "at piece {moment}");
+        assert!(items.contains(&Dumped::Due { id: "a".into(), lane: LANE.into(), at: 7 }), "at piece {moment}");
         if moment >= pieces {
             break;
         }

@@ -3,8 +3,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use casework_servers::{Redis, namespace};
 use casework_store::{
-    Change, ClaimRequest, Commit, Durability, Epoch, Error, Flight, Hint, LaneClaim, LeaseRequest, Parcel, Partition,
-    Read, RedisOptions, RedisStore, Store, Target, Token, Write,
+    Change, Commit, DispatchRequest, Durability, Epoch, Error, Flight, Hint, LaneDispatch, LeaseRequest, Mail,
+    Partition, Read, RedisOptions, RedisStore, Store, Target, Token, Write,
 };
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -39,19 +39,19 @@ pub fn creation(partition: Partition, id: &str) -> Commit {
 }
 
 pub fn letter(to: &str) -> Commit {
-    let parcel = Parcel { to: to.into(), lanes: vec![LANE.into()], at: 7, body: Bytes::from_static(b"hello") };
+    let parcel = Mail { to: to.into(), lanes: vec![LANE.into()], at: 7, body: Bytes::from_static(b"hello") };
     Commit { mail: vec![parcel], ..Commit::new(FIRST, token()) }
 }
 
-pub async fn claim(store: &RedisStore, now: i64) -> Vec<Flight> {
-    let lanes = vec![LaneClaim { lane: LANE.into(), ahead: 0, limit: 10, flight_size: 10 }];
-    let request = ClaimRequest { partition: FIRST, now: Some(now), epoch: Epoch(u64::MAX), token: token(), lanes };
-    store.claim(&request).await.unwrap().flights
+pub async fn dispatch(store: &RedisStore, now: i64) -> Vec<Flight> {
+    let lanes = vec![LaneDispatch { lane: LANE.into(), ahead: 0, limit: 10, flight_size: 10 }];
+    let request = DispatchRequest { partition: FIRST, now: Some(now), epoch: Epoch(u64::MAX), token: token(), lanes };
+    store.dispatch(&request).await.unwrap().flights
 }
 
-/// Claims the one job that a [`letter`] made due, and leases it.
+/// Dispatches the one job that a [`letter`] made due, and leases it.
 pub async fn lease_job(store: &RedisStore, ttl: Duration) -> Token {
-    let flight = claim(store, 7).await[0].token;
+    let flight = dispatch(store, 7).await[0].token;
     let target = Target::Flight { lane: LANE.into(), flight, take: 1, backoff: ttl };
     let request = LeaseRequest { partition: FIRST, token: token(), ttl, target, mail_limit: 1 };
     assert_eq!(store.lease(&request).await.unwrap().records.len(), 1);

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use casework_broker::Broker;
-use casework_service::engine::entries::Kind;
+use casework_service::engine::entries::Listing;
 use casework_service::engine::paged::{PageId, Pages, Record};
 use casework_service::engine::{Case, CaseId, Lane};
-use casework_store::{Entry, Item, RecordId, Store};
+use casework_store::{Dumped, Entry, RecordId, Store};
 
 use super::{Checker, Violation};
 use crate::World;
@@ -41,19 +41,19 @@ impl Remains {
         remains
     }
 
-    fn add(&mut self, item: Item) {
+    fn add(&mut self, item: Dumped) {
         match item {
-            Item::Head { id, value } => drop(self.heads.insert(id, value)),
-            Item::Row { id, key, value } => {
+            Dumped::Head { id, value } => drop(self.heads.insert(id, value)),
+            Dumped::Row { id, key, value } => {
                 self.pages.entry(id).or_default().extend(PageId::from_row(&key).zip(Some(value)))
             }
-            Item::Entry(Entry(entry)) => drop(self.entries.insert(entry)),
-            Item::Due { id, lane, .. } if lane == Lane::Chores.name() => drop(self.expiring.insert(id)),
-            Item::Due { id, .. } if id.starts_with("!schedule:") => {}
-            Item::Due { id, lane, .. } => self.work.push(format!("{id} is still due on {lane}")),
-            Item::Mail { id, .. } => self.work.push(format!("{id} has mail")),
-            Item::Strikes { id, count } => self.work.push(format!("{id} has {count} strikes")),
-            Item::Epoch(_) => {}
+            Dumped::Entry(Entry(entry)) => drop(self.entries.insert(entry)),
+            Dumped::Due { id, lane, .. } if lane == Lane::Chores.name() => drop(self.expiring.insert(id)),
+            Dumped::Due { id, .. } if id.starts_with("!schedule:") => {}
+            Dumped::Due { id, lane, .. } => self.work.push(format!("{id} is still due on {lane}")),
+            Dumped::Mail { id, .. } => self.work.push(format!("{id} has mail")),
+            Dumped::Strikes { id, count } => self.work.push(format!("{id} has {count} strikes")),
+            Dumped::Epoch(_) => {}
         }
     }
 
@@ -70,7 +70,7 @@ impl Remains {
                 Err(halt) => found.push(Checker::Index.found(format!("{id} cannot be read whole: {halt}"))),
             }
         }
-        let of_cases = self.entries.iter().filter(|entry| entry[0] != Kind::Own as u8).cloned().collect();
+        let of_cases = self.entries.iter().filter(|entry| entry[0] != Listing::Own as u8).cloned().collect();
         let wrong = expected.symmetric_difference(&of_cases).map(|entry| {
             let how = if expected.contains(entry) { "lacks" } else { "has a stray" };
             Checker::Index.found(format!("the index {how} {}", entry.escape_ascii()))

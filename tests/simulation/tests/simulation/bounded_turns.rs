@@ -1,6 +1,6 @@
 //! Big work goes in pieces, and a bad record holds up no other.
 
-use casework_store::{Item, Read, Store};
+use casework_store::{Dumped, Read, Store};
 
 use crate::support::*;
 
@@ -50,7 +50,7 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
         }
         let (partition, sound) = homes.remove(0);
         let overwrite =
-            async |value| world.store.load(partition, &[Item::Head { id: "p.1".into(), value }]).await.unwrap();
+            async |value| world.store.load(partition, &[Dumped::Head { id: "p.1".into(), value }]).await.unwrap();
         overwrite("garbage".into()).await;
 
         resolves(world, "p.2", seconds(1)).await;

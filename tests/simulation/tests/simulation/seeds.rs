@@ -11,7 +11,7 @@ const RARE: &[&str] = &[
     "a commit landed after its time-out",
     "commit fenced",
     "contended",
-    "crash after claim",
+    "crash after dispatch",
     "crash before publish",
     "crash after publish",
     "crash before lease",

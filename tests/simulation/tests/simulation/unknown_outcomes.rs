@@ -65,7 +65,7 @@ fn a_worker_that_is_frozen_past_its_lease_cannot_commit() {
 #[test]
 fn a_crash_at_any_step_of_a_job_delays_it_by_less_than_fifteen_seconds() {
     let steps: [fn(Step) -> bool; 5] = [
-        |step| matches!(step, Step::Claim),
+        |step| matches!(step, Step::Dispatch),
         |step| matches!(step, Step::Publish(_)),
         |step| matches!(step, Step::Lease(_)),
         |step| matches!(step, Step::Commit(_)),

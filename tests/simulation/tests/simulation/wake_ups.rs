@@ -10,7 +10,7 @@ fn mail_that_arrives_between_load_and_commit_keeps_its_record_due() {
             commit_that(Phase::Before, |commit| commit.writes.iter().any(|w| w.id == "p" && w.consumed > 0));
         let turn = world.trap(Fault::Hold, reads_mail);
         turn.sprung().await;
-        // With no scheduler to claim it, the wake-up is still a due time when the held commit clears that.
+        // With no scheduler to dispatch it, the wake-up is still a due time when the held commit clears that.
         world.living(Role::Scheduler)[0].kill();
         sleep(seconds(2)).await;
         world.command("ana", "p.2", attach("runs the timer")).await.unwrap();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use casework_service::calendar::{Calendar, CalendarBuilder, Cron, Date, Duration, Instant, Interval, Zone};
 use casework_service::model::{Expr, Path, Rate, Scope, Var};
 use casework_service::{Caller, Options, Paging, Service};
-use casework_store::{EmbeddedStore, Item, Partition, RealTime, Store};
+use casework_store::{Dumped, EmbeddedStore, Partition, RealTime, Store};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -175,14 +175,14 @@ async fn work(service: &Service) -> bool {
     let Ok(snapshot) = service.refresh().await else { return false };
     let lanes = casework_service::engine::Lane::BUILT_IN;
     let mut is_done = true;
-    for job in service.claim_due(&snapshot, PARTITION, &lanes).await.unwrap().jobs {
+    for job in service.dispatch_due(&snapshot, PARTITION, &lanes).await.unwrap().jobs {
         is_done &= service.run(&job).await.is_ok();
     }
     is_done
 }
 
 /// A namespace whose cases have timers due, mail unread, and rows.
-async fn namespace_at_work() -> Vec<Item> {
+async fn namespace_at_work() -> Vec<Dumped> {
     let service = service();
     let app = include_str!("app.yaml").replace("MOCK", "{env: NOWHERE}");
     service.deploy(&[("app.yaml".to_owned(), app)].into()).await.unwrap();
@@ -200,15 +200,15 @@ async fn namespace_at_work() -> Vec<Item> {
     }
     service.set_paused("flow-dependencies", false).await.unwrap();
     let (items, more) = service.store().dump(PARTITION, None).await.unwrap();
-    assert!(more.is_none() && items.iter().any(|item| matches!(item, Item::Mail { .. })), "{items:?}");
+    assert!(more.is_none() && items.iter().any(|item| matches!(item, Dumped::Mail { .. })), "{items:?}");
     items
 }
 
 /// Changes a few bytes of a case's record or mail. Returns whether the item was one.
-fn damage(rng: &mut Rng, item: &mut Item) -> bool {
+fn damage(rng: &mut Rng, item: &mut Dumped) -> bool {
     let (id, stored) = match item {
-        Item::Head { id, value } | Item::Row { id, value, .. } => (id, value),
-        Item::Mail { id, parcels } => (id, &mut parcels[0]),
+        Dumped::Head { id, value } | Dumped::Row { id, value, .. } => (id, value),
+        Dumped::Mail { id, bodies } => (id, &mut bodies[0]),
         _ => return false,
     };
     if id.starts_with('!') {

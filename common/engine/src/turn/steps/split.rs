@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Next;
 use super::subflow::params;
-use crate::case::parts::{Ended, Flow, FlowState, Item, Locals, Owner, Split, Work};
+use crate::case::parts::{Ended, Flow, FlowItem, FlowState, Locals, Owner, Split, Work};
 use crate::error::{attempt, invalid, within};
 use crate::json::size;
 use crate::turn::Turn;
@@ -57,8 +57,8 @@ impl Turn<'_> {
                 index => Segment::Index(index.as_u64().unwrap_or_default() as u32),
             };
             seen.item = match &at {
-                Some(at) => Item::Page { at: [at.as_slice(), &[segment]].concat(), was: Json(element) },
-                None => Item::Loose(Json(element)),
+                Some(at) => FlowItem::Page { at: [at.as_slice(), &[segment]].concat(), was: Json(element) },
+                None => FlowItem::Loose(Json(element)),
             };
             seen.key = Json(key);
             if eval.with(&seen).holds(split.branch.when.as_ref(), true)? {

@@ -4,7 +4,7 @@ use casework_model::{Path, Root, Shape, Subflow, Template};
 use serde_json::Value;
 
 use super::Next;
-use crate::case::parts::{Flow, FlowState, Item, Locals, Owner};
+use crate::case::parts::{Flow, FlowItem, FlowState, Locals, Owner};
 use crate::context::named;
 use crate::error::{invalid, within};
 use crate::mail::{Caller, FlowRequest};
@@ -12,7 +12,7 @@ use crate::names::expected;
 use crate::turn::Turn;
 use crate::turn::eval::Eval;
 use crate::turn::write::Source;
-use crate::{CaseId, Id, Json, Letter, Result};
+use crate::{CaseId, CaseLetter, Id, Json, Result};
 
 impl Turn<'_> {
     pub(super) fn enter_subflow(&mut self, flow: Id, step: &Subflow) -> Result<Next> {
@@ -32,7 +32,7 @@ impl Turn<'_> {
             let activation = self.case.next_id();
             let caller = (!step.spin_off).then(|| Caller { case: self.case.id.clone(), flow, activation });
             let request = FlowRequest { caller, flow: name.unwrap_or_default(), page, params, depth };
-            self.tell(&case, Letter::RunFlow(Box::new(request)))?;
+            self.tell(&case, CaseLetter::RunFlow(Box::new(request)))?;
             return self.wait_unless(step.spin_off, flow, FlowState::InOtherCase { case, activation });
         }
 
@@ -63,8 +63,8 @@ impl Turn<'_> {
         let item = match page {
             None => locals.item.clone(),
             Some(page) => match self.locate(flow, page)? {
-                Some(at) => Item::Page { at, was: Json::default() },
-                None => Item::Loose(Json(self.read(flow, page)?.cloned().unwrap_or_default())),
+                Some(at) => FlowItem::Page { at, was: Json::default() },
+                None => FlowItem::Loose(Json(self.read(flow, page)?.cloned().unwrap_or_default())),
             },
         };
         Ok(Locals { item, key: locals.key.clone(), params, escalation: locals.escalation.clone(), ..Locals::default() })
@@ -92,14 +92,14 @@ impl Turn<'_> {
         let FlowRequest { caller, flow, page, params, depth } = request;
         match (named(&self.app.named_flows, "a flow", &flow), caller) {
             (Ok(definition), caller) => {
-                let item = page.map_or(Item::None, |at| Item::Page { at, was: Json::default() });
+                let item = page.map_or(FlowItem::None, |at| FlowItem::Page { at, was: Json::default() });
                 let locals = Locals { item, params, ..Locals::default() };
                 self.launch(Flow::new(*definition, caller.map_or(Owner::SpinOff, Owner::Remote), locals, depth))
                     .map(drop)
             }
             (Err(rejection), Some(Caller { case, flow, activation })) => {
                 let result = Err(format!("{} is on version {}: {rejection}", self.case.id, self.case.version));
-                self.tell(&case, Letter::FlowEnded { flow, activation, result })
+                self.tell(&case, CaseLetter::FlowEnded { flow, activation, result })
             }
             (Err(rejection), None) => {
                 self.record(crate::history::Event::StepBroke { step: flow, error: rejection.detail })

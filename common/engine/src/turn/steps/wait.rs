@@ -38,7 +38,7 @@ impl<'a> Turn<'a> {
             Awaits::Timer { at, .. } | Awaits::Until(at) if *at <= self.now => {
                 self.store_cases(flow, Id::MIN, &awaits)?
             }
-            Awaits::Children if self.case.brood.open == 0 => self.store_cases(flow, Id::MIN, &awaits)?,
+            Awaits::Children if self.case.child_counts.open == 0 => self.store_cases(flow, Id::MIN, &awaits)?,
             Awaits::Signal(name) if self.case.signals.first(all_of(name))?.is_some() => {
                 actor = self.consume_signal(flow, name)?;
             }

@@ -14,7 +14,7 @@ impl Turn<'_> {
             return Ok(());
         }
         let (id, holder, until) = (&self.case.id, &lock.operator, lock.expires_at());
-        let through = lock.holds.iter().map(|(case, _)| case).find(|_| lock.holds.iter().all(|(case, _)| case != id));
+        let through = lock.cases.iter().map(|(case, _)| case).find(|_| lock.cases.iter().all(|(case, _)| case != id));
         let through = through.map(|case| format!(", who holds {case},")).unwrap_or_default();
         Err(Refusal::Locked.halt(format!("{id} is locked by {holder}{through} until {until}")))
     }
@@ -30,23 +30,23 @@ impl Turn<'_> {
         let (timeout, _) = self.in_case().duration(&self.case_type.lock_timeout)?;
         let expires_at = self.app.time_zone.add(self.now, &timeout)?;
         let operator = Name::from(self.run.actor.to_string());
-        self.release_own_hold();
-        let lock = self.lock.get_or_insert(Lock { operator, holds: Vec::new() });
-        lock.holds.push((self.case.id.clone(), expires_at));
+        self.release_own_lock();
+        let lock = self.lock.get_or_insert(Lock { operator, cases: Vec::new() });
+        lock.cases.push((self.case.id.clone(), expires_at));
         self.record(Event::Locked { expires_at })
     }
 
     /// Forcing it, or unlocking a case that is locked only through its relatives, releases all that share the lock.
     pub(super) fn unlock(&mut self, force: bool) -> Result<()> {
         let Some(holder) = self.lock.as_ref().map(|lock| lock.operator.clone()) else { return Ok(()) };
-        if !self.release_own_hold() || force {
+        if !self.release_own_lock() || force {
             self.lock = None;
         }
         self.record(Event::Unlocked { holder })
     }
 
     /// Returns whether the operator had locked this very case.
-    pub(super) fn release_own_hold(&mut self) -> bool {
+    pub(super) fn release_own_lock(&mut self) -> bool {
         let rest = self.lock.as_ref().and_then(|lock| lock.keeping(|case, _| *case != self.case.id));
         std::mem::replace(&mut self.lock, rest) != self.lock
     }

@@ -15,7 +15,7 @@ use crate::case::parts::Attachment;
 use crate::error::{conflict, invalid, within};
 use crate::history::Event;
 use crate::names::{checked_name, open_status};
-use crate::{Command, Json, Letter, Result, Route, Verb, check_data};
+use crate::{CaseLetter, Command, Json, Result, Route, Verb, check_data};
 
 const ATTACHMENT_BYTES: usize = 8192;
 
@@ -136,7 +136,7 @@ impl Turn<'_> {
             self.take_back(trial)?;
         }
         let data = Json(data.cloned().unwrap_or_default());
-        self.schedule(self.now, Letter::Signal { name, data, actor: command.actor.clone() })
+        self.schedule(self.now, CaseLetter::Signal { name, data, actor: command.actor.clone() })
     }
 
     fn attach(&mut self, name: &str, url: &str) -> Result<()> {

@@ -47,7 +47,7 @@ impl Turn<'_> {
         self.submit(Some(flow), data)?;
         self.note_person(flow)?;
         if is_primary && turn_to.is_none() {
-            self.release_own_hold();
+            self.release_own_lock();
             return self.complete(id, action.into()).and_then(|flow| self.go_on(flow));
         }
         if let Some(screen) = turn_to {

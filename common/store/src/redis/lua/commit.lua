@@ -68,18 +68,18 @@ end
 -- Reads a run of distinct ids, then a run of parcels for each.
 local function post_mail()
   local ids = slice(ARGV, run(1))
-  local parcels, longer = {}, {}
+  local bodies, longer = {}, {}
   for i, box in ipairs(lookup('HMGET', mailboxes, ids)) do
     local first, next = 0, 0
     if box then first, next = cmsgpack.unpack(box) end
     local from, to = run(1)
     for at = from, to do
-      push(parcels, parcel_field(ids[i], next), ARGV[at])
+      push(bodies, parcel_field(ids[i], next), ARGV[at])
       next = next + 1
     end
     push(longer, ids[i], cmsgpack.pack(first, next))
   end
-  apply('HSET', mail, parcels)
+  apply('HSET', mail, bodies)
   apply('HSET', mailboxes, longer)
 end
 

@@ -49,7 +49,7 @@ local function lease_flight(lane)
   if handed_at and handed_at > (tonumber(call('HGET', meta, newest)) or 0) then
     call('HSET', meta, newest, digits(handed_at))
   end
-  land(lane, flight)
+  end_flight(lane, flight)
 
   local ids, contended = jobs, 0
   local taken = find_taken(take < #jobs and slice(jobs, 1, take) or jobs)
@@ -93,10 +93,10 @@ local function load_mail(ids)
       boxes[#boxes + 1] = { i - 1, count, first + count < next and 1 or 0 }
     end
   end
-  local parcels, used = lookup('HMGET', mail, fields), 0
+  local bodies, used = lookup('HMGET', mail, fields), 0
   for _, box in ipairs(boxes) do
     local count = box[2]
-    box[2] = slice(parcels, used + 1, used + count)
+    box[2] = slice(bodies, used + 1, used + count)
     used = used + count
   end
   return boxes

@@ -158,7 +158,7 @@ local function forget(lease, lane_name, ids)
 end
 
 -- Ends a flight, apart from its ids in `sent`.
-local function land(lane, flight)
+local function end_flight(lane, flight)
   call('HDEL', lane.flights, flight)
   if call('ZREM', lane.handed, flight) == 0 then call('ZREM', lane.deferred, flight) end
 end

@@ -57,7 +57,7 @@ for _, lane in ipairs(lanes) do
     for _, flight in ipairs(lost) do
       if not has_room() then break end
       local earliest, _, _, ids = cmsgpack.unpack(call('HGET', lane.flights, flight))
-      land(lane, flight)
+      end_flight(lane, flight)
       apply('SREM', lane.sent, ids)
       make_due(lane, ids, earliest)
       resent = resent + #ids

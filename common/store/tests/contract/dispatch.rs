@@ -6,24 +6,26 @@ use crate::rig::*;
 
 pub async fn due_jobs_fly_earliest_first_in_flights_named_after_the_token(s: Rig) {
     s.schedule(&[("e", NOW), ("d", 4), ("c", 1), ("b", 3), ("a", 2), ("later", NOW + 1)]).await;
-    let request = ClaimRequest { token: Token(u64::MAX - 1), ..claim(LaneClaim { flight_size: 2, ..lane_claim() }) };
-    let claimed = s.claim(&request).await.unwrap();
-    assert_eq!(manifests(&claimed.flights), ["c a", "b d", "e"]);
-    let labels: Vec<_> = claimed.flights.iter().map(|flight| (flight.token.0, flight.due, flight.deferrals)).collect();
+    let request =
+        DispatchRequest { token: Token(u64::MAX - 1), ..dispatch(LaneDispatch { flight_size: 2, ..lane_dispatch() }) };
+    let dispatched = s.dispatch(&request).await.unwrap();
+    assert_eq!(manifests(&dispatched.flights), ["c a", "b d", "e"]);
+    let labels: Vec<_> =
+        dispatched.flights.iter().map(|flight| (flight.token.0, flight.due, flight.deferrals)).collect();
     assert_eq!(labels, [(u64::MAX - 1, 2, 0), (u64::MAX, 4, 0), (0, NOW, 0)]);
-    assert_eq!(claimed.next, [Next { due: Some(NOW + 1), deferred: None }]);
+    assert_eq!(dispatched.next, [Next { due: Some(NOW + 1), deferred: None }]);
     assert!(s.flights().await.is_empty());
-    for flight in &claimed.flights {
+    for flight in &dispatched.flights {
         s.work(flight).await;
     }
 }
 
-pub async fn the_limit_bounds_a_claim_and_zero_only_reports(s: Rig) {
+pub async fn the_limit_bounds_a_dispatch_and_zero_only_reports(s: Rig) {
     s.schedule(&[("a", 1), ("b", 2), ("c", 3)]).await;
     for (limit, expected, next) in [(0, vec![], Some(1)), (2, vec!["a b"], Some(3)), (2, vec!["c"], None)] {
-        let claimed = s.claim(&claim(LaneClaim { limit, ..lane_claim() })).await.unwrap();
-        assert_eq!(manifests(&claimed.flights), expected);
-        assert_eq!(claimed.next[0].due, next);
+        let dispatched = s.dispatch(&dispatch(LaneDispatch { limit, ..lane_dispatch() })).await.unwrap();
+        assert_eq!(manifests(&dispatched.flights), expected);
+        assert_eq!(dispatched.next[0].due, next);
     }
 }
 
@@ -31,19 +33,19 @@ pub async fn the_limit_bounds_deferred_flights_too(s: Rig) {
     for id in ["a", "b", "c"] {
         s.schedule(&[(id, 1)]).await;
     }
-    for flight in s.claim(&claim(LaneClaim { flight_size: 1, ..lane_claim() })).await.unwrap().flights {
+    for flight in s.dispatch(&dispatch(LaneDispatch { flight_size: 1, ..lane_dispatch() })).await.unwrap().flights {
         s.lease(&part_of(&flight, 0, SHORT)).await.unwrap();
     }
     s.outlast(SHORT).await;
     for (limit, flights, more) in [(0, 0, true), (2, 2, true), (2, 1, false)] {
-        let claimed = s.claim(&claim(LaneClaim { limit, ..lane_claim() })).await.unwrap();
-        assert_eq!((claimed.flights.len(), claimed.next[0].deferred.is_some()), (flights, more));
+        let dispatched = s.dispatch(&dispatch(LaneDispatch { limit, ..lane_dispatch() })).await.unwrap();
+        assert_eq!((dispatched.flights.len(), dispatched.next[0].deferred.is_some()), (flights, more));
     }
 }
 
-pub async fn jobs_claimed_ahead_never_share_a_flight_with_due_ones(s: Rig) {
+pub async fn jobs_dispatched_ahead_never_share_a_flight_with_due_ones(s: Rig) {
     s.schedule(&[("a", NOW - 1), ("b", NOW), ("c", NOW + 1), ("d", NOW + 50), ("e", NOW + 51)]).await;
-    let flights = s.claim(&claim(LaneClaim { ahead: 50, ..lane_claim() })).await.unwrap().flights;
+    let flights = s.dispatch(&dispatch(LaneDispatch { ahead: 50, ..lane_dispatch() })).await.unwrap().flights;
     assert_eq!(manifests(&flights), ["a b", "c d"]);
     assert_eq!(flights[1].due, NOW + 50);
 }
@@ -57,16 +59,16 @@ pub async fn a_record_with_strikes_flies_alone(s: Rig) {
     assert_eq!(flights.iter().map(|flight| flight.ids.len()).sum::<usize>(), 5);
 }
 
-pub async fn lanes_are_claimed_apart_and_reported_in_the_order_asked(s: Rig) {
+pub async fn lanes_are_dispatched_apart_and_reported_in_the_order_asked(s: Rig) {
     s.put(vec![Write { due: vec![(LANE, Some(1)), (OTHER, Some(2))], ..write("a") }, due("b", Some(5000))]).await;
-    let lanes = [OTHER, "unused".into(), LANE].map(|lane| LaneClaim { lane, ..lane_claim() }).into();
-    let request = ClaimRequest { lanes, ..claim(lane_claim()) };
-    let claimed = s.claim(&request).await.unwrap();
-    let flights: Vec<_> = claimed.flights.iter().map(|f| (f.lane.clone(), f.token.0 - request.token.0)).collect();
+    let lanes = [OTHER, "unused".into(), LANE].map(|lane| LaneDispatch { lane, ..lane_dispatch() }).into();
+    let request = DispatchRequest { lanes, ..dispatch(lane_dispatch()) };
+    let dispatched = s.dispatch(&request).await.unwrap();
+    let flights: Vec<_> = dispatched.flights.iter().map(|f| (f.lane.clone(), f.token.0 - request.token.0)).collect();
     assert_eq!(flights, [(OTHER, 0), (LANE, 1)]);
-    assert_eq!(claimed.next.iter().map(|next| next.due).collect::<Vec<_>>(), [None, None, Some(5000)]);
-    s.work(&claimed.flights[0]).await;
-    assert_eq!(s.lease(&jobs(&claimed.flights[1])).await.unwrap().contended, 1, "a record has one lease");
+    assert_eq!(dispatched.next.iter().map(|next| next.due).collect::<Vec<_>>(), [None, None, Some(5000)]);
+    s.work(&dispatched.flights[0]).await;
+    assert_eq!(s.lease(&jobs(&dispatched.flights[1])).await.unwrap().contended, 1, "a record has one lease");
 }
 
 pub async fn without_a_time_the_real_one_decides(s: Rig) {
@@ -74,9 +76,9 @@ pub async fn without_a_time_the_real_one_decides(s: Rig) {
     s.schedule(&[("past", now), ("future", now + 3_600_000)]).await;
     let depth = s.depths(P, &[LANE], None).await.unwrap().lanes[0];
     assert_eq!((depth.due, depth.scheduled), (1, 1));
-    let claimed = s.claim(&ClaimRequest { now: None, ..claim(lane_claim()) }).await.unwrap();
-    assert_eq!(manifests(&claimed.flights), ["past"]);
-    assert!(claimed.now.millis() >= now);
+    let dispatched = s.dispatch(&DispatchRequest { now: None, ..dispatch(lane_dispatch()) }).await.unwrap();
+    assert_eq!(manifests(&dispatched.flights), ["past"]);
+    assert!(dispatched.now.millis() >= now);
 }
 
 pub async fn negative_and_very_large_due_times_stay_exact(s: Rig) {
@@ -86,32 +88,32 @@ pub async fn negative_and_very_large_due_times_stay_exact(s: Rig) {
     s.post(vec![parcel("f", MAX, "m")]).await;
     for (id, at) in times {
         assert_eq!(s.depths(P, &[LANE], Some(at)).await.unwrap().lanes[0].due, 1);
-        let request = || ClaimRequest { now: Some(at), ..claim(lane_claim()) };
-        let flights = s.claim(&request()).await.unwrap().flights;
+        let request = || DispatchRequest { now: Some(at), ..dispatch(lane_dispatch()) };
+        let flights = s.dispatch(&request()).await.unwrap().flights;
         assert_eq!((manifests(&flights), flights[0].due), (vec![id.to_owned()], at));
-        assert!(contents(&*s, P).await.contains(&Item::Due { id: id.into(), lane: LANE, at }));
+        assert!(contents(&*s, P).await.contains(&Dumped::Due { id: id.into(), lane: LANE, at }));
         s.abandon(jobs(&flights[0])).await;
         s.recover_before(None).await;
         assert_eq!(s.depth().await.next_due, Some(at));
-        assert_eq!(s.claim(&request()).await.unwrap().flights[0].due, at);
+        assert_eq!(s.dispatch(&request()).await.unwrap().flights[0].due, at);
     }
 }
 
-pub async fn a_repeated_claim_loses_no_job(s: Rig) {
+pub async fn a_repeated_dispatch_loses_no_job(s: Rig) {
     s.schedule(&[("a", 1), ("b", 2)]).await;
-    let request = claim(LaneClaim { limit: 1, ..lane_claim() });
-    s.claim(&request).await.unwrap();
-    s.claim(&request).await.unwrap();
+    let request = dispatch(LaneDispatch { limit: 1, ..lane_dispatch() });
+    s.dispatch(&request).await.unwrap();
+    s.dispatch(&request).await.unwrap();
     s.recover_before(Some(s.outlast(SHORT).await)).await;
     assert_eq!(s.counts().await, [0, 2, 0, 0]);
 }
 
-pub async fn a_claim_from_an_older_epoch_takes_nothing(s: Rig) {
+pub async fn a_dispatch_from_an_older_epoch_takes_nothing(s: Rig) {
     s.schedule(&[("a", 1)]).await;
     s.announce(Epoch(2)).await.unwrap();
-    let stale = s.claim(&ClaimRequest { epoch: Epoch(1), ..claim(lane_claim()) }).await.unwrap();
+    let stale = s.dispatch(&DispatchRequest { epoch: Epoch(1), ..dispatch(lane_dispatch()) }).await.unwrap();
     assert_eq!((stale.epoch, stale.flights.len(), stale.next.len()), (Epoch(2), 0, 0));
-    let fresh = s.claim(&ClaimRequest { epoch: Epoch(3), ..claim(lane_claim()) }).await.unwrap();
+    let fresh = s.dispatch(&DispatchRequest { epoch: Epoch(3), ..dispatch(lane_dispatch()) }).await.unwrap();
     assert_eq!((fresh.epoch, fresh.flights.len()), (Epoch(2), 1));
 }
 

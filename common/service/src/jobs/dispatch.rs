@@ -1,8 +1,8 @@
-//! The scheduler's side of the store: claiming due jobs, freely or at a pace, and recovering lost ones.
+//! The scheduler's side of the store: dispatching due jobs, freely or at a pace, and recovering lost ones.
 
 use casework_calendar::Instant;
 use casework_engine::Lane;
-use casework_store::{ClaimRequest, Depths, LaneClaim, Next, Partition, RealTime, RecoverRequest, Recovered};
+use casework_store::{Depths, DispatchRequest, LaneDispatch, Next, Partition, RealTime, RecoverRequest, Recovered};
 use futures::future::try_join_all;
 
 use super::Job;
@@ -12,63 +12,66 @@ use crate::{Error, Pace, Result, Service, Snapshot, address};
 const FLIGHT: u32 = 256;
 /// Calls are leased into free slots, of which a worker has some dozens.
 const CALL_FLIGHT: u32 = 16;
-/// The most jobs that one claim takes from a lane, which keeps a script to about a millisecond.
-const CLAIM: u32 = 1024;
+/// The most jobs that one dispatch takes from a lane, which keeps a script to about a millisecond.
+const DISPATCH: u32 = 1024;
 /// Timers are sent this many milliseconds early, so that the trip through the broker is not added to their lateness.
 /// It covers the longest time for which a busy scheduler gathers them, and that trip.
 const AHEAD: u32 = 32;
-/// A paced queue lets out this much of its allowance at once, so that a high rate needs few claims.
+/// A paced queue lets out this much of its allowance at once, so that a high rate needs few dispatches.
 const BURST_MICROS: i64 = 50_000;
 /// A paced queue stops when this much of its allowance is waiting for workers, as they would take it all at once.
 const BACKLOG_MICROS: i64 = 500_000;
 
-/// What a claim gave.
-pub struct Claim {
+/// What a dispatch gave.
+pub struct Dispatch {
     pub jobs: Vec<Job>,
     /// For each lane asked for; empty if the configuration has changed.
     pub next: Vec<Next>,
 }
 
-impl Claim {
-    /// How many milliseconds before it is due a lane's job is claimed.
+impl Dispatch {
+    /// How many milliseconds before it is due a lane's job is dispatched.
     pub fn lead(lane: &Lane, snapshot: &Snapshot) -> u32 {
-        if *lane == Lane::Timers && snapshot.manual_time().is_none() { AHEAD } else { 0 }
+        if *lane == Lane::Sla && snapshot.manual_time().is_none() { AHEAD } else { 0 }
     }
 }
 
-fn lane_claim(lane: &Lane, ahead: u32, limit: u32) -> LaneClaim {
+fn lane_dispatch(lane: &Lane, ahead: u32, limit: u32) -> LaneDispatch {
     let flight_size = if matches!(lane, Lane::Action(_)) { CALL_FLIGHT } else { FLIGHT };
-    LaneClaim { lane: lane.name(), ahead, limit, flight_size }
+    LaneDispatch { lane: lane.name(), ahead, limit, flight_size }
 }
 
 impl Service {
-    /// Claims what is due on some lanes of a partition. The caller must publish the jobs.
-    pub async fn claim_due(&self, snapshot: &Snapshot, partition: Partition, lanes: &[Lane]) -> Result<Claim> {
-        let lanes = lanes.iter().map(|lane| lane_claim(lane, Claim::lead(lane, snapshot), CLAIM)).collect();
-        self.claim_at(snapshot, partition, snapshot.manual_time(), lanes, false).await
+    /// Dispatches what is due on some lanes of a partition. The caller must publish the jobs.
+    pub async fn dispatch_due(&self, snapshot: &Snapshot, partition: Partition, lanes: &[Lane]) -> Result<Dispatch> {
+        let lanes = lanes.iter().map(|lane| lane_dispatch(lane, Dispatch::lead(lane, snapshot), DISPATCH)).collect();
+        self.dispatch_at(snapshot, partition, snapshot.manual_time(), lanes, false).await
     }
 
     /// Hands out a lane's deferred jobs and no others, as nothing is due at the beginning of time.
-    pub async fn claim_deferred(&self, snapshot: &Snapshot, partition: Partition, lane: &Lane) -> Result<Vec<Job>> {
-        Ok(self.claim_at(snapshot, partition, Some(Instant::MIN), vec![lane_claim(lane, 0, CLAIM)], false).await?.jobs)
+    pub async fn dispatch_deferred(&self, snapshot: &Snapshot, partition: Partition, lane: &Lane) -> Result<Vec<Job>> {
+        Ok(self
+            .dispatch_at(snapshot, partition, Some(Instant::MIN), vec![lane_dispatch(lane, 0, DISPATCH)], false)
+            .await?
+            .jobs)
     }
 
-    async fn claim_at(
+    async fn dispatch_at(
         &self,
         snapshot: &Snapshot,
         partition: Partition,
         now: Option<Instant>,
-        lanes: Vec<LaneClaim>,
+        lanes: Vec<LaneDispatch>,
         probe: bool,
-    ) -> Result<Claim> {
+    ) -> Result<Dispatch> {
         let now = now.map(|now| now.millis());
-        let claimed = self
+        let dispatched = self
             .store
-            .claim(&ClaimRequest { partition, now, epoch: snapshot.epoch(), token: self.token(), lanes })
+            .dispatch(&DispatchRequest { partition, now, epoch: snapshot.epoch(), token: self.token(), lanes })
             .await?;
-        self.time.note(claimed.now);
-        self.snapshot_since(claimed.epoch).await?;
-        let jobs = claimed.flights.into_iter().map(|flight| Job {
+        self.time.note(dispatched.now);
+        self.snapshot_since(dispatched.epoch).await?;
+        let jobs = dispatched.flights.into_iter().map(|flight| Job {
             partition,
             lane: flight.lane,
             flight: flight.token,
@@ -77,12 +80,12 @@ impl Service {
             probe: probe && flight.ids.len() == 1,
             records: flight.ids,
         });
-        Ok(Claim { jobs: jobs.collect(), next: claimed.next })
+        Ok(Dispatch { jobs: jobs.collect(), next: dispatched.next })
     }
 
-    /// Claims as many of a pace's due jobs as its rate allows now, oldest first. Also returns when it may have more to
+    /// Dispatches as many of a pace's due jobs as its rate allows now, oldest first. Also returns when it may have more to
     /// send, and whether jobs that were sent earlier are still out.
-    pub async fn claim_paced(&self, snapshot: &Snapshot, pace: &Pace) -> Result<(Vec<Job>, Option<Instant>, bool)> {
+    pub async fn dispatch_paced(&self, snapshot: &Snapshot, pace: &Pace) -> Result<(Vec<Job>, Option<Instant>, bool)> {
         let depths = self.depths(snapshot, &pace.lanes).await?;
         let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default());
         let cells = self.partitions().zip(&depths).flat_map(|(partition, depths)| {
@@ -95,7 +98,7 @@ impl Service {
         // Deferred jobs have been paid for. They are no probes, so behind an open breaker a worker puts them back.
         let mut jobs = Vec::new();
         for (partition, lane, _) in cells.iter().filter(|(.., depth)| depth.sent > 0) {
-            jobs.extend(self.claim_deferred(snapshot, *partition, lane).await?);
+            jobs.extend(self.dispatch_deferred(snapshot, *partition, lane).await?);
         }
         let sent: u64 = cells.iter().map(|(.., depth)| depth.sent).sum();
         let Some(first_due) = cells.iter().find_map(|(.., depth)| depth.next_due).map(Instant::from_millis) else {
@@ -122,9 +125,11 @@ impl Service {
         let mut left = allowed;
         for (partition, lane, depth) in cells.iter().filter(|(.., depth)| depth.due > 0) {
             if left > 0 {
-                let limit = left.min(depth.due as i64).min(CLAIM.into());
-                let lanes = vec![lane_claim(lane, 0, limit as u32)];
-                jobs.extend(self.claim_at(snapshot, *partition, snapshot.manual_time(), lanes, is_probe).await?.jobs);
+                let limit = left.min(depth.due as i64).min(DISPATCH.into());
+                let lanes = vec![lane_dispatch(lane, 0, limit as u32)];
+                jobs.extend(
+                    self.dispatch_at(snapshot, *partition, snapshot.manual_time(), lanes, is_probe).await?.jobs,
+                );
                 left -= limit;
             }
         }
@@ -132,7 +137,7 @@ impl Service {
         record.put(&id, &(next - interval))?;
         record.frees = true;
         if let Err(error) = record.commit().await {
-            tracing::warn!(%error, pace = %pace.name, "jobs were claimed but not counted against the rate");
+            tracing::warn!(%error, pace = %pace.name, "jobs were dispatched but not counted against the rate");
         }
         Ok((jobs, Some(from_micros(next + (burst - 1) * interval / 2).max(now)), true))
     }

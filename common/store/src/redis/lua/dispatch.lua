@@ -66,7 +66,7 @@ local function hand_out_due(lane, ahead, limit, size, handed)
   for i, ids in ipairs(groups) do
     local latest = tonumber(times[2 * i])
     local body = cmsgpack.pack(tonumber(times[2 * i - 1]), latest, 0, ids)
-    -- A repeated claim finds its first names in use, and must leave those flights to be recovered.
+    -- A repeated dispatch finds its first names in use, and must leave those flights to be recovered.
     local token
     repeat token = next_token() until call('HSETNX', lane.flights, token, body) == 1
     push(handed, stamp, token)
