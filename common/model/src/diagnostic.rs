@@ -23,6 +23,17 @@ pub struct Diagnostic {
     pub message: String,
     /// What was probably meant.
     pub suggestion: Option<String>,
+    #[serde(skip)]
+    pub severity: Severity,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The text has no meaning for this release, so the application lacks that part or has a stand-in for it.
+    #[default]
+    NotUnderstood,
+    /// The text breaks a rule or a limit, and is compiled as written.
+    Refused,
 }
 
 /// Every error found, in order of file and position.
@@ -33,7 +44,8 @@ pub struct Diagnostics(Vec<Diagnostic>);
 impl Diagnostic {
     /// An error about a file as a whole.
     pub(crate) fn in_file(file: &str, message: String) -> Self {
-        Self { file: file.into(), line: 1, column: 1, length: 0, message, suggestion: None }
+        let severity = Severity::NotUnderstood;
+        Self { file: file.into(), line: 1, column: 1, length: 0, message, suggestion: None, severity }
     }
 
     fn snippet(&self, line: &str, renderer: &Renderer) -> String {
@@ -48,6 +60,11 @@ impl Diagnostic {
 }
 
 impl Diagnostics {
+    /// Whether the application does all that its files say. If not, they were probably written for a newer release.
+    pub fn all_understood(&self) -> bool {
+        self.iter().all(|error| error.severity != Severity::NotUnderstood)
+    }
+
     /// In the style of a compiler, each error with its line of source.
     pub fn render(&self, files: &Files, colour: bool) -> String {
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };

@@ -1,7 +1,8 @@
 //! The casework case language: parse, check, compile.
 //!
 //! This crate never does I/O and never runs a case. Learn [`App`] first, the compiled application that [`compile()`]
-//! makes from the text of its files, and then [`Template`], a value that may hold expressions.
+//! makes from the text of its files (or [`load`], from those of a stored version), and then [`Template`], a value that
+//! may hold expressions.
 
 mod compile;
 mod definition;
@@ -16,9 +17,9 @@ mod schema;
 mod value;
 mod yaml;
 
-pub use compile::compile;
+pub use compile::{compile, load};
 pub use definition::*;
-pub use diagnostic::{Diagnostic, Diagnostics};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use diagram::{Diagram, Highlight};
 pub use grammar::json_schema;
 pub use limits::Limits;

@@ -63,9 +63,9 @@ impl Compiler<'_> {
         for (name, value) in self.entries(action.get("headers")) {
             let folded = name.key().to_ascii_lowercase();
             if folded.is_empty() || !folded.chars().all(is_token) {
-                self.expected("the name of an HTTP header", name);
+                self.require("the name of an HTTP header", name);
             } else if OWN_HEADERS.contains(&folded.as_str()) {
-                self.expected("a header that casework does not set itself", name);
+                self.require("a header that casework does not set itself", name);
             } else if let Some(first) = seen.insert(folded, name) {
                 self.duplicate("header", name, first);
             }
@@ -77,12 +77,13 @@ impl Compiler<'_> {
     fn configured(&mut self, node: &Node, check: fn(&str) -> Result<(), String>) -> Option<Configured> {
         if node.entries().is_none() {
             let text = self.fixed_text(node)?;
-            return self.accept(node, check(text)).map(|()| Configured::Text(text.into()));
+            self.rule(node, check(text));
+            return Some(Configured::Text(text.into()));
         }
         let at = self.record(node, &FROM_ENV).get("env")?;
         let variable = self.fixed_text(at)?;
         if variable.is_empty() || !variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            self.report(at, "expected the name of an environment variable (letters, digits and `_`), found other text");
+            self.refuse(at, "expected the name of an environment variable (letters, digits and `_`), found other text");
         }
         Some(Configured::Env(variable.into()))
     }
@@ -99,11 +100,13 @@ impl Compiler<'_> {
         let (fields, default) = (self.record(node, &QUEUE), default_queue(name.clone()));
         let initial_delay = self.delay(&fields, "initial_delay").unwrap_or(default.initial_delay);
         let delay_factor = fields.get("delay_factor").and_then(|node| {
-            let factor = node.to_json().as_f64().filter(|&factor| factor >= 1.0);
-            self.accept(
-                node,
-                factor.ok_or_else(|| format!("expected a number of at least 1, found {}", node.describe())),
-            )
+            let (factor, what) = (node.to_json().as_f64(), "a number of at least 1");
+            match factor {
+                None => self.expected(what, node),
+                Some(..1.0) => self.require(what, node),
+                Some(_) => {}
+            }
+            factor
         });
         Queue {
             max_attempts: self.integer(&fields, "max_attempts").unwrap_or(default.max_attempts),

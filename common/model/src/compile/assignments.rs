@@ -16,7 +16,7 @@ impl Compiler<'_> {
         let presentation = self.presentation(&fields, routing, scope);
         let actions = self.value(&fields, "actions", scope).unwrap_or_else(|| Template::Literal(json!(["submit"])));
         if let Some(list) = fields.get("actions").filter(|_| fields.list("actions").is_empty()) {
-            self.report(list, "expected an action, found none");
+            self.refuse(list, "expected an action, found none");
         }
         let form = match self.at_most_one(&fields, &["fields", "screens"]).map(|entry| entry.key.name) {
             Some("fields") => Form::Fields(self.form_fields(&fields)),
@@ -28,10 +28,10 @@ impl Compiler<'_> {
         for action in written() {
             match (action.key(), &form) {
                 ("next" | "back", Form::Screens(_)) => {
-                    self.expected("a name that `screens` does not use itself", action)
+                    self.require("a name that `screens` does not use itself", action)
                 }
                 ("submit", _) if fields.get("actions").is_none() => {
-                    self.expected("a local action that differs from the default action", action);
+                    self.require("a local action that differs from the default action", action);
                 }
                 _ => {}
             }
@@ -56,7 +56,7 @@ impl Compiler<'_> {
     fn screens(&mut self, owner: &Fields) -> Vec<Screen> {
         let written: Vec<_> = owner.list("screens").iter().map(|screen| self.record(screen, &SCREEN)).collect();
         if let Some(list) = owner.get("screens").filter(|_| written.is_empty()) {
-            self.report(list, "expected a screen, found none");
+            self.not_understood(list, "expected a screen, found none", None);
         }
         self.check_distinct("screen", written.iter().filter_map(|screen| screen.get("name")));
         let screen =
@@ -90,12 +90,12 @@ impl Compiler<'_> {
     fn field_choice(&mut self, node: &Node, kind: FieldKind) -> Option<Value> {
         let (text, json) = (self.fixed_text(node)?, node.to_json());
         match kind {
-            FieldKind::Number if !json.is_number() => self.expected("a number as a choice of this field", node),
+            FieldKind::Number if !json.is_number() => self.require("a number as a choice of this field", node),
             FieldKind::Boolean if !json.is_boolean() => {
-                self.expected("`true` or `false` as a choice of this field", node)
+                self.require("`true` or `false` as a choice of this field", node)
             }
             FieldKind::Number | FieldKind::Boolean => return Some(json),
-            FieldKind::Date => drop(self.parse::<casework_calendar::Date>(node)),
+            FieldKind::Date => self.rule(node, text.parse::<casework_calendar::Date>().map(drop)),
             FieldKind::Text | FieldKind::Time => {}
         }
         Some(text.into())

@@ -30,7 +30,7 @@ impl Compiler<'_> {
         }
         for at in fields.list("holiday_files") {
             if let Some(Err(error)) = self.holiday_file(at).map(|text| builder.holiday_file(text)) {
-                self.report(at, format!("in {}: {error}", at.describe()));
+                self.not_understood(at, format!("in {}: {error}", at.describe()), None);
             }
         }
         // A calendar that lost its hours to an error would be reported again as never open.
@@ -58,7 +58,7 @@ impl<'a> Compiler<'a> {
         let text = [beside, normalise(name)].into_iter().flatten().find_map(|name| self.files.get(&name));
         if text.is_none() {
             let suggestion = self.closest(name, self.files.keys().map(String::as_str));
-            self.report_meant(at, format!("expected a file of the application, found {}", at.describe()), suggestion);
+            self.not_understood(at, format!("expected a file of the application, found {}", at.describe()), suggestion);
         }
         text.map(String::as_str)
     }

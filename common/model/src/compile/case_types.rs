@@ -17,6 +17,8 @@ const OTHER_DEPENDENCY_STAGE: &str = "Pending dependencies";
 const DEFAULT_LOCK_TIMEOUT: &str = "30m";
 /// A generated id is the prefix, a hyphen and a 64-bit number.
 const ID_SUFFIX_LENGTH: usize = 21;
+/// Fits the default `id_length`. It does not follow that limit, so that every process gives a type the same prefix.
+const LONGEST_DEFAULT_PREFIX: usize = 79;
 
 fn stage_names(case_type: &Node) -> BTreeSet<Name> {
     let stages = ["stages", "alternate_stages"].into_iter().filter_map(|key| case_type.get(key)).flat_map(elements);
@@ -33,7 +35,7 @@ impl Compiler<'_> {
         let (fields, scope) = (self.record(node, &CASE_TYPE), Scope::case());
         let primary = fields.list("stages").len();
         if let Some(list) = fields.get("stages").filter(|_| primary == 0) {
-            self.report(list, "expected a stage, found none");
+            self.not_understood(list, "expected a stage, found none", None);
         }
         let written = fields.list("stages").iter().chain(fields.list("alternate_stages"));
         let written: Vec<_> = written.map(|stage| self.record(stage, &STAGE)).collect();
@@ -70,23 +72,24 @@ impl Compiler<'_> {
 
     /// By default the type's name, without what an id cannot hold: `Home loan` gives `Home-loan`.
     fn prefix(&mut self, name: &str, fields: &Fields) -> Name {
-        let longest = self.limits.id_length.saturating_sub(ID_SUFFIX_LENGTH).max(1);
         if let Some((prefix, at)) = self.fixed(fields, "prefix").zip(fields.get("prefix")) {
-            if prefix.len() > longest {
-                self.expected(format!("a prefix of at most {longest} characters, to leave room for the number"), at);
+            let longest = self.limits.id_length.saturating_sub(ID_SUFFIX_LENGTH).max(1);
+            // A prefix that is longer than any id has been refused already.
+            if (longest + 1..=self.limits.id_length).contains(&prefix.len()) {
+                self.require(format!("a prefix of at most {longest} characters, to leave room for the number"), at);
             }
             return prefix;
         }
         let words: Vec<_> = name.split(|c| !is_id_character(c)).filter(|word| !word.is_empty()).collect();
         let prefix = if words.is_empty() { "Case".into() } else { words.join("-") };
-        prefix.chars().take(longest).collect::<String>().into()
+        prefix.chars().take(LONGEST_DEFAULT_PREFIX).collect::<String>().into()
     }
 
     fn index(&mut self, fields: &Fields) -> Vec<(Name, Template)> {
         let mut index = Vec::new();
         for (name, value) in self.entries(fields.get("index")) {
             if value.text().is_none() {
-                self.expected("an expression that gives a scalar", value);
+                self.require("an expression that gives a scalar", value);
             }
             let value = self.template(value, ValueKind::Any, Scope::case());
             index.extend(self.name(name).map(|name| (name, value)));
@@ -103,7 +106,7 @@ impl Compiler<'_> {
         }
         if let Some(at) = fields.get("dependency_stage").filter(|_| wanted != DEPENDENCY_STAGE) {
             let suggestion = self.closest(wanted, alternates());
-            self.report_meant(at, format!("expected one of the type's alternate stages, found `{wanted}`"), suggestion);
+            self.refuse_meant(at, format!("expected one of the type's alternate stages, found `{wanted}`"), suggestion);
         }
         let is_taken = stages.iter().any(|stage| stage.name == DEPENDENCY_STAGE);
         stages.push(Stage {
@@ -156,7 +159,7 @@ impl Compiler<'_> {
         let Some(node) = stage.get("then") else { return if alternate { Then::Wait } else { Then::Next } };
         if let Some(entries) = node.entries() {
             if entries.is_empty() {
-                self.report(node, "expected `resolve` in `then`, found none");
+                self.refuse(node, "expected `resolve` in `then`, found none");
             }
             let resolve = self.record(node, &THEN).get("resolve");
             return Then::Resolve(resolve.map_or_else(completed, |node| self.resolve(node, Scope::case())));

@@ -107,13 +107,13 @@ impl Compiler<'_> {
         if suggestion.is_none() {
             message += &format!("; expected {}", alternatives(names()));
         }
-        self.report_meant(at, message, suggestion);
+        self.not_understood(at, message, suggestion);
     }
 
     fn missing(&mut self, fields: &Fields, keys: &[&str]) {
         if !fields.faulty {
             let keys = alternatives(keys.iter().copied());
-            self.report(fields.at, format!("expected {keys} in {}, found none", fields.record.title));
+            self.not_understood(fields.at, format!("expected {keys} in {}, found none", fields.record.title), None);
         }
     }
 
@@ -123,7 +123,8 @@ impl Compiler<'_> {
         let first = *given.next()?;
         for other in given {
             let (title, first, second) = (fields.record.title, first.key.name, other.key.name);
-            self.report(other.at, format!("expected either `{first}` or `{second}` in {title}, found both"));
+            let message = format!("expected either `{first}` or `{second}` in {title}, found both");
+            self.not_understood(other.at, message, None);
         }
         Some(first)
     }
@@ -139,7 +140,7 @@ impl Compiler<'_> {
     /// Refuses a key that would have no effect.
     pub(super) fn only_with(&mut self, fields: &Fields, key: &str, satisfied: bool, needed: &str) {
         if let Some(entry) = fields.entry(key).filter(|_| !satisfied) {
-            self.report(entry.at, format!("expected `{key}` only with {needed}, found it without"));
+            self.refuse(entry.at, format!("expected `{key}` only with {needed}, found it without"));
         }
     }
 
@@ -164,7 +165,7 @@ impl Compiler<'_> {
         let text = node.text().filter(|_| node.expression().is_none());
         match text {
             None if node.expression().is_some() => {
-                self.report(node, "expected a fixed value here, found an expression")
+                self.not_understood(node, "expected a fixed value here, found an expression", None)
             }
             None => self.expected("text", node),
             Some(_) => {}
@@ -192,7 +193,8 @@ impl Compiler<'_> {
 
     pub(super) fn name(&mut self, node: &Node) -> Option<Name> {
         let text = self.fixed_text(node)?;
-        self.accept(node, check_name(text)).map(|()| text.into())
+        self.rule(node, check_name(text));
+        Some(text.into())
     }
 
     /// A value of the kind that the grammar gives it, where the compiled form has no room for an expression.
@@ -234,7 +236,7 @@ impl Compiler<'_> {
         if word.is_none() {
             let message = format!("expected {}, found {}", alternatives(words.iter().copied()), entry.value.describe());
             let suggestion = self.closest(entry.value.key(), words.iter().copied());
-            self.report_meant(entry.value, message, suggestion);
+            self.not_understood(entry.value, message, suggestion);
         }
         word
     }
@@ -244,7 +246,7 @@ impl Compiler<'_> {
         let node = fields.get(key)?;
         let period: Duration = self.parse(node)?;
         if period.is_zero() {
-            self.expected("a duration longer than zero", node);
+            self.require("a duration longer than zero", node);
         }
         Some(period)
     }
@@ -261,7 +263,7 @@ impl Compiler<'_> {
     pub(super) fn parse_path(&mut self, node: &Node) -> Option<Path> {
         if let Some(meant) = node.expression() {
             let suggestion = meant.parse::<Path>().is_ok().then(|| meant.to_owned());
-            self.report_meant(node, "expected a path such as `data.total`, found an expression", suggestion);
+            self.not_understood(node, "expected a path such as `data.total`, found an expression", suggestion);
             return None;
         }
         self.parse(node)

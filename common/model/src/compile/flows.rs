@@ -96,7 +96,7 @@ impl Compiler<'_> {
             });
         }
         let tests = std::mem::replace(&mut self.action_tests, outer_tests);
-        if all_understood && !scope.escalation {
+        if self.checking && all_understood && !scope.escalation {
             self.check_action_tests(tests, &steps);
         }
         steps
@@ -108,10 +108,8 @@ impl Compiler<'_> {
         let first = *shapes.next()?;
         for other in shapes {
             let (first, second) = (first.key.name, other.key.name);
-            self.report(
-                other.at,
-                format!("expected one shape in a step, found `{first}` and `{second}`; make two steps"),
-            );
+            let message = format!("expected one shape in a step, found `{first}` and `{second}`; make two steps");
+            self.not_understood(other.at, message, None);
         }
         Some(first)
     }
@@ -124,7 +122,7 @@ impl Compiler<'_> {
             let id = self.fixed(fields, "id").unwrap_or_else(default);
             if let Some(first) = positions.insert(id.clone(), position) {
                 let message = format!("the step id `{id}` is defined twice: here and at {}", place(first).place());
-                self.report(place(position), message);
+                self.refuse(place(position), message);
             }
             ids.push(id);
         }
@@ -135,7 +133,7 @@ impl Compiler<'_> {
         let position = site.positions.get(id).copied();
         if position.is_none() {
             let suggestion = self.closest(id, site.positions.keys().map(Name::as_str));
-            self.report_meant(at, format!("unknown step id `{id}` in this flow"), suggestion);
+            self.not_understood(at, format!("unknown step id `{id}` in this flow"), suggestion);
         }
         position
     }
@@ -154,7 +152,7 @@ impl Compiler<'_> {
         {
             let suggestion = self.closest(action, given.iter().map(Name::as_str));
             let message = format!("no step of this flow gives the action `{action}`; {offer}");
-            self.report_word(node, action, message, suggestion);
+            self.refuse_word(node, action, message, suggestion);
         }
     }
 

@@ -1,7 +1,16 @@
 //! From the files of an application to an [`App`].
 //!
-//! Nothing here stops at an error. Each function reports what is wrong and returns a stand-in, so that one run finds
-//! every error; an application with a stand-in in it is never handed out.
+//! [`compile`] checks a deploy. [`load`] reads a version that some release once accepted, and whose cases must keep
+//! running whatever today's rules and limits say. Both build the same `App`, because there are two kinds of error and
+//! only the first can touch it:
+//!
+//! - Text that has no meaning, such as an unknown key or an expression that does not parse. Report it with
+//!   `not_understood`, `expected` or `accept`, and carry on with a stand-in so that one run finds every error.
+//! - Text that has a meaning, but breaks a rule or a limit. Report it with `refuse`, `require` or `rule`, which return
+//!   nothing, and compile the value as written.
+//!
+//! Every new rule is of the second kind: text that a release has understood stays understood. Never put a rule in a
+//! parser, and never read `limits` but to refuse. A rule that takes real work runs only if `checking`.
 
 mod actions;
 mod assignments;
@@ -25,7 +34,8 @@ use casework_calendar::Zone;
 
 use crate::grammar::Section;
 use crate::{
-    App, Diagnostic, Diagnostics, Expr, ExprError, Files, Flow, FlowRef, Limits, Name, Node, Sla, Unpinned, suggest,
+    App, Diagnostic, Diagnostics, Expr, ExprError, Files, Flow, FlowRef, Limits, Name, Node, Severity, Sla, Unpinned,
+    suggest,
 };
 
 /// The expression parser recurses deeply, and a caller's thread may have little stack to spare.
@@ -38,21 +48,42 @@ const MOST_SUGGESTIONS: usize = 200;
 /// Files that end in `.yaml`, `.yml` or `.json` are definitions, except scenario files, which have a top-level
 /// `scenario` key. The others are there for `holiday_files` to name.
 pub fn compile(files: &Files, limits: &Limits) -> Result<App, Diagnostics> {
+    let (app, errors) = run(files, limits, true);
+    if errors.is_empty() { Ok(app) } else { Err(errors) }
+}
+
+/// Compiles a version that some release once accepted, and never refuses it. The application is the same under any
+/// limits. The errors are those met on the way: the costlier rules are not run, and nothing is suggested.
+///
+/// Run the application only if [`Diagnostics::all_understood`]. Its size is not bounded, so do not load unchecked files.
+pub fn load(files: &Files, limits: &Limits) -> (App, Diagnostics) {
+    run(files, limits, false)
+}
+
+fn run(files: &Files, limits: &Limits, checking: bool) -> (App, Diagnostics) {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().name("compile".into()).stack_size(STACK_BYTES);
-        let outcome = match thread.spawn_scoped(scope, || Compiler::new(files, limits).app()) {
+        let outcome = match thread.spawn_scoped(scope, || Compiler::new(files, limits, checking).app()) {
             Ok(running) => running.join().map_err(|_| "the compiler failed; this is a bug in casework".to_owned()),
             Err(error) => Err(format!("cannot start a thread to compile on: {error}")),
         };
-        let first = files.keys().next().map_or("", String::as_str);
-        outcome.unwrap_or_else(|message| Err(vec![Diagnostic::in_file(first, message)].into()))
+        outcome.unwrap_or_else(|message| {
+            let (empty, _) = Compiler::new(&Files::new(), limits, false).app();
+            let first = files.keys().next().map_or("", String::as_str);
+            (empty, vec![Diagnostic::in_file(first, message)].into())
+        })
     })
 }
 
 struct Compiler<'a> {
     files: &'a Files,
     limits: &'a Limits,
+    /// False when loading a stored version.
+    checking: bool,
+    /// What was not understood.
     errors: Vec<Diagnostic>,
+    /// Broken rules. They are kept apart so that nothing that is compiled can depend on them.
+    refusals: Vec<Diagnostic>,
     /// False if some file is not valid YAML. A name that seems unknown may then be defined there.
     all_read: bool,
     /// The key and the value of each definition.
@@ -75,11 +106,13 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(files: &'a Files, limits: &'a Limits) -> Self {
+    fn new(files: &'a Files, limits: &'a Limits, checking: bool) -> Self {
         Self {
             files,
             limits,
+            checking,
             errors: Vec::new(),
+            refusals: Vec::new(),
             all_read: true,
             declared: Default::default(),
             zone: Zone::utc(),
@@ -95,7 +128,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn app(mut self) -> Result<App, Diagnostics> {
+    fn app(mut self) -> (App, Diagnostics) {
         let loop_limit = self.read_files();
         self.reserve_named_flows();
         self.note_stage_names();
@@ -112,9 +145,6 @@ impl<'a> Compiler<'a> {
         self.fill_named_flows();
         let mut case_types = self.each(Section::CaseTypes, |this, name, node| Some(this.case_type(name, node)));
         self.check_escalation_subflows();
-        if !self.errors.is_empty() {
-            return Err(self.errors.into());
-        }
         for case_type in case_types.values_mut() {
             case_type.watched = self.watched.includes(&case_type.name);
         }
@@ -129,7 +159,9 @@ impl<'a> Compiler<'a> {
             unpinned: self.unpinned,
         };
         flows::sort(&mut app);
-        Ok(app)
+        let refusals = self.refusals.into_iter().map(|refusal| Diagnostic { severity: Severity::Refused, ..refusal });
+        self.errors.extend(refusals);
+        (app, self.errors.into())
     }
 
     /// Compiles every definition of a section.
@@ -145,31 +177,48 @@ impl<'a> Compiler<'a> {
             .collect()
     }
 
-    fn report(&mut self, at: &Node, message: impl Into<String>) {
-        self.errors.push(at.error(message));
-    }
-
-    fn report_meant(&mut self, at: &Node, message: impl Into<String>, suggestion: Option<String>) {
+    fn not_understood(&mut self, at: &Node, message: impl Into<String>, suggestion: Option<String>) {
         self.errors.push(Diagnostic { suggestion, ..at.error(message) });
     }
 
     fn expected(&mut self, what: impl Display, found: &Node) {
-        self.report(found, format!("expected {what}, found {}", found.describe()));
+        self.not_understood(found, mismatch(what, found), None);
+    }
+
+    /// What a parser made of the node, or else its error.
+    fn accept<T>(&mut self, at: &Node, outcome: Result<T, impl Display>) -> Option<T> {
+        outcome.map_err(|error| self.not_understood(at, error.to_string(), None)).ok()
+    }
+
+    fn refuse(&mut self, at: &Node, message: impl Into<String>) {
+        self.refuse_meant(at, message, None);
+    }
+
+    fn refuse_meant(&mut self, at: &Node, message: impl Into<String>, suggestion: Option<String>) {
+        self.refusals.push(Diagnostic { suggestion, ..at.error(message) });
+    }
+
+    /// Refuses a node that should have been `what`.
+    fn require(&mut self, what: impl Display, found: &Node) {
+        self.refuse(found, mismatch(what, found));
+    }
+
+    /// Refuses the node if the rule failed.
+    fn rule(&mut self, at: &Node, outcome: Result<(), impl Display>) {
+        outcome.unwrap_or_else(|error| self.refuse(at, error.to_string()));
     }
 
     fn duplicate(&mut self, what: &str, second: &Node, first: &Node) {
-        self.report(
-            second,
-            format!("the {what} {} is defined twice: here and at {}", second.describe(), first.place()),
-        );
-    }
-
-    /// Reports a failure at the node that caused it.
-    fn accept<T>(&mut self, at: &Node, outcome: Result<T, impl Display>) -> Option<T> {
-        outcome.map_err(|error| self.report(at, error.to_string())).ok()
+        let message = format!("the {what} {} is defined twice: here and at {}", second.describe(), first.place());
+        self.refuse(second, message);
     }
 
     fn closest<'n>(&self, word: &str, among: impl IntoIterator<Item = &'n str>) -> Option<String> {
-        if self.errors.len() < MOST_SUGGESTIONS { suggest(word, among).map(str::to_owned) } else { None }
+        let worthwhile = self.checking && self.errors.len() + self.refusals.len() < MOST_SUGGESTIONS;
+        if worthwhile { suggest(word, among).map(str::to_owned) } else { None }
     }
+}
+
+fn mismatch(what: impl Display, found: &Node) -> String {
+    format!("expected {what}, found {}", found.describe())
 }

@@ -25,7 +25,9 @@ impl Compiler<'_> {
             Some((self.moment(&fields, business)?, escalation))
         };
         let (goal, deadline) = (milestone("goal"), milestone("deadline"));
-        if let (Some((goal, _)), Some((deadline, _)), Some(at)) = (&goal, &deadline, fields.entry("goal")) {
+        if let (Some((goal, _)), Some((deadline, _)), Some(at)) = (&goal, &deadline, fields.entry("goal"))
+            && self.checking
+        {
             self.check_order(goal, deadline, calendar.as_ref(), at.at);
         }
         self.only_with(&fields, "passed_deadline", fields.get("deadline").is_some(), "`deadline`");
@@ -88,7 +90,7 @@ impl Compiler<'_> {
             _ => false,
         };
         if late {
-            self.report(at, format!("expected the goal no later than the deadline (`{second}`), found `{first}`"));
+            self.refuse(at, format!("expected the goal no later than the deadline (`{second}`), found `{first}`"));
         }
     }
 
@@ -106,14 +108,15 @@ impl Compiler<'_> {
     /// The SLA of a case type, a stage or a stage flow, where `reassign` and `advance` would have nothing to act on.
     pub(super) fn sla_without_task(&mut self, fields: &Fields, scope: Scope) -> Option<Template> {
         let name = self.value(fields, "sla", scope)?;
-        if let Some(sla) = literal_text(&name).and_then(|name| self.slas.get(name))
+        if self.checking
+            && let Some(sla) = literal_text(&name).and_then(|name| self.slas.get(name))
             && let Some((key, at)) = self.step_on_task(sla).zip(fields.get("sla"))
         {
             let message = format!(
                 "expected an SLA without `{key}` here, found `{}`: attach it to the assignment or wait that it should {key}",
                 sla.name
             );
-            self.report(at, message);
+            self.refuse(at, message);
         }
         Some(name)
     }
@@ -148,20 +151,20 @@ impl Compiler<'_> {
         match (flow, fields.get("flow")) {
             (FlowName::Fixed(flow), Some(at)) => self.escalation_subflows.push((at.clone(), *flow)),
             (_, Some(at)) if at.expression().is_some() => {
-                self.expected("a fixed flow in an SLA's `do`, so that it is known not to wait", at);
+                self.require("a fixed flow in an SLA's `do`, so that it is known not to wait", at);
             }
             _ => {}
         }
     }
 
     pub(super) fn check_escalation_subflows(&mut self) {
-        if self.escalation_subflows.is_empty() {
+        if !self.checking || self.escalation_subflows.is_empty() {
             return;
         }
         let waiting = self.waiting_flows();
         for (at, flow) in std::mem::take(&mut self.escalation_subflows) {
             if waiting.contains(&flow) {
-                self.expected("a flow that never waits, or a spin-off, in an SLA's `do`", &at);
+                self.require("a flow that never waits, or a spin-off, in an SLA's `do`", &at);
             }
         }
     }

@@ -39,10 +39,12 @@ impl Compiler<'_> {
         if limit < size {
             let largest = self.files.iter().max_by_key(|(_, text)| text.len()).map_or("", |(name, _)| name);
             let message = format!("expected an application of at most {limit} bytes (`app_bytes`), found {size}");
-            self.errors.push(Diagnostic::in_file(largest, message));
-            return Vec::new();
+            self.refusals.push(Diagnostic::in_file(largest, message));
+            if self.checking {
+                return Vec::new();
+            }
         }
-        let mut alias_budget = limit;
+        let mut alias_budget = if self.checking { limit } else { usize::MAX };
         let mut documents = Vec::new();
         for (name, text) in self.files.iter().filter(|(name, _)| is_definition(name)) {
             let file = yaml::read(name, text, &mut alias_budget);
@@ -60,7 +62,7 @@ impl Compiler<'_> {
         match (&slot, value) {
             (None, Some(value)) => *slot = Some((node.clone(), value)),
             (Some((first, known)), Some(value)) if *known != value => {
-                self.report(node, format!("`{key}` is defined twice: here and at {}", first.place()));
+                self.refuse(node, format!("`{key}` is defined twice: here and at {}", first.place()));
             }
             _ => {}
         }
@@ -69,12 +71,12 @@ impl Compiler<'_> {
     fn declare(&mut self, section: Section, key: &Node, value: &Node) {
         let name = key.key();
         let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.');
-        if self.accept(key, check_name(name)).is_some() {
-            if matches!(section, Section::Actions | Section::Queues) && !name.chars().all(is_safe) {
-                self.expected(format!("only letters, digits, `_`, `-` and `.` in the {}'s name", section.noun()), key);
-            } else if key.expression().is_some() {
-                self.expected("a name that does not start with `=`", key);
-            }
+        if let Err(message) = check_name(name) {
+            self.refuse(key, message);
+        } else if matches!(section, Section::Actions | Section::Queues) && !name.chars().all(is_safe) {
+            self.require(format!("only letters, digits, `_`, `-` and `.` in the {}'s name", section.noun()), key);
+        } else if key.expression().is_some() {
+            self.require("a name that does not start with `=`", key);
         }
         match self.declared[section as usize].get(name).cloned() {
             Some((first, _)) => self.duplicate(section.noun(), key, &first),
@@ -90,14 +92,14 @@ impl Compiler<'_> {
             return;
         }
         let suggestion = self.closest(name, declared.keys().map(Name::as_str).chain(built_in.iter().copied()));
-        self.report_word(at, name, format!("unknown {} `{name}`", section.noun()), suggestion);
+        self.refuse_word(at, name, format!("unknown {} `{name}`", section.noun()), suggestion);
     }
 
     pub(super) fn time_zone(&mut self, node: &Node) -> Option<Zone> {
         let name = self.fixed_text(node)?;
         let report = |error: casework_calendar::Error| {
             let suggestion = self.closest(name, Zone::names());
-            self.report_meant(node, error.to_string(), suggestion);
+            self.not_understood(node, error.to_string(), suggestion);
         };
         Zone::named(name).map_err(report).ok()
     }

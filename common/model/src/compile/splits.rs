@@ -13,11 +13,11 @@ impl Compiler<'_> {
         let written: Vec<_> = fields.list("branches").iter().map(|branch| self.record(branch, &BRANCH)).collect();
         let (found, limit) = (written.len(), self.limits.branches);
         if found > limit {
-            self.report(node, format!("expected at most {limit} branches (the limit `branches`), found {found}"));
+            self.refuse(node, format!("expected at most {limit} branches (the limit `branches`), found {found}"));
         }
         let keys = written.iter().filter_map(|branch| branch.get("key"));
         for key in keys.filter(|key| key.text().is_none()) {
-            self.expected("text or a number as a branch's key", key);
+            self.require("text or a number as a branch's key", key);
         }
         let mut branches = Vec::new();
         for (position, branch) in written.iter().enumerate() {
@@ -28,7 +28,7 @@ impl Compiler<'_> {
         }
         let join = self.join(&fields, scope);
         if let (Join::Iterate, Some(at)) = (&join, fields.get("join")) {
-            self.report(at, "expected `iterate` only in `split_for_each`, found it in `split_join`");
+            self.refuse(at, "expected `iterate` only in `split_for_each`, found it in `split_join`");
         }
         SplitJoin { branches, join }
     }

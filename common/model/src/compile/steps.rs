@@ -13,10 +13,10 @@ impl Compiler<'_> {
         let (node, scope, key) = (entry.value, site.scope, entry.key.name);
         match key {
             "assignment" | "wait" if scope.escalation => {
-                self.report(entry.at, format!("expected a step that does not wait in an SLA's `do`, found `{key}`"));
+                self.refuse(entry.at, format!("expected a step that does not wait in an SLA's `do`, found `{key}`"));
             }
             "reassign" | "advance" if !scope.escalation => {
-                self.report(entry.at, format!("expected `{key}` only in an SLA's `do`, found it in a flow"));
+                self.refuse(entry.at, format!("expected `{key}` only in an SLA's `do`, found it in a flow"));
             }
             _ => {}
         }
@@ -137,13 +137,13 @@ impl Compiler<'_> {
     fn check_stage_change(&mut self, target: &str, at: &Node, scope: Scope) {
         let names = scope.stage.map_or(&self.stage_names, |stage| stage.names);
         match (target, scope.stage.map(|stage| stage.alternate)) {
-            ("next", Some(true)) => self.expected("a stage's name or `return` in an alternate stage", at),
-            ("return", Some(false)) => self.expected("a stage's name or `next` in a primary stage", at),
+            ("next", Some(true)) => self.require("a stage's name or `return` in an alternate stage", at),
+            ("return", Some(false)) => self.require("a stage's name or `next` in a primary stage", at),
             ("next" | "return", _) => {}
             _ if names.contains(target) || (scope.stage.is_none() && !self.all_read) => {}
             _ => {
                 let suggestion = self.closest(target, names.iter().map(Name::as_str).chain(["next", "return"]));
-                self.report_meant(at, format!("unknown stage `{target}`"), suggestion);
+                self.refuse_meant(at, format!("unknown stage `{target}`"), suggestion);
             }
         }
     }

@@ -3,9 +3,9 @@
 use casework_calendar::Duration;
 use serde_json::Value;
 
-use super::Compiler;
 use super::fields::{Fields, elements};
 use super::scope::Scope;
+use super::{Compiler, mismatch};
 use crate::grammar::{DEPENDENCY, Section, ValueKind};
 use crate::yaml::{QUOTE_IT, is_cut_short};
 use crate::{Diagnostic, Expr, ExprError, Node, Path, Root, Template, Var, check_name, is_resolved};
@@ -46,7 +46,7 @@ impl Compiler<'_> {
     pub(super) fn path_at(&mut self, node: &Node, scope: Scope) -> Option<Path> {
         let path = self.parse_path(node)?;
         if let Some((_, message)) = scope.lacks(|variable| variable == Var::Item && path.root == Root::Item) {
-            self.report(node, message);
+            self.refuse(node, message);
         }
         Some(path)
     }
@@ -61,7 +61,7 @@ impl Compiler<'_> {
             (ValueKind::Any | ValueKind::Map | ValueKind::List, Some(entries), _) => {
                 let entries = entries.iter().map(|(key, value)| {
                     if key.plain().is_some_and(|key| key.starts_with('=')) {
-                        self.report(key, format!("YAML has made a map's key of this expression; {QUOTE_IT}"));
+                        self.refuse(key, format!("YAML has made a map's key of this expression; {QUOTE_IT}"));
                     }
                     (key.key().to_owned(), self.template(value, ValueKind::Any, scope))
                 });
@@ -86,7 +86,8 @@ impl Compiler<'_> {
         let expr = match self.parse_expression(source) {
             Ok(expr) => expr,
             Err(_) if is_cut_short(node) => {
-                self.report(node, format!("YAML ends this expression early, at a comma, bracket or ` #`; {QUOTE_IT}"));
+                let message = format!("YAML ends this expression early, at a comma, bracket or ` #`; {QUOTE_IT}");
+                self.not_understood(node, message, None);
                 return None;
             }
             Err(error) => {
@@ -106,18 +107,19 @@ impl Compiler<'_> {
         }
         let template = Template::Expr(expr);
         if let Some((variable, message)) = scope.lacks(|variable| template.reads(variable)) {
-            self.report_word(node, variable, message, None);
+            self.refuse_word(node, variable, message, None);
         }
         Some(template)
     }
 
     fn parse_expression(&mut self, source: &str) -> Result<Expr, ExprError> {
-        let parse = || Expr::compile(source, self.limits.expression_bytes);
+        let limit = if self.checking { self.limits.expression_bytes } else { usize::MAX };
+        let parse = || Expr::compile(source, limit);
         self.expressions.entry(source.to_owned()).or_insert_with(parse).clone()
     }
 
     /// Points at `word` if `node` is an expression that has it, else at all of `node`.
-    pub(super) fn report_word(&mut self, node: &Node, word: &str, message: String, suggestion: Option<String>) {
+    pub(super) fn refuse_word(&mut self, node: &Node, word: &str, message: String, suggestion: Option<String>) {
         let (text, in_word) = (node.key(), |c: char| c.is_alphanumeric() || c == '_');
         let stands_alone =
             |&at: &usize| !text[..at].ends_with(in_word) && !text[at + word.len()..].starts_with(in_word);
@@ -125,35 +127,60 @@ impl Compiler<'_> {
             Some(offset) => Diagnostic { length: word.chars().count(), ..node.error_within(offset, message) },
             None => node.error(message),
         };
-        self.errors.push(Diagnostic { suggestion, ..at });
+        self.refusals.push(Diagnostic { suggestion, ..at });
     }
 
     /// Checks a value that is neither an expression nor a list or map that may hold one.
     pub(super) fn literal(&mut self, node: &Node, kind: ValueKind) -> Option<Value> {
         let json = node.to_json();
-        let expected = match kind {
+        let whole = json.as_i64();
+        let (expected, understood, allowed) = match kind {
             ValueKind::Any => return Some(json),
-            ValueKind::Condition if json.is_boolean() => return Some(json),
-            ValueKind::Count if json.as_u64().is_some_and(|count| count > 0) => return Some(json),
-            ValueKind::Integer(least, most) if json.as_i64().is_some_and(|number| (least..=most).contains(&number)) => {
-                return Some(json);
+            ValueKind::Condition => {
+                ("a condition: `true`, `false` or an expression that starts with `=`", json.is_boolean(), true)
             }
-            ValueKind::Integer(least, most) => &format!("a whole number from {least} to {most}"),
-            ValueKind::Condition => "a condition: `true`, `false` or an expression that starts with `=`",
-            ValueKind::Count => "a whole number above zero",
-            ValueKind::Map => "a map",
-            ValueKind::List => "a list",
+            ValueKind::Count => ("a whole number above zero", json.is_u64(), whole != Some(0)),
+            ValueKind::Integer(least, most) => (
+                &*format!("a whole number from {least} to {most}"),
+                whole.is_some(),
+                whole.is_some_and(|number| (least..=most).contains(&number)),
+            ),
+            ValueKind::Map => ("a map", false, true),
+            ValueKind::List => ("a list", false, true),
             _ => return self.text_literal(node, kind),
         };
-        let suggestion = self.as_expression(node);
-        self.report_meant(node, format!("expected {expected}, found {}", node.describe()), suggestion);
-        None
+        if !understood {
+            let suggestion = self.as_expression(node);
+            self.not_understood(node, mismatch(expected, node), suggestion);
+        } else if !allowed {
+            self.require(expected, node);
+        }
+        understood.then_some(json)
     }
 
     fn text_literal(&mut self, node: &Node, kind: ValueKind) -> Option<Value> {
         let text = self.fixed_text(node)?;
-        let refuse = |expected: &str| Err(format!("expected {expected}, found {}", node.describe()));
-        let outcome = match kind {
+        let parsed = match kind {
+            ValueKind::Duration => text.parse::<Duration>().map(drop),
+            ValueKind::Time => self.zone.parse_time(text).map(drop),
+            _ => Ok(()),
+        };
+        if let Err(error) = parsed {
+            let suggestion = self.as_expression(node);
+            self.not_understood(node, error.to_string(), suggestion);
+            return None;
+        }
+        if let Err(message) = self.text_rule(node, text, kind) {
+            let resolution = matches!(kind, ValueKind::Resolution).then(|| resolution_meant(text));
+            let suggestion = self.as_expression(node).or(resolution);
+            self.refuse_meant(node, message, suggestion);
+        }
+        Some(text.into())
+    }
+
+    fn text_rule(&mut self, node: &Node, text: &str, kind: ValueKind) -> Result<(), String> {
+        let refuse = |expected: &str| Err(mismatch(expected, node));
+        match kind {
             ValueKind::Status if is_resolved(text) => {
                 refuse("a status that leaves the case open (only `resolve` resolves)")
             }
@@ -161,8 +188,6 @@ impl Compiler<'_> {
                 refuse("`Resolved` or a status that starts with `Resolved-`")
             }
             ValueKind::Name | ValueKind::Status | ValueKind::Resolution => check_name(text),
-            ValueKind::Duration => text.parse::<Duration>().map(drop).map_err(|error| error.to_string()),
-            ValueKind::Time => self.zone.parse_time(text).map(drop).map_err(|error| error.to_string()),
             ValueKind::Key
                 if !(1..=self.limits.id_length).contains(&text.len()) || !text.chars().all(is_id_character) =>
             {
@@ -173,19 +198,12 @@ impl Compiler<'_> {
                 Ok(())
             }
             _ => Ok(()),
-        };
-        let Err(message) = outcome else { return Some(text.into()) };
-        let suggestion = self.as_expression(node).or_else(|| match kind {
-            ValueKind::Resolution => Some(resolution_meant(text)),
-            _ => None,
-        });
-        self.report_meant(node, message, suggestion);
-        None
+        }
     }
 
     /// The text with an `=` before it, if that makes a valid expression.
     fn as_expression(&mut self, node: &Node) -> Option<String> {
-        let text = node.text().filter(|text| text.contains(char::is_alphabetic))?;
+        let text = node.text().filter(|text| self.checking && text.contains(char::is_alphabetic))?;
         self.parse_expression(text).is_ok().then(|| format!("={text}"))
     }
 }

@@ -38,7 +38,7 @@ impl Compiler<'_> {
              `do: [{{advance: timeout}}]`",
             time.key.name, event.key.name
         );
-        self.report(time.at, message);
+        self.not_understood(time.at, message, None);
         Some(event)
     }
 
@@ -76,7 +76,7 @@ impl Compiler<'_> {
 
     pub(super) fn check_fits_calendar(&mut self, duration: &Template, at: &Node) {
         if let Some(duration) = literal_duration(duration) {
-            self.accept(at, duration.fits_calendar());
+            self.rule(at, duration.fits_calendar());
         }
     }
 
@@ -84,7 +84,7 @@ impl Compiler<'_> {
         let fields = self.record(node, &CASES);
         let types = self.needed(&fields, "type", scope);
         if let Some(list) = fields.get("type").filter(|_| fields.list("type").is_empty()) {
-            self.report(list, "expected a case type, found none");
+            self.refuse(list, "expected a case type, found none");
         }
         self.watched.any |= types.literal().is_none();
         self.watched.named.extend(fields.list("type").iter().map(|name| name.key().into()));

@@ -13,7 +13,7 @@ use serde_json::{Number, Value};
 pub(crate) use quoting::{QUOTE_IT, is_cut_short};
 pub(crate) use reader::read;
 
-use crate::{Diagnostic, Diagnostics, Limits};
+use crate::{Diagnostic, Diagnostics, Limits, Severity};
 
 /// The documents of one file, with aliases and merge keys applied. Empty documents are left out.
 pub fn read_yaml(name: &str, text: &str) -> Result<Vec<Node>, Diagnostics> {
@@ -121,6 +121,7 @@ impl Node {
             length: first_line.count().max(1),
             message: message.into(),
             suggestion: None,
+            severity: Severity::NotUnderstood,
         }
     }
 

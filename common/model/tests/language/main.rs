@@ -4,6 +4,7 @@ mod diagrams;
 mod editor_schema;
 mod errors;
 mod fuzz;
+mod loading;
 mod meaning;
 mod parts;
 mod yaml;
