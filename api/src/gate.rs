@@ -21,10 +21,9 @@ use crate::Access;
 use crate::access::{Identity, Role};
 use crate::extract::{Pairs, Received, prefers_minimal};
 use crate::problem::{Problem, Result, unknown};
+use crate::refuse::{discard, turn_away};
 
 pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
-/// How long the body of a refused request is read and thrown away.
-const LINGER: Duration = Duration::from_secs(10);
 /// How long a client may pause in the middle of a body.
 const SILENCE: Duration = Duration::from_secs(60);
 
@@ -157,19 +156,4 @@ impl Gate {
             }
         })
     }
-}
-
-/// Refuses a request whose body has not been touched.
-pub(crate) fn turn_away(request: Request, problem: Problem) -> Problem {
-    // A client that waits for leave to send its body will not send it.
-    if !request.headers().contains_key(header::EXPECT) {
-        discard(request.into_body());
-    }
-    problem
-}
-
-/// Closing a connection with a body unread resets it, and a client that is still sending then never sees the refusal.
-fn discard(body: Body) {
-    let mut chunks = body.into_data_stream();
-    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = chunks.next().await {} }));
 }

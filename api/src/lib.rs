@@ -9,6 +9,7 @@ mod extract;
 mod gate;
 mod openapi;
 mod problem;
+mod refuse;
 mod routes;
 
 use std::sync::{Arc, LazyLock};
@@ -62,11 +63,11 @@ async fn no_such_path(request: Request) -> Problem {
         None => "/openapi.json lists them".into(),
     };
     let problem = Problem::new(StatusCode::NOT_FOUND, format!("there is no route {path} ({hint})"));
-    gate::turn_away(request, problem)
+    refuse::turn_away(request, problem)
 }
 
 async fn no_such_method(request: Request) -> Problem {
     let (method, path) = (request.method(), request.uri().path());
     let detail = format!("{path} does not take {method}: the Allow header lists what it does");
-    gate::turn_away(request, Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail))
+    refuse::turn_away(request, Problem::new(StatusCode::METHOD_NOT_ALLOWED, detail))
 }

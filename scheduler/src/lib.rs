@@ -6,6 +6,7 @@
 mod alarms;
 mod evidence;
 mod publish;
+mod state;
 mod sweep;
 mod traffic;
 
@@ -15,14 +16,13 @@ use std::time::Duration;
 use alarms::Alarms;
 use casework_runtime::Node;
 use casework_service::Result;
-use casework_store::{Hint, Lane};
+use casework_store::Hint;
 use evidence::Evidence;
 use futures::future::join_all;
-use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
+use state::{PART, Scheduler};
 use tokio::time::Instant;
 
-const PART: &str = "scheduler";
 /// Hints may be lost, so this often the scheduler looks for itself. It also recovers lost work then.
 const SWEEP: Duration = Duration::from_secs(1);
 
@@ -54,16 +54,6 @@ pub fn run(node: Node) -> impl Future<Output = ()> + Send {
             }
         }
     }
-}
-
-struct Scheduler {
-    node: Node,
-    hints: BoxStream<'static, Hint>,
-    alarms: Alarms,
-    evidence: Evidence,
-    /// The lanes whose queue has refused messages, and until when nothing is dispatched for them.
-    muted: BTreeMap<Lane, Instant>,
-    next_sweep: Instant,
 }
 
 impl Scheduler {

@@ -8,7 +8,7 @@ use casework_service::{Job, Measure};
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use crate::Scheduler;
+use crate::state::Scheduler;
 
 /// The part that is unready while a lane is muted.
 pub(crate) const QUEUES: &str = "queues";

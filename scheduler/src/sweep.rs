@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use tokio::time::Instant;
 
 use crate::publish::QUEUES;
-use crate::{PART, Scheduler};
+use crate::state::{PART, Scheduler};
 
 impl Scheduler {
     pub(crate) async fn sweep(&mut self) -> Result<()> {

@@ -9,8 +9,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AF
 use reqwest::{Client, redirect};
 use serde_json::{Value, json};
 
-use crate::action::check_reply_size;
-use crate::{ActionError, Call};
+use crate::attempt::{ActionError, Call, check_reply_size};
 
 /// The client is built on first use, as that reads the system's certificates.
 #[derive(Default)]

@@ -4,6 +4,7 @@
 //! [`Worker`] first, then [`Call`].
 
 mod action;
+mod attempt;
 mod calls;
 mod consumer;
 mod http;
@@ -15,8 +16,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use action::{ActionError, Call};
 use action::{Actions, Function};
+pub use attempt::{ActionError, Call};
 use calls::Slots;
 use casework_runtime::Node;
 use casework_service::Snapshot;

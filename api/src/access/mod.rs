@@ -16,8 +16,8 @@ use serde::Serialize;
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
 
-use crate::gate::turn_away;
 use crate::problem::{Problem, Result};
+use crate::refuse::turn_away;
 
 pub(crate) const OPERATOR_HEADER: &str = "Casework-Operator";
 /// Who asks, if there are no tokens and the request names nobody.

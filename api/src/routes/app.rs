@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{List, Reply};
+use super::reply::{List, Reply, at_hand};
 use crate::extract::{Backend, Change, Params, Segment};
 use crate::problem::Result;
 
@@ -112,7 +112,7 @@ pub(super) async fn show_app(node: Backend, Params(which): Params<WhichVersion>)
 /// List the versions, each with its count of open cases
 #[utoipa::path(get, path = "/v1/app/versions", params(Paging), responses((status = OK, body = Page<VersionView>)))]
 pub(super) async fn list_versions(node: Backend, Params(paging): Params<Paging>) -> List<VersionView> {
-    super::at_hand(node.service.versions().await?, paging)
+    at_hand(node.service.versions().await?, paging)
 }
 
 /// List the case types of a version
@@ -125,14 +125,14 @@ pub(super) async fn list_types(
     Params(paging): Params<Paging>,
 ) -> List<TypeView> {
     let found = which.find(&node.service).await?;
-    super::at_hand(found.iter().flat_map(|(_, app)| app.case_types.values()).map(TypeView::of), paging)
+    at_hand(found.iter().flat_map(|(_, app)| app.case_types.values()).map(TypeView::of), paging)
 }
 
 /// List the settings, with the values that are in force
 #[utoipa::path(get, path = "/v1/settings", params(Paging), responses((status = OK, body = Page<Setting>)))]
 pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>) -> List<Setting> {
     let settings = node.service.refresh().await?.catalog.unpinned.settings.clone();
-    super::at_hand(settings.into_iter().map(|(name, value)| Setting { name, value }), paging)
+    at_hand(settings.into_iter().map(|(name, value)| Setting { name, value }), paging)
 }
 
 /// Change a setting, until a deploy changes it

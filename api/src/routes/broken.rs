@@ -7,7 +7,7 @@ use casework_service::{BrokenFilter, BrokenGroup, Page, Paging, Started};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{List, Reply};
+use super::reply::{List, Reply};
 use crate::extract::{Backend, Change, Params};
 
 /// Declares a struct with the filters, which a query and a body share. serde's `flatten` would let a misspelt filter

@@ -1,19 +1,19 @@
 //! Creating, finding and reading cases.
 
 use axum::Json;
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::HistoryEntry;
 use casework_service::engine::view::CaseView;
 use casework_service::engine::why::Reason;
-use casework_service::{BatchOutcome, CaseFilter, NewCase, Page, Paging};
+use casework_service::{BatchOutcome, NewCase, Page, Paging};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{List, Reply, export};
-use crate::extract::{Backend, Change, Pairs, Params, Segment};
+use super::case_filter::{CaseQuery, Matching};
+use super::export;
+use super::reply::{List, Reply, at_hand};
+use crate::extract::{Backend, Change, Params, Segment};
 use crate::problem::{Problem, Result};
 
 /// A diagram holds names from the application and needs its own styles, but nothing else.
@@ -25,23 +25,6 @@ pub(super) struct Batch {
     cases: Vec<NewCase>,
     /// Checks the batch, and writes nothing.
     dry_run: Option<bool>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct CaseQuery {
-    #[serde(rename = "type")]
-    case_type: Option<String>,
-    status: Option<String>,
-    stage: Option<String>,
-    /// Lists this case's direct children.
-    parent: Option<String>,
-    /// Whether the case is unresolved.
-    open: Option<bool>,
-    version: Option<u32>,
-    /// A value of the type's `index`, with its name in place of NAME. There may be several.
-    #[serde(rename = "index.NAME")]
-    _index: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -79,20 +62,6 @@ pub(super) struct CaseCount {
     stage: Option<String>,
     status: String,
     count: u64,
-}
-
-pub(super) struct Matching(pub CaseFilter);
-
-impl<S: Sync> FromRequestParts<S> for Matching {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let Params(CaseQuery { case_type, status, stage, parent, open, version, .. }) =
-            Params::from_request_parts(parts, state).await?;
-        let indexed = |(name, value): (String, String)| Some((name.strip_prefix("index.")?.into(), value));
-        let index = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
-        Ok(Self(CaseFilter { case_type, status, stage, parent, open, version, index }))
-    }
 }
 
 /// Create a case
@@ -198,5 +167,5 @@ pub(super) async fn census(node: Backend, Params(paging): Params<Paging>) -> Lis
         let stage = Some(stage).filter(|stage| !stage.is_empty());
         Some(CaseCount { case_type, version: version.parse().ok()?, stage, status, count })
     });
-    super::at_hand(counts, paging)
+    at_hand(counts, paging)
 }

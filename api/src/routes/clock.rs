@@ -6,7 +6,7 @@ use casework_service::calendar::Instant;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Reply;
+use super::reply::Reply;
 use crate::extract::{Backend, Change};
 use crate::problem::Problem;
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::IntoParams;
 
-use super::cases::{CaseQuery, Matching};
+use super::case_filter::{CaseQuery, Matching};
 use crate::extract::{Backend, Params};
 use crate::problem::{Problem, Result};
 

@@ -7,7 +7,7 @@ use casework_service::{Page, Paging, QueueView};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{List, Reply, at_hand};
+use super::reply::{List, Reply, at_hand};
 use crate::access::Identity;
 use crate::extract::{Backend, Change, NoFields, Params, Segment};
 use crate::problem::Problem;

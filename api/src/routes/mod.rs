@@ -2,39 +2,29 @@
 
 mod app;
 mod broken;
+mod case_filter;
 mod cases;
 mod clock;
 mod export;
 mod fleet;
 mod operations;
+mod reply;
 mod verbs;
 mod work;
 
 use std::sync::Arc;
 
-use axum::Json;
 use casework_runtime::Node;
-use casework_service::{Page, Paging};
 use utoipa_axum::router::UtoipaMethodRouter;
 use utoipa_axum::routes;
 
 use crate::access::Role;
 use crate::gate::Load;
-use crate::problem::Result;
-
-type Reply<T> = Result<Json<T>>;
-type List<T> = Reply<Page<T>>;
 
 pub(crate) struct Route {
     pub role: Role,
     pub load: Load,
     pub handler: UtoipaMethodRouter<Arc<Node>>,
-}
-
-/// A list that is in memory anyway comes whole, unless the client sets a limit.
-fn at_hand<T>(items: impl IntoIterator<Item = T>, paging: Paging) -> List<T> {
-    let paging = Paging { limit: paging.limit.or(Some(usize::MAX)), ..paging };
-    Ok(Json(Page::of(items.into_iter().collect(), &paging)?))
 }
 
 pub(crate) fn all() -> Vec<Route> {

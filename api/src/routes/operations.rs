@@ -5,7 +5,7 @@ use casework_service::{OperationView, Page, Paging, Started};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{List, Reply};
+use super::reply::{List, Reply};
 use crate::extract::{Backend, Change, Params, Segment};
 
 #[derive(Deserialize, ToSchema)]

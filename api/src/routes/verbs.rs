@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Reply;
+use super::reply::Reply;
 use crate::access::{Identity, Role};
 use crate::extract::{Backend, Change, Minimal, Segment};
 use crate::problem::{Problem, Result};

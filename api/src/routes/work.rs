@@ -8,7 +8,7 @@ use casework_service::{AssignmentFilter, HeldLock, Page, Paging, SlaFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{List, at_hand};
+use super::reply::{List, at_hand};
 use crate::extract::{Backend, Change, Pairs, Params};
 use crate::problem::Result;
 

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::rig::{Figures, Rig, each, timed};
+use super::figures::Figures;
+use super::rig::{Rig, each, timed};
 
 struct Tour<'a> {
     rig: &'a Rig<'a>,

@@ -1,6 +1,7 @@
 //! `casework bench`: measures an installation with a fleet of its own, in a namespace of its own, through HTTP.
 
 mod features;
+mod figures;
 mod fleet;
 mod queries;
 mod rig;
@@ -12,8 +13,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use figures::Figures;
 use fleet::{Fleet, FleetArgs};
-use rig::{Figures, Rig};
+use rig::Rig;
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -118,7 +120,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut report = json!({"workload": name, "n": size, "backend": args.fleet.backend(), "runs": args.runs});
     for (position, (figure, _)) in runs[0].iter().enumerate() {
         let values = runs.iter().filter_map(|run| run.get(position)).map(|(_, value)| *value).collect();
-        let median = rig::quantile(values, 0.5);
+        let median = figures::quantile(values, 0.5);
         report[figure] =
             if median.abs() < 100.0 { json!((median * 100.0).round() / 100.0) } else { json!(median.round() as i64) };
     }

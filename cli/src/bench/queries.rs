@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::rig::{Figures, Rig, quantile, timed};
+use super::figures::{Figures, quantile};
+use super::rig::{Rig, timed};
 
 const REPEATS: usize = 21;
 

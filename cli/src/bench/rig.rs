@@ -22,19 +22,6 @@ const POLL: Duration = Duration::from_millis(20);
 /// How long a count may stand still before a run is given up.
 const STALL: Duration = Duration::from_secs(120);
 
-pub type Figures = Vec<(String, f64)>;
-
-pub fn figures<const N: usize>(named: [(&str, f64); N]) -> Figures {
-    named.map(|(name, value)| (name.to_owned(), value)).into()
-}
-
-/// By nearest rank.
-pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
-    values.sort_by(f64::total_cmp);
-    let rank = (share * values.len() as f64).ceil() as usize;
-    values.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
-}
-
 /// How many seconds some work takes.
 pub async fn timed(work: impl Future<Output = Result<()>>) -> Result<f64> {
     let began = Instant::now();

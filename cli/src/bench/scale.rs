@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::rig::{Figures, Rig, each, figures, time_at, timed};
+use super::figures::{Figures, figures};
+use super::rig::{Rig, each, time_at, timed};
 
 const CHILDREN: usize = 10;
 /// Clients that resolve the cases which one case waits for.

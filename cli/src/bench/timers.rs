@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use casework_service::calendar;
 use serde_json::{Value, json};
 
-use super::rig::{Figures, Rig, each, figures, quantile, time_at, timed};
+use super::figures::{Figures, figures, quantile};
+use super::rig::{Rig, each, time_at, timed};
 
 const BATCH: usize = 1000;
 /// The slowest creation that the lead before the due time allows for, as in BullMQ's benchmark.

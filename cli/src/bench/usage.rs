@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::rig::Figures;
+use super::figures::Figures;
 
 /// Each named group of processes' processor time so far.
 pub struct Usage(Vec<(String, u32)>, BTreeMap<String, f64>);

@@ -8,7 +8,7 @@ use casework_service::engine::view::CaseView;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Desk, shrug};
+use super::desk::{Desk, tolerate};
 use crate::client::Client;
 
 /// The followed cases are this customer's, whom no service fails.
@@ -52,7 +52,7 @@ impl Ledger {
                 1 => order(&customer, pick(&PRODUCTS)),
                 _ => claim(&customer),
             };
-            let id = shrug(create(&self.client, case).await)?;
+            let id = tolerate(create(&self.client, case).await)?;
             self.others.lock().extend(id);
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod app;
 mod arrivals;
+mod desk;
 mod services;
 mod staff;
 mod story;
@@ -18,7 +19,7 @@ use casework_worker::Worker;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use self::arrivals::Ledger;
-use crate::client::{Client, ClientArgs};
+use self::desk::Desk;
 use crate::output::{note, print};
 use crate::roles::serve_all;
 
@@ -49,19 +50,6 @@ pub struct Args {
     /// Deploy the examples even over another application
     #[arg(long, requires = "server")]
     force: bool,
-}
-
-/// How the demo reaches the API, as any operator.
-struct Desk {
-    server: String,
-    token: Option<String>,
-}
-
-impl Desk {
-    fn client(&self, operator: Option<&str>) -> Result<Client> {
-        let (server, token) = (self.server.clone(), self.token.clone());
-        Client::new(&ClientArgs { server, token, acting_as: operator.map(Into::into), json: false })
-    }
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -134,13 +122,5 @@ async fn show(args: &Args, desk: &Desk) -> Result<()> {
     tokio::select! {
         outcome = narrate => outcome,
         outcome = async { tokio::try_join!(ledger.fill(), staff::work(desk, &ledger)) } => outcome.map(drop),
-    }
-}
-
-/// A refusal means that a visitor or a timer came first, and a fleet may be down for a moment. Neither ends the demo.
-fn shrug<T>(outcome: Result<T>) -> Result<Option<T>> {
-    match outcome {
-        Err(error) if error.is::<crate::client::Refused>() || crate::client::is_transient(&error) => Ok(None),
-        outcome => outcome.map(Some),
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::arrivals::{Ledger, pick};
-use super::{Desk, shrug};
+use super::desk::{Desk, tolerate};
 use crate::client::Client;
 
 const OPERATORS: [(&str, &str); 14] = [
@@ -45,9 +45,9 @@ pub async fn work(desk: &Desk, ledger: &Ledger) -> Result<()> {
     let mut staff: BTreeMap<_, _> = OPERATORS.into_iter().map(hire).collect::<Result<_>>()?;
     loop {
         tokio::time::sleep(ROUND).await;
-        let Some(filled) = shrug(observer.get::<Page<Value>>("/v1/workbaskets").await)? else { continue };
+        let Some(filled) = tolerate(observer.get::<Page<Value>>("/v1/workbaskets").await)? else { continue };
         let busy = staff.iter_mut().filter(|(name, _)| filled.items.iter().any(|basket| basket["name"] == **name));
-        let rounds = busy.map(async |(name, (client, agenda))| shrug(round(client, name, agenda, ledger).await));
+        let rounds = busy.map(async |(name, (client, agenda))| tolerate(round(client, name, agenda, ledger).await));
         try_join_all(rounds).await?;
     }
 }
@@ -65,7 +65,7 @@ async fn round(client: &Client, workbasket: &str, agenda: &mut Agenda, ledger: &
     }
     for (task, is_followed) in ready {
         if let Some((verb, body)) = decide(&task, is_followed) {
-            shrug(client.post::<Value>(&format!("/v1/cases/{}/{verb}", task.case), &body).await)?;
+            tolerate(client.post::<Value>(&format!("/v1/cases/{}/{verb}", task.case), &body).await)?;
         }
     }
     Ok(())

@@ -3,15 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use casework_service::engine::view::CaseView;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::case_view::{describe, path, show};
 use super::list::{Frame, List, Paging, Watch, given};
-use super::table::{items, record, table, text};
+use super::table::{items, text};
 use super::verbs::{self, DATA_HELP, Verb};
-use crate::client::{Client, segment};
-use crate::output;
+use crate::client::Client;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -130,10 +129,6 @@ impl Filter {
     }
 }
 
-pub fn path(case: &str) -> Result<String> {
-    Ok(format!("/v1/cases/{}", segment(case)?))
-}
-
 pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
     match command {
         Command::Create(create) => show(client, &client.post("/v1/cases", &given(&create)?).await?),
@@ -157,61 +152,10 @@ async fn watched(client: &Client, watch: &Watch, path: &str, render: fn(&Value) 
     watch.show(client, async || client.get(path).await.map(frame)).await
 }
 
-pub fn show(client: &Client, case: &Value) -> Result<ExitCode> {
-    output::report(client.json(), case, describe(case)).map(|()| ExitCode::SUCCESS)
-}
-
 fn gather_details(event: &mut Value) {
     let mut details: Map<String, Value> = event.as_object().cloned().unwrap_or_default();
     details.retain(|name, _| !matches!(name.as_str(), "at" | "event" | "actor"));
     *event = json!({"at": event["at"], "event": event["event"], "actor": event["actor"], "details": details});
-}
-
-fn describe(case: &Value) -> String {
-    const SECTIONS: [(&str, &str, &[&str]); 5] = [
-        (
-            "Assignments",
-            "assignments",
-            &["id", "name", "key", "kind", "workbasket", "operator", "urgency", "actions", "local_actions", "due_at"],
-        ),
-        ("SLAs", "slas", &["name", "level", "state", "goal_at", "deadline_at"]),
-        ("Dependencies", "dependencies", &["case", "satisfied", "failed"]),
-        ("Broken items", "broken", &["id", "step", "attempts", "error"]),
-        ("Attachments", "attachments", &["name", "url", "attached_by"]),
-    ];
-    let children = (case["children"]["total"] != 0).then_some("children");
-    let summary = CaseView::COLUMNS.into_iter().filter(|field| *field != "result");
-    let fields: Vec<_> = summary.chain(["revision", "lock"]).chain(children).collect();
-    let mut parts = vec![record(case, &fields)];
-    for (title, field, columns) in SECTIONS {
-        let rows = items(&case[field]);
-        let is_used = |name: &&str| rows.iter().any(|row| text(&row[name]) != "-");
-        if !rows.is_empty() {
-            parts.push(format!(
-                "{title}\n{}",
-                table(rows, &columns.iter().copied().filter(is_used).collect::<Vec<_>>())
-            ));
-        }
-    }
-    parts.extend(items(&case["assignments"]).iter().filter_map(form));
-    for (title, field) in [("Data", "data"), ("Result", "result")] {
-        if !case[field].is_null() && case[field] != json!({}) {
-            parts.push(format!("{title}\n{:#}", case[field]));
-        }
-    }
-    parts.join("\n\n")
-}
-
-/// What an assignment asks of the person who does it, if it says.
-pub fn form(assignment: &Value) -> Option<String> {
-    let fields = items(&assignment["fields"]);
-    let lines = [
-        Some(record(assignment, &["instructions", "screen"])).filter(|lines| !lines.is_empty()),
-        (!fields.is_empty()).then(|| table(fields, &["name", "type", "required", "label", "choices"])),
-    ];
-    let lines: Vec<_> = lines.into_iter().flatten().collect();
-    let (id, name) = (text(&assignment["id"]), text(&assignment["name"]));
-    (!lines.is_empty()).then(|| format!("Assignment {id} ({name})\n{}", lines.join("\n")))
 }
 
 fn explain(why: &Value) -> String {

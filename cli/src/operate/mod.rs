@@ -2,6 +2,7 @@
 
 mod broken;
 mod case;
+mod case_view;
 mod config;
 mod doctor;
 mod list;

@@ -7,7 +7,7 @@ use casework_service::engine::Resolution;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::case;
+use super::case_view;
 use super::list::given;
 use super::table::{items, text};
 use crate::app_files::{read_stdin, read_text};
@@ -220,7 +220,7 @@ pub async fn run(verb: &Verb, client: &Client) -> Result<ExitCode> {
     let mut body = given(&fields)?;
     let target = given(&body.remove("target"))?;
     body.extend(target);
-    let path = case::path(body.remove("case").as_ref().and_then(Value::as_str).unwrap_or_default())?;
+    let path = case_view::path(body.remove("case").as_ref().and_then(Value::as_str).unwrap_or_default())?;
     if let Verb::Perform { assignment, key, .. }
     | Verb::Continue { assignment, key, .. }
     | Verb::Reassign { assignment, key, .. }
@@ -235,7 +235,7 @@ pub async fn run(verb: &Verb, client: &Client) -> Result<ExitCode> {
         }
     }
     let reply: Value = client.post(&format!("{path}/{name}"), &body).await?;
-    let Some(purged) = reply["purged"].as_u64() else { return case::show(client, &reply) };
+    let Some(purged) = reply["purged"].as_u64() else { return case_view::show(client, &reply) };
     output::report(client.json(), &reply, format!("Purged {}.", counted(purged, "case"))).map(|()| ExitCode::SUCCESS)
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::case;
+use super::case_view;
 use super::list::{List, Paging, given};
 use super::operations::Bulk;
 use super::table::{record, text};
@@ -47,7 +47,7 @@ pub async fn assignments(args: Assignments, client: &Client) -> Result<ExitCode>
     let task: Value = client.post("/v1/assignments/next", &json!({"workbaskets": workbaskets})).await?;
     let description = match task {
         Value::Null => format!("No task is ready in {}.", workbaskets.join(", ")),
-        _ => format!("{}\n\n{}", record(&task, COLUMNS), case::form(&task).unwrap_or_default()),
+        _ => format!("{}\n\n{}", record(&task, COLUMNS), case_view::form(&task).unwrap_or_default()),
     };
     output::report(client.json(), &task, description).map(|()| ExitCode::SUCCESS)
 }
@@ -129,7 +129,8 @@ pub async fn locks(command: Locks, client: &Client) -> Result<ExitCode> {
             locks.filter(&json!({"operator": operator}))?.show(client, &paging).await
         }
         Locks::Release { case } => {
-            let case: Value = client.post(&format!("{}/unlock", case::path(&case)?), &json!({"force": true})).await?;
+            let case: Value =
+                client.post(&format!("{}/unlock", case_view::path(&case)?), &json!({"force": true})).await?;
             output::report(client.json(), &case, format!("{} is unlocked.", text(&case["id"])))?;
             Ok(ExitCode::SUCCESS)
         }

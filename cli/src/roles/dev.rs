@@ -12,7 +12,7 @@ use casework_worker::Worker;
 use clap::error::ErrorKind;
 
 use super::redeploy::Source;
-use super::{API_ADDRESS, serve_all};
+use super::together::{API_ADDRESS, serve_all};
 use crate::output;
 
 const DATA: &str = ".casework/data";

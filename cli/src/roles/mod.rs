@@ -2,17 +2,17 @@
 
 mod dev;
 mod redeploy;
+mod together;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use casework_api::{Access, AccessArgs};
-use casework_runtime::{Duties, Node, Process, Role, RoleArgs};
+use casework_api::AccessArgs;
+use casework_runtime::{Duties, Role, RoleArgs};
 use casework_worker::{Worker, WorkerArgs};
-use futures::future::try_join_all;
-use tokio::task::JoinError;
 
-const API_ADDRESS: &str = "127.0.0.1:8080";
+use self::together::API_ADDRESS;
+pub(crate) use self::together::{background, serve_all};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -54,21 +54,4 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Worker(args) => Worker::new().run_with(args).await?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Starts a scheduler and a worker on a node, with no socket, heartbeat or real clock. They run until the node stops,
-/// and the future ends when both have.
-pub(crate) fn background(node: &Node, worker: Worker) -> impl Future<Output = ()> + Send + use<> {
-    let tasks = [tokio::spawn(casework_scheduler::run(node.clone())), tokio::spawn(worker.run_on(node.clone()))];
-    async {
-        if let Err(Ok(panic)) = try_join_all(tasks).await.map_err(JoinError::try_into_panic) {
-            std::panic::resume_unwind(panic);
-        }
-    }
-}
-
-/// Runs all three roles in a process until its node stops.
-pub(crate) async fn serve_all(process: Process, node: Node, worker: Worker, access: Access) {
-    let (api, work) = (casework_api::router(node.clone(), access), background(&node, worker));
-    process.run(node, Duties::of(&Role::ALL), Some(api), work).await;
 }

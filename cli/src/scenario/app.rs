@@ -3,8 +3,8 @@
 use casework_service::model::{Diagnostic, Files, Limits, Node, compile};
 use serde_json::Value;
 
-use super::Failure;
-use super::file::{Scenario, expected, holds_definitions};
+use super::failure::{Failure, expected};
+use super::file::{Scenario, holds_definitions};
 use crate::app_files;
 
 const INLINE: &str = "app.yaml";

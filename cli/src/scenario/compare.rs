@@ -4,12 +4,10 @@ use casework_service::calendar::Instant;
 use casework_service::model::Node;
 use serde_json::Value;
 
-use super::Failure;
-use super::file::unknown;
+use super::failure::{Failure, show, unknown};
 
 /// Below these keys the fields are the user's, and one that is absent reads as null.
 const FREE_FORM: [&str; 2] = ["data", "inputs"];
-const LONGEST_SHOWN: usize = 600;
 
 /// Maps match on the keys given, lists whole and in order, and times as instants. `place` names `actual`.
 pub fn check(expected: &Node, actual: &Value, place: &str) -> Result<(), Failure> {
@@ -47,13 +45,5 @@ fn same(one: &Value, other: &Value) -> bool {
             matches!((one.parse::<Instant>(), other.parse::<Instant>()), (Ok(one), Ok(other)) if one == other)
         }
         _ => one == other,
-    }
-}
-
-pub fn show(value: &Value) -> String {
-    let text = value.to_string();
-    match text.char_indices().nth(LONGEST_SHOWN) {
-        Some((cut, _)) => format!("{}...", &text[..cut]),
-        None => text,
     }
 }

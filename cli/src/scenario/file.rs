@@ -3,17 +3,48 @@
 use std::path::{Path, PathBuf};
 
 use casework_service::calendar::{Instant, Zone};
-use casework_service::model::{Node, read_yaml, suggest};
+use casework_service::model::{Node, read_yaml};
 use walkdir::{DirEntry, WalkDir};
 
-use super::Failure;
-use super::observe::OBSERVATIONS;
-use super::request::{CASE_VERBS, REQUESTS};
+use super::failure::{Failure, expected, unknown};
 use crate::app_files::{DEFINITIONS, ends_in, is_skipped, read_text};
 
 /// A Monday.
 const START: &str = "2027-01-04T09:00:00Z";
 const KEYS: [&str; 4] = ["scenario", "start", "app", "steps"];
+pub const OBSERVATIONS: [&str; 5] = ["expect", "find", "calls", "why", "mock"];
+const REQUESTS: [&str; 12] = [
+    "create",
+    "advance",
+    "to",
+    "jump",
+    "deploy",
+    "setting",
+    "retry",
+    "skip",
+    "pause",
+    "resume",
+    "migrate",
+    "recalculate",
+];
+const CASE_VERBS: [&str; 16] = [
+    "perform",
+    "continue",
+    "reassign",
+    "update",
+    "attach",
+    "purge",
+    "set-status",
+    "change-stage",
+    "reopen",
+    "resolve",
+    "raise-ticket",
+    "signal",
+    "dependencies",
+    "reschedule",
+    "lock",
+    "unlock",
+];
 /// What may stand beside a request.
 const MODIFIERS: [&str; 4] = ["as", "refused", "status", "says"];
 
@@ -150,16 +181,6 @@ fn only_keys(node: &Node, known: &[&str]) -> Result<(), Failure> {
     }
 }
 
-/// `key` is not among the `known`.
-pub fn unknown(noun: &str, key: &Node, known: &[&str]) -> Failure {
-    let advice = match suggest(key.key(), known.iter().copied()) {
-        Some(meant) => format!("did you mean `{meant}`?"),
-        None if known.is_empty() => "there are none".into(),
-        None => format!("expected one of {}", known.join(", ")),
-    };
-    Failure::at(key, format!("unknown {noun} `{}`: {advice}", key.key()))
-}
-
 pub fn required<'a>(node: &'a Node, key: &str) -> Result<&'a Node, Failure> {
     node.get(key).ok_or_else(|| expected(&format!("a map with `{key}`"), node))
 }
@@ -179,8 +200,4 @@ pub fn text(node: &Node) -> Result<&str, Failure> {
 pub fn status(node: &Node) -> Result<u16, Failure> {
     let status = node.text().and_then(|text| text.parse().ok()).filter(|status| (200..600).contains(status));
     status.ok_or_else(|| expected("an HTTP status from 200 to 599", node))
-}
-
-pub fn expected(what: &str, node: &Node) -> Failure {
-    Failure::at(node, format!("expected {what}, found {}", super::compare::show(&node.to_json())))
 }

@@ -2,9 +2,11 @@
 
 mod app;
 mod compare;
+mod failure;
 mod file;
 mod mocks;
 mod observe;
+mod play;
 mod player;
 mod request;
 mod rig;
@@ -13,12 +15,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use casework_service::model::Node;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use self::failure::Failure;
 use self::file::Found;
 use self::rig::Servers;
 use crate::output::{exit, print, report};
@@ -43,27 +45,6 @@ pub struct Args {
     /// Print the results as JSON
     #[arg(long, env = "CASEWORK_JSON", value_parser = clap::builder::FalseyValueParser::new())]
     json: bool,
-}
-
-/// Why a scenario failed, or could not be read.
-#[derive(Serialize)]
-struct Failure {
-    line: usize,
-    /// The step's number, from 1, and its name.
-    step: Option<(usize, String)>,
-    message: String,
-    /// What may explain it.
-    notes: Vec<String>,
-}
-
-impl Failure {
-    fn on_line(line: usize, message: impl ToString) -> Self {
-        Self { line, step: None, message: message.to_string(), notes: Vec::new() }
-    }
-
-    fn at(node: &Node, message: impl ToString) -> Self {
-        Self::on_line(node.line(), message)
-    }
 }
 
 #[derive(Serialize)]

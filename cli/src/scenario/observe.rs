@@ -4,13 +4,12 @@ use casework_service::model::Node;
 use reqwest::StatusCode;
 use serde_json::Value;
 
-use super::Failure;
 use super::compare::{check, mismatch};
-use super::file::{Step, entries, expected, items, status, text, unknown};
+use super::failure::{Failure, expected, unknown};
+use super::file::{OBSERVATIONS, Step, entries, items, status, text};
 use super::mocks::Reply;
 use super::player::{Player, Request};
 
-pub const OBSERVATIONS: [&str; 5] = ["expect", "find", "calls", "why", "mock"];
 /// Of the reasons why a case waits, a failure shows this many.
 const MOST_REASONS: usize = 8;
 

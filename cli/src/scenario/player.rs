@@ -1,6 +1,4 @@
-//! Plays a scenario's steps against the API, without a socket.
-
-use std::time::Duration;
+//! What a scenario is played on, and how its requests reach the API without a socket.
 
 use anyhow::Result;
 use axum::Router;
@@ -10,17 +8,14 @@ use casework_broker::Broker;
 use casework_service::Service;
 use casework_service::model::Node;
 use reqwest::{Method, Url};
-use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use serde_json::Value;
 use tower::ServiceExt;
 
-use super::compare::show;
-use super::file::{Scenario, Step};
+use super::failure::Failure;
+use super::file::Scenario;
 use super::mocks::Mocks;
-use super::{Failure, app};
 
 const TESTER: &str = "tester";
-const QUEUES_APPEAR: Duration = Duration::from_secs(120);
 
 pub struct Player<'a> {
     pub scenario: &'a Scenario,
@@ -58,15 +53,15 @@ pub struct Reply {
 }
 
 impl Reply {
-    fn is_success(&self) -> bool {
+    pub fn is_success(&self) -> bool {
         self.status < 300
     }
 
-    fn detail(&self) -> Option<&str> {
+    pub fn detail(&self) -> Option<&str> {
         self.body["detail"].as_str().filter(|_| !self.is_success()).map(without_position)
     }
 
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         self.detail().map_or_else(|| self.status.to_string(), |detail| format!("{}: {detail}", self.status))
     }
 }
@@ -78,64 +73,6 @@ fn without_position(detail: &str) -> &str {
 }
 
 impl Player<'_> {
-    pub async fn play(&self) -> Result<(), Failure> {
-        let Scenario { document, steps, .. } = self.scenario;
-        let app = document.get("app");
-        let deploy = Request::put(&["app"], json!({"files": app::files(self.scenario, app)?}));
-        let deployed = self.fetch(deploy, app.unwrap_or(document)).await;
-        deployed.map_err(|failure| app::explain(self.scenario, app).unwrap_or(failure))?;
-        self.await_consumers().await;
-        self.settle(document).await?;
-
-        for (index, step) in steps.iter().enumerate() {
-            let outcome = match self.observe(step, &steps[index..]).await {
-                Some(outcome) => outcome,
-                None => self.act(step).await,
-            };
-            outcome.map_err(|failure| Failure { step: Some((index + 1, step.name.clone())), ..failure })?;
-        }
-        Ok(())
-    }
-
-    async fn act(&self, step: &Step) -> Result<(), Failure> {
-        let (request, at) = (self.request_for(step).await?, &step.value);
-        let reply = self.send(request, step.operator.as_deref(), at).await?;
-        if !step.status.map_or(reply.is_success(), |status| status == reply.status) {
-            let wanted = step.status.map_or_else(|| "success".into(), |status| status.to_string());
-            let invalid = (step.name == "deploy").then(|| app::explain(self.scenario, Some(at))).flatten();
-            return Err(
-                invalid.unwrap_or_else(|| Failure::at(at, format!("expected {wanted}, found {}", reply.describe())))
-            );
-        }
-        if let Some(says) = step.says.as_deref().filter(|says| !reply.detail().unwrap_or_default().contains(says)) {
-            let (says, found) = (show(&says.into()), reply.describe());
-            return Err(Failure::at(at, format!("expected a refusal that says {says}, found {found}")));
-        }
-        if step.name == "deploy" {
-            self.await_consumers().await;
-        }
-        self.settle(at).await
-    }
-
-    /// A busy broker can take seconds over a new queue. A job that is sent meanwhile counts as lost, and has used up
-    /// its share of a rate, which would make a scenario's outcome depend on the machine.
-    async fn await_consumers(&self) {
-        let all_consumed = async {
-            for lane in self.service.snapshot().lanes() {
-                while !matches!(self.broker.inspect(&lane.name()).await, Ok(Some(queue)) if queue.consumers > 0) {
-                    sleep(Duration::from_millis(5)).await;
-                }
-            }
-        };
-        // Past the limit the steps go on, and meet whatever is wrong with the broker.
-        timeout(QUEUES_APPEAR, all_consumed).await.unwrap_or_default();
-    }
-
-    /// Lets everything run that can.
-    async fn settle(&self, at: &Node) -> Result<(), Failure> {
-        self.fetch(Request::post(&["clock"], json!({"advance": "0s"})), at).await.map(drop)
-    }
-
     /// The body of a reply that has to be a success. A failure is reported at `at`.
     pub async fn fetch(&self, request: Request<'_>, at: &Node) -> Result<Value, Failure> {
         let reply = self.send(request, None, at).await?;

@@ -3,44 +3,10 @@
 use casework_service::model::Node;
 use serde_json::{Value, json};
 
-use super::compare::show;
+use super::app;
+use super::failure::{Failure, show};
 use super::file::{Step, required, text};
 use super::player::{Player, Request};
-use super::{Failure, app};
-
-pub const REQUESTS: [&str; 12] = [
-    "create",
-    "advance",
-    "to",
-    "jump",
-    "deploy",
-    "setting",
-    "retry",
-    "skip",
-    "pause",
-    "resume",
-    "migrate",
-    "recalculate",
-];
-
-pub const CASE_VERBS: [&str; 16] = [
-    "perform",
-    "continue",
-    "reassign",
-    "update",
-    "attach",
-    "purge",
-    "set-status",
-    "change-stage",
-    "reopen",
-    "resolve",
-    "raise-ticket",
-    "signal",
-    "dependencies",
-    "reschedule",
-    "lock",
-    "unlock",
-];
 
 impl Player<'_> {
     pub async fn request_for<'a>(&self, step: &'a Step) -> Result<Request<'a>, Failure> {

@@ -13,7 +13,7 @@ use casework_worker::Worker;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
+use super::failure::Failure;
 use super::file::Scenario;
 use super::mocks::Mocks;
 use super::player::Player;

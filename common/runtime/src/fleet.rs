@@ -1,25 +1,15 @@
 //! What one node can tell of the whole fleet. No answer waits long for the broker.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use casework_broker::QueueState;
 use casework_service::calendar::Instant as Time;
-use casework_service::engine::Lane;
-use casework_service::{QueueView, Result, Snapshot};
-use futures::future::try_join_all;
-use parking_lot::Mutex;
+use casework_service::{QueueView, Result};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 
+use crate::broker_watch::PATIENCE;
 use crate::{Member, Node, Sample};
-
-const PATIENCE: Duration = Duration::from_secs(1);
-/// However many people watch the queues, the broker is asked no more often than this.
-const SURVEY_LASTS: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Fleet)]
@@ -52,28 +42,12 @@ pub struct BrokerView {
     pub error: Option<String>,
 }
 
-/// What a process last heard from the broker.
-#[derive(Default)]
-pub struct BrokerWatch {
-    pub(crate) health: Mutex<Option<Result<String, String>>>,
-    survey: Mutex<Option<Survey>>,
-}
-
-type States = Arc<BTreeMap<Lane, QueueState>>;
-
-/// One look at the broker's queues, shared by all who ask meanwhile. The channel closes when it is over.
-#[derive(Clone)]
-struct Survey {
-    began: Instant,
-    states: watch::Receiver<Option<States>>,
-}
-
 impl Node {
     /// The queues, with the broker's own figures if it answers within a second.
     pub async fn queues(&self) -> Result<Vec<QueueView>> {
         let mut queues = self.service.queues().await?;
         let snapshot = self.service.snapshot();
-        if let Some(states) = self.broker_states(&snapshot).await {
+        if let Some(states) = self.broker_watch.states(&self.broker, &snapshot).await {
             for queue in &mut queues {
                 let lanes = snapshot.lanes_of(&queue.name);
                 let of_queue = lanes.iter().filter_map(|lane| states.get(lane));
@@ -104,27 +78,6 @@ impl Node {
     /// The last hour, oldest first.
     pub async fn samples(&self) -> Result<Vec<Sample>> {
         self.service.samples().await
-    }
-
-    async fn broker_states(&self, snapshot: &Snapshot) -> Option<States> {
-        let Survey { began, mut states } = {
-            let mut latest = self.broker_watch.survey.lock();
-            latest.take_if(|survey| survey.states.has_changed().is_err() && survey.began.elapsed() >= SURVEY_LASTS);
-            latest.get_or_insert_with(|| self.survey(snapshot.lanes())).clone()
-        };
-        timeout_at(began + PATIENCE, states.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
-    }
-
-    fn survey(&self, lanes: Vec<Lane>) -> Survey {
-        let ((sender, states), broker) = (watch::channel(None), self.broker.clone());
-        tokio::spawn(async move {
-            let names: Vec<_> = lanes.iter().map(Lane::name).collect();
-            if let Ok(found) = try_join_all(names.iter().map(|name| broker.inspect(name))).await {
-                let states = lanes.into_iter().zip(found.into_iter().map(Option::unwrap_or_default));
-                sender.send_replace(Some(Arc::new(states.collect())));
-            }
-        });
-        Survey { began: Instant::now(), states }
     }
 }
 

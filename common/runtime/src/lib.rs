@@ -3,26 +3,32 @@
 //! It never looks inside a case or a job. Learn [`Node`] first, which is a hold on a namespace, then [`Process`], which
 //! gives a node its probes, its heartbeat and its signals.
 
+mod broker_watch;
 mod fleet;
+mod fleet_gauges;
+mod health;
 mod logging;
 mod metrics;
 mod node;
 mod otlp;
 mod probes;
 mod process;
+mod role_args;
 mod settings;
 mod trace;
-mod vigil;
 
 use std::net::SocketAddr;
 
+pub use broker_watch::BrokerWatch;
 pub use casework_service::members::{Member, Percentiles, QueueSample, Role, Sample};
-pub use fleet::{BrokerView, BrokerWatch, FleetView, StoreView};
+pub use fleet::{BrokerView, FleetView, StoreView};
+pub use health::Duties;
 pub use logging::Logging;
 pub use metrics::Metrics;
 pub use node::{Node, Readiness};
-pub use process::{Duties, Process};
-pub use settings::{LimitArgs, RoleArgs, Settings};
+pub use process::Process;
+pub use role_args::RoleArgs;
+pub use settings::{LimitArgs, Settings};
 pub use trace::TraceParent;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -11,6 +11,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use futures::future::OptionFuture;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use tower::ServiceExt;
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use crate::{Metrics, Node, Readiness, TraceParent};
+use crate::{Metrics, Node, Readiness, TraceParent, fleet_gauges};
 
 /// A request that comes while the process starts waits this long, as a start is usually quicker.
 const STARTING: Duration = Duration::from_secs(1);
@@ -70,7 +71,8 @@ async fn ready(State(probes): State<Arc<Probes>>) -> impl IntoResponse {
 
 async fn metrics(State(probes): State<Arc<Probes>>) -> impl IntoResponse {
     let reporter = probes.serving.borrow().as_ref().and_then(|serving| serving.reporter.clone());
-    let text = probes.metrics.scrape(probes.troubles().is_empty(), reporter.as_ref()).await;
+    let fleet = OptionFuture::from(reporter.as_ref().map(fleet_gauges::read)).await;
+    let text = probes.metrics.scrape(probes.troubles().is_empty(), fleet.as_ref());
     let text = text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok::<_, StatusCode>(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
@@ -89,7 +91,7 @@ async fn pass_on(State(probes): State<Arc<Probes>>, request: Request) -> Respons
     (StatusCode::SERVICE_UNAVAILABLE, headers, problem.to_string()).into_response()
 }
 
-/// A request is known by its route's pattern, as its path and an unknown method could be anything.
+/// Counts and times a request under its route's pattern. Its path, or an unknown method, would give labels without end.
 async fn measure(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("other", MatchedPath::as_str);

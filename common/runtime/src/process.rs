@@ -17,9 +17,9 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::health::{BROKER, Duties, MEMBERSHIP, STORE};
 use crate::probes::{Probes, Serving};
-use crate::vigil::{BROKER, MEMBERSHIP, STORE};
-use crate::{Error, Metrics, Node, Readiness, Result, Role, Settings, otlp};
+use crate::{Error, Metrics, Node, Readiness, Result, Settings, otlp};
 
 /// From a stop to the exit: past a worker's own wait for its jobs, and within the 30 seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(27);
@@ -31,19 +31,6 @@ pub struct Process {
     server: JoinHandle<()>,
     /// Dropping it closes the listener.
     listening: DropGuard,
-}
-
-/// What a process does in the fleet.
-pub struct Duties {
-    pub roles: Vec<Role>,
-    /// The queues that a worker is limited to, if any.
-    pub queues: Vec<String>,
-}
-
-impl Duties {
-    pub fn of(roles: &[Role]) -> Self {
-        Self { roles: roles.into(), queues: Vec::new() }
-    }
 }
 
 impl Process {

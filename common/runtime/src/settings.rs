@@ -1,6 +1,5 @@
 //! The options that say where a namespace is, and opening it.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use casework_service::{Archive, Options, Service, calendar};
 use casework_store::{Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::{Error, Logging, Node, Process, Result, install_tls};
+use crate::{Error, Result, install_tls};
 
 pub(crate) const NAMESPACE: &str = "casework";
 pub(crate) const PARTITIONS: u16 = 16;
@@ -57,28 +56,6 @@ impl LimitArgs {
         let mut limits = Limits::default();
         self.limit.iter().try_for_each(|(name, value)| limits.set(name, *value)).map_err(Error::Invalid)?;
         Ok(limits)
-    }
-}
-
-/// The options of a role in a fleet, which needs both servers.
-#[derive(Clone, clap::Args)]
-#[command(mut_arg("redis", |arg| arg.required(true)), mut_arg("amqp", |arg| arg.required(true)))]
-pub struct RoleArgs {
-    #[command(flatten)]
-    pub settings: Settings,
-    /// Where to serve HTTP, with /healthz, /readyz and /metrics; port 0 takes a free one
-    #[arg(long, env = "CASEWORK_LISTEN", default_value = "127.0.0.1:0", value_name = "ADDR")]
-    pub listen: SocketAddr,
-    #[command(flatten)]
-    pub logging: Logging,
-}
-
-impl RoleArgs {
-    /// Starts logging, listens, and waits for Redis. `None` if the process is stopped meanwhile.
-    pub async fn join(&self) -> Result<Option<(Process, Node)>> {
-        self.logging.install()?;
-        let process = Process::start(self.listen).await?;
-        Ok(process.connect(&self.settings).await?.map(|node| (process, node)))
     }
 }
 

@@ -1,35 +1,10 @@
 //! The fenced commit.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::time::Duration;
-
 use super::clock::later;
 use super::effects::Effects;
 use super::leases::Lease;
 use super::shard::Shard;
 use crate::{Change, Commit, Error, Keep, RealTime, Result, Token, Write};
-
-const RECEIPT_LIFE: Duration = Duration::from_secs(60);
-
-#[derive(Default)]
-pub(super) struct Receipts {
-    tokens: BTreeSet<Token>,
-    expiries: VecDeque<(RealTime, Token)>,
-}
-
-impl Receipts {
-    fn has(&mut self, receipt: Token, now: RealTime) -> bool {
-        while let Some((_, token)) = self.expiries.pop_front_if(|(expires, _)| *expires <= now) {
-            self.tokens.remove(&token);
-        }
-        self.tokens.contains(&receipt)
-    }
-
-    fn add(&mut self, receipt: Token, now: RealTime) {
-        self.tokens.insert(receipt);
-        self.expiries.push_back((later(now, RECEIPT_LIFE), receipt));
-    }
-}
 
 impl Shard {
     pub fn commit(&mut self, commit: &Commit, now: RealTime, effects: &mut Effects) -> Result<()> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::commit::Receipts;
 use super::effects::{Effects, Key, Value};
 use super::flights::Flights;
 use super::index::Index;
 use super::jobs::{Jobs, earlier};
 use super::leases::Leases;
+use super::receipts::Receipts;
 use super::records::Records;
 use crate::{Depth, Depths, DueTime, Epoch, Lane, RealTime};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::RedisStore;
 use super::node::Request;
 use super::script::{COMMIT, COMMIT_FREEING, Call, epoch_text, row_field};
+use super::store::RedisStore;
 use crate::{Change, Commit, DueTime, Dumped, Epoch, Error, Keep, Partition, Result, Token, Write};
 
 const RECEIPT_MILLIS: u32 = 60_000;

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use redis::FromRedisValue;
 use serde::{Deserialize, Serialize};
 
-use super::RedisStore;
 use super::script::{SCAN, SURVEY, split_ids};
+use super::store::RedisStore;
 use crate::{DueTime, Dumped, Entry, Epoch, Error, Lane, Partition, Result};
 
 #[derive(Serialize, Deserialize)]

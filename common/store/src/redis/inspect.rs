@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 
 use super::endpoint::Topology;
+use super::info::fields;
 use super::link::Link;
 use super::node::Node;
 use crate::{Error, Health, RealTime, Result};
@@ -113,9 +114,4 @@ fn risks(node: &Node, settings: &HashMap<String, String>) -> Vec<String> {
         }
     }
     risks
-}
-
-/// The `name:value` lines of a reply to `INFO`.
-pub(super) fn fields(info: &str) -> HashMap<&str, &str> {
-    info.lines().filter_map(|line| line.split_once(':')).collect()
 }

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::RedisStore;
 use super::script::{DEPTHS, DISPATCH, LEASE, RECOVER, epoch_text, split_ids};
+use super::store::RedisStore;
 use crate::{
     Depth, Depths, DispatchRequest, Dispatched, DueTime, Epoch, Error, Flight, Lane, LeaseRequest, Leased, Loaded,
     Next, Partition, RealTime, RecoverRequest, Recovered, Result, Target,

@@ -11,9 +11,9 @@ use redis::{FromRedisValue, RedisConnectionInfo, Value};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::Durability;
 use super::endpoint::{Address, Endpoint, Topology};
 use super::node::{Node, Request, connect, connect_to_primary, within_timeout};
+use super::options::Durability;
 use crate::{Error, Result};
 
 /// No new attempt starts later than this after the first.

@@ -7,28 +7,31 @@ mod commit;
 mod dump;
 mod endpoint;
 mod hints;
+mod info;
 mod inspect;
 mod jobs;
 mod link;
 mod namespace;
 mod node;
+mod options;
 mod query;
 mod replicas;
 mod script;
+mod store;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use redis::{FromRedisValue, Script};
 
 use self::commit::CommitArguments;
 use self::endpoint::Endpoint;
 use self::link::Link;
-use self::script::{ANNOUNCE, Call, Keys, RENEW, epoch_text};
+pub use self::options::{Durability, RedisOptions};
+use self::script::{ANNOUNCE, Keys, RENEW, epoch_text};
+pub use self::store::RedisStore;
 use crate::{
     Commit, Depths, DispatchRequest, Dispatched, DueTime, Dumped, EntryRange, Epoch, Error, Group, GroupQuery, Health,
     Hint, Lane, LeaseRequest, Leased, Partition, Read, RecoverRequest, Recovered, Result, Store, Token,
@@ -36,57 +39,6 @@ use crate::{
 
 /// How many partitions are told of a new epoch at once.
 const ANNOUNCE_WIDTH: usize = 32;
-
-#[derive(Clone)]
-pub struct RedisOptions {
-    /// One of these, with `rediss` in place of `redis` for TLS:
-    ///
-    /// - `redis://[USER:PASSWORD@]HOST[:PORT][/DB]`
-    /// - `redis+cluster://[USER:PASSWORD@]HOST:PORT,HOST:PORT`
-    /// - `redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER[/DB]`
-    ///
-    /// `?cacert=PATH` trusts the certificates in a PEM file instead of the system's. `sentinel_username` and
-    /// `sentinel_password` sign in to the sentinels themselves.
-    pub url: String,
-    /// 1 to 64 letters, digits, `_` and `-`.
-    pub namespace: String,
-    /// Used only when the namespace is created.
-    pub partitions: u16,
-    pub durability: Durability,
-}
-
-/// Leaves out the URL, which may hold passwords.
-impl fmt::Debug for RedisOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RedisOptions")
-            .field("namespace", &self.namespace)
-            .field("partitions", &self.partitions)
-            .field("durability", &self.durability)
-            .finish_non_exhaustive()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Durability {
-    /// A Redis that could lose acknowledged data is refused, and a commit waits for the replicas.
-    #[default]
-    Strict,
-    /// Any settings are accepted, and nothing waits for replicas.
-    Relaxed,
-}
-
-/// One namespace on Redis.
-pub struct RedisStore {
-    link: Arc<Link>,
-    keys: Keys,
-    partitions: u16,
-}
-
-impl fmt::Debug for RedisStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RedisStore").field("partitions", &self.partitions).finish_non_exhaustive()
-    }
-}
 
 impl RedisStore {
     /// Checks every primary, then opens the namespace or creates it. [`Error::Unreachable`] is worth another try;
@@ -111,22 +63,6 @@ impl RedisStore {
     pub async fn examine(url: &str) -> Result<Health> {
         let link = Link::open(Endpoint::parse(url)?, Durability::Relaxed).await?;
         inspect::health(&link).await
-    }
-
-    fn check(&self, partition: Partition) -> Result<()> {
-        if partition.0 < self.partitions {
-            return Ok(());
-        }
-        Err(Error::Refused(format!("expected a partition below {}, found {}", self.partitions, partition.0)))
-    }
-
-    fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str]) -> Result<Call> {
-        self.check(partition)?;
-        Ok(self.keys.call(script, partition, lanes, None))
-    }
-
-    async fn send<T: FromRedisValue>(&self, call: &Call) -> Result<T> {
-        self.link.send(&call.0).await
     }
 }
 

@@ -9,8 +9,8 @@ use redis::cluster_routing::Slot;
 use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Script, Value};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::Durability;
 use super::endpoint::Address;
+use super::options::Durability;
 use super::replicas::Replicas;
 use crate::{Error, Result};
 

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::RedisStore;
 use super::script::{ENTRIES, GROUPS, READ, row_field};
+use super::store::RedisStore;
 use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
 
 pub(super) async fn read(store: &RedisStore, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::endpoint::Address;
-use super::inspect::fields;
+use super::info::fields;
 
 const RECOUNT_AFTER: Duration = Duration::from_secs(1);
 const WAIT_MILLIS: u32 = 500;

@@ -6,15 +6,32 @@ use casework_service::members::HEARTBEAT;
 use tokio::time::{Interval, MissedTickBehavior, timeout};
 
 use crate::fleet::answer;
-use crate::{Duties, Node, Role};
+use crate::{Node, Role};
 
 pub(crate) const STORE: &str = "store";
 pub(crate) const BROKER: &str = "broker";
-/// Until its first heartbeat, so that a process that is ready is also listed.
+/// Keeps a process unready until its first heartbeat, so that one that is ready is also listed in the fleet.
 pub(crate) const MEMBERSHIP: &str = "membership";
 const CHECK: Duration = Duration::from_secs(1);
 /// A server that is frozen rather than dead makes the process unready after this long.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What a process does in the fleet.
+pub struct Duties {
+    pub roles: Vec<Role>,
+    /// The queues that a worker is limited to, if any.
+    pub queues: Vec<String>,
+}
+
+impl Duties {
+    pub fn of(roles: &[Role]) -> Self {
+        Self { roles: roles.into(), queues: Vec::new() }
+    }
+
+    pub(crate) fn needs_broker(&self) -> bool {
+        self.roles != [Role::Api]
+    }
+}
 
 fn every(period: Duration) -> Interval {
     let mut interval = tokio::time::interval(period);
@@ -89,11 +106,5 @@ impl Node {
         if !matches!(timeout(CHECK, self.service.leave(&member)).await, Ok(Ok(()))) {
             tracing::debug!("the store was not told of this stop, so the process will show as dead");
         }
-    }
-}
-
-impl Duties {
-    pub(crate) fn needs_broker(&self) -> bool {
-        self.roles != [Role::Api]
     }
 }

@@ -6,7 +6,7 @@ use casework_service::QueueView;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-use super::{Gauge, Labels, PREFIX, new};
+use crate::metrics::{Gauge, Labels, PREFIX, new};
 use crate::{Node, Role};
 
 /// A scrape must not time out with the store, or it would lose the metric that says so.
@@ -14,8 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 type Gauges<const N: usize> = Family<Labels<N>, Gauge>;
 
-/// None if the store does not answer: an old or a zero depth would mislead an autoscaler.
-pub(super) async fn gauges(node: &Node) -> Registry {
+/// The registry is empty if the store does not answer, as an old or a zero depth would mislead an autoscaler.
+pub(crate) async fn read(node: &Node) -> Registry {
     let mut registry = Registry::with_prefix(PREFIX);
     let read = futures::future::try_join(node.queues(), node.service.members());
     let Ok(Ok((queues, members))) = tokio::time::timeout(PATIENCE, read).await else { return registry };

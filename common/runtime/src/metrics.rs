@@ -1,7 +1,5 @@
 //! Prometheus metrics. No label takes more values than the application has queues or actions, or the API has routes.
 
-mod fleet;
-
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -19,14 +17,12 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::Node;
-
-const PREFIX: &str = "casework";
+pub(crate) const PREFIX: &str = "casework";
 const SECONDS: [f64; 18] =
     [0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
-type Labels<const N: usize> = [(&'static str, String); N];
-type Gauge = prometheus_client::metrics::gauge::Gauge<f64, AtomicU64>;
+pub(crate) type Labels<const N: usize> = [(&'static str, String); N];
+pub(crate) type Gauge = prometheus_client::metrics::gauge::Gauge<f64, AtomicU64>;
 type Counters<const N: usize> = Family<Labels<N>, Counter>;
 type Timings = Family<Labels<1>, Histogram>;
 
@@ -64,7 +60,7 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
     metric
 }
 
-fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+pub(crate) fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
     add(registry, name, help, M::default())
 }
 
@@ -178,13 +174,13 @@ impl Metrics {
         self.request_seconds.get_or_create(&[("route", route.into())]).observe(took.as_secs_f64());
     }
 
-    /// With a node, the fleet's gauges too.
-    pub(crate) async fn scrape(&self, is_ready: bool, reporter: Option<&Node>) -> Result<String, fmt::Error> {
+    /// This process's metrics as text, followed by the fleet's gauges if they are given.
+    pub(crate) fn scrape(&self, is_ready: bool, fleet: Option<&Registry>) -> Result<String, fmt::Error> {
         self.ready.set(is_ready.into());
         let mut text = String::new();
         encode_registry(&mut text, &self.registry)?;
-        if let Some(node) = reporter {
-            encode_registry(&mut text, &fleet::gauges(node).await)?;
+        if let Some(fleet) = fleet {
+            encode_registry(&mut text, fleet)?;
         }
         encode_eof(&mut text)?;
         Ok(text)

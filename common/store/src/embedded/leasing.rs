@@ -1,0 +1,87 @@
+//! Leasing records, by name or as the jobs of a flight.
+
+use super::clock::later;
+use super::effects::Effects;
+use super::flights::{FlightJobs, Status};
+use super::leases::Lease;
+use super::shard::Shard;
+use crate::{Error, Lane, LeaseRequest, Leased, RealTime, RecordId, Result, Target, Token};
+
+impl Shard {
+    pub fn lease(&mut self, request: &LeaseRequest, now: RealTime, effects: &mut Effects) -> Result<Leased> {
+        let (token, expires) = (request.token, later(now, request.ttl));
+        let contended = match (self.leases.get(token), &request.target) {
+            (Some(held), _) if held.expires <= now => return Err(Error::Fenced),
+            (Some(held), _) => held.contended,
+            (None, Target::Records(ids)) => {
+                let contended = ids.iter().filter(|id| self.leases.live_holder(id, now).is_some()).count() as u32;
+                if contended == 0 {
+                    let lease = Lease { ids: ids.clone(), expires, jobs: None, contended };
+                    self.grant(token, lease, effects);
+                }
+                contended
+            }
+            (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
+                Some(jobs) => {
+                    let (ids, contended, rest) = self.split(&jobs, *take, now);
+                    if !rest.ids.is_empty() {
+                        let until = later(now, *backoff);
+                        self.lanes.open(lane).flights.insert(token, rest, Status::DeferredUntil(until));
+                        effects.deferred = Some((lane.clone(), until));
+                    }
+                    let jobs = Some((lane.clone(), jobs.earliest));
+                    self.grant(token, Lease { ids: ids.clone(), expires, jobs, contended }, effects);
+                    let jobs = &mut self.lanes.open(lane).jobs;
+                    for id in &ids {
+                        jobs.update(id, effects, |job| job.leased = job.sent.take());
+                    }
+                    contended
+                }
+                None => 0,
+            },
+        };
+        let held = self.leases.get(token).map_or(&[][..], |lease| &lease.ids);
+        let records = held.iter().map(|id| self.records.load(id, request.mail_limit)).collect();
+        Ok(Leased { now, epoch: self.epoch, records, contended })
+    }
+
+    /// The free jobs among the first `take`, how many of those first ones are not free, and all that is left.
+    fn split(&self, jobs: &FlightJobs, take: u32, now: RealTime) -> (Vec<RecordId>, u32, FlightJobs) {
+        let (wanted, beyond) = jobs.ids.split_at(jobs.ids.len().min(take as usize));
+        let (free, mut left): (Vec<_>, Vec<_>) =
+            wanted.iter().cloned().partition(|id| self.leases.live_holder(id, now).is_none());
+        let contended = left.len() as u32;
+        left.extend_from_slice(beyond);
+        let deferrals = jobs.deferrals.saturating_add(u32::from(contended > 0));
+        (free, contended, FlightJobs { ids: left, deferrals, ..*jobs })
+    }
+
+    /// Ends a flight, having checked that what is left of it can be named `successor`.
+    fn end_flight(&mut self, lane: &Lane, flight: Token, successor: Token) -> Result<Option<FlightJobs>> {
+        let Some(lane) = self.lanes.0.get_mut(lane).filter(|lane| lane.flights.contains(flight)) else {
+            return Ok(None);
+        };
+        if successor != flight && lane.flights.contains(successor) {
+            return Err(Error::Refused(format!("expected a new token, found that {successor} names a flight")));
+        }
+        Ok(lane.flights.remove(flight).map(|(jobs, status)| {
+            if let Status::HandedOut(at) = status {
+                lane.newest_leased_sent_at = lane.newest_leased_sent_at.max(Some(at));
+            }
+            jobs
+        }))
+    }
+
+    /// Starts a lease, unless it is of nothing. The token must be free, and no live lease may hold its records.
+    pub fn grant(&mut self, token: Token, lease: Lease, effects: &mut Effects) {
+        if lease.ids.is_empty() {
+            return;
+        }
+        for id in &lease.ids {
+            if let Some(expired) = self.leases.holder(id) {
+                self.expire(expired, effects);
+            }
+        }
+        self.leases.insert(token, lease);
+    }
+}

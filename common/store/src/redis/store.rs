@@ -1,0 +1,41 @@
+//! An open namespace, and how a script is sent to one of its partitions.
+
+use std::fmt;
+use std::sync::Arc;
+
+use redis::{FromRedisValue, Script};
+
+use super::link::Link;
+use super::script::{Call, Keys};
+use crate::{Error, Partition, Result};
+
+/// One namespace on Redis.
+pub struct RedisStore {
+    pub(super) link: Arc<Link>,
+    pub(super) keys: Keys,
+    pub(super) partitions: u16,
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisStore").field("partitions", &self.partitions).finish_non_exhaustive()
+    }
+}
+
+impl RedisStore {
+    pub(super) fn check(&self, partition: Partition) -> Result<()> {
+        if partition.0 < self.partitions {
+            return Ok(());
+        }
+        Err(Error::Refused(format!("expected a partition below {}, found {}", self.partitions, partition.0)))
+    }
+
+    pub(super) fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str]) -> Result<Call> {
+        self.check(partition)?;
+        Ok(self.keys.call(script, partition, lanes, None))
+    }
+
+    pub(super) async fn send<T: FromRedisValue>(&self, call: &Call) -> Result<T> {
+        self.link.send(&call.0).await
+    }
+}

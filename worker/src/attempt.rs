@@ -1,0 +1,74 @@
+//! What one attempt of an action is given, and how it fails.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use serde_json::Value;
+
+/// What an action is given. It may be given the same call more than once, always with the same key.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub case: String,
+    pub action: String,
+    pub input: Value,
+    /// From 1.
+    pub attempt: u32,
+    pub idempotency_key: String,
+    /// A W3C `traceparent` to pass on. All the attempts of a call are in one trace.
+    pub traceparent: String,
+}
+
+/// Why an attempt failed. The message is shown to operators and groups broken items, so keep secrets and ids out of it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ActionError {
+    pub(crate) message: String,
+    pub(crate) status: Option<u16>,
+    pub(crate) body: Value,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl ActionError {
+    /// A failure that another attempt may not meet.
+    pub fn retryable(message: impl ToString) -> Self {
+        Self::permanent(message).retry_after(Duration::ZERO)
+    }
+
+    /// A failure that breaks the call at once, or takes its `on_error`.
+    pub fn permanent(message: impl ToString) -> Self {
+        Self { message: message.to_string(), status: None, body: Value::Null, retry_after: None }
+    }
+
+    /// The failure that a reply outside 2xx stands for: 408, 429 and 5xx are retryable.
+    pub fn from_status(status: StatusCode, body: Value) -> Self {
+        let error = Self::permanent(format!("HTTP {status}")).with_reply(status.as_u16(), body);
+        let is_passing =
+            status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+        if is_passing { error.retry_after(Duration::ZERO) } else { error }
+    }
+
+    /// Puts off the next attempt, if there is to be one.
+    pub(crate) fn not_before(self, wait: Duration) -> Self {
+        Self { retry_after: self.retry_after.and(Some(wait)), ..self }
+    }
+
+    /// Makes it retryable, and no sooner than this.
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
+    }
+
+    /// Sets what the flow sees as `error.status` and `error.body`.
+    pub fn with_reply(self, status: u16, body: Value) -> Self {
+        Self { status: Some(status), body, ..self }
+    }
+}
+
+/// The size that was found is left out of the message, so that such failures form one group.
+pub(crate) fn check_reply_size(bytes: usize, limit: usize) -> Result<(), ActionError> {
+    if bytes <= limit {
+        return Ok(());
+    }
+    Err(ActionError::permanent(format!(
+        "expected a reply of at most {limit} bytes (the limit `reply_bytes`), found more"
+    )))
+}
