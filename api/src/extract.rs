@@ -127,7 +127,7 @@ fn parse<T: DeserializeOwned>(body: &[u8], nesting: usize) -> Result<T> {
     if !error.is_data() {
         return Err(Problem::malformed(format!("the body is not valid JSON: {message}")));
     }
-    // Keeping track of the place slows parsing down, so it is done only for a body that is known to be wrong.
+    // Recording the place slows parsing down, so it is done only for a body that is known to be wrong.
     let traced = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
     let path = traced.err().map(|error| error.path().to_string()).unwrap_or_default();
     let (place, fault) = match unknown_field(&message) {

@@ -28,7 +28,7 @@ const SWEEP: Duration = Duration::from_secs(1);
 
 /// Runs a scheduler until the node stops. It is unready until it has seen the store.
 pub fn run(node: Node) -> impl Future<Output = ()> + Send {
-    node.readiness.ail(PART, "starting");
+    node.readiness.set_trouble(PART, "starting");
     async move {
         let Some(hints) = node.persist(PART, || node.service.store().hints()).await else { return };
         let (alarms, evidence, muted) = (Alarms::default(), Evidence::default(), BTreeMap::new());
@@ -39,12 +39,12 @@ pub fn run(node: Node) -> impl Future<Output = ()> + Send {
             match scheduler.pass().await {
                 Ok(()) => {
                     if std::mem::take(&mut failures) > 0 {
-                        node.readiness.mend(PART);
+                        node.readiness.clear_trouble(PART);
                     }
                     scheduler.wait().await;
                 }
                 Err(error) => {
-                    if node.readiness.ail(PART, &error) {
+                    if node.readiness.set_trouble(PART, &error) {
                         tracing::warn!(%error, "the scheduler cannot work, and keeps trying");
                     }
                     scheduler.next_sweep = Instant::now();

@@ -16,7 +16,8 @@ pub(crate) const QUEUES: &str = "queues";
 const MUTE: Duration = Duration::from_secs(3);
 
 impl Scheduler {
-    /// Dispatches nothing more until the broker has taken these, or is well and has refused some.
+    /// Returns once the broker has taken the messages, or is healthy and has refused some. Until then the scheduler
+    /// dispatches nothing more.
     pub(crate) async fn publish(&mut self, mut jobs: Vec<Job>) {
         jobs.sort_by_key(|job| job.due);
         if jobs.is_empty() || self.send(&jobs).await.is_ok() {
@@ -34,7 +35,7 @@ impl Scheduler {
         for (lane, outcome) in by_lane.into_keys().zip(outcomes) {
             let Err(error) = outcome else { continue };
             tracing::warn!(%lane, %error, "a queue does not take messages, and will be tried again");
-            self.node.readiness.ail(QUEUES, error);
+            self.node.readiness.set_trouble(QUEUES, error);
             self.muted.insert(lane, Instant::now() + MUTE);
             self.next_sweep = Instant::now();
         }

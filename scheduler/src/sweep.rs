@@ -17,7 +17,7 @@ impl Scheduler {
         let depths = service.depths(&snapshot, &lanes).await?;
         self.muted.retain(|_, until| *until > Instant::now());
         if self.muted.is_empty() {
-            self.node.readiness.mend(QUEUES);
+            self.node.readiness.clear_trouble(QUEUES);
         }
         self.alarms.reset(snapshot.clone(), |lane| self.muted.contains_key(&lane.name()));
         let mut stranded = Vec::new();
@@ -37,7 +37,7 @@ impl Scheduler {
         if depths.iter().any(|depths| depths.epoch < snapshot.epoch()) {
             service.store().announce(snapshot.epoch()).await?;
         }
-        self.node.readiness.mend(PART);
+        self.node.readiness.clear_trouble(PART);
 
         let mut verdicts = Vec::new();
         for (position, lane) in lanes.iter().enumerate() {

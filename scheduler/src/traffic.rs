@@ -52,7 +52,7 @@ mod tests {
     }
 
     #[test]
-    fn a_quiet_fleet_sends_news_at_once() {
+    fn a_quiet_fleet_sends_jobs_at_once() {
         assert_eq!((wait(600, &Lane::FlowDependencies), wait(600, &Lane::Sla)), (0, STEP_MICROS));
     }
 

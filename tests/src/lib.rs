@@ -31,6 +31,6 @@ pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) 
 }
 
 /// Waits until a condition holds.
-pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    eventually(what, async || holds().await.then_some(())).await;
+pub async fn until(what: &str, mut is_met: impl AsyncFnMut() -> bool) {
+    eventually(what, async || is_met().await.then_some(())).await;
 }

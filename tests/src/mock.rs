@@ -37,7 +37,7 @@ pub enum Answer {
     /// The same, after a while.
     After(Duration, u16, Value),
     /// The same, once the mock is [released](Mock::release).
-    Held(u16, Value),
+    OnRelease(u16, Value),
 }
 
 /// It serves every path, on the test's runtime, until it is dropped.
@@ -63,9 +63,9 @@ impl Mock {
             match answer {
                 Answer::Now(..) => {}
                 Answer::After(delay, ..) => tokio::time::sleep(delay).await,
-                Answer::Held(..) => drop(gate.wait_for(|is_open| *is_open).await),
+                Answer::OnRelease(..) => drop(gate.wait_for(|is_open| *is_open).await),
             }
-            let (Answer::Now(status, body) | Answer::After(_, status, body) | Answer::Held(status, body)) = answer;
+            let (Answer::Now(status, body) | Answer::After(_, status, body) | Answer::OnRelease(status, body)) = answer;
             (StatusCode::from_u16(status).expect("a status"), Json(body))
         };
         let routes = Router::new().fallback(handle).layer(DefaultBodyLimit::disable());
@@ -85,7 +85,7 @@ impl Mock {
         self.received()
     }
 
-    /// Lets every held answer go, now and later.
+    /// Lets every waiting answer go, now and later.
     pub fn release(&self) {
         self.released.send_replace(true);
     }

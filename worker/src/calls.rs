@@ -14,9 +14,9 @@ use tracing::Instrument;
 use crate::action::Actions;
 use crate::consumer::Consumer;
 
-/// A message that this worker holds without a free slot is one that another worker cannot take.
+/// Few messages are fetched ahead, as no other worker can take them while they wait here for a slot.
 const PREFETCH: u16 = 4;
-/// How long a job that has one slot waits for more. Calls that get none go round through the scheduler.
+/// How long a job that has one slot waits for more. Calls that get none are deferred and sent again.
 const GATHER: Duration = Duration::from_millis(20);
 
 pub(crate) struct Slots {
@@ -69,7 +69,8 @@ async fn make_calls(
     slots: Vec<Slot>,
 ) -> Result<()> {
     let taken = service.take_calls(job, slots.len() as u32).await;
-    // From here the lease stands for the message, which the broker would not let a slow call hold.
+    // The message is acknowledged before the calls are made, as the broker takes back one that stays unanswered for
+    // long. If this worker dies, the lease expires and the calls become due again.
     receipt.ack().await;
     let Some((mut calls, attempts)) = taken? else { return Ok(()) };
 

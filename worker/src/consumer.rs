@@ -24,7 +24,7 @@ pub(crate) struct Consumer {
 impl Consumer {
     pub fn new(node: &Node, lane: &Lane, queue: String, tasks: TaskTracker) -> Self {
         let (stop, part) = (node.stop.child_token(), format!("consuming {lane}"));
-        node.readiness.ail(&part, "starting");
+        node.readiness.set_trouble(&part, "starting");
         let node = Node { stop: stop.clone(), ..node.clone() };
         Self { node, stop, tasks, lane: lane.to_string(), queue, part, deliveries: None }
     }
@@ -44,7 +44,7 @@ impl Consumer {
                 return None;
             }
             let Some(Delivery { body, receipt }) = self.stop.run_until_cancelled(deliveries.next()).await? else {
-                self.node.readiness.ail(&self.part, "the connection or the queue was lost");
+                self.node.readiness.set_trouble(&self.part, "the connection or the queue was lost");
                 self.deliveries = None;
                 self.node.rest(0).await;
                 continue;
@@ -67,6 +67,6 @@ impl Consumer {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        self.node.readiness.mend(&self.part);
+        self.node.readiness.clear_trouble(&self.part);
     }
 }

@@ -80,10 +80,10 @@ impl Worker {
 
     /// Works until the node stops, and then finishes the work in hand. It is unready until it consumes.
     pub fn run_on(self, node: Node) -> impl Future<Output = ()> + Send {
-        node.readiness.ail(PART, "starting");
+        node.readiness.set_trouble(PART, "starting");
         async move {
             let actions = Arc::new(Actions::new(self.functions, self.others, node.service.limits().clone()));
-            let mut crew = Crew {
+            let mut consumers = Consumers {
                 queues: self.queues,
                 is_only: self.is_only,
                 actions,
@@ -95,12 +95,12 @@ impl Worker {
             let mut snapshots = node.service.snapshots();
             while node.persist("configuration", || node.service.refresh()).await.is_some() {
                 let snapshot = snapshots.borrow_and_update().clone();
-                crew.staff(&snapshot);
-                node.readiness.mend(PART);
+                consumers.follow(&snapshot);
+                node.readiness.clear_trouble(PART);
                 node.stop.run_until_cancelled(tokio::time::timeout(REFRESH, snapshots.changed())).await;
             }
-            crew.tasks.close();
-            if tokio::time::timeout(DRAIN, crew.tasks.wait()).await.is_err() {
+            consumers.tasks.close();
+            if tokio::time::timeout(DRAIN, consumers.tasks.wait()).await.is_err() {
                 tracing::warn!("stopping with work unfinished, which will be done again when its leases expire");
             }
         }
@@ -108,7 +108,7 @@ impl Worker {
 }
 
 /// A running worker: one consumer for each lane that it serves.
-struct Crew {
+struct Consumers {
     queues: Option<Vec<String>>,
     is_only: bool,
     actions: Arc<Actions>,
@@ -128,9 +128,9 @@ struct Share {
     most: u32,
 }
 
-impl Crew {
+impl Consumers {
     /// Starts and stops consumers to match the configuration.
-    fn staff(&mut self, snapshot: &Snapshot) {
+    fn follow(&mut self, snapshot: &Snapshot) {
         let served = snapshot.lanes().into_iter().filter(|lane| self.serves(lane, snapshot));
         let wanted: BTreeMap<_, _> = served.map(|lane| (lane.clone(), share(&lane, snapshot))).collect();
         self.lanes.retain(|lane, (share, _)| wanted.get(lane) == Some(share));

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use casework_runtime::{Duties, Node, Result, Role, RoleArgs};
+use casework_runtime::{Membership, Node, Result, Role, RoleArgs};
 use clap::Parser;
 use futures::FutureExt;
 
@@ -36,14 +36,16 @@ impl Worker {
     pub async fn run_with(self, WorkerArgs { role, queues }: WorkerArgs) -> Result<()> {
         let worker = if queues.is_empty() { self } else { self.queues(queues) };
         let Some((process, node)) = role.join().await? else { return Ok(()) };
-        let duties = Duties { queues: worker.queues.clone().unwrap_or_default(), ..Duties::of(&[Role::Worker]) };
-        warn_of_unknown(&node, &duties.queues).await;
-        process.run(node.clone(), duties, None, worker.run_on(node).boxed()).await;
+        let membership =
+            Membership { queues: worker.queues.clone().unwrap_or_default(), ..Membership::of(&[Role::Worker]) };
+        warn_of_unknown(&node, &membership.queues).await;
+        process.run(node.clone(), membership, None, worker.run_on(node).boxed()).await;
         Ok(())
     }
 }
 
-/// Not an error, as workers may be rolled out before the application that has their queue.
+/// Warns of queues that are not deployed. That is no error, as workers may be rolled out before the
+/// application that has their queue.
 async fn warn_of_unknown(node: &Node, queues: &[String]) {
     let Ok(snapshot) = node.service.refresh().await else { return };
     for error in queues.iter().filter_map(|queue| snapshot.check_queue(queue).err()) {

@@ -11,7 +11,7 @@ use crate::consumer::Consumer;
 
 /// Enough for the timers that are waiting out their last milliseconds, beside the batches that are running.
 const PREFETCH: u16 = 96;
-/// Batches that run at once: one for each partition, by default. More would only hold more cases' locks
+/// Batches that run at once: one for each partition, by default. More would only keep more cases leased
 /// while they queue for the store.
 const BATCHES: usize = 16;
 /// No scheduler sends a job further ahead than this.
@@ -30,10 +30,12 @@ impl Consumer {
                 while let Err(error) = node.service.run(&job).await {
                     tracing::warn!(%error, "a batch of jobs failed, and will be run again");
                     node.rest(FAILURES_OF_REST).await;
-                    // The store may not have seen the job. Dropping it would lose a whole backlog to one outage.
+                    // While the store is unreachable the message is kept and tried again. Acknowledging it would empty
+                    // the queue during an outage, and every job in it would have to be found lost and sent again.
                     if !error.is_unreachable() {
                         break;
                     }
+                    // A stopping worker leaves the message unacknowledged, so the broker gives it to another.
                     if node.stop.is_cancelled() {
                         return;
                     }

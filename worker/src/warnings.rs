@@ -23,20 +23,20 @@ pub(crate) struct Warnings {
 impl Warnings {
     pub fn failed_for_good(&self, action: &Name, error: &str) {
         let error = shorten(error.into(), 300);
-        if self.is_news(action, &error, Instant::now()) {
+        if self.is_new(action, &error, Instant::now()) {
             tracing::warn!(%action, error, "a call has failed for good; more like it go unlogged for a minute");
         }
     }
 
-    fn is_news(&self, action: &Name, error: &str, now: Instant) -> bool {
+    fn is_new(&self, action: &Name, error: &str, now: Instant) -> bool {
         let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
         let recent = failures.entry(action.clone()).or_default();
         recent.retain(|_, logged| now < *logged + QUIET);
-        let is_news = recent.len() < MOST_FAILURES && !recent.contains_key(error);
-        if is_news {
+        let is_new = recent.len() < MOST_FAILURES && !recent.contains_key(error);
+        if is_new {
             recent.insert(error.into(), now);
         }
-        is_news
+        is_new
     }
 
     pub fn check_environment(&self, action: &Action) {
@@ -57,11 +57,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_failure_is_news_once_a_minute() {
+    fn a_failure_is_logged_once_a_minute() {
         let (warnings, start) = (Warnings::default(), Instant::now());
-        let is_news = |error, now| warnings.is_news(&"pay".into(), error, now);
-        assert!(is_news("503", start) && is_news("404", start));
-        assert!(!is_news("503", start + QUIET / 2));
-        assert!(is_news("503", start + QUIET));
+        let is_new = |error, now| warnings.is_new(&"pay".into(), error, now);
+        assert!(is_new("503", start) && is_new("404", start));
+        assert!(!is_new("503", start + QUIET / 2));
+        assert!(is_new("503", start + QUIET));
     }
 }

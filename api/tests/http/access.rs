@@ -39,7 +39,7 @@ async fn guarded() -> Api {
     Api::bare(Api::start().await.node, listed(TOKENS).access(everywhere()).unwrap())
 }
 
-fn holding(api: &Api, token: &str) -> Api {
+fn with_token(api: &Api, token: &str) -> Api {
     api.with("Authorization", &format!("Bearer {token}"))
 }
 
@@ -57,7 +57,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
 
             api.send(&method, &path, ()).await.refused(401, "Authorization: Bearer");
             for (role, token) in ["v-secret", "o-secret", "a-secret"].into_iter().enumerate() {
-                let reply = holding(&api, token).send(&method, &path, ()).await;
+                let reply = with_token(&api, token).send(&method, &path, ()).await;
                 if role < needed {
                     reply.refused(403, name);
                 } else {
@@ -75,7 +75,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
 async fn a_wrong_token_is_refused_without_being_repeated() {
     let api = guarded().await;
     for token in ["a-secre", "a-secrets", "A-SECRET"] {
-        let reply = holding(&api, token).get("/v1/cases").await;
+        let reply = with_token(&api, token).get("/v1/cases").await;
         reply.refused(401, "does not know the token");
         assert_eq!(reply.headers["www-authenticate"], "Bearer");
         assert!(!reply.text.contains(token));
@@ -87,10 +87,10 @@ async fn a_wrong_token_is_refused_without_being_repeated() {
 #[tokio::test]
 async fn only_a_delegate_may_name_another_operator_and_it_keeps_its_role() {
     let api = guarded().await;
-    assert_eq!(holding(&api, "o-secret").by("olga").open("Task", "a").await["created_by"], "olga");
-    holding(&api, "a-secret").by("olga").get("/v1/whoami").await.refused(403, "not a delegate");
+    assert_eq!(with_token(&api, "o-secret").by("olga").open("Task", "a").await["created_by"], "olga");
+    with_token(&api, "a-secret").by("olga").get("/v1/whoami").await.refused(403, "not a delegate");
 
-    let portal = holding(&api, "p:secret");
+    let portal = with_token(&api, "p:secret");
     assert_eq!(portal.open("Task", "b").await["created_by"], "portal");
     let whoami = portal.by("ada").get("/v1/whoami").await.ok();
     assert_eq!(whoami, json!({"operator": "ada", "role": "operator", "delegate": true, "tokens": true}));
@@ -99,7 +99,7 @@ async fn only_a_delegate_may_name_another_operator_and_it_keeps_its_role() {
 #[tokio::test]
 async fn only_an_admin_forces_a_lock_open() {
     let api = guarded().await;
-    let (olga, ada) = (holding(&api, "o-secret"), holding(&api, "a-secret"));
+    let (olga, ada) = (with_token(&api, "o-secret"), with_token(&api, "a-secret"));
     olga.open("Task", "a").await;
     olga.verb("a", "lock", json!({})).await.ok();
     olga.verb("a", "unlock", json!({"force": true})).await.refused(403, "admin");
@@ -144,7 +144,7 @@ async fn without_tokens_a_foreign_host_or_origin_is_refused() {
 #[tokio::test]
 async fn with_tokens_any_host_is_served_and_the_dashboard_needs_none() {
     let api = guarded().await.with("Host", "cases.example.com");
-    holding(&api, "v-secret").get("/v1/cases").await.ok();
+    with_token(&api, "v-secret").get("/v1/cases").await.ok();
     assert_eq!(api.get("/").await.status, 200);
 }
 
@@ -159,8 +159,11 @@ async fn a_file_holds_tokens_or_names_variables_that_do() {
     let file = "- {token: plain, operator: vi, role: viewer}\n\
                 - {token: {env: CARGO_PKG_NAME}, operator: portal, role: admin, delegate: true}";
     let api = Api::bare(Node::in_memory(), from_file(file).unwrap());
-    assert_has(&holding(&api, "plain").get("/v1/whoami").await.ok(), json!({"operator": "vi", "delegate": false}));
-    assert_has(&holding(&api, "casework-api").get("/v1/whoami").await.ok(), json!({"role": "admin", "delegate": true}));
+    assert_has(&with_token(&api, "plain").get("/v1/whoami").await.ok(), json!({"operator": "vi", "delegate": false}));
+    assert_has(
+        &with_token(&api, "casework-api").get("/v1/whoami").await.ok(),
+        json!({"role": "admin", "delegate": true}),
+    );
 }
 
 #[test]

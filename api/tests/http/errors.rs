@@ -110,7 +110,7 @@ async fn a_case_that_stays_leased_gives_503_and_a_damaged_one_500() {
     api.deploy(crate::support::APP).await.ok();
     api.open("Task", "a").await;
     api.open("Task", "b").await;
-    let hold = |id: &str, token| LeaseRequest {
+    let lease = |id: &str, token| LeaseRequest {
         partition: Partition(0),
         token: Token(token),
         ttl: Duration::from_secs(3600),
@@ -118,12 +118,12 @@ async fn a_case_that_stays_leased_gives_503_and_a_damaged_one_500() {
         mail_limit: 0,
     };
 
-    store.lease(&hold("a", 1)).await.unwrap();
+    store.lease(&lease("a", 1)).await.unwrap();
     let busy = api.verb("a", "lock", json!({})).await;
     busy.refused(503, "try again");
     assert_eq!(busy.headers["retry-after"], "1");
 
-    store.lease(&hold("b", 2)).await.unwrap();
+    store.lease(&lease("b", 2)).await.unwrap();
     let damage = Write { id: "b".into(), head: Change::Set("?".into()), ..Write::default() };
     let commit = Commit { leases: vec![Token(2)], writes: vec![damage], ..Commit::new(Partition(0), Token(2)) };
     store.commit(&commit).await.unwrap();

@@ -22,7 +22,7 @@ fn tasks(count: usize) -> Vec<Value> {
 /// The error of the case's broken item, once all that can run has.
 async fn breakage(api: &Api, case: Value) -> Option<String> {
     let id = api.create(case).await.ok()["id"].clone();
-    api.settle().await;
+    api.run_due_work().await;
     api.case(id.as_str().unwrap()).await["broken"][0]["error"].as_str().map(Into::into)
 }
 

@@ -15,7 +15,7 @@ async fn declined() -> Api {
 }
 
 async fn outcome(api: &Api, started: &Value) -> Value {
-    api.settle().await;
+    api.run_due_work().await;
     api.get(&format!("/v1/operations/{}", started["operation"].as_str().unwrap())).await.ok()
 }
 
@@ -104,7 +104,7 @@ async fn a_paused_queue_shows_its_backlog_until_it_is_resumed() {
     assert_has(&queue(&api, "sla").await, backlog);
 
     assert_eq!(api.send("POST", "/v1/queues/sla/resume", ()).await.ok()["paused"], false);
-    api.settle().await;
+    api.run_due_work().await;
     assert_has(&queue(&api, "sla").await, json!({"due": 0, "done": 1, "consumers": 1}));
 }
 

@@ -128,7 +128,7 @@ impl Api {
         self.post("/v1/clock", json!({"advance": duration})).await.ok();
     }
 
-    pub async fn settle(&self) {
+    pub async fn run_due_work(&self) {
         self.advance("0s").await;
     }
 

@@ -85,7 +85,7 @@ async fn resolve_takes_the_steps_long_form() {
         api.create(json!({"type": "Task", "parent": id, "key": "child"})).await.ok();
         api.verb(id, "resolve", json!({"status": "Done"})).await.refused(422, "Resolved");
         api.verb(id, "resolve", body).await.ok();
-        api.settle().await;
+        api.run_due_work().await;
         assert_eq!(api.case(&format!("{id}.child")).await["status"], child);
     }
     api.verb("a", "resolve", json!({"children": "all"})).await.refused(422, "cascade");
@@ -136,7 +136,7 @@ async fn purge_erases_a_resolved_family() {
     api.create(json!({"type": "Task", "parent": "a"})).await.ok();
     assert_eq!(api.verb("a", "purge", json!({})).await.status, 409);
     api.verb("a", "resolve", json!({"children": "cascade"})).await.ok();
-    api.settle().await;
+    api.run_due_work().await;
     api.verb("a", "purge", json!({"revision": 1})).await.refused(409, "revision");
     assert_eq!(api.verb("a", "purge", json!({})).await.ok(), json!({"id": "a", "purged": 2}));
     api.get("/v1/cases/a.1/history").await.refused(404, "a.1");

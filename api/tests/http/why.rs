@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::support::{Api, assert_has, first_assignment};
 
 async fn reasons(api: &Api, id: &str) -> Vec<Value> {
-    api.settle().await;
+    api.run_due_work().await;
     api.get(&format!("/v1/cases/{id}/why")).await.ok()["reasons"].as_array().unwrap().clone()
 }
 

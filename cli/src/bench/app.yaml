@@ -24,7 +24,7 @@ case_types:
   Task:
     index: {customer: =data.customer}
     stages: [{name: Work, steps: [{id: work, assignment: {workbasket: desk}}]}]
-  Held:
+  Untouched:
     stages: [{name: Work, then: wait}]
   Reviewed:
     sla: office

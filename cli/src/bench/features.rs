@@ -50,7 +50,7 @@ impl Tour<'_> {
         let few = count.div_ceil(10);
         let lines: Value =
             (0..1000).map(|n| json!({"sku": format!("SKU-{n:08}"), "text": "x".repeat(50), "price": n})).collect();
-        let big = |n| json!({"type": "Held", "id": format!("big-{n}"), "data": {"lines": lines}});
+        let big = |n| json!({"type": "Untouched", "id": format!("big-{n}"), "data": {"lines": lines}});
         self.rate("creates_of_100_kb", few, each(few, 8, |n| async move { rig.post("/v1/cases", &big(n)).await }))
             .await?;
         self.rate("updates_of_100_kb", few, each(few, 8, |n| update(format!("big-{n}"), n))).await

@@ -29,7 +29,7 @@ pub async fn fan_in(rig: &Rig<'_>, count: usize) -> Result<Figures> {
 
 /// Each link is a family of its own, so nearly every hop crosses partitions.
 pub async fn chain(rig: &Rig<'_>, count: usize) -> Result<Figures> {
-    rig.post("/v1/cases", &json!({"type": "Held", "id": "link-0"})).await?;
+    rig.post("/v1/cases", &json!({"type": "Untouched", "id": "link-0"})).await?;
     for first in (1..=count).step_by(1000) {
         let link =
             |n: usize| json!({"type": "Child", "id": format!("link-{n}"), "depends_on": [format!("link-{}", n - 1)]});
@@ -75,10 +75,10 @@ pub async fn children(rig: &Rig<'_>, count: usize) -> Result<Figures> {
     let starting = timed(async {
         rig.post(
             "/v1/cases",
-            &json!({"type": "Parent", "id": "big", "data": {"child": "Held", "children": vec![0; count]}}),
+            &json!({"type": "Parent", "id": "big", "data": {"child": "Untouched", "children": vec![0; count]}}),
         )
         .await?;
-        rig.until("/v1/cases?type=Held&stage=Work", count).await
+        rig.until("/v1/cases?type=Untouched&stage=Work", count).await
     })
     .await?;
     Ok(whole_and_each(count, starting, timed(resolve_all(rig, "big.", count, "Parent")).await?))
@@ -86,7 +86,7 @@ pub async fn children(rig: &Rig<'_>, count: usize) -> Result<Figures> {
 
 pub async fn dependencies(rig: &Rig<'_>, count: usize) -> Result<Figures> {
     let starting = timed(async {
-        rig.create(count, 1000, |number| json!({"type": "Held", "id": format!("part-{}", number + 1)})).await?;
+        rig.create(count, 1000, |number| json!({"type": "Untouched", "id": format!("part-{}", number + 1)})).await?;
         let depends_on: Vec<_> = (1..=count).map(|number| format!("part-{number}")).collect();
         rig.post("/v1/cases", &json!({"type": "Child", "depends_on": depends_on})).await
     })

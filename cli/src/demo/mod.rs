@@ -40,7 +40,7 @@ pub struct Args {
     /// The loopback address of the dashboard [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, env = "CASEWORK_LISTEN", value_name = "ADDR")]
     listen: Option<SocketAddr>,
-    // It deploys, so an address that happens to be in the environment is not enough.
+    // This is not read from the environment, as the demo deploys over whatever is there.
     /// Drive the fleet whose API is here. Its workers must be on this machine, to reach the examples' actions
     #[arg(long, value_name = "URL")]
     server: Option<String>,

@@ -44,7 +44,7 @@ async fn follow(client: &Client, id: &str, is_paced: bool) -> Result<String> {
         // Histories are read one by one. What happens meanwhile waits a round, or an effect could precede its cause.
         let Clock { now } = client.get("/v1/clock").await?;
         let children: Page<CaseView> = client.get(&format!("/v1/cases?parent={id}")).await?;
-        let mut news = Vec::new();
+        let mut lines = Vec::new();
         for id in children.items.iter().chain([&top]).map(|case| &case.id) {
             let history: Page<HistoryEntry> = client.get(&format!("/v1/cases/{id}/history?limit=200")).await?;
             let case: CaseView = client.get(&format!("/v1/cases/{id}")).await?;
@@ -52,11 +52,11 @@ async fn follow(client: &Client, id: &str, is_paced: bool) -> Result<String> {
             for event in history.items.iter().skip(*seen).take_while(|event| is_finished || event.at < now) {
                 *seen += 1;
                 let is_effect = case.parent.is_some() && matches!(&*event.event, "wait_began" | "stage_entered");
-                news.extend(sentence(&case, event).map(|sentence| (event.at, is_effect, sentence)));
+                lines.extend(sentence(&case, event).map(|sentence| (event.at, is_effect, sentence)));
             }
         }
-        news.sort_by_key(|(at, is_effect, _)| (*at, *is_effect));
-        for (at, _, sentence) in news {
+        lines.sort_by_key(|(at, is_effect, _)| (*at, *is_effect));
+        for (at, _, sentence) in lines {
             print(format!("  {:>4.1}s  {sentence}", (at.millis() - top.created_at.millis()) as f64 / 1000.0))?;
             tokio::time::sleep(if is_paced { LINE_PAUSE } else { Duration::ZERO }).await;
         }

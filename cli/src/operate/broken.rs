@@ -28,9 +28,9 @@ pub enum Command {
     },
     /// Run the broken steps again, and report how many then succeeded
     #[command(after_help = "Example:\n  casework broken retry --action notify --error 503 --dry-run")]
-    Retry(Mend),
+    Retry(Selection),
     /// Go on after the broken steps without running them
-    Skip(Mend),
+    Skip(Selection),
 }
 
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Listing {
 }
 
 #[derive(clap::Args)]
-pub struct Mend {
+pub struct Selection {
     #[command(flatten)]
     filter: Filter,
     /// Take every broken item; needed when there is no filter
@@ -95,7 +95,7 @@ impl Filter {
     }
 }
 
-impl Mend {
+impl Selection {
     /// Counts first, as the server records an operation even for no items.
     async fn run(self, client: &Client, verb: &str) -> Result<ExitCode> {
         let (path, filter) = (format!("/v1/broken/{verb}"), self.filter.fields(client).await?);
@@ -131,7 +131,8 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
         Command::Skip(args) => args.run(client, "skip").await,
         Command::Show { id } => {
             let found = each().filter(&json!({"ids": id}))?.fetch(client, 1).await?.items.pop();
-            let item = found.with_context(|| format!("there is no broken item `{id}`: it may have been mended"))?;
+            let item = found
+                .with_context(|| format!("there is no broken item `{id}`: it may have been retried or skipped"))?;
             let fields = ["id", "case", "type", "queue", "step", "action", "attempts", "at", "error"];
             output::report(client.json(), &item, record(&item, &fields)).map(|()| ExitCode::SUCCESS)
         }

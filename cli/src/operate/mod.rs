@@ -44,7 +44,7 @@ pub enum Command {
     Settings(Remote<config::Settings>),
     /// Show the server's time, or move a manual clock
     Clock(Remote<config::Clock>),
-    /// Check Redis, RabbitMQ or a running fleet, and say how to mend what is wrong
+    /// Check Redis, RabbitMQ or a running fleet, and say how to fix what is wrong
     Doctor(doctor::Args),
 }
 

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_api::AccessArgs;
-use casework_runtime::{Duties, Role, RoleArgs};
+use casework_runtime::{Membership, Role, RoleArgs};
 use casework_worker::{Worker, WorkerArgs};
 
 use self::together::API_ADDRESS;
@@ -42,13 +42,13 @@ pub async fn run(command: Command) -> Result<ExitCode> {
             let access = access.access(role.listen)?;
             if let Some((process, node)) = role.join().await? {
                 let api = casework_api::router(node.clone(), access);
-                process.run(node, Duties::of(&[Role::Api]), Some(api), async {}).await;
+                process.run(node, Membership::of(&[Role::Api]), Some(api), async {}).await;
             }
         }
         Command::Scheduler(role) => {
             if let Some((process, node)) = role.join().await? {
                 let work = casework_scheduler::run(node.clone());
-                process.run(node, Duties::of(&[Role::Scheduler]), None, work).await;
+                process.run(node, Membership::of(&[Role::Scheduler]), None, work).await;
             }
         }
         Command::Worker(args) => Worker::new().run_with(args).await?,

@@ -14,11 +14,11 @@ use crate::app_files;
 
 /// Reading the files again sees every kind of save on every kind of file system, which notifications do not.
 const POLL: Duration = Duration::from_millis(400);
-/// A large application is read less often, so that reading takes no more than this share of the time.
-const DUTY: u32 = 500;
+/// A large application is read less often, with a pause this many times as long as the reading took.
+const PAUSE_PER_READ: u32 = 500;
 const SLOWEST_POLL: Duration = Duration::from_secs(3);
 /// A change must stand this long, so that a save in progress does not become a version.
-const SETTLE: Duration = Duration::from_millis(50);
+const UNCHANGED_FOR: Duration = Duration::from_millis(50);
 
 pub(super) struct Source {
     path: PathBuf,
@@ -53,9 +53,9 @@ impl Source {
         while node.stop.run_until_cancelled(sleep(pause)).await.is_some() {
             let began = Instant::now();
             let read = app_files::read_within(&self.path, &self.limits).map_err(|error| format!("{error:#}"));
-            pause = (began.elapsed() * DUTY).clamp(POLL, SLOWEST_POLL);
+            pause = (began.elapsed() * PAUSE_PER_READ).clamp(POLL, SLOWEST_POLL);
             if read != seen {
-                (seen, pause) = (read, SETTLE);
+                (seen, pause) = (read, UNCHANGED_FOR);
             } else if read != handled {
                 handled = read.clone();
                 match read {

@@ -1,7 +1,7 @@
 //! Several roles in one process.
 
 use casework_api::Access;
-use casework_runtime::{Duties, Node, Process, Role};
+use casework_runtime::{Membership, Node, Process, Role};
 use casework_worker::Worker;
 use futures::future::try_join_all;
 use tokio::task::JoinError;
@@ -22,5 +22,5 @@ pub(crate) fn background(node: &Node, worker: Worker) -> impl Future<Output = ()
 /// Runs all three roles in a process until its node stops.
 pub(crate) async fn serve_all(process: Process, node: Node, worker: Worker, access: Access) {
     let (api, work) = (casework_api::router(node.clone(), access), background(&node, worker));
-    process.run(node, Duties::of(&Role::ALL), Some(api), work).await;
+    process.run(node, Membership::of(&Role::ALL), Some(api), work).await;
 }

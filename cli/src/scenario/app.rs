@@ -4,7 +4,7 @@ use casework_service::model::{Diagnostic, Files, Limits, Node, compile};
 use serde_json::Value;
 
 use super::failure::{Failure, expected};
-use super::file::{Scenario, holds_definitions};
+use super::file::{Scenario, has_definitions};
 use crate::app_files;
 
 const INLINE: &str = "app.yaml";
@@ -18,13 +18,13 @@ pub fn files(scenario: &Scenario, app: Option<&Node>) -> Result<Files, Failure> 
         None => {
             let nearby = [scenario.folder.clone(), scenario.folder.join("..")];
             let missing = "expected `app`, or an application in the scenario's folder or the one above, found neither";
-            nearby.into_iter().find(|folder| holds_definitions(folder)).ok_or_else(|| Failure::at(at, missing))?
+            nearby.into_iter().find(|folder| has_definitions(folder)).ok_or_else(|| Failure::at(at, missing))?
         }
     };
     app_files::read(&path).map_err(|error| Failure::at(at, format!("{error:#}")))
 }
 
-/// The same definitions give the same text wherever they are written, and so no new version.
+/// Writes the definitions as JSON, so that deploying the same ones from another step makes no new version.
 fn inline(app: &Node) -> Files {
     let mut app = app.to_json();
     let actions = app.get_mut("actions").and_then(Value::as_object_mut);

@@ -72,7 +72,7 @@ pub struct Step {
     pub says: Option<String>,
 }
 
-/// Each path gives at least one item, if only a failure.
+/// A path with no scenario gives a failure.
 pub fn find(paths: &[PathBuf]) -> Vec<Found> {
     let within = |path: &PathBuf| {
         let found = if path.is_dir() { search(path) } else { read(path, true) };
@@ -82,7 +82,7 @@ pub fn find(paths: &[PathBuf]) -> Vec<Found> {
 }
 
 /// Whether a folder itself holds a file of an application.
-pub fn holds_definitions(folder: &Path) -> bool {
+pub fn has_definitions(folder: &Path) -> bool {
     let is_definition = |path: &Path| {
         let documents = documents(path).unwrap_or_default();
         !documents.is_empty() && !documents.iter().any(is_scenario)
@@ -104,7 +104,7 @@ fn yaml_files(walk: WalkDir) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
     paths.filter(|path| path.as_ref().map_or(true, |path| path.is_file() && ends_in(path, &DEFINITIONS)))
 }
 
-/// An application has no top-level `steps`, so a scenario whose `scenario` key is misspelt is not passed over.
+/// `steps` also marks a scenario, so that one with a misspelt `scenario` key is reported. No application has it.
 fn is_scenario(document: &Node) -> bool {
     document.get("scenario").or(document.get("steps")).is_some()
 }
@@ -115,7 +115,7 @@ fn documents(path: &Path) -> Result<Vec<Node>, Vec<(usize, String)>> {
         .map_err(|errors| errors.iter().map(|error| (error.line, error.message.clone())).collect())
 }
 
-/// A file that was not asked for by name may be an application's.
+/// A file with no scenario is an error if it was named. One found in a folder is skipped, as it may be an application's.
 fn read(path: &Path, is_named: bool) -> Vec<Found> {
     let found = |document: &Node| Found {
         path: path.into(),

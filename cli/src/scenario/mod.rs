@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
     }
 
-    // Only real servers have something to tidy, so only there does Ctrl-C wait for it.
+    // On real servers Ctrl-C stops the scenarios and waits, so that their namespaces are deleted.
     let stop = CancellationToken::new();
     if servers.is_some() {
         let stop = stop.clone();
@@ -110,7 +110,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(exit(failed == 0))
 }
 
-/// An error here is the servers' and not the scenario's.
+/// Plays one scenario. Its failure is part of the verdict, and an error means that the servers failed.
 async fn judge(found: Found, servers: Option<&Servers>, stop: &CancellationToken) -> Result<Verdict> {
     let Found { path, line, name, scenario } = found;
     let failure = match (scenario, servers) {

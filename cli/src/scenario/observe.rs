@@ -89,7 +89,8 @@ impl Player<'_> {
         failure
     }
 
-    /// A misspelt action would have no calls and use no mock, unnoticed. Only a deploy to come can excuse the name.
+    /// Refuses an action that is not deployed, unless a later step deploys. A misspelt name would otherwise pass
+    /// unnoticed, with no calls and an unused mock.
     fn action<'a>(&self, name: &'a Node, ahead: &[Step]) -> Result<&'a str, Failure> {
         let snapshot = self.service.snapshot();
         let known: Vec<_> = snapshot.catalog.unpinned.actions.keys().map(|name| name.as_str()).collect();

@@ -21,7 +21,7 @@ impl Player<'_> {
         let deployed = self.fetch(deploy, app.unwrap_or(document)).await;
         deployed.map_err(|failure| app::explain(self.scenario, app).unwrap_or(failure))?;
         self.await_consumers().await;
-        self.settle(document).await?;
+        self.run_due_work(document).await?;
 
         for (index, step) in steps.iter().enumerate() {
             let outcome = match self.observe(step, &steps[index..]).await {
@@ -50,11 +50,11 @@ impl Player<'_> {
         if step.name == "deploy" {
             self.await_consumers().await;
         }
-        self.settle(at).await
+        self.run_due_work(at).await
     }
 
-    /// A busy broker can take seconds over a new queue. A job that is sent meanwhile counts as lost, and has used up
-    /// its share of a rate, which would make a scenario's outcome depend on the machine.
+    /// Waits until every queue has a consumer, which can take seconds on a busy broker. A job that is sent sooner counts
+    /// as lost and uses up its share of a rate, which would make a scenario's outcome depend on the machine.
     async fn await_consumers(&self) {
         let all_consumed = async {
             for lane in self.service.snapshot().lanes() {
@@ -68,7 +68,7 @@ impl Player<'_> {
     }
 
     /// Lets everything run that can.
-    async fn settle(&self, at: &Node) -> Result<(), Failure> {
+    async fn run_due_work(&self, at: &Node) -> Result<(), Failure> {
         self.fetch(Request::post(&["clock"], json!({"advance": "0s"})), at).await.map(drop)
     }
 }

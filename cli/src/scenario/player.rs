@@ -66,7 +66,7 @@ impl Reply {
     }
 }
 
-/// A position in the request's JSON, which is one line, means nothing to someone who wrote YAML.
+/// Removes the position in the request's JSON from a message, as it means nothing to someone who wrote YAML.
 fn without_position(detail: &str) -> &str {
     let split = detail.rsplit_once(" at line 1 column ");
     split.filter(|(_, column)| column.parse::<usize>().is_ok()).map_or(detail, |(message, _)| message)

@@ -19,7 +19,7 @@ use super::mocks::Mocks;
 use super::player::Player;
 use crate::roles::background;
 
-/// More than one, so that news between families crosses partitions as it does in production.
+/// More than one, so that letters between families cross partitions as they do in production.
 const PARTITIONS: u16 = 4;
 const STARTUP: Duration = Duration::from_secs(10);
 
@@ -68,7 +68,7 @@ async fn play(scenario: &Scenario, node: &Node) -> Result<Option<Failure>> {
     let api = casework_api::router(node.clone(), Access::open());
     let player = Player { scenario, api, service: node.service.clone(), broker: &*node.broker, mocks };
     let outcome = node.stop.run_until_cancelled(player.play()).await;
-    // A queue that is still being declared would reappear after it has been deleted.
+    // The roles finish starting first, as a queue that is still being declared would reappear after its deletion.
     let began = Instant::now();
     while !node.readiness.troubles().is_empty() && began.elapsed() < STARTUP {
         sleep(Duration::from_millis(10)).await;

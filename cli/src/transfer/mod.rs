@@ -59,7 +59,7 @@ impl Args {
 
 /// The file gets its name only when it is whole and on disk, so a failure leaves an earlier export as it was.
 async fn export(args: &Args) -> Result<ExportSummary> {
-    args.data.as_deref().map(check_holds_data).transpose()?;
+    args.data.as_deref().map(check_has_data).transpose()?;
     let cannot_write = || format!("cannot write {}", args.file.display());
     ensure!(args.file.is_file() || !args.file.exists(), "{}: it is not an ordinary file", cannot_write());
     let folder = args.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -83,12 +83,12 @@ async fn export(args: &Args) -> Result<ExportSummary> {
 }
 
 /// Opening a store where there is none would make one.
-fn check_holds_data(folder: &Path) -> Result<()> {
+fn check_has_data(folder: &Path) -> Result<()> {
     ensure!(folder.is_dir(), "expected the folder of an embedded store, found no folder {}", folder.display());
-    let holds_data = |folder: &Path| folder.join(STORE_FILE).is_file();
-    let below = ["data", ".casework/data"].map(|name| folder.join(name)).into_iter().find(|below| holds_data(below));
+    let has_data = |folder: &Path| folder.join(STORE_FILE).is_file();
+    let below = ["data", ".casework/data"].map(|name| folder.join(name)).into_iter().find(|below| has_data(below));
     let hint = below.map(|below| format!(" (did you mean --data {}?)", below.display())).unwrap_or_default();
-    ensure!(holds_data(folder), "the folder {} holds no casework data{hint}", folder.display());
+    ensure!(has_data(folder), "the folder {} holds no casework data{hint}", folder.display());
     Ok(())
 }
 

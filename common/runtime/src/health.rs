@@ -17,13 +17,13 @@ const CHECK: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// What a process does in the fleet.
-pub struct Duties {
+pub struct Membership {
     pub roles: Vec<Role>,
     /// The queues that a worker is limited to, if any.
     pub queues: Vec<String>,
 }
 
-impl Duties {
+impl Membership {
     pub fn of(roles: &[Role]) -> Self {
         Self { roles: roles.into(), queues: Vec::new() }
     }
@@ -40,7 +40,7 @@ fn every(period: Duration) -> Interval {
 }
 
 /// Logs a server's going and coming back, once each. Returns whether it is up.
-fn announce<T>(server: &str, was_up: bool, health: &Result<T, String>) -> bool {
+fn log_change<T>(server: &str, was_up: bool, health: &Result<T, String>) -> bool {
     match health {
         Ok(_) if !was_up => tracing::info!("the {server} is back"),
         Err(error) if was_up => tracing::warn!(error, "the {server} is down, and will be tried until it is back"),
@@ -55,8 +55,8 @@ impl Node {
         loop {
             checks.tick().await;
             let health = answer("the store", PATIENCE, self.service.health()).await;
-            is_up = announce(STORE, is_up, &health);
-            self.judge(STORE, &health);
+            is_up = log_change(STORE, is_up, &health);
+            self.note_readiness(STORE, &health);
             self.metrics.note_store(health.as_ref().ok());
             if let Ok(health) = health {
                 for risk in health.risks.iter().filter(|risk| !risks.contains(*risk)) {
@@ -67,31 +67,31 @@ impl Node {
         }
     }
 
-    /// The API only writes to the store, so a process that is nothing else stays ready without the broker.
-    pub(crate) async fn watch_broker(&self, duties: &Duties) {
+    /// A process that only serves the API stays ready while the broker is down, as the API writes only to the store.
+    pub(crate) async fn watch_broker(&self, membership: &Membership) {
         let (mut checks, mut is_up) = (every(CHECK), true);
         loop {
             checks.tick().await;
             // The broker bounds its own waits, and giving up sooner would never let a slow connection open.
             let health = self.broker.health().await.map_err(|error| error.to_string());
-            is_up = announce(BROKER, is_up, &health);
-            if duties.needs_broker() {
-                self.judge(BROKER, &health);
+            is_up = log_change(BROKER, is_up, &health);
+            if membership.needs_broker() {
+                self.note_readiness(BROKER, &health);
             }
             self.metrics.note_broker(is_up);
             *self.broker_watch.health.lock() = Some(health);
         }
     }
 
-    fn judge<T>(&self, part: &str, health: &Result<T, String>) {
+    fn note_readiness<T>(&self, part: &str, health: &Result<T, String>) {
         match health {
-            Ok(_) => self.readiness.mend(part),
-            Err(error) => self.readiness.ail(part, error),
+            Ok(_) => self.readiness.clear_trouble(part),
+            Err(error) => self.readiness.set_trouble(part, error),
         };
     }
 
     /// Beats until the node stops, and then leaves the fleet. A beat that fails is simply missed.
-    pub(crate) async fn beat(&self, Duties { roles, queues }: &Duties) {
+    pub(crate) async fn beat(&self, Membership { roles, queues }: &Membership) {
         let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
         let join = || self.service.new_member(roles.clone(), queues.clone(), host.clone());
         let Some(member) = self.persist("joining", join).await else { return };
@@ -101,7 +101,7 @@ impl Node {
             if let Err(error) = answer("the store", PATIENCE, beat).await {
                 tracing::debug!(error, "a heartbeat was missed");
             }
-            self.readiness.mend(MEMBERSHIP);
+            self.readiness.clear_trouble(MEMBERSHIP);
         }
         if !matches!(timeout(CHECK, self.service.leave(&member)).await, Ok(Ok(()))) {
             tracing::debug!("the store was not told of this stop, so the process will show as dead");

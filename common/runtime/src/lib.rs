@@ -1,7 +1,7 @@
 //! What every casework role needs: configuration, health, metrics, reconnecting and draining.
 //!
-//! It never looks inside a case or a job. Learn [`Node`] first, which is a hold on a namespace, then [`Process`], which
-//! gives a node its probes, its heartbeat and its signals.
+//! It never looks inside a case or a job. Learn [`Node`] first, which is a connection to a namespace, then [`Process`],
+//! which gives a node its probes, its heartbeat and its signals.
 
 mod broker_watch;
 mod fleet;
@@ -22,7 +22,7 @@ use std::net::SocketAddr;
 pub use broker_watch::BrokerWatch;
 pub use casework_service::members::{Member, Percentiles, QueueSample, Role, Sample};
 pub use fleet::{BrokerView, FleetView, StoreView};
-pub use health::Duties;
+pub use health::Membership;
 pub use logging::Logging;
 pub use metrics::Metrics;
 pub use node::{Node, Readiness};

@@ -88,7 +88,7 @@ impl Default for Metrics {
             resolved: new(r, "cases_resolved", "Cases resolved"),
             broken: new(r, "items_broken", "Work that became a broken item"),
             parked: new(r, "jobs_parked", "Jobs set to wait behind an operator's lock"),
-            contended: new(r, "lock_contentions", "Records wanted while another lease held them"),
+            contended: new(r, "lock_contentions", "Records wanted while another process had leased them"),
             published: new(r, "jobs_published", "Jobs that the broker confirmed"),
             garbage: new(r, "garbage_messages", "Messages dropped because they were not jobs"),
             breaches: pair(breaches, "milestone", ["goal", "deadline"]),

@@ -1,4 +1,4 @@
-//! One process's hold on a namespace, shared by the roles that it runs.
+//! One process's connection to a namespace, shared by the roles that it runs.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -30,13 +30,13 @@ pub struct Node {
 pub struct Readiness(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Readiness {
-    /// Returns whether the part was well until now.
-    pub fn ail(&self, part: &str, trouble: impl Display) -> bool {
+    /// Returns whether the part had no trouble until now.
+    pub fn set_trouble(&self, part: &str, trouble: impl Display) -> bool {
         self.0.lock().insert(part.into(), trouble.to_string()).is_none()
     }
 
     /// Returns whether the part had a trouble.
-    pub fn mend(&self, part: &str) -> bool {
+    pub fn clear_trouble(&self, part: &str) -> bool {
         self.0.lock().remove(part).is_some()
     }
 
@@ -47,7 +47,7 @@ impl Readiness {
 }
 
 impl Node {
-    /// Its metrics hear nothing from the service, which has an observer of its own.
+    /// The node's metrics will not count the service's work, as a service's observer is set when it is built.
     pub fn new(service: Service, broker: Arc<dyn Broker>) -> Self {
         Self {
             service,
@@ -78,13 +78,13 @@ impl Node {
         loop {
             match self.stop.run_until_cancelled(work()).await? {
                 Ok(result) => {
-                    if self.readiness.mend(part) && failures > 0 {
+                    if self.readiness.clear_trouble(part) && failures > 0 {
                         tracing::info!(part, "working again");
                     }
                     return Some(result);
                 }
                 Err(error) => {
-                    self.readiness.ail(part, &error);
+                    self.readiness.set_trouble(part, &error);
                     if failures == 0 {
                         tracing::warn!(part, %error, "failed, and will be tried until it works");
                     }

@@ -17,11 +17,12 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::health::{BROKER, Duties, MEMBERSHIP, STORE};
+use crate::health::{BROKER, MEMBERSHIP, Membership, STORE};
 use crate::probes::{Probes, Serving};
 use crate::{Error, Metrics, Node, Readiness, Result, Settings, otlp};
 
-/// From a stop to the exit: past a worker's own wait for its jobs, and within the 30 seconds that orchestrators allow.
+/// The longest time from a stop to the exit. It is longer than a worker waits for its jobs, and shorter than the 30
+/// seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(27);
 
 /// A process that serves its probes and heeds SIGTERM and SIGINT. It is unready until it [runs](Self::run) a node.
@@ -53,7 +54,7 @@ impl Process {
         let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         heed_signals(stop.clone()).map_err(Error::Signals)?;
-        readiness.ail(STORE, "starting");
+        readiness.set_trouble(STORE, "starting");
 
         let probes = Arc::new(Probes { readiness, stop, metrics, serving: watch::Sender::new(None) });
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -85,7 +86,7 @@ impl Process {
                 if failures == 0 {
                     tracing::warn!(%error, "waiting for Redis");
                 }
-                self.probes.readiness.ail(STORE, error);
+                self.probes.readiness.set_trouble(STORE, error);
                 tokio::time::sleep(delay::reconnect(failures, fastrand::f64())).await;
                 failures += 1;
             }
@@ -115,21 +116,21 @@ impl Process {
 
     /// Serves `api` beside the probes, and does `work`, which must end soon after the node stops. Returns when the
     /// node has stopped and the work and the requests in hand are over.
-    pub async fn run(self, node: Node, duties: Duties, api: Option<Router>, work: impl Future<Output = ()>) {
-        node.readiness.ail(MEMBERSHIP, "starting");
-        if duties.needs_broker() {
-            node.readiness.ail(BROKER, "starting");
+    pub async fn run(self, node: Node, membership: Membership, api: Option<Router>, work: impl Future<Output = ()>) {
+        node.readiness.set_trouble(MEMBERSHIP, "starting");
+        if membership.needs_broker() {
+            node.readiness.set_trouble(BROKER, "starting");
         }
         self.probes.serving.send_replace(Some(Serving::new(&node, api)));
-        let roles: Vec<_> = duties.roles.iter().map(|role| role.name()).collect();
+        let roles: Vec<_> = membership.roles.iter().map(|role| role.name()).collect();
         tracing::info!(roles = roles.join(","), namespace = &*node.namespace, "started");
 
         let live = async {
-            futures::join!(work, node.beat(&duties).boxed());
+            futures::join!(work, node.beat(&membership).boxed());
             drop(self.listening);
             self.server.await.ok();
         };
-        let watch = async { futures::join!(node.watch_store(), node.watch_broker(&duties)) };
+        let watch = async { futures::join!(node.watch_store(), node.watch_broker(&membership)) };
         let overdue = async {
             node.stop.cancelled().await;
             tokio::time::sleep(DRAIN).await;

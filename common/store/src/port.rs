@@ -89,7 +89,7 @@ pub trait Store: Send + Sync + 'static {
     fn partitions(&self) -> u16;
 
     /// Leases records and loads them with their mail. A record need not exist. An expired lease is taken over, and its
-    /// token can never commit or renew again. A repeat returns the records that the token already holds, or
+    /// token can never commit or renew again. A repeat returns the records that the token has leased, or
     /// fails with [`Error::Fenced`](crate::Error::Fenced) while their lease is expired and not yet recovered.
     async fn lease(&self, request: &LeaseRequest) -> Result<Leased>;
 
@@ -132,12 +132,12 @@ pub trait Store: Send + Sync + 'static {
     async fn health(&self) -> Result<Health>;
 
     /// One bounded piece of a partition's contents, in a form that either backend can [`load`](Self::load), and the
-    /// cursor of the next. Sent and leased jobs appear as due. Pieces come from different moments, and may repeat an
-    /// item: compare [`Depths::commits`] before and after to know that a dump is consistent.
+    /// cursor of the next. Sent and leased jobs appear as due. Pieces come from different moments, and may repeat a
+    /// part: compare [`Depths::commits`] before and after to know that a dump is consistent.
     async fn dump(&self, partition: Partition, cursor: Option<Bytes>) -> Result<(Vec<Dumped>, Option<Bytes>)>;
 
-    /// Writes dumped items, in any order.
-    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()>;
+    /// Writes dumped parts, in any order.
+    async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()>;
 
     /// Erases the namespace, and no other.
     async fn destroy(&self) -> Result<()>;
@@ -149,7 +149,7 @@ pub struct LeaseRequest {
     pub token: Token,
     pub ttl: Duration,
     pub target: Target,
-    /// At most this many parcels of mail are loaded for each record, oldest first.
+    /// At most this many bodies of mail are loaded for each record, oldest first.
     pub mail_limit: u32,
 }
 
@@ -158,7 +158,7 @@ pub enum Target {
     /// These distinct records, all or none. Their due times are left alone, so nothing needs recovering on expiry.
     Records(Vec<RecordId>),
     /// The first `take` jobs of a flight, which ends. A flight that the store does not know yields nothing. Jobs past
-    /// `take`, and those that another lease holds, stay sent as one new flight named by the request's token and
+    /// `take`, and those that another lease has, stay sent as one new flight named by the request's token and
     /// deferred by `backoff`; its `deferrals` is one higher if any job was contended.
     Flight { lane: Lane, flight: Token, take: u32, backoff: Duration },
 }
@@ -169,7 +169,7 @@ pub struct Leased {
     pub epoch: Epoch,
     /// In the order asked for, or of the flight. If it is empty there is no lease to end.
     pub records: Vec<Loaded>,
-    /// How many of the records another lease holds.
+    /// How many of the records another lease has.
     pub contended: u32,
 }
 
@@ -180,7 +180,8 @@ pub struct Loaded {
     pub mail: Vec<Bytes>,
     /// Whether there is mail past the limit.
     pub more_mail: bool,
-    /// 0 for a record in good standing. A job lease that expires raises it to 1, or by 1 if it held that job alone.
+    /// Usually 0. When a lease of jobs expires, a job that had it alone gains a strike, and jobs that shared it are raised
+    /// to one strike, as any of them may be what killed the worker.
     pub strikes: u32,
 }
 
@@ -189,7 +190,7 @@ pub struct Commit {
     pub partition: Partition,
     /// Names this commit's receipt, which lasts a minute.
     pub receipt: Token,
-    /// The leases that fence this commit and end with it. With none, the commit may only post mail.
+    /// The leases that fence this commit and end with it. With none, the commit may only send mail.
     pub leases: Vec<Token>,
     /// At most one for each record, which is either leased or new and named by nobody else. Each leased job must have
     /// one that gives its due time on its lane, as nothing else remembers the job.
@@ -228,7 +229,7 @@ pub struct Write {
     pub head: Change,
     /// Rows to set, or with `None` to delete.
     pub rows: Vec<(RowKey, Option<Bytes>)>,
-    /// How many parcels to drop from the front of the mailbox.
+    /// How many bodies to drop from the front of the mailbox.
     pub consumed: u32,
     /// The due time on each of these lanes; other lanes are left alone. If any mail remains (before this commit's own),
     /// times only move earlier and none is removed, so that mail which came during the lease keeps its wake-up.
@@ -363,7 +364,7 @@ pub struct Recovered {
 pub struct Depths {
     pub now: RealTime,
     pub epoch: Epoch,
-    /// Counts the partition's commits. While it stands still, no record changes and no mail is posted.
+    /// Counts the partition's commits. While it stands still, no record changes and no mail is sent.
     pub commits: u64,
     /// Leases of any kind that have not ended or been recovered.
     pub leases: u32,
@@ -446,7 +447,7 @@ pub struct Health {
     pub risks: Vec<String>,
 }
 
-/// A piece of a dump.
+/// One part of a dump.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Dumped {
     Head {

@@ -15,13 +15,13 @@ pub(crate) struct FaultyBroker(pub Process);
 
 /// What a process's connections hold. The broker takes it all back when the process dies.
 #[derive(Default)]
-pub(crate) struct Holdings {
+pub(crate) struct Connections {
     serial: u64,
     consumers: BTreeMap<u64, BoxStream<'static, Delivery>>,
     receipts: BTreeMap<u64, Box<dyn Acknowledge>>,
 }
 
-/// Names one of a process's [`Holdings`], and lets go of it when dropped.
+/// Names one of a process's [`Connections`], and lets go of it when dropped.
 struct Handle {
     process: Process,
     serial: u64,
@@ -30,18 +30,18 @@ struct Handle {
 
 impl Handle {
     fn new(process: &Process, job: Option<Job>) -> Self {
-        let mut holdings = process.holdings.lock();
-        holdings.serial += 1;
-        Self { process: process.clone(), serial: holdings.serial, job }
+        let mut connections = process.connections.lock();
+        connections.serial += 1;
+        Self { process: process.clone(), serial: connections.serial, job }
     }
 
     fn poll(&self, context: &mut std::task::Context) -> Poll<Option<Delivery>> {
         let polled =
-            self.process.holdings.lock().consumers.get_mut(&self.serial).map(|all| all.poll_next_unpin(context));
+            self.process.connections.lock().consumers.get_mut(&self.serial).map(|all| all.poll_next_unpin(context));
         polled.unwrap_or(Poll::Pending).map(|delivery| {
             let Delivery { body, receipt } = delivery?;
             let handle = Handle::new(&self.process, serde_json::from_slice(&body).ok());
-            self.process.holdings.lock().receipts.insert(handle.serial, receipt);
+            self.process.connections.lock().receipts.insert(handle.serial, receipt);
             Some(Delivery { body, receipt: Box::new(handle) })
         })
     }
@@ -49,9 +49,9 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let mut holdings = self.process.holdings.lock();
-        holdings.consumers.remove(&self.serial);
-        holdings.receipts.remove(&self.serial);
+        let mut connections = self.process.connections.lock();
+        connections.consumers.remove(&self.serial);
+        connections.receipts.remove(&self.serial);
     }
 }
 
@@ -61,7 +61,7 @@ impl Acknowledge for Handle {
         let process = &self.process;
         self.job.iter().for_each(|job| process.world.witness_ack(process, job));
         let ack = || async {
-            let receipt = process.holdings.lock().receipts.remove(&self.serial);
+            let receipt = process.connections.lock().receipts.remove(&self.serial);
             if let Some(receipt) = receipt {
                 receipt.ack().await;
             }
@@ -111,7 +111,7 @@ impl Broker for FaultyBroker {
         let consume = || async {
             let (deliveries, handle) =
                 (self.0.world.broker.consume(queue, prefetch).await?, Handle::new(&self.0, None));
-            self.0.holdings.lock().consumers.insert(handle.serial, deliveries);
+            self.0.connections.lock().consumers.insert(handle.serial, deliveries);
             Ok(futures::stream::poll_fn(move |context| handle.poll(context)).boxed())
         };
         self.ask(consume).await

@@ -49,12 +49,12 @@ pub enum Fault {
     /// Only this step is slow.
     Delay(Duration),
     /// This step waits until its [`Trap`] is dropped.
-    Hold,
+    Block,
     /// The process is told that the server is unreachable.
     Fail,
     /// Before a step: the reply is lost and the request is sent again, as the Redis store does by itself.
     Repeat,
-    /// Before a commit or a publish: it fails, and lands this much later all the same.
+    /// Before a commit or a publish: it fails, and takes effect this much later all the same.
     Straggle(Duration),
     /// Before a publish: it is confirmed, and the broker then loses it.
     Lose,
@@ -89,7 +89,7 @@ impl fmt::Display for Step<'_> {
             Self::Commit(commit) => {
                 commit.leases.iter().try_for_each(|token| write!(f, " {token}"))?;
                 commit.writes.iter().try_for_each(|write| write!(f, " {} {:?}", write.id, write.due))?;
-                commit.mail.iter().try_for_each(|parcel| write!(f, " mail to {}", parcel.to))
+                commit.mail.iter().try_for_each(|mail| write!(f, " mail to {}", mail.to))
             }
             _ => Ok(()),
         }
@@ -102,7 +102,7 @@ impl Fault {
             Self::Crash => "crash",
             Self::Freeze(_) => "freeze",
             Self::Delay(_) => "delay",
-            Self::Hold => "hold",
+            Self::Block => "block",
             Self::Fail => "fail",
             Self::Repeat => "repeat",
             Self::Straggle(_) => "straggle",
@@ -119,7 +119,7 @@ pub(crate) struct Rule {
     pub released: CancellationToken,
 }
 
-/// Dropping it lets a held step go on, or withdraws a fault that has not struck.
+/// Dropping it lets a blocked step go on, or withdraws a fault that has not struck.
 pub struct Trap {
     pub(crate) sprung: CancellationToken,
     pub(crate) released: CancellationToken,

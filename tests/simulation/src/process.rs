@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::broker::{FaultyBroker, Holdings};
+use crate::broker::{Connections, FaultyBroker};
 use crate::store::FaultyStore;
 use crate::{Fault, Phase, Point, Step, World, millis, workload};
 
@@ -37,7 +37,7 @@ pub struct Life {
     pub(crate) world: World,
     pub(crate) number: usize,
     pub(crate) dead: CancellationToken,
-    pub(crate) holdings: Mutex<Holdings>,
+    pub(crate) connections: Mutex<Connections>,
     stop: CancellationToken,
     thaws_at: Mutex<Instant>,
 }
@@ -63,7 +63,7 @@ impl World {
             world: self.clone(),
             number: self.state().started,
             dead: CancellationToken::new(),
-            holdings: Mutex::default(),
+            connections: Mutex::default(),
             stop: CancellationToken::new(),
             thaws_at: Mutex::new(Instant::now()),
         };
@@ -126,7 +126,7 @@ impl Process {
             self.world.note(format_args!("{self} ends"));
             self.dead.cancel();
             self.stop.cancel();
-            drop(std::mem::take(&mut *self.holdings.lock()));
+            drop(std::mem::take(&mut *self.connections.lock()));
         }
     }
 
@@ -170,7 +170,7 @@ impl Process {
             Fault::Crash => self.kill(),
             Fault::Freeze(duration) => self.freeze(duration),
             Fault::Delay(duration) => tokio::time::sleep(duration).await,
-            Fault::Hold => released?.cancelled().await,
+            Fault::Block => released?.cancelled().await,
             Fault::Fail | Fault::Repeat | Fault::Straggle(_) | Fault::Lose => return Some(fault),
         }
         self.running().await;

@@ -27,7 +27,7 @@ impl FaultyStore {
     }
 }
 
-async fn land(world: &World, commit: &Commit) -> Result<()> {
+async fn apply(world: &World, commit: &Commit) -> Result<()> {
     if world.state().is_full && !commit.frees {
         world.reach("refused by a full store");
         return Err(Error::Full);
@@ -72,12 +72,12 @@ impl Store for FaultyStore {
             let (world, commit) = (world.clone(), commit.clone());
             tokio::spawn(async move {
                 tokio::time::sleep(delay).await;
-                if land(&world, &commit).await.is_ok() {
-                    world.reach("a commit landed after its time-out");
+                if apply(&world, &commit).await.is_ok() {
+                    world.reach("a commit was applied after its time-out");
                 }
             });
         }
-        let outcome = self.0.take(step, fault, || land(world, commit)).await;
+        let outcome = self.0.take(step, fault, || apply(world, commit)).await;
         world.witness_outcome(&self.0, commit);
         outcome.unwrap_or_else(unreachable)
     }
@@ -125,8 +125,8 @@ impl Store for FaultyStore {
         self.real().dump(partition, cursor).await
     }
 
-    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
-        self.real().load(partition, items).await
+    async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()> {
+        self.real().load(partition, parts).await
     }
 
     async fn destroy(&self) -> Result<()> {

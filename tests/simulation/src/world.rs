@@ -167,7 +167,7 @@ impl World {
         Trap { sprung, released }
     }
 
-    /// The fault at a point, if any, and what ends it if it is a hold.
+    /// The fault at a point, if any, and what ends it if it blocks.
     pub(crate) fn fault_at(&self, point: &Point) -> Option<(Fault, Option<CancellationToken>)> {
         let state = &mut *self.state();
         state.rules.retain(|rule| !rule.released.is_cancelled());

@@ -127,7 +127,7 @@ impl Session {
 
 struct Receipt {
     session: Arc<Session>,
-    /// Settling a tag twice would close the channel.
+    /// Acknowledging or rejecting a tag twice would close the channel.
     owed: Option<DeliveryTag>,
 }
 

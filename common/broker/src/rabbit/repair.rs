@@ -48,7 +48,7 @@ impl Repairs {
 async fn delete_if_leaderless(address: &Address, name: &ShortString) -> lapin::Result<()> {
     let (began, purpose) = (Instant::now(), format!("casework repair of {name}"));
     let deleting = address.connect(&purpose).await?.create_channel().await?;
-    // One repairer in the whole fleet: a second delete that lands on the new queue can leave RabbitMQ unable to
+    // One repairer in the whole fleet: a second delete that reaches the new queue can leave RabbitMQ unable to
     // declare that name at all. Only one connection can hold an exclusive queue, which goes when it closes.
     let lock = ShortString::try_new(format!("{name}#repair")).map_err(std::io::Error::other)?;
     let exclusive = QueueDeclareOptions { exclusive: true, ..Default::default() };

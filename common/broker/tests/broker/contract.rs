@@ -3,7 +3,7 @@
 use casework_broker::{Broker, MemoryBroker, Message, RabbitBroker};
 use casework_servers::{RabbitMq, namespace};
 
-use crate::{QUEUE, ends, eventually, message, next, numbered, settles_at, soon, take};
+use crate::{QUEUE, comes_to, ends, eventually, message, next, numbered, soon, take};
 
 macro_rules! contract {
     ($($name:ident),* $(,)?) => {
@@ -72,16 +72,16 @@ async fn looking_creates_nothing(broker: &dyn Broker) {
 async fn a_consumer_holds_no_more_than_its_prefetch(broker: &dyn Broker) {
     broker.publish(&numbered(0..5)).await.unwrap();
     let mut deliveries = broker.consume(QUEUE, 2).await.unwrap();
-    let _held = next(&mut deliveries).await;
-    settles_at(broker, 3, 1).await;
+    let _unacknowledged = next(&mut deliveries).await;
+    comes_to(broker, 3, 1).await;
     assert_eq!(take(&mut deliveries).await, 1);
-    settles_at(broker, 2, 1).await;
+    comes_to(broker, 2, 1).await;
 }
 
 async fn consumers_with_room_share_the_messages(broker: &dyn Broker) {
     let mut first = broker.consume(QUEUE, 10).await.unwrap();
     let mut second = broker.consume(QUEUE, 10).await.unwrap();
-    settles_at(broker, 0, 2).await;
+    comes_to(broker, 0, 2).await;
     broker.publish(&numbered(0..6)).await.unwrap();
     for _ in 0..3 {
         assert_ne!(take(&mut first).await, take(&mut second).await);
@@ -103,7 +103,7 @@ async fn a_dropped_stream_returns_only_what_it_had_not_yielded(broker: &dyn Brok
     eventually(async || broker.inspect(QUEUE).await.unwrap().unwrap().ready == 2).await;
     finished.receipt.ack().await;
     drop(abandoned);
-    settles_at(broker, 3, 0).await;
+    comes_to(broker, 3, 0).await;
 
     let mut deliveries = broker.consume(QUEUE, 10).await.unwrap();
     let mut left = [take(&mut deliveries).await, take(&mut deliveries).await, take(&mut deliveries).await];
@@ -114,22 +114,22 @@ async fn a_dropped_stream_returns_only_what_it_had_not_yielded(broker: &dyn Brok
 async fn a_purge_drops_only_ready_messages(broker: &dyn Broker) {
     broker.publish(&numbered(0..3)).await.unwrap();
     let mut deliveries = broker.consume(QUEUE, 1).await.unwrap();
-    let held = next(&mut deliveries).await;
+    let unacknowledged = next(&mut deliveries).await;
     broker.purge(QUEUE).await.unwrap();
-    settles_at(broker, 0, 1).await;
-    drop(held);
+    comes_to(broker, 0, 1).await;
+    drop(unacknowledged);
     assert_eq!(take(&mut deliveries).await, 0);
 }
 
 async fn deleting_a_queue_ends_its_streams_and_the_next_use_creates_it(broker: &dyn Broker) {
     broker.publish(&numbered(0..2)).await.unwrap();
     let mut deliveries = broker.consume(QUEUE, 1).await.unwrap();
-    let held = next(&mut deliveries).await;
+    let unacknowledged = next(&mut deliveries).await;
     broker.delete(QUEUE).await.unwrap();
     ends(deliveries).await;
 
     broker.publish(&numbered(2..3)).await.unwrap();
-    drop(held);
+    drop(unacknowledged);
     assert_eq!(take(&mut broker.consume(QUEUE, 1).await.unwrap()).await, 2);
 }
 

@@ -25,7 +25,7 @@ async fn eventually(condition: impl AsyncFn() -> bool) {
     .await;
 }
 
-async fn settles_at(broker: &dyn Broker, ready: u64, consumers: u32) {
+async fn comes_to(broker: &dyn Broker, ready: u64, consumers: u32) {
     eventually(async || broker.inspect(QUEUE).await.unwrap() == Some(QueueState { ready, consumers })).await;
 }
 

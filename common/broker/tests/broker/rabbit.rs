@@ -4,7 +4,7 @@ use casework_broker::{Broker, Error, RabbitBroker};
 use casework_servers::{PASSWORD, Proxy, RabbitMq, namespace};
 use futures::future::join_all;
 
-use crate::{QUEUE, ends, eventually, message, next, numbered, settles_at, soon, take};
+use crate::{QUEUE, comes_to, ends, eventually, message, next, numbered, soon, take};
 
 fn connect(url: &str) -> RabbitBroker {
     RabbitBroker::new(url, &namespace()).unwrap()
@@ -41,7 +41,7 @@ async fn a_queue_deleted_by_someone_else_fails_one_publish_and_is_created_again(
 
     let error = broker.publish(&[message("kept", 1), message(QUEUE, 1)]).await.unwrap_err();
     assert!(matches!(&error, Error::Refused(why) if why.contains("jobs was missing")), "{error}");
-    settles_at(&other, 0, 0).await;
+    comes_to(&other, 0, 0).await;
     broker.publish(&numbered(2..3)).await.unwrap();
     assert_eq!(take(&mut other.consume(QUEUE, 1).await.unwrap()).await, 2);
 }
@@ -53,14 +53,14 @@ async fn a_confirmed_message_survives_a_crash_and_an_empty_broker_is_filled_agai
     let broker = RabbitBroker::new(&server.url(), "shop").unwrap();
     broker.publish(&numbered(5..6)).await.unwrap();
     let mut deliveries = broker.consume(QUEUE, 1).await.unwrap();
-    let held = next(&mut deliveries).await;
+    let unacknowledged = next(&mut deliveries).await;
     assert_eq!(aside(|| server.ctl(&["list_queues", "name", "type", "durable"])), "shop.jobs\tquorum\ttrue");
     // RabbitMQ takes up to a second to write down that a new queue has a log.
     aside(|| server.ctl(&["eval", "[dets:sync(Table) || Table <- dets:all()]."]));
 
     aside(|| server.kill());
     ends(deliveries).await;
-    held.receipt.ack().await;
+    unacknowledged.receipt.ack().await;
     assert!(matches!(broker.health().await, Err(Error::Unreachable(_))));
     aside(|| server.restart());
     assert_eq!(take(&mut broker.consume(QUEUE, 1).await.unwrap()).await, 5);
@@ -88,7 +88,7 @@ async fn a_memory_alarm_stops_only_publishing_and_opens_no_more_connections() {
     for number in 0..3 {
         assert_eq!(take(&mut deliveries).await, number);
     }
-    settles_at(&broker, 0, 1).await;
+    comes_to(&broker, 0, 1).await;
     let connections = aside(|| server.ctl(&["list_connections", "client_properties"]));
     assert_eq!(connections.matches("casework t").count(), 3, "{connections}");
 
@@ -105,7 +105,7 @@ async fn a_black_hole_fails_every_call_and_ends_streams_until_it_heals() {
     let [broker, newcomer] = [(); 2].map(|()| connect(&proxy.route(&server.url())));
     works(&broker).await;
     let deliveries = broker.consume(QUEUE, 1).await.unwrap();
-    settles_at(&broker, 0, 1).await;
+    comes_to(&broker, 0, 1).await;
 
     proxy.black_hole();
     let batch = numbered(0..1);
@@ -129,7 +129,7 @@ async fn a_cut_connection_returns_the_messages_in_hand() {
     let broker = connect(&proxy.route(&server.url()));
     broker.publish(&numbered(9..10)).await.unwrap();
     let mut deliveries = broker.consume(QUEUE, 1).await.unwrap();
-    let _held = next(&mut deliveries).await;
+    let _unacknowledged = next(&mut deliveries).await;
     proxy.cut();
     ends(deliveries).await;
     proxy.heal();
@@ -196,6 +196,6 @@ async fn a_consumer_that_its_queue_has_forgotten_is_replaced() {
     );
     aside(|| server.ctl(&["eval", &forget]));
     broker.publish(&numbered(1..2)).await.unwrap();
-    settles_at(&broker, 1, 0).await;
+    comes_to(&broker, 1, 0).await;
     assert_eq!(take(&mut deliveries).await, 1);
 }

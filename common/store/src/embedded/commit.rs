@@ -24,10 +24,10 @@ impl Shard {
         for write in &commit.writes {
             self.write(write, effects);
         }
-        for parcel in &commit.mail {
-            self.records.post(&parcel.to, &parcel.body, effects);
-            for lane in &parcel.lanes {
-                self.lanes.open(lane).jobs.hasten(&parcel.to, parcel.at, effects);
+        for mail in &commit.mail {
+            self.records.append_mail(&mail.to, &mail.body, effects);
+            for lane in &mail.lanes {
+                self.lanes.open(lane).jobs.hasten(&mail.to, mail.at, effects);
             }
         }
         for entry in &commit.unindex {
@@ -48,9 +48,9 @@ impl Shard {
         if self.leases.contains(keep.token) && !ending.contains(&keep.token) {
             return Err(Error::Refused(format!("expected a new token, found that {} names a lease", keep.token)));
         }
-        let taken = |id: &&_| self.leases.live_holder(id, now).is_some_and(|holder| !ending.contains(&holder));
+        let taken = |id: &&_| self.leases.live_owner(id, now).is_some_and(|owner| !ending.contains(&owner));
         match keep.ids.iter().find(taken) {
-            Some(id) => Err(Error::Refused(format!("expected to keep `{id}`, found that another lease holds it"))),
+            Some(id) => Err(Error::Refused(format!("expected to keep `{id}`, found that another lease has it"))),
             None => Ok(()),
         }
     }

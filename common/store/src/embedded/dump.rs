@@ -1,4 +1,4 @@
-//! A partition's contents on their way out and in: as a dump's items, and from the disk.
+//! A partition's contents on their way out and in: as a dump's parts, and from the disk.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
@@ -9,21 +9,21 @@ use super::effects::{Effects, Key, Value};
 use super::shard::Shard;
 use crate::{Dumped, Epoch, Error, Result};
 
-/// A piece ends once it has this many items, or this many bytes of values.
+/// A piece ends once it has this many parts, or this many bytes of values.
 const PIECE_ITEMS: usize = 1000;
 const PIECE_BYTES: usize = 4 << 20;
 
-type Items<'a> = Box<dyn Iterator<Item = Dumped> + 'a>;
+type Parts<'a> = Box<dyn Iterator<Item = Dumped> + 'a>;
 
 impl Shard {
-    /// The cursor is the key of the last item given.
+    /// The cursor is the key of the last part given.
     pub fn dump(&self, cursor: Option<&[u8]>) -> Result<(Vec<Dumped>, Option<Bytes>)> {
         let bad_cursor = |error| Error::Refused(format!("expected a cursor from this store, found: {error}"));
         let last: Option<Key> = cursor.map(postcard::from_bytes).transpose().map_err(bad_cursor)?;
         let (mut piece, mut bytes) = (Vec::new(), 0);
-        for item in self.items_after(last.as_ref()) {
-            let (key, size) = key_and_size(&item);
-            piece.push(item);
+        for part in self.parts_after(last.as_ref()) {
+            let (key, size) = key_and_size(&part);
+            piece.push(part);
             bytes += size;
             if piece.len() >= PIECE_ITEMS || bytes >= PIECE_BYTES {
                 return Ok((piece, Some(postcard::to_stdvec(&key).map_err(bad_cursor)?.into())));
@@ -32,8 +32,8 @@ impl Shard {
         Ok((piece, None))
     }
 
-    /// Goes through the kinds of item in the order of [`Key`]'s variants.
-    fn items_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Dumped> + 'a {
+    /// Goes through the kinds of part in the order of [`Key`]'s variants.
+    fn parts_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Dumped> + 'a {
         let (mut head, mut row, mut mail, mut strikes) = (Unbounded, Unbounded, Unbounded, Unbounded);
         let (mut due, mut entry) = (None, None);
         let finished;
@@ -49,7 +49,7 @@ impl Shard {
         }
         let records = &self.records;
         let lanes = from(&self.lanes.0, due.map_or(Unbounded, |(lane, _)| Included(lane.clone())));
-        let kinds: [Items<'a>; 7] = [
+        let kinds: [Parts<'a>; 7] = [
             Box::new((self.epoch > Epoch(0)).then_some(Dumped::Epoch(self.epoch)).into_iter()),
             Box::new(from(&records.heads, head).map(|(id, value)| Dumped::Head { id, value: value.clone() })),
             Box::new(from(&records.rows, row).map(|((id, key), value)| Dumped::Row { id, key, value: value.clone() })),
@@ -66,14 +66,14 @@ impl Shard {
         kinds.into_iter().skip(finished).flatten()
     }
 
-    pub fn load(&mut self, items: &[Dumped], effects: &mut Effects) {
-        for item in items {
-            match item {
+    pub fn load(&mut self, parts: &[Dumped], effects: &mut Effects) {
+        for part in parts {
+            match part {
                 Dumped::Head { id, value } => self.records.set_head(id, Some(value), effects),
                 Dumped::Row { id, key, value } => self.records.set_row(id, key, Some(value), effects),
                 Dumped::Mail { id, bodies } => {
                     self.records.consume(id, u32::MAX, effects);
-                    bodies.iter().for_each(|body| self.records.post(id, body, effects));
+                    bodies.iter().for_each(|body| self.records.append_mail(id, body, effects));
                 }
                 Dumped::Due { id, lane, at } => self.lanes.open(lane).jobs.hasten(id, *at, effects),
                 Dumped::Strikes { id, count } => self.records.set_strikes(id, *count, effects),
@@ -91,7 +91,7 @@ impl Shard {
             (Key::Epoch, Value::Count(epoch)) => self.epoch = Epoch(epoch),
             (Key::Head(id), Value::Bytes(value)) => self.records.set_head(&id, Some(&value), effects),
             (Key::Row(id, key), Value::Bytes(value)) => self.records.set_row(&id, &key, Some(&value), effects),
-            (Key::Mail(id, number), Value::Bytes(body)) => self.records.set_parcel(&id, number, &body, effects),
+            (Key::Mail(id, number), Value::Bytes(body)) => self.records.set_mail(&id, number, &body, effects),
             (Key::Strikes(id), Value::Count(count)) => self.records.set_strikes(&id, count as u32, effects),
             (Key::Due(lane, id), Value::Time(at)) => self.lanes.open(&lane).jobs.hasten(&id, at, effects),
             (Key::Entry(entry), Value::Present) => self.index.add(&entry, effects),
@@ -105,8 +105,8 @@ fn from<K: Ord + Clone, V>(map: &BTreeMap<K, V>, start: Bound<K>) -> impl Iterat
     map.range((start, Unbounded)).map(|(key, value)| (key.clone(), value))
 }
 
-fn key_and_size(item: &Dumped) -> (Key, usize) {
-    match item {
+fn key_and_size(part: &Dumped) -> (Key, usize) {
+    match part {
         Dumped::Epoch(_) => (Key::Epoch, 0),
         Dumped::Head { id, value } => (Key::Head(id.clone()), value.len()),
         Dumped::Row { id, key, value } => (Key::Row(id.clone(), key.clone()), value.len()),

@@ -13,7 +13,7 @@ pub(super) enum Key {
     Epoch,
     Head(RecordId),
     Row(RecordId, RowKey),
-    /// Parcels are numbered so that posting one costs the same however long the mailbox is.
+    /// Mail is numbered so that adding to it costs the same however long the mailbox is.
     Mail(RecordId, u64),
     Strikes(RecordId),
     Due(Lane, RecordId),

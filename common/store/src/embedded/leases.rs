@@ -19,7 +19,7 @@ pub(super) struct Lease {
 #[derive(Default)]
 pub(super) struct Leases {
     all: BTreeMap<Token, Lease>,
-    holders: BTreeMap<RecordId, Token>,
+    owners: BTreeMap<RecordId, Token>,
     expiries: BTreeSet<(RealTime, Token)>,
 }
 
@@ -41,12 +41,12 @@ impl Leases {
     }
 
     /// The lease that has a record, even if it has expired.
-    pub fn holder(&self, id: &RecordId) -> Option<Token> {
-        self.holders.get(id).copied()
+    pub fn owner(&self, id: &RecordId) -> Option<Token> {
+        self.owners.get(id).copied()
     }
 
-    pub fn live_holder(&self, id: &RecordId, now: RealTime) -> Option<Token> {
-        self.holder(id).filter(|token| self.is_live(*token, now))
+    pub fn live_owner(&self, id: &RecordId, now: RealTime) -> Option<Token> {
+        self.owner(id).filter(|token| self.is_live(*token, now))
     }
 
     pub fn first_expired(&self, now: RealTime) -> Option<Token> {
@@ -54,7 +54,7 @@ impl Leases {
     }
 
     pub fn insert(&mut self, token: Token, lease: Lease) {
-        self.holders.extend(lease.ids.iter().map(|id| (id.clone(), token)));
+        self.owners.extend(lease.ids.iter().map(|id| (id.clone(), token)));
         self.expiries.insert((lease.expires, token));
         self.all.insert(token, lease);
     }
@@ -63,7 +63,7 @@ impl Leases {
         let lease = self.all.remove(&token)?;
         self.expiries.remove(&(lease.expires, token));
         for id in &lease.ids {
-            self.holders.remove(id);
+            self.owners.remove(id);
         }
         Some(lease)
     }

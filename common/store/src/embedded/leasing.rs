@@ -11,10 +11,10 @@ impl Shard {
     pub fn lease(&mut self, request: &LeaseRequest, now: RealTime, effects: &mut Effects) -> Result<Leased> {
         let (token, expires) = (request.token, later(now, request.ttl));
         let contended = match (self.leases.get(token), &request.target) {
-            (Some(held), _) if held.expires <= now => return Err(Error::Fenced),
-            (Some(held), _) => held.contended,
+            (Some(lease), _) if lease.expires <= now => return Err(Error::Fenced),
+            (Some(lease), _) => lease.contended,
             (None, Target::Records(ids)) => {
-                let contended = ids.iter().filter(|id| self.leases.live_holder(id, now).is_some()).count() as u32;
+                let contended = ids.iter().filter(|id| self.leases.live_owner(id, now).is_some()).count() as u32;
                 if contended == 0 {
                     let lease = Lease { ids: ids.clone(), expires, jobs: None, contended };
                     self.grant(token, lease, effects);
@@ -40,8 +40,8 @@ impl Shard {
                 None => 0,
             },
         };
-        let held = self.leases.get(token).map_or(&[][..], |lease| &lease.ids);
-        let records = held.iter().map(|id| self.records.load(id, request.mail_limit)).collect();
+        let ids = self.leases.get(token).map_or(&[][..], |lease| &lease.ids);
+        let records = ids.iter().map(|id| self.records.load(id, request.mail_limit)).collect();
         Ok(Leased { now, epoch: self.epoch, records, contended })
     }
 
@@ -49,7 +49,7 @@ impl Shard {
     fn split(&self, jobs: &FlightJobs, take: u32, now: RealTime) -> (Vec<RecordId>, u32, FlightJobs) {
         let (wanted, beyond) = jobs.ids.split_at(jobs.ids.len().min(take as usize));
         let (free, mut left): (Vec<_>, Vec<_>) =
-            wanted.iter().cloned().partition(|id| self.leases.live_holder(id, now).is_none());
+            wanted.iter().cloned().partition(|id| self.leases.live_owner(id, now).is_none());
         let contended = left.len() as u32;
         left.extend_from_slice(beyond);
         let deferrals = jobs.deferrals.saturating_add(u32::from(contended > 0));
@@ -72,13 +72,13 @@ impl Shard {
         }))
     }
 
-    /// Starts a lease, unless it is of nothing. The token must be free, and no live lease may hold its records.
+    /// Starts a lease, unless it is of nothing. The token must be free, and no live lease may have its records.
     pub fn grant(&mut self, token: Token, lease: Lease, effects: &mut Effects) {
         if lease.ids.is_empty() {
             return;
         }
         for id in &lease.ids {
-            if let Some(expired) = self.leases.holder(id) {
+            if let Some(expired) = self.leases.owner(id) {
                 self.expire(expired, effects);
             }
         }

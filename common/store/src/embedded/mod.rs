@@ -2,7 +2,7 @@
 //!
 //! Every step runs on ordered structures in memory, under one lock. On disk, a step also queues its durable changes
 //! for a writer thread, and no answer leaves before all that it could have seen is flushed. Leases, flights, receipts
-//! and counters are never written: they end with the process, as does everyone who could hold one.
+//! and counters are never written: they end with the process, as does everyone who could have one.
 
 mod clock;
 mod commit;
@@ -219,8 +219,8 @@ impl Store for EmbeddedStore {
     }
 
     async fn health(&self) -> Result<Health> {
-        let held = |state: &mut State| state.shards.iter().map(|(shard, _)| shard.records.bytes as u64).sum();
-        let used_bytes = self.locked(|state| Ok((held(state), 0))).await?;
+        let bytes = |state: &mut State| state.shards.iter().map(|(shard, _)| shard.records.bytes as u64).sum();
+        let used_bytes = self.locked(|state| Ok((bytes(state), 0))).await?;
         let (description, risks) = match &self.dir {
             Some(dir) => (format!("embedded, in {}", dir.display()), Vec::new()),
             None => {
@@ -235,8 +235,8 @@ impl Store for EmbeddedStore {
         self.step(partition, |shard, _, _| shard.dump(cursor.as_deref())).await?
     }
 
-    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
-        self.step(partition, |shard, _, effects| shard.load(items, effects)).await
+    async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()> {
+        self.step(partition, |shard, _, effects| shard.load(parts, effects)).await
     }
 
     async fn destroy(&self) -> Result<()> {

@@ -1,9 +1,9 @@
-//! A sorted set that can count the items before a point without visiting them.
+//! A sorted set that can count the members before a point without visiting them.
 
 /// A chunk is split in two when it grows past this. A count adds up one length for each chunk.
 const CHUNK: usize = 512;
 
-/// Points are given as a predicate that holds for the items before them, and for no later one.
+/// Points are given as a predicate that holds for the members before them, and for no later one.
 pub(super) struct RankedSet<T> {
     /// In order, and none is empty.
     chunks: Vec<Vec<T>>,
@@ -25,17 +25,17 @@ impl<T: Ord> RankedSet<T> {
         self.chunks.first()?.first()
     }
 
-    /// Returns whether the item was new.
-    pub fn insert(&mut self, item: T) -> bool {
+    /// Returns whether the member was new.
+    pub fn insert(&mut self, member: T) -> bool {
         if self.chunks.is_empty() {
             self.chunks.push(Vec::new());
         }
-        let (index, offset) = self.locate(|other| *other < item);
+        let (index, offset) = self.locate(|other| *other < member);
         let chunk = &mut self.chunks[index];
-        if chunk.get(offset) == Some(&item) {
+        if chunk.get(offset) == Some(&member) {
             return false;
         }
-        chunk.insert(offset, item);
+        chunk.insert(offset, member);
         if chunk.len() > CHUNK {
             let upper = chunk.split_off(CHUNK / 2);
             chunk.shrink_to_fit();
@@ -45,10 +45,10 @@ impl<T: Ord> RankedSet<T> {
         true
     }
 
-    /// Returns whether the item was there.
-    pub fn remove(&mut self, item: &T) -> bool {
-        let (index, offset) = self.locate(|other| other < item);
-        let Some(chunk) = self.chunks.get_mut(index).filter(|chunk| chunk.get(offset) == Some(item)) else {
+    /// Returns whether the member was there.
+    pub fn remove(&mut self, member: &T) -> bool {
+        let (index, offset) = self.locate(|other| other < member);
+        let Some(chunk) = self.chunks.get_mut(index).filter(|chunk| chunk.get(offset) == Some(member)) else {
             return false;
         };
         chunk.remove(offset);
@@ -68,13 +68,13 @@ impl<T: Ord> RankedSet<T> {
         self.chunks[..index].iter().map(Vec::len).sum::<usize>() + offset
     }
 
-    /// The items from a point on.
+    /// The members from a point on.
     pub fn past<F: Fn(&T) -> bool>(&self, before: F) -> impl Iterator<Item = &T> + use<'_, T, F> {
         let (index, offset) = self.locate(before);
         self.chunks[index..].iter().flatten().skip(offset)
     }
 
-    /// The chunk and offset of a point. One past every item is at the end of the last chunk.
+    /// The chunk and offset of a point. One past every member is at the end of the last chunk.
     fn locate(&self, before: impl Fn(&T) -> bool) -> (usize, usize) {
         let Some((_, leading)) = self.chunks.split_last() else { return (0, 0) };
         let index = leading.partition_point(|chunk| chunk.last().is_some_and(&before));
@@ -93,16 +93,16 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let (mut ranked, mut plain) = (RankedSet::default(), BTreeSet::new());
         for step in 0..40_000 {
-            let item = rng.u32(..4000);
+            let member = rng.u32(..4000);
             if step < 10_000 || rng.u8(..50) == 0 {
-                assert_eq!(ranked.insert(item), plain.insert(item));
+                assert_eq!(ranked.insert(member), plain.insert(member));
             } else {
-                assert_eq!(ranked.remove(&item), plain.remove(&item));
+                assert_eq!(ranked.remove(&member), plain.remove(&member));
             }
             if step % 200 == 0 {
                 assert_eq!((ranked.len(), ranked.first()), (plain.len(), plain.first()));
-                assert_eq!(ranked.count(|other| *other < item), plain.range(..item).count());
-                assert!(ranked.past(|other| *other < item).eq(plain.range(item..)));
+                assert_eq!(ranked.count(|other| *other < member), plain.range(..member).count());
+                assert!(ranked.past(|other| *other < member).eq(plain.range(member..)));
             }
         }
         assert_eq!(ranked.chunks.len(), 1);

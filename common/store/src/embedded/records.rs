@@ -12,11 +12,11 @@ use crate::{Loaded, Read, RecordId, RowKey};
 pub(super) struct Records {
     pub heads: BTreeMap<RecordId, Bytes>,
     pub rows: BTreeMap<(RecordId, RowKey), Bytes>,
-    /// Parcels by number, oldest first. No mailbox is empty.
+    /// Mail by number, oldest first. No mailbox is empty.
     pub mail: BTreeMap<RecordId, BTreeMap<u64, Bytes>>,
     /// None is 0.
     pub strikes: BTreeMap<RecordId, u32>,
-    /// The size of all heads, rows and parcels.
+    /// The size of all heads, rows and mail.
     pub bytes: usize,
 }
 
@@ -56,17 +56,17 @@ impl Records {
         }
     }
 
-    pub fn post(&mut self, id: &RecordId, body: &Bytes, effects: &mut Effects) {
+    pub fn append_mail(&mut self, id: &RecordId, body: &Bytes, effects: &mut Effects) {
         let number = self.mail.get(id).and_then(BTreeMap::last_key_value).map_or(0, |(last, _)| last + 1);
-        self.set_parcel(id, number, body, effects);
+        self.set_mail(id, number, body, effects);
     }
 
-    pub fn set_parcel(&mut self, id: &RecordId, number: u64, body: &Bytes, effects: &mut Effects) {
+    pub fn set_mail(&mut self, id: &RecordId, number: u64, body: &Bytes, effects: &mut Effects) {
         effects.persist(|| (Key::Mail(id.clone(), number), Some(Value::Bytes(body.clone()))));
         replace(self.mail.entry(id.clone()).or_default(), number, Some(body), &mut self.bytes);
     }
 
-    /// Drops the oldest parcels, and returns whether any remain.
+    /// Drops the oldest mail, and returns whether any remains.
     pub fn consume(&mut self, id: &RecordId, count: u32, effects: &mut Effects) -> bool {
         let Some(mailbox) = self.mail.get_mut(id) else { return false };
         for (number, body) in std::iter::from_fn(|| mailbox.pop_first()).take(count as usize) {

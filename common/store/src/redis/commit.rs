@@ -70,24 +70,24 @@ impl<'a> CommitArguments<'a> {
         for write in &commit.writes {
             plan.write(write);
         }
-        for parcel in &commit.mail {
-            plan.mail.entry(&parcel.to).or_default().push(&parcel.body);
-            for lane in &parcel.lanes {
-                plan.lane(lane).no_later.push((parcel.at, &parcel.to));
+        for mail in &commit.mail {
+            plan.mail.entry(&mail.to).or_default().push(&mail.body);
+            for lane in &mail.lanes {
+                plan.lane(lane).no_later.push((mail.at, &mail.to));
             }
         }
         plan
     }
 
-    pub fn of_items(items: &'a [Dumped]) -> Self {
+    pub fn of_parts(parts: &'a [Dumped]) -> Self {
         let mut plan = Self::default();
-        for item in items {
-            match item {
+        for part in parts {
+            match part {
                 Dumped::Head { id, value } => plan.heads.push(id, Some(value)),
                 Dumped::Row { id, key, value } => plan.rows.push(row_field(id, key), Some(value)),
                 Dumped::Mail { id, bodies } => {
                     plan.consumed.insert(id, u32::MAX);
-                    plan.mail.insert(id, bodies.iter().map(|parcel| &parcel[..]).collect());
+                    plan.mail.insert(id, bodies.iter().map(|body| &body[..]).collect());
                 }
                 Dumped::Due { id, lane, at } => plan.lane(lane).no_later.push((*at, id)),
                 Dumped::Strikes { id, count } => plan.strike(id, *count),

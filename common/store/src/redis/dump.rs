@@ -20,7 +20,7 @@ enum Source {
     Index,
     Due(Lane),
     Flights(Lane),
-    Holds,
+    Leases,
     Strikes,
 }
 
@@ -40,7 +40,7 @@ pub(super) async fn dump(
     cursor: Option<Bytes>,
 ) -> Result<(Vec<Dumped>, Option<Bytes>)> {
     let bad_cursor = |error| Error::Refused(format!("expected the cursor of a dump of Redis, found: {error}"));
-    let (mut items, mut cursor) = match cursor {
+    let (mut parts, mut cursor) = match cursor {
         Some(cursor) => (Vec::new(), postcard::from_bytes(&cursor).map_err(bad_cursor)?),
         None => {
             let (epoch, mut cursor) = survey(store, partition).await?;
@@ -50,7 +50,7 @@ pub(super) async fn dump(
     };
     if let Some(source) = cursor.sources.last() {
         let scan = Scan { store, partition, position: &mut cursor.position };
-        items.extend(scan.items(source).await?);
+        parts.extend(scan.parts(source).await?);
         if cursor.position == 0 {
             cursor.sources.pop();
         }
@@ -59,18 +59,18 @@ pub(super) async fn dump(
         let (_, again) = survey(store, partition).await?;
         // After a commit the caller knows that the dump is inconsistent, and a busy partition would never finish.
         if again.returns == cursor.returns || again.commits != cursor.commits {
-            return Ok((items, None));
+            return Ok((parts, None));
         }
         cursor = again;
     }
-    Ok((items, Some(postcard::to_stdvec(&cursor).map_err(bad_cursor)?.into())))
+    Ok((parts, Some(postcard::to_stdvec(&cursor).map_err(bad_cursor)?.into())))
 }
 
 /// The epoch, and a cursor over everything that changes without a commit.
 async fn survey(store: &RedisStore, partition: Partition) -> Result<(Epoch, Cursor)> {
     let (epoch, commits, returns, lanes): (u64, u64, u64, Vec<String>) =
         store.send(&store.call(&SURVEY, partition, &[])?).await?;
-    let mut sources = vec![Source::Strikes, Source::Holds];
+    let mut sources = vec![Source::Strikes, Source::Leases];
     sources.extend(lanes.iter().flat_map(|lane| [Source::Flights(lane.into()), Source::Due(lane.into())]));
     Ok((Epoch(epoch), Cursor { sources, position: 0, commits, returns }))
 }
@@ -82,7 +82,7 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    async fn items(self, source: &Source) -> Result<Vec<Dumped>> {
+    async fn parts(self, source: &Source) -> Result<Vec<Dumped>> {
         match source {
             Source::Heads => {
                 self.each("heads", |(id, value): (String, _)| Ok(Dumped::Head { id: id.into(), value })).await
@@ -94,15 +94,15 @@ impl Scan<'_> {
             Source::Index => self.each("index", |entry: Bytes| Ok(Dumped::Entry(Entry(entry.into())))).await,
             Source::Due(lane) => self.jobs("due", &[lane]).await,
             Source::Flights(lane) => self.jobs("flights", &[lane]).await,
-            Source::Holds => self.jobs("holds", &[]).await,
+            Source::Leases => self.jobs("leases", &[]).await,
             Source::Strikes => {
                 self.each("strikes", |(id, count): (String, _)| Ok(Dumped::Strikes { id: id.into(), count })).await
             }
         }
     }
 
-    async fn each<T: FromRedisValue>(self, source: &str, item: impl Fn(T) -> Result<Dumped>) -> Result<Vec<Dumped>> {
-        self.piece(source, &[]).await?.into_iter().map(item).collect()
+    async fn each<T: FromRedisValue>(self, source: &str, part: impl Fn(T) -> Result<Dumped>) -> Result<Vec<Dumped>> {
+        self.piece(source, &[]).await?.into_iter().map(part).collect()
     }
 
     async fn jobs(self, source: &str, lanes: &[&str]) -> Result<Vec<Dumped>> {

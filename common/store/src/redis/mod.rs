@@ -128,8 +128,8 @@ impl Store for RedisStore {
         dump::dump(self, partition, cursor).await
     }
 
-    async fn load(&self, partition: Partition, items: &[Dumped]) -> Result<()> {
-        CommitArguments::of_items(items).apply(self, partition, Token(fastrand::u64(..))).await
+    async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()> {
+        CommitArguments::of_parts(parts).apply(self, partition, Token(fastrand::u64(..))).await
     }
 
     async fn destroy(&self) -> Result<()> {

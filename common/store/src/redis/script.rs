@@ -102,12 +102,12 @@ impl Call {
         }
     }
 
-    /// A count and then the items, each of which may be a tuple of arguments.
-    pub fn run(&mut self, items: impl IntoIterator<Item: ToRedisArgs, IntoIter: ExactSizeIterator>) -> &mut Self {
-        let items = items.into_iter();
-        self.arg(items.len());
-        for item in items {
-            self.arg(item);
+    /// A count and then the elements, each of which may be a tuple of arguments.
+    pub fn run(&mut self, elements: impl IntoIterator<Item: ToRedisArgs, IntoIter: ExactSizeIterator>) -> &mut Self {
+        let elements = elements.into_iter();
+        self.arg(elements.len());
+        for element in elements {
+            self.arg(element);
         }
         self
     }

@@ -17,19 +17,19 @@ pub async fn heads_and_rows_are_set_kept_and_deleted_apart(s: Rig) {
 }
 
 pub async fn a_commit_ends_all_its_leases_and_may_create_records(s: Rig) {
-    let leases = vec![s.hold(&["a"]).await, s.hold(&["b", "c"]).await];
+    let leases = vec![s.lease_all(&["a"]).await, s.lease_all(&["b", "c"]).await];
     let writes = vec![set("b", "1"), set("new", "2")];
     s.commit(&Commit { leases: leases.clone(), writes, frees: true, ..Commit::new(P, token()) }).await.unwrap();
     assert_eq!(s.head("new").await, Some(bytes("2")));
     assert!(matches!(s.commit(&commit(leases[0], Vec::new())).await, Err(Error::Fenced)));
-    s.hold(&["a", "b", "c", "new"]).await;
+    s.lease_all(&["a", "b", "c", "new"]).await;
 }
 
 pub async fn one_expired_lease_stops_the_whole_commit(s: Rig) {
-    let (live, dead) = (s.hold(&["a"]).await, s.abandon(records(&["b"])).await);
+    let (live, dead) = (s.lease_all(&["a"]).await, s.abandon(records(&["b"])).await);
     let fenced = Commit {
         leases: vec![live, dead],
-        mail: vec![parcel("c", 1, "m")],
+        mail: vec![letter("c", 1, "m")],
         index: vec![Entry::new(b"g", b"1")],
         keep: Some(keep(&["a"])),
         ..commit(live, vec![set("a", "1"), due("b", Some(1))])
@@ -42,10 +42,10 @@ pub async fn one_expired_lease_stops_the_whole_commit(s: Rig) {
 }
 
 pub async fn a_repeated_commit_succeeds_and_changes_nothing(s: Rig) {
-    s.post(vec![parcel("a", 1, "1"), parcel("a", 1, "2")]).await;
+    s.send_mail(vec![letter("a", 1, "1"), letter("a", 1, "2")]).await;
     let first = Commit {
-        mail: vec![parcel("b", 1, "once")],
-        ..commit(s.hold(&["a"]).await, vec![Write { consumed: 1, ..set("a", "first") }])
+        mail: vec![letter("b", 1, "once")],
+        ..commit(s.lease_all(&["a"]).await, vec![Write { consumed: 1, ..set("a", "first") }])
     };
     s.commit(&first).await.unwrap();
     s.put(vec![set("a", "second")]).await;
@@ -75,7 +75,7 @@ fn keep(names: &[&str]) -> Keep {
 }
 
 pub async fn kept_records_stay_leased_as_jobs_under_the_new_token(s: Rig) {
-    let (old, kept) = (s.hold(&["a", "b"]).await, keep(&["a", "new"]));
+    let (old, kept) = (s.lease_all(&["a", "b"]).await, keep(&["a", "new"]));
     let keeping = Commit { keep: Some(kept.clone()), ..commit(old, vec![set("a", "1"), set("new", "2")]) };
     s.commit(&keeping).await.unwrap();
     s.commit(&keeping).await.unwrap();
@@ -89,7 +89,7 @@ pub async fn kept_records_stay_leased_as_jobs_under_the_new_token(s: Rig) {
 
 pub async fn kept_records_become_due_if_the_committer_dies(s: Rig) {
     let keep = Some(Keep { ttl: SHORT, ..keep(&["a"]) });
-    s.commit(&Commit { keep, ..commit(s.hold(&["a"]).await, vec![set("a", "1")]) }).await.unwrap();
+    s.commit(&Commit { keep, ..commit(s.lease_all(&["a"]).await, vec![set("a", "1")]) }).await.unwrap();
     s.outlast(SHORT).await;
     assert_eq!(s.recover_before(None).await.expired, 1);
     assert_eq!(s.overview().await.lanes[1], Depth { due: 1, next_due: Some(7), ..Depth::default() });
@@ -105,7 +105,8 @@ pub async fn names_are_any_text_and_keys_and_values_any_bytes(s: Rig) {
         let rows = keys.iter().enumerate().map(|(k, key)| (key.to_vec(), Some(value(k)))).collect();
         s.put(vec![Write { head: Change::Set(Bytes::new()), rows, ..write(name) }]).await;
         let mail = [value(0), Bytes::new()];
-        s.post(mail.clone().map(|body| Mail { to: name.into(), lanes: vec![name.into()], at: 1, body }).into()).await;
+        s.send_mail(mail.clone().map(|body| Mail { to: name.into(), lanes: vec![name.into()], at: 1, body }).into())
+            .await;
 
         let flights =
             s.dispatch(&dispatch(LaneDispatch { lane: name.into(), ..lane_dispatch() })).await.unwrap().flights;
@@ -115,19 +116,19 @@ pub async fn names_are_any_text_and_keys_and_values_any_bytes(s: Rig) {
         let read = s.read(P, &keys.map(|key| Read::Row(name.into(), key.into()))).await.unwrap();
         assert_eq!(read, (0..keys.len()).map(|k| Some(value(k))).collect::<Vec<_>>());
     }
-    let (items, copy) = (contents(&*s, P).await, s.neighbour().await);
-    assert_eq!(items.len(), names.len() * (keys.len() + 3));
-    copy.load(P, &items).await.unwrap();
-    assert_eq!(contents(&*copy, P).await, items);
+    let (parts, copy) = (contents(&*s, P).await, s.neighbour().await);
+    assert_eq!(parts.len(), names.len() * (keys.len() + 3));
+    copy.load(P, &parts).await.unwrap();
+    assert_eq!(contents(&*copy, P).await, parts);
 }
 
 pub async fn one_commit_carries_twenty_thousand_writes(s: Rig) {
     let names: Vec<String> = (0..20_000).map(|n| format!("r{n:05}")).collect();
     let writes = names.iter().map(|id| Write { rows: vec![(vec![1], Some(bytes(id)))], ..set(id, id) }).collect();
     let big = Commit {
-        mail: names.iter().map(|id| parcel(id, 1, id)).collect(),
+        mail: names.iter().map(|id| letter(id, 1, id)).collect(),
         index: names.iter().map(|id| Entry::new(b"g", id.as_bytes())).collect(),
-        ..commit(s.hold(&["parent"]).await, writes)
+        ..commit(s.lease_all(&["parent"]).await, writes)
     };
     s.commit(&big).await.unwrap();
     let expected: Vec<_> = names.iter().map(|id| Some(bytes(id))).collect();
@@ -165,7 +166,7 @@ pub async fn a_read_sees_one_moment(s: Rig) {
 pub async fn partitions_share_nothing(s: Rig) {
     assert_eq!(s.partitions(), PARTITIONS);
     s.put(vec![Write { due: vec![(LANE, Some(1))], ..set("a", "1") }]).await;
-    s.hold(&["a"]).await;
+    s.lease_all(&["a"]).await;
     for partition in [Partition(0), Partition(PARTITIONS - 1)] {
         let leased = s.lease(&LeaseRequest { partition, ..records(&["a"]) }).await.unwrap();
         assert_eq!(leased.records[0].head, None);

@@ -50,7 +50,7 @@ pub async fn a_deferred_flight_has_a_due_time_but_no_age(s: Rig) {
 
 pub async fn commits_are_counted_and_nothing_else_is(s: Rig) {
     s.put(vec![set("a", "1")]).await;
-    s.post(vec![parcel("a", 1, "m")]).await;
+    s.send_mail(vec![letter("a", 1, "m")]).await;
     s.work(&s.flight().await).await;
     s.head("a").await;
     assert_eq!(s.overview().await.commits, 2);

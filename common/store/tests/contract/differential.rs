@@ -15,8 +15,8 @@ use crate::rig::{LANE, LONG, OTHER, P, contents, outlast};
 const LANES: [Lane; 2] = [LANE, OTHER];
 const BRIEF: Duration = Duration::from_millis(1);
 
-/// A lease that the game holds: its records, and their lane if they are jobs.
-struct Held {
+/// A lease that the game has taken: its records, and their lane if they are jobs.
+struct Lease {
     token: Token,
     ids: Vec<RecordId>,
     lane: Option<Lane>,
@@ -27,7 +27,7 @@ struct Game<'a> {
     rng: Rng,
     /// Says where a difference was found.
     place: String,
-    held: Vec<Held>,
+    leases: Vec<Lease>,
     flights: Vec<(Lane, Token)>,
     last_commit: Option<Commit>,
     epoch: Epoch,
@@ -39,7 +39,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
         stores: [left, right],
         rng: Rng::with_seed(seed),
         place: String::new(),
-        held: Vec::new(),
+        leases: Vec::new(),
         flights: Vec::new(),
         last_commit: None,
         epoch: left.depths(P, &[], None).await.unwrap().epoch,
@@ -50,7 +50,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
             0..12 => game.lease_records().await,
             12..32 => game.lease_flight().await,
             32..60 => game.commit().await,
-            60..66 => game.post().await,
+            60..66 => game.send_mail().await,
             66..82 => game.dispatch().await,
             82..86 => game.expire().await,
             86..88 => game.recall().await,
@@ -62,9 +62,9 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
     }
     // A job that is sent or leased may be dumped with its own due time, or with its flight's.
     game.same("dump", async |store| {
-        let timeless = |item| match item {
+        let timeless = |part| match part {
             Dumped::Due { id, lane, .. } => Dumped::Due { id, lane, at: 0 },
-            item => item,
+            part => part,
         };
         crate::rig::in_order(contents(store, P).await.into_iter().map(timeless).collect())
     })
@@ -111,7 +111,7 @@ impl Game<'_> {
         Entry::new(&self.group(), &self.key())
     }
 
-    fn parcel(&mut self) -> Mail {
+    fn letter(&mut self) -> Mail {
         Mail { to: self.id(), lanes: vec![self.lane()], at: self.time(), body: self.value() }
     }
 
@@ -135,7 +135,7 @@ impl Game<'_> {
         let ask = async |store: &dyn Store| Leased { now: RealTime(0), ..store.lease(&request).await.unwrap() };
         let ids: Vec<_> = self.same(&request, ask).await.records.into_iter().map(|record| record.id).collect();
         if !ids.is_empty() {
-            self.held.push(Held { token, ids, lane });
+            self.leases.push(Lease { token, ids, lane });
         }
     }
 
@@ -155,8 +155,8 @@ impl Game<'_> {
         self.outlast().await;
     }
 
-    fn take_held(&mut self) -> Option<Held> {
-        (!self.held.is_empty()).then(|| self.held.swap_remove(self.rng.usize(..self.held.len())))
+    fn take_lease(&mut self) -> Option<Lease> {
+        (!self.leases.is_empty()).then(|| self.leases.swap_remove(self.rng.usize(..self.leases.len())))
     }
 
     fn write(&mut self, id: &RecordId, lane: Option<&Lane>) -> Write {
@@ -173,14 +173,15 @@ impl Game<'_> {
     }
 
     async fn commit(&mut self) {
-        let Some(held) = self.take_held() else { return };
+        let Some(lease) = self.take_lease() else { return };
         // A repeat of the lease tells how much mail there is to consume.
-        let target = Target::Records(held.ids.clone());
-        let repeat = LeaseRequest { partition: P, token: held.token, ttl: LONG, target, mail_limit: self.rng.u32(..6) };
+        let target = Target::Records(lease.ids.clone());
+        let repeat =
+            LeaseRequest { partition: P, token: lease.token, ttl: LONG, target, mail_limit: self.rng.u32(..6) };
         let loaded = self.same(&repeat, async |store| store.lease(&repeat).await.unwrap().records).await;
         let mut commit = Commit {
-            leases: vec![held.token],
-            mail: self.some(2, Self::parcel),
+            leases: vec![lease.token],
+            mail: self.some(2, Self::letter),
             unindex: self.some(2, Self::entry),
             index: self.some(2, Self::entry),
             ..Commit::new(P, self.token())
@@ -188,19 +189,19 @@ impl Game<'_> {
         for record in loaded {
             commit
                 .writes
-                .push(Write { consumed: record.mail.len() as u32, ..self.write(&record.id, held.lane.as_ref()) });
+                .push(Write { consumed: record.mail.len() as u32, ..self.write(&record.id, lease.lane.as_ref()) });
         }
         if self.rng.u8(..6) == 0 {
-            let (token, lane, ids) = (self.token(), self.lane(), held.ids[..1].to_vec());
+            let (token, lane, ids) = (self.token(), self.lane(), lease.ids[..1].to_vec());
             commit.keep = Some(Keep { token, ttl: LONG, lane: lane.clone(), ids: ids.clone(), due: self.time() });
-            self.held.push(Held { token, ids, lane: Some(lane) });
+            self.leases.push(Lease { token, ids, lane: Some(lane) });
         }
         self.last_commit = Some(commit);
         self.repeat().await;
     }
 
-    async fn post(&mut self) {
-        self.last_commit = Some(Commit { mail: self.some(6, Self::parcel), ..Commit::new(P, self.token()) });
+    async fn send_mail(&mut self) {
+        self.last_commit = Some(Commit { mail: self.some(6, Self::letter), ..Commit::new(P, self.token()) });
         self.repeat().await;
     }
 
@@ -231,7 +232,7 @@ impl Game<'_> {
     }
 
     async fn expire(&mut self) {
-        let Some(Held { token, .. }) = self.take_held() else { return };
+        let Some(Lease { token, .. }) = self.take_lease() else { return };
         self.same("shorten", async |store| store.renew(P, token, BRIEF).await).await.unwrap();
         self.outlast().await;
         self.same("renew", async |store| store.renew(P, token, LONG).await).await.unwrap_err();

@@ -85,7 +85,7 @@ pub async fn negative_and_very_large_due_times_stay_exact(s: Rig) {
     const MAX: DueTime = (1 << 53) - 1;
     let times = [("a", -MAX), ("b", 1 - MAX), ("c", -1), ("d", 0), ("e", MAX - 1), ("f", MAX)];
     s.schedule(&times[..5]).await;
-    s.post(vec![parcel("f", MAX, "m")]).await;
+    s.send_mail(vec![letter("f", MAX, "m")]).await;
     for (id, at) in times {
         assert_eq!(s.depths(P, &[LANE], Some(at)).await.unwrap().lanes[0].due, 1);
         let request = || DispatchRequest { now: Some(at), ..dispatch(lane_dispatch()) };

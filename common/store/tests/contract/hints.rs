@@ -15,9 +15,9 @@ async fn next(hints: &mut BoxStream<'static, Hint>) -> Hint {
 pub async fn a_commit_hints_the_earliest_job_of_each_lane_to_every_listener(s: Rig) {
     let listeners = [s.hints().await.unwrap(), s.hints().await.unwrap()];
     s.schedule(&[("before", 1)]).await;
-    let mail = vec![parcel("c", 40, "m"), Mail { lanes: vec![OTHER], ..parcel("c", -5, "m") }];
+    let mail = vec![letter("c", 40, "m"), Mail { lanes: vec![OTHER], ..letter("c", -5, "m") }];
     let writes = vec![due("a", Some(50)), due("b", Some(30))];
-    s.commit(&Commit { mail, ..commit(s.hold(&["a", "b"]).await, writes) }).await.unwrap();
+    s.commit(&Commit { mail, ..commit(s.lease_all(&["a", "b"]).await, writes) }).await.unwrap();
     for mut hints in listeners {
         assert_eq!(next(&mut hints).await, Hint::Due { partition: P, lane: LANE, at: 1 });
         let heard = [next(&mut hints).await, next(&mut hints).await];

@@ -5,7 +5,7 @@ use casework_store::*;
 use crate::rig::*;
 
 async fn change(s: &Rig, unindex: Vec<Entry>, index: Vec<Entry>) {
-    s.commit(&Commit { unindex, index, ..commit(s.hold(&["a"]).await, Vec::new()) }).await.unwrap();
+    s.commit(&Commit { unindex, index, ..commit(s.lease_all(&["a"]).await, Vec::new()) }).await.unwrap();
 }
 
 fn entries(pairs: &[(&str, &str)]) -> Vec<Entry> {

@@ -16,11 +16,11 @@ pub async fn records_load_in_the_order_asked_and_need_not_exist(s: Rig) {
 }
 
 pub async fn records_are_leased_all_or_none(s: Rig) {
-    s.hold(&["b", "c"]).await;
+    s.lease_all(&["b", "c"]).await;
     let refused = s.lease(&records(&["a", "b", "c"])).await.unwrap();
     assert_eq!((refused.records.len(), refused.contended), (0, 2));
     assert_eq!(s.overview().await.leases, 1);
-    s.hold(&["a"]).await;
+    s.lease_all(&["a"]).await;
 }
 
 pub async fn leasing_records_leaves_their_due_times_alone(s: Rig) {
@@ -32,7 +32,7 @@ pub async fn leasing_records_leaves_their_due_times_alone(s: Rig) {
     assert_eq!(s.peek("a").await.strikes, 0);
 }
 
-pub async fn a_repeated_lease_returns_what_its_token_holds(s: Rig) {
+pub async fn a_repeated_lease_returns_what_its_token_has(s: Rig) {
     let flight = s.send(&[("a", 1), ("b", 2), ("c", 3)]).await;
     for (request, expected) in [(records(&["y", "x"]), ["y", "x"]), (part_of(&flight, 2, LONG), ["a", "b"])] {
         for _ in 0..2 {
@@ -43,9 +43,9 @@ pub async fn a_repeated_lease_returns_what_its_token_holds(s: Rig) {
     assert_eq!((s.overview().await.leases, s.counts().await), (2, [0, 0, 1, 2]));
 }
 
-pub async fn a_takeover_fences_the_old_holder_for_good(s: Rig) {
+pub async fn a_takeover_fences_the_old_lease_for_good(s: Rig) {
     let old = s.abandon(records(&["a", "b"])).await;
-    let new = s.hold(&["a"]).await;
+    let new = s.lease_all(&["a"]).await;
     assert!(matches!(s.renew(P, old, LONG).await, Err(Error::Fenced)));
     s.finish(new, vec![set("a", "new")]).await;
     assert!(matches!(s.commit(&commit(old, vec![set("a", "old")])).await, Err(Error::Fenced)));
@@ -55,7 +55,7 @@ pub async fn a_takeover_fences_the_old_holder_for_good(s: Rig) {
 pub async fn recovering_a_lease_that_was_taken_over_spares_its_successor(s: Rig) {
     let flight = s.send(&[("a", 1), ("b", 2)]).await;
     s.abandon(jobs(&flight)).await;
-    let new = s.hold(&["a"]).await;
+    let new = s.lease_all(&["a"]).await;
     s.recover_before(None).await;
     assert_eq!(s.lease(&records(&["a"])).await.unwrap().contended, 1);
     s.finish(new, vec![set("a", "new")]).await;
@@ -88,7 +88,7 @@ pub async fn renewal_sets_the_expiry_from_now(s: Rig) {
     assert_eq!(s.lease(&records(&["a"])).await.unwrap().contended, 1);
     s.renew(P, lease, SHORT).await.unwrap();
     s.outlast(SHORT).await;
-    s.hold(&["a"]).await;
+    s.lease_all(&["a"]).await;
 }
 
 pub async fn a_flight_is_leased_once(s: Rig) {
@@ -114,7 +114,7 @@ pub async fn jobs_past_take_are_deferred_without_counting_as_contended(s: Rig) {
 
 pub async fn contended_jobs_are_deferred_again_and_again_without_a_strike(s: Rig) {
     let mut flight = s.send(&[("a", 1), ("b", 2), ("c", 3)]).await;
-    let holder = s.hold(&["b"]).await;
+    let other = s.lease_all(&["b"]).await;
     for (deferrals, free) in [(1, vec!["a", "c"]), (2, vec![])] {
         let leased = s.lease(&part_of(&flight, 10, SHORT)).await.unwrap();
         assert_eq!((names(&leased), leased.contended), (free, 1));
@@ -123,13 +123,13 @@ pub async fn contended_jobs_are_deferred_again_and_again_without_a_strike(s: Rig
         assert_eq!((&flight.ids, flight.deferrals), (&ids(&["b"]), deferrals));
     }
     assert_eq!(s.overview().await.leases, 2, "a lease of nothing is no lease");
-    s.finish(holder, Vec::new()).await;
+    s.finish(other, Vec::new()).await;
     assert_eq!(s.lease(&jobs(&flight)).await.unwrap().records[0].strikes, 0);
 }
 
 pub async fn a_deferred_flight_stays_sent_and_waits_out_its_backoff(s: Rig) {
     let flight = s.send(&[("a", 1)]).await;
-    s.hold(&["a"]).await;
+    s.lease_all(&["a"]).await;
     let leased = s.lease(&jobs(&flight)).await.unwrap();
     let dispatched = s.dispatch(&DispatchRequest { now: Some(1 << 52), ..dispatch(lane_dispatch()) }).await.unwrap();
     assert!(dispatched.flights.is_empty());
@@ -137,7 +137,7 @@ pub async fn a_deferred_flight_stays_sent_and_waits_out_its_backoff(s: Rig) {
     assert_eq!(s.counts().await, [0, 0, 1, 0]);
 }
 
-pub async fn racing_holders_never_lose_an_update(s: Rig) {
+pub async fn racing_leases_never_lose_an_update(s: Rig) {
     let increment = async |s: Rig| {
         for _ in 0..10 {
             let request = records(&["counter"]);

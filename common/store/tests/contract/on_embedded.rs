@@ -51,13 +51,13 @@ fn refusal(dir: &Path) -> String {
 async fn a_reopened_disk_answers_like_memory_loaded_from_a_dump() {
     for seed in 0..3 {
         let dir = tempdir().unwrap();
-        let mut items = Vec::new();
+        let mut parts = Vec::new();
         for round in 0..4 {
             let (memory, disk) = (EmbeddedStore::in_memory(PARTITIONS), open(dir.path()));
-            memory.load(P, &items).await.unwrap();
-            assert_eq!(contents(&disk, P).await, items, "seed {seed}, round {round}");
+            memory.load(P, &parts).await.unwrap();
+            assert_eq!(contents(&disk, P).await, parts, "seed {seed}, round {round}");
             play(&memory, &disk, seed * 4 + round, 200).await;
-            items = contents(&memory, P).await;
+            parts = contents(&memory, P).await;
         }
     }
 }
@@ -66,7 +66,7 @@ async fn a_reopened_disk_answers_like_memory_loaded_from_a_dump() {
 async fn after_a_reopen_sent_leased_and_kept_jobs_are_due_with_no_strike() {
     let dir = tempdir().unwrap();
     let store = open(dir.path());
-    let mail = ["a", "b", "c"].map(|id| parcel(id, 1, "m")).into();
+    let mail = ["a", "b", "c"].map(|id| letter(id, 1, "m")).into();
     let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 2 });
     store.commit(&Commit { mail, keep, ..Commit::new(P, token()) }).await.unwrap();
     let flights = store.dispatch(&dispatch(LaneDispatch { flight_size: 2, ..lane_dispatch() })).await.unwrap().flights;
@@ -88,7 +88,7 @@ async fn acknowledged_commits_survive_kill_9() {
     if let Some(dir) = std::env::var_os(FOLDER) {
         let store = open(dir.as_ref());
         for n in 0..100_000 {
-            let mail = ["a", "b"].map(|id| parcel(id, 1, &n.to_string())).into();
+            let mail = ["a", "b"].map(|id| letter(id, 1, &n.to_string())).into();
             store.commit(&Commit { mail, ..Commit::new(P, token()) }).await.unwrap();
             println!("\nacknowledged");
         }

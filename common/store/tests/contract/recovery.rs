@@ -38,7 +38,7 @@ pub async fn a_job_whose_expired_lease_is_taken_over_gets_one_strike(s: Rig) {
 
 pub async fn recovery_keeps_an_earlier_due_time(s: Rig) {
     s.abandon(jobs(&s.send(&[("a", 50)]).await)).await;
-    s.post(vec![parcel("a", 10, "m")]).await;
+    s.send_mail(vec![letter("a", 10, "m")]).await;
     s.recover_before(None).await;
     assert_eq!((s.depth().await.next_due, s.counts().await), (Some(10), [0, 1, 0, 0]));
 }

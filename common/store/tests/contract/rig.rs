@@ -75,7 +75,7 @@ pub fn due(id: &str, at: Option<DueTime>) -> Write {
     Write { due: vec![(LANE, at)], ..write(id) }
 }
 
-pub fn parcel(to: &str, at: DueTime, body: &str) -> Mail {
+pub fn letter(to: &str, at: DueTime, body: &str) -> Mail {
     Mail { to: to.into(), lanes: vec![LANE], at, body: bytes(body) }
 }
 
@@ -104,22 +104,22 @@ pub fn dispatch(lane: LaneDispatch) -> DispatchRequest {
     DispatchRequest { partition: P, now: Some(NOW), epoch: Epoch(0), token: token(), lanes: vec![lane] }
 }
 
-/// Every item of a partition once, in an order that depends on the items alone.
+/// Every part of a partition once, in an order that depends on the parts alone.
 pub async fn contents(store: &dyn Store, partition: Partition) -> Vec<Dumped> {
-    let (mut items, mut cursor) = store.dump(partition, None).await.unwrap();
+    let (mut parts, mut cursor) = store.dump(partition, None).await.unwrap();
     while cursor.is_some() {
         let (piece, next) = store.dump(partition, cursor).await.unwrap();
-        items.extend(piece);
+        parts.extend(piece);
         cursor = next;
     }
-    items.retain(|item| *item != Dumped::Epoch(Epoch(0)));
-    in_order(items)
+    parts.retain(|part| *part != Dumped::Epoch(Epoch(0)));
+    in_order(parts)
 }
 
-pub fn in_order(mut items: Vec<Dumped>) -> Vec<Dumped> {
-    items.sort_by_cached_key(|item| postcard::to_stdvec(item).unwrap());
-    items.dedup();
-    items
+pub fn in_order(mut parts: Vec<Dumped>) -> Vec<Dumped> {
+    parts.sort_by_cached_key(|part| postcard::to_stdvec(part).unwrap());
+    parts.dedup();
+    parts
 }
 
 /// Waits until the store's real clock is more than `span` past its present reading, and returns the new one.
@@ -148,7 +148,7 @@ impl Rig {
     }
 
     /// Leases records that must be free.
-    pub async fn hold(&self, names: &[&str]) -> Token {
+    pub async fn lease_all(&self, names: &[&str]) -> Token {
         let request = records(names);
         assert_eq!(self.lease(&request).await.unwrap().records.len(), names.len());
         request.token
@@ -160,7 +160,7 @@ impl Rig {
 
     /// Leases the records written, and commits.
     pub async fn put(&self, writes: Vec<Write>) {
-        let lease = self.hold(&writes.iter().map(|write| write.id.as_str()).collect::<Vec<_>>()).await;
+        let lease = self.lease_all(&writes.iter().map(|write| write.id.as_str()).collect::<Vec<_>>()).await;
         self.finish(lease, writes).await;
     }
 
@@ -168,7 +168,7 @@ impl Rig {
         self.put(jobs.iter().map(|(id, at)| due(id, Some(*at))).collect()).await;
     }
 
-    pub async fn post(&self, mail: Vec<Mail>) {
+    pub async fn send_mail(&self, mail: Vec<Mail>) {
         self.commit(&Commit { mail, ..Commit::new(P, token()) }).await.unwrap();
     }
 

@@ -12,8 +12,8 @@ macro_rules! contract {
                     records_load_in_the_order_asked_and_need_not_exist
                     records_are_leased_all_or_none
                     leasing_records_leaves_their_due_times_alone
-                    a_repeated_lease_returns_what_its_token_holds
-                    a_takeover_fences_the_old_holder_for_good
+                    a_repeated_lease_returns_what_its_token_has
+                    a_takeover_fences_the_old_lease_for_good
                     recovering_a_lease_that_was_taken_over_spares_its_successor
                     an_expired_lease_cannot_commit_or_renew_even_if_nobody_took_it
                     renewal_sets_the_expiry_from_now
@@ -21,7 +21,7 @@ macro_rules! contract {
                     jobs_past_take_are_deferred_without_counting_as_contended
                     contended_jobs_are_deferred_again_and_again_without_a_strike
                     a_deferred_flight_stays_sent_and_waits_out_its_backoff
-                    racing_holders_never_lose_an_update
+                    racing_leases_never_lose_an_update
                 }
                 commits {
                     heads_and_rows_are_set_kept_and_deleted_apart
@@ -93,8 +93,8 @@ macro_rules! contract {
                 }
                 dumps {
                     a_dump_holds_what_commits_wrote
-                    items_load_in_any_order_even_twice_and_dump_back_in_pieces
-                    loaded_items_work_like_committed_ones
+                    parts_load_in_any_order_even_twice_and_dump_back_in_pieces
+                    loaded_parts_work_like_committed_ones
                     loading_keeps_the_earlier_due_time
                     sent_deferred_leased_and_kept_jobs_are_dumped_as_due
                     destroying_erases_the_namespace_and_no_other

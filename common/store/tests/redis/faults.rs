@@ -34,7 +34,7 @@ async fn records_receipts_and_hints_outlive_a_killed_redis() {
 
 #[tokio::test]
 #[ignore = "needs Redis and RabbitMQ"]
-async fn a_commit_into_a_black_hole_gives_up_and_lands_once_when_repeated() {
+async fn a_commit_into_a_black_hole_gives_up_and_is_applied_once_when_repeated() {
     let redis = Redis::shared();
     let proxy = Proxy::to(redis.port());
     let store = open(proxy.route(&redis.url())).await;

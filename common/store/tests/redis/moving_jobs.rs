@@ -26,17 +26,17 @@ async fn a_dump_has_a_job_that_is_recovered_between_any_two_pieces() {
     let recovery = RecoverRequest { partition: FIRST, lanes: vec![(LANE.into(), None)] };
     for moment in 0.. {
         let store = with_an_expired_job().await;
-        let (mut items, mut cursor) = store.dump(FIRST, None).await.unwrap();
+        let (mut parts, mut cursor) = store.dump(FIRST, None).await.unwrap();
         let mut pieces = 0;
         while cursor.is_some() {
             if pieces == moment {
                 store.recover(&recovery).await.unwrap();
             }
             let (piece, next) = store.dump(FIRST, cursor).await.unwrap();
-            items.extend(piece);
+            parts.extend(piece);
             (cursor, pieces) = (next, pieces + 1);
         }
-        assert!(items.contains(&Dumped::Due { id: "a".into(), lane: LANE.into(), at: 7 }), "at piece {moment}");
+        assert!(parts.contains(&Dumped::Due { id: "a".into(), lane: LANE.into(), at: 7 }), "at piece {moment}");
         if moment >= pieces {
             break;
         }

@@ -39,8 +39,8 @@ pub fn creation(partition: Partition, id: &str) -> Commit {
 }
 
 pub fn letter(to: &str) -> Commit {
-    let parcel = Mail { to: to.into(), lanes: vec![LANE.into()], at: 7, body: Bytes::from_static(b"hello") };
-    Commit { mail: vec![parcel], ..Commit::new(FIRST, token()) }
+    let letter = Mail { to: to.into(), lanes: vec![LANE.into()], at: 7, body: Bytes::from_static(b"hello") };
+    Commit { mail: vec![letter], ..Commit::new(FIRST, token()) }
 }
 
 pub async fn dispatch(store: &RedisStore, now: i64) -> Vec<Flight> {

@@ -188,7 +188,7 @@ impl Audit<'_> {
         self.expect(Checker::Once, "the children that it counts", children.clone().count(), case.view.children.total);
         self.expect(
             Checker::Once,
-            "its children's news",
+            "its children's letters",
             children.clone().count(),
             case.events("child_resolved").count(),
         );
@@ -197,8 +197,8 @@ impl Audit<'_> {
         }
         let work = case.events("stage_entered").find(|entry| entry.details["stage"] == "Work");
         for needed in &case.view.dependencies {
-            let news = case.events("dependency_satisfied").filter(|entry| entry.details["case"] == needed.case);
-            self.expect(Checker::Once, "a dependency's repeated news", 0, news.skip(1).count());
+            let heard = case.events("dependency_satisfied").filter(|entry| entry.details["case"] == needed.case);
+            self.expect(Checker::Once, "a dependency's repeated letters", 0, heard.skip(1).count());
             let resolved = all.get(&needed.case).map_or(i64::MAX, Seen::resolved_at);
             self.not_before(
                 &format!("its work, after {},", needed.case),

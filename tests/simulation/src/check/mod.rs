@@ -24,7 +24,7 @@ pub enum Checker {
     Recovery,
     /// G5: while workers are away, the broker is given no job twice.
     Backlog,
-    /// G6: no commit landed past its lease, or changed a record outside it.
+    /// G6: no commit was applied past its lease, or changed a record outside it.
     Fencing,
     /// G7: signals and milestones applied in order.
     Order,

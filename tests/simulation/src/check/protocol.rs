@@ -48,7 +48,9 @@ impl Protocol {
         for token in &commit.leases {
             match self.leases.remove(token).filter(|lease| lease.expires > now) {
                 Some(lease) => leased.extend(lease.ids),
-                None => found.push(Checker::Fencing.found(format!("a commit landed after its lease {token} was over"))),
+                None => {
+                    found.push(Checker::Fencing.found(format!("a commit was applied after its lease {token} was over")))
+                }
             }
         }
         for write in &commit.writes {
@@ -74,7 +76,7 @@ impl World {
     pub(crate) fn witness_lease(&self, process: &Process, request: &LeaseRequest, leased: &Leased) {
         let ids: Vec<_> = leased.records.iter().map(|record| record.id.clone()).collect();
         let lane = if let Target::Flight { lane, .. } = &request.target { Some(lane) } else { None };
-        self.note(format_args!("  holds {ids:?}"));
+        self.note(format_args!("  leases {ids:?}"));
         match (lane, ids.is_empty()) {
             (Some(_), true) if leased.contended == 0 => self.reach("stale message"),
             (Some(_), false) => ["!outbox", "!plan"]
@@ -106,9 +108,9 @@ impl World {
         let now = self.elapsed();
         let found = self.state().protocol.commit(commit, now);
         self.report(found);
-        let is_held =
-            |lease: &Lease| lease.expires > now && commit.mail.iter().any(|parcel| lease.ids.contains(&parcel.to));
-        if self.state().protocol.leases.values().any(is_held) {
+        let is_leased =
+            |lease: &Lease| lease.expires > now && commit.mail.iter().any(|mail| lease.ids.contains(&mail.to));
+        if self.state().protocol.leases.values().any(is_leased) {
             self.reach("mail between load and commit");
         }
     }

@@ -30,8 +30,8 @@ impl Remains {
         for partition in world.service.partitions() {
             let mut cursor = None;
             loop {
-                let (items, next) = world.store.dump(partition, cursor).await.expect("a sound store");
-                items.into_iter().for_each(|item| remains.add(item));
+                let (parts, next) = world.store.dump(partition, cursor).await.expect("a sound store");
+                parts.into_iter().for_each(|part| remains.add(part));
                 cursor = next;
                 if cursor.is_none() {
                     break;
@@ -41,8 +41,8 @@ impl Remains {
         remains
     }
 
-    fn add(&mut self, item: Dumped) {
-        match item {
+    fn add(&mut self, part: Dumped) {
+        match part {
             Dumped::Head { id, value } => drop(self.heads.insert(id, value)),
             Dumped::Row { id, key, value } => {
                 self.pages.entry(id).or_default().extend(PageId::from_row(&key).zip(Some(value)))

@@ -72,7 +72,7 @@ case_types:
     stages:
       - {name: Link, steps: [{depend_on: =data.needs}]}
       - {name: Work, steps: [{subflow: finish}]}
-  Twins:
+  Pair:
     stages:
       - name: Work
         steps:

@@ -32,7 +32,7 @@ impl Story<'_> {
             2 => self.meddle_with(new_case("Split", None, json!({"waits": self.waits(world.below(1..6))}))).await,
             3 => self.meddle_with(new_case("Watcher", None, json!({"waits": self.waits(world.below(1..5))}))).await,
             4 | 5 => self.family().await,
-            6 => drop(world.create(vec![new_case("Twins", None, json!({"wait": self.wait()}))]).await),
+            6 => drop(world.create(vec![new_case("Pair", None, json!({"wait": self.wait()}))]).await),
             7 => self.signals().await,
             8 => self.graph().await,
             9 => self.ring().await,

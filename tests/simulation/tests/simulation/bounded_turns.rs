@@ -19,7 +19,7 @@ fn a_wide_fan_out_that_is_killed_half_way_creates_each_child_once() {
 }
 
 #[test]
-fn a_record_that_kills_workers_travels_alone_then_breaks_and_is_mended_by_a_retry() {
+fn a_record_that_kills_workers_travels_alone_then_breaks_and_is_freed_by_a_retry() {
     on(FLEET, async |world| {
         world.create(vec![parent("p", "Task", &[500, 500, 500])]).await;
         for is_alone in [false, true, true] {
@@ -65,7 +65,7 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
 fn a_hung_batch_is_not_renewed_for_ever() {
     on(FLEET, async |world| {
         world.create(vec![task("t", 100)]).await;
-        let hang = world.trap(Fault::Hold, commit_of(Phase::Before, "t"));
+        let hang = world.trap(Fault::Block, commit_of(Phase::Before, "t"));
         hang.sprung().await;
 
         sleep(seconds(100)).await;

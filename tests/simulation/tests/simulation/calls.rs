@@ -20,7 +20,7 @@ fn a_paused_queue_has_nothing_in_flight_once_its_running_calls_end() {
     on(FLEET, async |world| {
         world.create(callers("hang", "slow", 20)).await;
         let hand_back =
-            world.trap(Fault::Hold, |point| point.phase == Phase::After && matches!(point.step, Step::Lease(_)));
+            world.trap(Fault::Block, |point| point.phase == Phase::After && matches!(point.step, Step::Lease(_)));
         hand_back.sprung().await;
         world.service.set_paused("outside", true).await.unwrap();
         drop(hand_back);

@@ -79,7 +79,7 @@ fn a_case_does_not_go_back_in_time_with_a_process_that_has_not_heard_of_a_move()
         let [ahead, behind, mover] = [(); 3].map(|()| world.start(Role::Api).service());
         let (ana, later) = (operator("ana"), Instant::from_millis(world.now() + 5000));
         behind.create(&ana, task("t", 9000)).await.unwrap();
-        let announcing = world.trap(Fault::Hold, |point| matches!(point.step, Step::Announce));
+        let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));
         tokio::spawn(async move { mover.start_manual_clock(later).await });
         announcing.sprung().await;
         ahead.refresh().await.unwrap();

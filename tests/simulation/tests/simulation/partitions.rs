@@ -60,10 +60,10 @@ fn a_batch_that_is_killed_half_way_is_rolled_forward() {
 fn a_first_step_may_depend_on_any_case_that_is_created_with_its_own() {
     on(FLEET, async |world| {
         let linked = (0..6).map(|number| new_case("Linked", Some(&format!("l{number}")), json!({"needs": ["t"]})));
-        let twins = new_case("Twins", Some("twins"), json!({"wait": "100ms"}));
-        world.create(linked.chain([task("t", 100), twins]).collect()).await;
+        let pair = new_case("Pair", Some("pair"), json!({"wait": "100ms"}));
+        world.create(linked.chain([task("t", 100), pair]).collect()).await;
 
-        resolves(world, "twins", seconds(1)).await;
+        resolves(world, "pair", seconds(1)).await;
         assert_eq!(world.service.broken(&Default::default(), &Default::default()).await.unwrap().total, 0);
     });
 }
@@ -78,11 +78,11 @@ fn of_two_racers_that_close_a_cycle_at_least_one_is_refused() {
             world.command("linker", from, Verb::Dependencies { add, remove: Vec::new() })
         };
         // Each has looked for a cycle, and found none, before either commits.
-        let holds = ["a", "b"].map(|id| world.trap(Fault::Hold, commit_of(Phase::Before, id)));
+        let blocks = ["a", "b"].map(|id| world.trap(Fault::Block, commit_of(Phase::Before, id)));
         let release = async move {
-            holds[0].sprung().await;
-            holds[1].sprung().await;
-            drop(holds);
+            blocks[0].sprung().await;
+            blocks[1].sprung().await;
+            drop(blocks);
         };
         let (one, other, ()) = tokio::join!(link("a", "b"), link("b", "a"), release);
 
@@ -94,7 +94,7 @@ fn of_two_racers_that_close_a_cycle_at_least_one_is_refused() {
 #[test]
 fn a_case_on_a_version_that_its_partition_has_not_heard_of_is_not_taken_for_damaged() {
     on(FLEET, async |world| {
-        let announcing = world.trap(Fault::Hold, |point| matches!(point.step, Step::Announce));
+        let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));
         let deployer = world.start(Role::Api).service();
         tokio::spawn(async move { deployer.deploy(&application(1)).await });
         announcing.sprung().await;

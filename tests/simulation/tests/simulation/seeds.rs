@@ -8,7 +8,7 @@ const SEEDS: u64 = 100;
 
 /// A run that never gets here proves nothing about these.
 const RARE: &[&str] = &[
-    "a commit landed after its time-out",
+    "a commit was applied after its time-out",
     "commit fenced",
     "contended",
     "crash after dispatch",

@@ -77,9 +77,9 @@ pub async fn case(world: &World, id: &str) -> CaseView {
     world.service.case(id).await.unwrap()
 }
 
-pub async fn within(limit: Duration, what: &str, holds: impl AsyncFn() -> bool) {
+pub async fn within(limit: Duration, what: &str, is_met: impl AsyncFn() -> bool) {
     let wait = async {
-        while !holds().await {
+        while !is_met().await {
             sleep(limit / 100).await;
         }
     };

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn a_verb_whose_commit_lands_and_times_out_is_applied_once() {
+fn a_verb_whose_commit_is_applied_and_times_out_takes_effect_once() {
     for fault in [Fault::Fail, Fault::Crash] {
         on(&[Role::Api, Role::Api], async |world| {
             world.create(vec![task("t", 5000)]).await;
@@ -28,7 +28,7 @@ fn a_creation_that_is_repeated_after_a_crash_gets_the_same_generated_id() {
 }
 
 #[test]
-fn a_commit_that_is_sent_again_posts_its_mail_once() {
+fn a_commit_that_is_sent_again_sends_its_mail_once() {
     on(FLEET, async |world| {
         world.create(vec![parent("p", "Task", &[100, 900])]).await;
         world.trap(Fault::Repeat, commit_of(Phase::Before, "p.1")).sprung().await;

@@ -8,9 +8,9 @@ fn mail_that_arrives_between_load_and_commit_keeps_its_record_due() {
         world.create(vec![parent("p", "Task", &[500, 1500])]).await;
         let reads_mail =
             commit_that(Phase::Before, |commit| commit.writes.iter().any(|w| w.id == "p" && w.consumed > 0));
-        let turn = world.trap(Fault::Hold, reads_mail);
+        let turn = world.trap(Fault::Block, reads_mail);
         turn.sprung().await;
-        // With no scheduler to dispatch it, the wake-up is still a due time when the held commit clears that.
+        // With no scheduler to dispatch it, the wake-up is still a due time when the blocked commit clears that.
         world.living(Role::Scheduler)[0].kill();
         sleep(seconds(2)).await;
         world.command("ana", "p.2", attach("runs the timer")).await.unwrap();
@@ -28,7 +28,7 @@ fn an_unlock_between_seeing_the_lock_and_parking_wakes_the_job() {
     on(FLEET, async |world| {
         world.create(vec![parent("p", "Tied", &[500])]).await;
         world.command("ana", "p", Verb::Lock).await.unwrap();
-        let parking = world.trap(Fault::Hold, commit_of(Phase::Before, "p.1"));
+        let parking = world.trap(Fault::Block, commit_of(Phase::Before, "p.1"));
         parking.sprung().await;
         let park = async {
             within(seconds(1), "the unlock to wait", async || world.reached("contended") > 0).await;

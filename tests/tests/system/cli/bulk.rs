@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{APP, Shell, assert_has, column};
 
-/// A and B divide by zero. C has no total, so it stays broken when the divisor is mended.
+/// A and B divide by zero. C has no total, so it stays broken when the divisor is corrected.
 async fn three_broken() -> Shell {
     let shell = Shell::with(&["Sum C"]).await;
     shell.ok("clock advance 3h").await;

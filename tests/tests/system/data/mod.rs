@@ -81,7 +81,7 @@ impl Dev {
     }
 
     /// Stops it, and says whether anything in its store still has this text.
-    async fn holds(&mut self, needle: &str) -> bool {
+    async fn stores(&mut self, needle: &str) -> bool {
         assert!(self.process.stop().await.success());
         let file = self.folder.path().join("all.export");
         succeeds(casework(&["export", text(&file), "--data", text(self.folder.path())])).await;

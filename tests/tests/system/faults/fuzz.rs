@@ -192,9 +192,9 @@ async fn namespace_at_work() -> Vec<Dumped> {
     let cases = json!([parent("top", &[1, 1, 3000]), late, dependant, caller(Some("caller"), "echo", json!(0))]);
     let cases = serde_json::from_value(cases).unwrap();
     service.create_batch(&Caller::operator("ana").unwrap(), cases, false).await.unwrap();
-    // The children start, and two of them end while their news is held back.
-    for is_held in [false, true] {
-        service.set_paused("flow-dependencies", is_held).await.unwrap();
+    // The children start, and two of them end while their letters wait in a paused queue.
+    for is_paused in [false, true] {
+        service.set_paused("flow-dependencies", is_paused).await.unwrap();
         assert!(work(&service).await);
         tokio::time::advance(std::time::Duration::from_millis(10)).await;
     }

@@ -54,7 +54,7 @@ pub fn caller(id: Option<&str>, action: &str, how: Value) -> Value {
 fn answer(call: &Received) -> Answer {
     let (how, reply) = (&call.body["input"]["how"], json!(call.header("idempotency-key")));
     match how.as_str() {
-        Some("hangs") => Answer::Held(200, reply),
+        Some("hangs") => Answer::OnRelease(200, reply),
         Some("fails once") if call.body["attempt"] == 1 => Answer::Now(503, Value::Null),
         _ => Answer::After(Duration::from_millis(how.as_u64().unwrap_or(0)), 200, reply),
     }

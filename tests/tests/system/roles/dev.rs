@@ -103,7 +103,7 @@ async fn a_port_or_a_folder_that_is_in_use_is_refused() {
 
 #[tokio::test]
 async fn sigterm_makes_it_unready_and_lets_the_call_in_hand_finish() {
-    let mock = Mock::start(|_| Answer::Held(200, json!(true))).await;
+    let mock = Mock::start(|_| Answer::OnRelease(200, json!(true))).await;
     let mut dev = casework(&["dev"]).start().await;
     let api = dev.api();
     api.deploy(&app(&mock.url)).await;
@@ -124,7 +124,7 @@ async fn sigterm_makes_it_unready_and_lets_the_call_in_hand_finish() {
 
 #[tokio::test]
 async fn a_second_signal_does_not_wait_for_the_call_in_hand() {
-    let mock = Mock::start(|_| Answer::Held(200, json!(true))).await;
+    let mock = Mock::start(|_| Answer::OnRelease(200, json!(true))).await;
     let mut dev = casework(&["dev", "--memory"]).start().await;
     dev.api().deploy(&app(&mock.url)).await;
     dev.api().create("Order", "a", json!({})).await;

@@ -93,7 +93,7 @@ async fn the_attempts_of_a_call_are_spans_of_one_trace() {
 
 #[tokio::test]
 async fn a_collector_that_hangs_holds_up_nothing() {
-    let collector = Mock::start(|_| Answer::Held(200, json!({}))).await;
+    let collector = Mock::start(|_| Answer::OnRelease(200, json!({}))).await;
     let url = collector.url.replace("://", "://user:hunter2@");
     let mut dev = casework(&["dev", "--memory", "--otlp", &url]).start().await;
     let api = dev.api();

@@ -12,7 +12,7 @@ for _, lease in ipairs(leases) do
 end
 
 local function end_leases()
-  for i, body in ipairs(lookup('HMGET', holds, leases)) do
+  for i, body in ipairs(lookup('HMGET', lease_details, leases)) do
     local lane_name, _, _, ids = cmsgpack.unpack(body)
     apply('SREM', leased, ids)
     forget(leases[i], lane_name, ids)
@@ -35,7 +35,7 @@ local function consume_mail()
     if box then
       local first, next = cmsgpack.unpack(box)
       local kept = math.min(first + ARGV[from + 2 * i - 1], next)
-      for sequence = first, kept - 1 do fields[#fields + 1] = parcel_field(ids[i], sequence) end
+      for sequence = first, kept - 1 do fields[#fields + 1] = mail_field(ids[i], sequence) end
       if kept < next then push(shorter, ids[i], cmsgpack.pack(kept, next)) else emptied[#emptied + 1] = ids[i] end
     end
   end
@@ -65,8 +65,8 @@ local function set_due_times(lane, mail_remains)
   apply('ZREM', lane.due, removed)
 end
 
--- Reads a run of distinct ids, then a run of parcels for each.
-local function post_mail()
+-- Reads a run of distinct ids, then a run of bodies for each.
+local function append_mail()
   local ids = slice(ARGV, run(1))
   local bodies, longer = {}, {}
   for i, box in ipairs(lookup('HMGET', mailboxes, ids)) do
@@ -74,7 +74,7 @@ local function post_mail()
     if box then first, next = cmsgpack.unpack(box) end
     local from, to = run(1)
     for at = from, to do
-      push(bodies, parcel_field(ids[i], next), ARGV[at])
+      push(bodies, mail_field(ids[i], next), ARGV[at])
       next = next + 1
     end
     push(longer, ids[i], cmsgpack.pack(first, next))
@@ -88,7 +88,7 @@ local function keep()
   local ids = slice(ARGV, run(1))
   if #ids == 0 then return end
   local lease, ttl, lane_name, due = argument(), number(), argument(), number()
-  hold(lease, now + ttl, lane_name, due, 0, ids)
+  start_lease(lease, now + ttl, lane_name, due, 0, ids)
   call('SADD', all_lanes, lane_name)
 end
 
@@ -109,7 +109,7 @@ for _, lane in ipairs(lanes) do
     hint('due', lane, earliest)
   end
 end
-post_mail()
+append_mail()
 keep()
 local loaded_epoch = argument()
 if loaded_epoch ~= '' then raise_epoch(loaded_epoch) end

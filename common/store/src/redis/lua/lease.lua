@@ -5,7 +5,7 @@
 local lease, ttl, mail_limit = argument(), number(), number()
 local now = clock()
 
--- Which of the ids another lease holds (1 or 0 for each), or nil if none is held. Expired leases lose their records
+-- Which of the ids another lease has (1 or 0 for each), or nil if none is leased. Expired leases lose their records
 -- here, and wait with the deadline 0 for `recover` to make their jobs due.
 local function find_taken(ids)
   local function look()
@@ -19,7 +19,7 @@ local function find_taken(ids)
   local expired = call('ZRANGE', expiry, '(0', digits(now), 'BYSCORE')
   if #expired == 0 then return taken end
   for _, other in ipairs(expired) do
-    local _, _, _, lost = cmsgpack.unpack(call('HGET', holds, other))
+    local _, _, _, lost = cmsgpack.unpack(call('HGET', lease_details, other))
     apply('SREM', leased, lost)
     call('ZADD', expiry, '0', other)
   end
@@ -34,7 +34,7 @@ local function lease_records()
     for i = 1, #taken do contended = contended + taken[i] end
     return {}, contended
   end
-  if #ids > 0 then hold(lease, now + ttl, false, 0, 0, ids) end
+  if #ids > 0 then start_lease(lease, now + ttl, false, 0, 0, ids) end
   return ids, 0
 end
 
@@ -70,7 +70,7 @@ local function lease_flight(lane)
   end
   if #ids > 0 then
     apply('SREM', lane.sent, ids)
-    hold(lease, now + ttl, lane.name, earliest, contended, ids)
+    start_lease(lease, now + ttl, lane.name, earliest, contended, ids)
   end
   return ids, contended
 end
@@ -89,7 +89,7 @@ local function load_mail(ids)
     if box then
       local first, next = cmsgpack.unpack(box)
       local count = math.min(next - first, mail_limit)
-      for sequence = first, first + count - 1 do fields[#fields + 1] = parcel_field(ids[i], sequence) end
+      for sequence = first, first + count - 1 do fields[#fields + 1] = mail_field(ids[i], sequence) end
       boxes[#boxes + 1] = { i - 1, count, first + count < next and 1 or 0 }
     end
   end
@@ -103,7 +103,7 @@ local function load_mail(ids)
 end
 
 local ids, contended
-local repeated = call('HGET', holds, lease)
+local repeated = call('HGET', lease_details, lease)
 if repeated then
   if not is_live(lease, now) then return redis.error_reply('FENCED the lease has expired') end
   contended, ids = select(3, cmsgpack.unpack(repeated))

@@ -2,17 +2,17 @@
 --
 -- KEYS: the partition's keys, then those of each lane concerned, then any of the script's own.
 -- ARGV: the hints' channel, the partition's number, each lane's name, then the script's own, which it reads in order.
--- A "run" is a count followed by that many items, laid out so that a command can take it as it is.
+-- A "run" is a count followed by that many elements, laid out so that a command can take it as it is.
 
 local meta = KEYS[1]       -- hash: epoch, commits, returns (see dump.rs), and leased:, done: and newest: for each lane
 local heads = KEYS[2]      -- hash: id -> head
 local rows = KEYS[3]       -- hash: id NUL key -> row
-local mail = KEYS[4]       -- hash: id NUL number -> parcel
+local mail = KEYS[4]       -- hash: id NUL number -> body
 local mailboxes = KEYS[5]  -- hash: id -> (first number, next number); absent while empty
 local strikes = KEYS[6]    -- hash: id -> strikes; absent while 0
 local index = KEYS[7]      -- sorted set: entries, all with the score 0
-local leased = KEYS[8]     -- set: the ids that some lease holds
-local holds = KEYS[9]      -- hash: lease -> (lane or false, due time, contended, ids)
+local leased = KEYS[8]     -- set: the ids that some lease has
+local lease_details = KEYS[9] -- hash, named `holds`: lease -> (lane or false, due time, contended, ids)
 local expiry = KEYS[10]    -- sorted set: lease -> deadline, or 0 once it has lost its records
 local all_lanes = KEYS[11] -- set: every lane that has had a job
 
@@ -28,7 +28,7 @@ local function number()
   return tonumber(argument())
 end
 
--- Steps over a run whose items are `width` arguments each, and returns its first and last position in ARGV.
+-- Steps over a run whose elements are `width` arguments each, and returns its first and last position in ARGV.
 local function run(width)
   local length = number() * width
   position = position + length
@@ -95,7 +95,7 @@ local function apply(command, key, list, first, last)
   end
 end
 
--- The same for a command that answers once for each item.
+-- The same for a command that answers once for each element.
 local function lookup(command, key, list, first, last)
   last = last or #list
   local answers
@@ -138,21 +138,21 @@ local function push(list, first, second)
   list[#list + 1] = second
 end
 
-local function parcel_field(id, sequence)
+local function mail_field(id, sequence)
   return id .. '\0' .. digits(sequence)
 end
 
--- Starts a lease. `lane_name` is false unless the records are held as jobs.
-local function hold(lease, deadline, lane_name, due, contended, ids)
+-- Starts a lease. `lane_name` is false unless the records are leased as jobs.
+local function start_lease(lease, deadline, lane_name, due, contended, ids)
   apply('SADD', leased, ids)
-  call('HSET', holds, lease, cmsgpack.pack(lane_name, due, contended, ids))
+  call('HSET', lease_details, lease, cmsgpack.pack(lane_name, due, contended, ids))
   call('ZADD', expiry, digits(deadline), lease)
   if lane_name then call('HINCRBY', meta, 'leased:' .. lane_name, #ids) end
 end
 
 -- Forgets a lease, apart from its ids in `leased`.
 local function forget(lease, lane_name, ids)
-  call('HDEL', holds, lease)
+  call('HDEL', lease_details, lease)
   call('ZREM', expiry, lease)
   if lane_name then call('HINCRBY', meta, 'leased:' .. lane_name, -#ids) end
 end

@@ -36,7 +36,7 @@ local leases = call('ZRANGE', expiry, '-inf', digits(now), 'BYSCORE', 'LIMIT', '
 for i = 1, #leases, 2 do
   if not has_room() then break end
   local lease, has_records = leases[i], tonumber(leases[i + 1]) > 0
-  local lane_name, due, _, ids = cmsgpack.unpack(call('HGET', holds, lease))
+  local lane_name, due, _, ids = cmsgpack.unpack(call('HGET', lease_details, lease))
   if lane_name then
     if not by_name[lane_name] then
       undeclared = lane_name

@@ -1,4 +1,4 @@
--- Reads one piece of a key for a dump. Returns the next cursor, and items whose form depends on the source.
+-- Reads one piece of a key for a dump. Returns the next cursor, and elements whose form depends on the source.
 
 local source, cursor = argument(), argument()
 local lane = lanes[1]
@@ -11,9 +11,9 @@ end
 
 -- Turns each (field, value) of a scan into a list, or with nil into nothing.
 local function each(found, convert)
-  local items = {}
-  for i = 1, #found, 2 do items[#items + 1] = convert(found[i], found[i + 1]) end
-  return items
+  local elements = {}
+  for i = 1, #found, 2 do elements[#elements + 1] = convert(found[i], found[i + 1]) end
+  return elements
 end
 
 local function pair(field, value)
@@ -34,7 +34,7 @@ function sources.mail()
   return each(scan('HSCAN', mailboxes, 100), function(id, box)
     local first, next = cmsgpack.unpack(box)
     local fields = {}
-    for sequence = first, next - 1 do fields[#fields + 1] = parcel_field(id, sequence) end
+    for sequence = first, next - 1 do fields[#fields + 1] = mail_field(id, sequence) end
     return { id, lookup('HMGET', mail, fields) }
   end)
 end
@@ -52,12 +52,12 @@ function sources.flights()
   end)
 end
 
-function sources.holds()
-  return each(scan('HSCAN', holds, 20), function(_, body)
+function sources.leases()
+  return each(scan('HSCAN', lease_details, 20), function(_, body)
     local lane_name, due, _, ids = cmsgpack.unpack(body)
     return lane_name and { lane_name, due, table.concat(ids, '\0') } or nil
   end)
 end
 
-local items = sources[source]()
-return { cursor, items }
+local elements = sources[source]()
+return { cursor, elements }
