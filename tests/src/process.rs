@@ -1,9 +1,9 @@
 //! One run of the program.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use casework_servers::watchdog;
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::{Api, eventually, until};
@@ -65,22 +65,14 @@ impl Launch {
         }
         command.args(&self.args).envs(self.env.iter().cloned()).current_dir(self.dir.as_deref().unwrap_or(home));
         let child = command.stdin(Stdio::null()).stdout(output()).stderr(output()).spawn().expect("the program starts");
-        let watchdog = Command::new("sh")
-            .args(["-c", r#"read -r _; kill -9 "$0""#, &child.id().to_string()])
-            // Ctrl-C and test runners signal the whole group, and the watchdog must outlive that.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("the watchdog starts");
+        let watchdog = watchdog(r#"kill -9 "$0""#, &[child.id().to_string().as_ref()]);
         Running { child, watchdog }
     }
 }
 
 struct Running {
     child: Child,
-    /// Kills the child when its input closes, which the kernel sees to even if the test is killed.
+    /// Kills the child if the test is killed.
     watchdog: Child,
 }
 

@@ -28,12 +28,11 @@ pub enum Verb {
     Perform {
         #[command(flatten)]
         target: Target,
-        #[arg(help = ASSIGNMENT_HELP)]
-        assignment: String,
+        #[command(flatten)]
+        #[serde(skip)]
+        named: Named,
         /// The action; may be left out if the assignment has only one
         action: Option<String>,
-        #[arg(long, help = KEY_HELP)]
-        key: Option<String>,
         #[arg(long, value_name = "JSON", value_parser = data, help = DATA_HELP)]
         data: Option<Value>,
     },
@@ -41,19 +40,17 @@ pub enum Verb {
     Continue {
         #[command(flatten)]
         target: Target,
-        #[arg(help = ASSIGNMENT_HELP)]
-        assignment: String,
-        #[arg(long, help = KEY_HELP)]
-        key: Option<String>,
+        #[command(flatten)]
+        #[serde(skip)]
+        named: Named,
     },
     /// Give an assignment to another workbasket or operator
     Reassign {
         #[command(flatten)]
         target: Target,
-        #[arg(help = ASSIGNMENT_HELP)]
-        assignment: String,
-        #[arg(long, help = KEY_HELP)]
-        key: Option<String>,
+        #[command(flatten)]
+        #[serde(skip)]
+        named: Named,
         /// The workbasket to put it in
         #[arg(long, required_unless_present = "operator", conflicts_with = "operator")]
         workbasket: Option<String>,
@@ -195,6 +192,15 @@ pub struct Target {
     revision: Option<u64>,
 }
 
+/// An assignment as a person names it. The request carries its id instead.
+#[derive(clap::Args)]
+pub struct Named {
+    #[arg(help = ASSIGNMENT_HELP)]
+    assignment: String,
+    #[arg(long, help = KEY_HELP)]
+    key: Option<String>,
+}
+
 /// JSON as text, from `@FILE`, or from standard input for `-`.
 pub fn json_text(argument: &str) -> Result<String, String> {
     let text = match argument.strip_prefix('@') {
@@ -221,11 +227,14 @@ pub async fn run(verb: &Verb, client: &Client) -> Result<ExitCode> {
     let target = given(&body.remove("target"))?;
     body.extend(target);
     let path = case_view::path(body.remove("case").as_ref().and_then(Value::as_str).unwrap_or_default())?;
-    if let Verb::Perform { assignment, key, .. }
-    | Verb::Continue { assignment, key, .. }
-    | Verb::Reassign { assignment, key, .. }
-    | Verb::Reschedule { assignment: Some(assignment), key, .. } = verb
-    {
+    let named = match verb {
+        Verb::Perform { named, .. } | Verb::Continue { named, .. } | Verb::Reassign { named, .. } => {
+            Some((&named.assignment, &named.key))
+        }
+        Verb::Reschedule { assignment: Some(assignment), key, .. } => Some((assignment, key)),
+        _ => None,
+    };
+    if let Some((assignment, key)) = named {
         let case = client.get(&path).await?;
         let found = find_assignment(&case, assignment, key.as_deref())?;
         body.remove("key");

@@ -10,6 +10,7 @@ mod redis;
 mod server;
 mod tls;
 mod topology;
+mod watchdog;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -17,6 +18,7 @@ pub use proxy::Proxy;
 pub use rabbitmq::RabbitMq;
 pub use redis::Redis;
 pub use topology::{Cluster, Sentinel};
+pub use watchdog::watchdog;
 
 /// The password of the servers from `start_secure`.
 pub const PASSWORD: &str = "open-sesame";

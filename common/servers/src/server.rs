@@ -1,15 +1,16 @@
 //! One server's folder and lifetime.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
+
+use crate::watchdog;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/local");
 
 pub(crate) struct Server {
     kind: &'static str,
     dir: PathBuf,
-    /// Cleans up when its input closes, which the kernel sees to even if this process is killed.
+    /// Kills the server and removes the folder.
     watchdog: Child,
 }
 
@@ -17,16 +18,7 @@ impl Server {
     /// Makes the folder, and starts nothing yet.
     pub(crate) fn new(kind: &'static str) -> Self {
         let dir = tempfile::Builder::new().prefix("casework-").tempdir().expect("a temporary folder").keep();
-        let watchdog = Command::new("sh")
-            .args(["-c", r#"read -r _; "$0" kill "$1" "$2"; rm -rf "$2""#, SCRIPT, kind])
-            .arg(&dir)
-            // Ctrl-C and test runners signal the whole group, and the watchdog must outlive that.
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("the watchdog starts");
+        let watchdog = watchdog(r#""$0" kill "$1" "$2"; rm -rf "$2""#, &[SCRIPT.as_ref(), kind.as_ref(), dir.as_ref()]);
         Self { kind, dir, watchdog }
     }
 
