@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use casework_runtime::Node;
 use casework_service::Caller;
 use casework_service::engine::shorten;
+use casework_service::model::check_json_text;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -103,18 +104,13 @@ pub(crate) fn prefers_minimal(headers: &HeaderMap) -> bool {
     lists.flat_map(|list| list.split([',', ';'])).any(|wish| wish.trim().eq_ignore_ascii_case("return=minimal"))
 }
 
-/// serde_json takes an object with this key for a wrapper of its own, and would put something else in its place.
-const RESERVED_KEY: &str = "\"$serde_json::private::RawValue\"";
-
 fn parse<T: DeserializeOwned>(body: &[u8], nesting: usize) -> Result<T> {
     let body = match body.trim_ascii() {
         b"" | b"null" => b"{}",
         [b'{', ..] => body,
         _ => return Err(Problem::malformed("expected the body to be a JSON object")),
     };
-    if str::from_utf8(body).is_ok_and(|text| text.contains(RESERVED_KEY)) {
-        return Err(Problem::invalid(format!("the text {RESERVED_KEY} is reserved, and cannot be stored")));
-    }
+    check_json_text(body).map_err(Problem::invalid)?;
     let error = match serde_json::from_slice(body) {
         Ok(parsed) => return Ok(parsed),
         Err(error) => error,

@@ -57,7 +57,7 @@ case_types:
       - name: Underwriting
         status: Pending-Underwriting
         steps:
-          - set: {data.loan_to_value: "=double(data.amount) / double(data.valuations[0].result)"}
+          - set: {data.loan_to_value: "=data.amount / data.valuations[0].result"}
           - id: underwrite
             assignment:
               workbasket: underwriters

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use casework_runtime::TraceParent;
 use casework_service::engine::{check_nesting, size};
-use casework_service::model::{Action, Limits, depth};
+use casework_service::model::{Action, Limits, check_storable, depth};
 use casework_service::{Attempt, Reply};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -91,6 +91,7 @@ impl Actions {
 
     fn check(&self, reply: &Value) -> Result<(), ActionError> {
         check_nesting(depth(reply), &self.limits).map_err(ActionError::permanent)?;
+        check_storable(reply).map_err(ActionError::permanent)?;
         check_reply_size(size(reply), self.limits.reply_bytes)
     }
 }

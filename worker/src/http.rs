@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use casework_service::model::{Action, Configured};
+use casework_service::model::{Action, Configured, check_json_text};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, redirect};
 use serde_json::{Value, json};
@@ -51,16 +51,19 @@ impl Http {
         {
             body.extend(chunk);
         }
-        let parsed = serde_json::from_slice(&body);
+        let parsed = check_json_text(&body).map(|()| serde_json::from_slice(&body).ok());
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         if status.is_success() {
             check_reply_size(body.len(), limit)?;
             let claims_json = !body.is_empty() && header(CONTENT_TYPE).is_some_and(|kind| kind.contains("json"));
             let malformed =
                 || ActionError::permanent("expected the reply to be the JSON that it claims to be, found it malformed");
-            return parsed.or_else(|_| if claims_json { Err(malformed()) } else { Ok(Value::Null) });
+            return parsed
+                .map_err(ActionError::permanent)?
+                .or((!claims_json).then_some(Value::Null))
+                .ok_or_else(malformed);
         }
-        let body = parsed.unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+        let body = parsed.ok().flatten().unwrap_or_else(|| String::from_utf8_lossy(&body).into());
         let wait = header(RETRY_AFTER).and_then(retry_after).unwrap_or_default();
         Err(ActionError::from_status(status, body).not_before(wait))
     }

@@ -138,4 +138,18 @@ async fn data_that_the_json_parser_would_alter_is_refused() {
     let api = Api::start().await;
     let case = json!({"type": "Task", "data": {"note": {"$serde_json::private::RawValue": "1"}}});
     api.post("/v1/cases", case).await.refused(422, "reserved");
+    let case = r#"{"type": "Task", "data": {"note": {"\u0024serde_json::private::Number": "1"}}}"#;
+    api.send("POST", "/v1/cases", case).await.refused(422, "reserved");
+}
+
+#[tokio::test]
+async fn a_number_is_kept_whole_or_refused() {
+    let api = Api::start().await;
+    let case = |numbers: &str| format!(r#"{{"type": "Task", "id": "a", "data": {{"n": {numbers}}}}}"#);
+    for number in ["1e999999999", &"7".repeat(100_000)] {
+        api.send("POST", "/v1/cases", case(number)).await.refused(422, "1000 digits");
+    }
+    let numbers = format!("[89014103211118510721,0.10,1e+400,0.{}]", "7".repeat(999));
+    api.send("POST", "/v1/cases", case(&numbers)).await.ok();
+    assert_eq!(api.case("a").await["data"]["n"].to_string(), numbers);
 }

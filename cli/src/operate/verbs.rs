@@ -208,7 +208,8 @@ pub fn json_text(argument: &str) -> Result<String, String> {
         None if argument == "-" => read_stdin(),
         None => Ok(argument.into()),
     };
-    text.map_err(|error| format!("{error:#}"))
+    let text = text.map_err(|error| format!("{error:#}"))?;
+    casework_service::model::check_json_text(text.as_bytes()).map(|()| text)
 }
 
 pub fn data(argument: &str) -> Result<Value, String> {

@@ -1,7 +1,7 @@
 //! Matching what a scenario expects against what was found.
 
 use casework_service::calendar::Instant;
-use casework_service::model::Node;
+use casework_service::model::{Node, number_text};
 use serde_json::Value;
 
 use super::failure::{Failure, show, unknown};
@@ -40,7 +40,7 @@ pub fn mismatch(expected: &Node, actual: &Value, place: &str) -> Failure {
 
 fn same(one: &Value, other: &Value) -> bool {
     match (one, other) {
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
+        (Value::Number(one), Value::Number(other)) => number_text(one) == number_text(other),
         (Value::String(one), Value::String(other)) if one != other => {
             matches!((one.parse::<Instant>(), other.parse::<Instant>()), (Ok(one), Ok(other)) if one == other)
         }

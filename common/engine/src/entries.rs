@@ -3,8 +3,11 @@
 //! An entry is a group, a zero byte and a sort key. A group is made of the fields that queries filter by, so a query
 //! merges whole groups and never skips an entry, and the number of groups does not grow with the number of cases.
 
+use std::collections::BTreeSet;
+
 use casework_calendar::Instant;
-use casework_model::Name;
+use casework_model::{Name, double_text, number_text};
+use serde_json::Number;
 
 use crate::case::parts::Cause;
 use crate::view::SlaState;
@@ -129,6 +132,19 @@ pub fn indexed_value(text: &str) -> String {
         Some((end, _)) => format!("{}{:032x}", &text[..end], xxhash_rust::xxh3::xxh3_128(text.as_bytes())),
         None => text.to_owned(),
     }
+}
+
+/// The form in which a text is kept. One that reads as a number is marked, so that `1.10` never finds the text `1.1`.
+pub fn indexed_text(text: &str) -> String {
+    if text.parse::<Number>().is_ok() { indexed_value(&format!("\u{1}{text}")) } else { indexed_value(text) }
+}
+
+/// Every form in which a value that a query asks for may be kept: as that text, or as any number equal to it. A case
+/// that has not changed since 0.1.0 has its text unmarked, and its decimal written as a double.
+pub fn indexed_forms(asked: &str) -> BTreeSet<String> {
+    let number = asked.parse::<Number>().ok();
+    let spellings = number.iter().flat_map(|number| [Some(number_text(number)), double_text(number)]).flatten();
+    spellings.map(|text| indexed_value(&text)).chain([indexed_text(asked), indexed_value(asked)]).collect()
 }
 
 /// The entries of the parts at hand, sorted.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use casework_model::{Limits, depth};
+use casework_model::{Limits, check_storable, depth};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -61,9 +61,10 @@ pub(crate) fn check_size(bytes: usize, limits: &Limits) -> Result<(), Rejection>
     within(bytes, limits.data_bytes, "data_bytes", "bytes of data")
 }
 
-/// Refuses a value that is too big or too deep to keep.
+/// Refuses a value that is too big or too deep to keep, or that could not be read again.
 pub fn check_value(value: &Value, limits: &Limits) -> Result<(), Rejection> {
     check_nesting(depth(value), limits)?;
+    check_storable(value).map_err(|why| Refusal::Invalid.because(why))?;
     check_size(size(value), limits)
 }
 

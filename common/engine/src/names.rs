@@ -1,6 +1,6 @@
 //! Reading values from expressions and requests as names and statuses.
 
-use casework_model::{Name, check_name, is_resolved};
+use casework_model::{Decimal, Name, check_name, is_resolved, number_text};
 use serde_json::Value;
 
 use crate::error::invalid;
@@ -24,7 +24,9 @@ pub(crate) fn one_or_more(value: &Value) -> &[Value] {
 pub(crate) fn name(value: &Value, what: &str) -> Result<Name> {
     match value {
         Value::String(text) => checked_name(text, what),
-        Value::Number(number) if !number.is_f64() => Ok(number.to_string().into()),
+        Value::Number(number) if Decimal::of(number).is_some_and(|number| number.is_whole()) => {
+            checked_name(&number_text(number), what)
+        }
         value => Err(expected(&format!("the name of {what}"), value)),
     }
 }

@@ -30,7 +30,7 @@ pub fn read_requirements(
         };
         let text = match case {
             Value::String(text) => text.clone(),
-            Value::Number(number) => number.to_string(),
+            Value::Number(number) => casework_model::number_text(number),
             _ => return Err(malformed()),
         };
         let case = sibling(&text).or_else(|| CaseId::parse(&text)).ok_or_else(|| unknown_case(&text))?;

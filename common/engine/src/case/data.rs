@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use casework_model::{Limits, Segment, depth, get_at, set_at};
+use casework_model::{Limits, Segment, check_key, check_storable, depth, get_at, set_at};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -66,6 +66,10 @@ impl Data {
             crate::check_data(&value, limits)?;
         }
         check_nesting(at.len() + depth(&value), limits)?;
+        check_storable(&value).map_err(invalid)?;
+        at.iter()
+            .try_for_each(|part| if let Segment::Key(key) = part { check_key(key) } else { Ok(()) })
+            .map_err(invalid)?;
         let changes_from = (1..at.len()).find(|&end| get_at(data, &at[..end]).is_none_or(Value::is_null));
         let changed = &at[..changes_from.unwrap_or(at.len())];
         let undo = Undo { at: changed.to_vec(), was: get_at(data, changed).cloned() };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Duration, Instant, Zone};
-use casework_model::{FlowName, FlowRef, Name, Scope, Segment, Template, Var};
+use casework_model::{Decimal, FlowName, FlowRef, Name, Scope, Segment, Template, Var};
 use serde_json::{Value, json};
 
 use super::Turn;
@@ -95,17 +95,22 @@ impl<'t> Eval<'t> {
         value.as_bool().ok_or_else(|| expected("a condition to give true or false", &value))
     }
 
-    /// A decimal with no fraction will do, as rounding and division give those.
+    /// A decimal with no fraction will do, such as `2.0`.
     pub fn whole<T: TryFrom<i64>>(self, template: &Template, what: &str) -> Result<T> {
         let value = self.value(template)?;
-        let number = value.as_i64().or_else(|| value.as_f64().filter(|n| n.fract() == 0.0).map(|n| n as i64));
+        let number = value.as_i64().or_else(|| Decimal::of(value.as_number()?)?.to_i64());
         number.and_then(|n| n.try_into().ok()).ok_or_else(|| expected(&format!("a whole number for {what}"), &value))
     }
 
     /// Decimals are rounded.
     pub fn urgency(self, template: &Template) -> Result<i32> {
         let value = self.value(template)?;
-        Ok(value.as_f64().ok_or_else(|| expected("a number for `urgency`", &value))?.round() as i32)
+        let rounded = || {
+            let number = Decimal::of(value.as_number()?)?;
+            number.clamp(i64::from(i32::MIN).into(), i64::from(i32::MAX).into()).round(0).ok()?.to_i64()
+        };
+        let number = value.as_i64().or_else(rounded).ok_or_else(|| expected("a number for `urgency`", &value))?;
+        Ok(number.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
     }
 
     pub fn name(self, template: &Template, what: &str) -> Result<Name> {

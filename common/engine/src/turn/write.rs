@@ -1,6 +1,6 @@
 //! Changing the data, an item or parameters: all of a change or none of it.
 
-use casework_model::{DEFAULT_URGENCY, Path, Root, Segment, get_at, merge_patch, set_at};
+use casework_model::{DEFAULT_URGENCY, Path, Root, Segment, get_at, merge_patch, number_text, set_at};
 use serde_json::Value;
 
 use super::Turn;
@@ -150,7 +150,8 @@ impl Turn<'_> {
         for (name, template) in &self.case_type.index {
             let text = match attempt(self.in_case().value(template))?.as_deref() {
                 Ok(Value::String(text)) => indexed_value(text),
-                Ok(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
+                Ok(Value::Number(number)) => indexed_value(&number_text(number)),
+                Ok(Value::Bool(flag)) => flag.to_string(),
                 _ => continue,
             };
             indexed.push((name.clone(), text));

@@ -109,9 +109,9 @@ impl<'a> Evaluation<'a, '_> {
         let key = self.eval(key, locals)?;
         let found = match (&container, &key) {
             (Val::Map(map), key) => map.get(&self.key(key)?),
-            (Val::List(list), Val::Int(index)) => usize::try_from(*index).ok().and_then(|index| list.get(index)),
-            (Val::List(list), Val::Decimal(index)) if index.fract() == 0.0 && *index >= 0.0 => {
-                list.get(*index as usize)
+            (Val::List(list), Val::Int(_) | Val::Decimal(_)) => {
+                let index = key.whole("a whole number as an index", self.budget)?;
+                usize::try_from(index).ok().and_then(|index| list.get(index))
             }
             (Val::Null, _) => None,
             _ => return Err(self.absent(from, &container, &key)),
@@ -128,7 +128,7 @@ impl<'a> Evaluation<'a, '_> {
         let name = from.name();
         match (container, key) {
             (Val::Map(map), key) => {
-                let key = key.key().map(|key| clipped(&key, 60)).unwrap_or_default();
+                let key = self.key(key).map(|key| clipped(&key, 60)).unwrap_or_default();
                 let keys = map.entries().take(MAX_KEYS_TO_SUGGEST_FROM);
                 let keys: Vec<_> = keys.map(|(key, _)| clipped(&key, 60)).collect();
                 if let Err(error) = self.budget.spend(keys.len() * (10 + key.len())) {
@@ -138,7 +138,8 @@ impl<'a> Evaluation<'a, '_> {
                     suggest(&key, keys.iter().map(String::as_str)).map(|key| format!(" (did you mean {key:?}?)"));
                 format!("{} has no field {key:?}{}", name.as_deref().unwrap_or("the map"), hint.unwrap_or_default())
             }
-            (Val::List(list), Val::Int(index)) => {
+            (Val::List(list), Val::Int(_) | Val::Decimal(_)) => {
+                let index = self.key(key).map(|index| index.to_string()).unwrap_or_default();
                 format!("{} has no element {index}: its size is {}", name.as_deref().unwrap_or("the list"), list.len())
             }
             (_, Val::Text(field)) => {
@@ -169,22 +170,27 @@ impl<'a> Evaluation<'a, '_> {
     fn map(&self, entries: &'a [(Node, Element)], locals: Locals<'_, 'a>) -> Outcome<Val<'a>> {
         let mut map = IndexMap::with_capacity(entries.len());
         for (key, value) in entries {
-            let key = self.key(&self.eval(key, locals)?)?;
+            let given = self.eval(key, locals)?;
+            let key = self.key(&given)?;
             if map.contains_key(&key) {
                 return Err(format!("expected each key of a map once, found {:?} twice", clipped(&key, 60)));
             }
-            map.extend(self.element(value, locals)?.map(|value| (key, value)));
+            map.extend(self.element(value, locals)?.map(|value| (key, (given, value))));
         }
         Val::map(map)
     }
 
-    /// What a macro runs over: a list's elements, or a map's keys in sorted order.
+    /// What a macro runs over: a list's elements, or a map's keys in sorted order. Keys of several kinds are
+    /// sorted by their text.
     fn range(&self, over: &'a Node, locals: Locals<'_, 'a>) -> Outcome<List<'a>> {
         match self.eval(over, locals)? {
             Val::List(list) => Ok(list),
             Val::Map(map) => {
-                let keys = map.entries().map(|(key, _)| Val::Text(key)).collect::<Vec<_>>();
-                List::build(self.sorted(keys.clone(), &keys)?)
+                let keys = map.keys();
+                let are_numbers = keys.iter().all(Val::is_number);
+                let by =
+                    if are_numbers { keys.clone() } else { map.entries().map(|(key, _)| Val::Text(key)).collect() };
+                List::build(self.sorted(keys, &by)?)
             }
             other => Err(mismatch(over, &other, "a list or a map")),
         }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::thread;
 
+use cel::ParseError;
 use serde_json::Value;
 
 use super::budget::Budget;
@@ -109,16 +110,33 @@ impl Expr {
 }
 
 fn parse(source: &str) -> Result<(Node, Facts), ExprError> {
-    let (ast, positions) = library::parser().parse_with_source_info(source).map_err(|errors| {
-        let first = errors.errors.first();
-        let (message, (line, column)) = first.map_or(("", (1, 1)), |error| (&error.msg, error.pos));
-        let before = |count: isize| usize::try_from(count - 1).unwrap_or(0);
-        let line_start: usize = source.split_inclusive('\n').take(before(line)).map(str::len).sum();
-        let column = source[line_start..].char_indices().nth(before(column));
-        let offset = column.map_or(source.len(), |(offset, _)| line_start + offset);
+    let read = |text: &str| library::parser().parse_with_source_info(text);
+    let parsed = read(source).or_else(|errors| read(&without_long_numbers(source, &errors.errors)));
+    let (ast, positions) = parsed.map_err(|errors| {
+        let (message, offset) = errors.errors.first().map_or(("", 0), |error| (&error.msg, offset_of(error, source)));
         ExprError::new(syntax_message(message, &source[offset..]), offset)
     })?;
     lower(&ast, &positions, source)
+}
+
+fn offset_of(error: &ParseError, source: &str) -> usize {
+    let before = |count: isize| usize::try_from(count - 1).unwrap_or(0);
+    let line_start: usize = source.split_inclusive('\n').take(before(error.pos.0)).map(str::len).sum();
+    let column = source[line_start..].char_indices().nth(before(error.pos.1));
+    column.map_or(source.len(), |(offset, _)| line_start + offset)
+}
+
+/// The parser refuses a number that does not fit 64 bits, so it is shown a decimal zero of the same length instead.
+/// Lowering reads every decimal from the true source.
+fn without_long_numbers(source: &str, errors: &[ParseError]) -> String {
+    let mut text = source.to_owned();
+    for error in errors.iter().filter(|error| matches!(&*error.msg, "invalid int literal" | "invalid double literal")) {
+        let start = offset_of(error, source);
+        let length = source[start..].bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count();
+        let zero = if length < 3 { "0".repeat(length) } else { format!("0.{}", "0".repeat(length - 2)) };
+        text.replace_range(start..start + length, &zero);
+    }
+    text
 }
 
 /// The parser's own messages list token names, which mean little to an application's author.

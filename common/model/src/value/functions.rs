@@ -1,18 +1,19 @@
-//! The functions that cannot be left to the `cel` crate: they know this language's times or mixed numbers, or would
+//! The functions that cannot be left to the `cel` crate: they know this language's times or numbers, or would
 //! be too slow on a copy of their arguments.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 
+use bigdecimal::RoundingMode;
 use casework_calendar::{Instant, Zone};
 
-use super::budget::{ELEMENT, Outcome};
+use super::budget::Outcome;
 use super::eval::Evaluation;
 use super::library::{self, LibraryCall};
+use super::numbers::Math;
 use super::operators::moved;
 use super::pattern::Pattern;
 use super::tree::Operator;
-use super::val::{List, Val, seconds_text};
+use super::val::{Val, seconds_text};
 use super::{ExprError, clipped};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
@@ -36,6 +37,7 @@ pub(super) enum Native {
     Sum,
     Sort,
     Distinct,
+    Math(Math),
     Type,
     Dyn,
     OptionalOf,
@@ -46,7 +48,7 @@ pub(super) enum Native {
 }
 
 /// Each with the numbers of arguments that it takes, counting a receiver, and an example.
-const NATIVE: [(&str, Native, &[usize], &str); 17] = [
+const NATIVE: [(&str, Native, &[usize], &str); 26] = [
     ("add_time", Native::AddTime, &[2, 3], "add_time(time, '3d') or add_time(time, '4h', 'calendar')"),
     ("timestamp", Native::Timestamp, &[1], "timestamp(text)"),
     ("duration", Native::Duration, &[1], "duration('90m')"),
@@ -56,6 +58,15 @@ const NATIVE: [(&str, Native, &[usize], &str); 17] = [
     ("sort", Native::Sort, &[1], "list.sort()"),
     ("@sortByAssociatedKeys", Native::Sort, &[2], "list.sortBy(x, key)"),
     ("distinct", Native::Distinct, &[1], "list.distinct()"),
+    ("math.abs", Native::Math(Math::Abs), &[1], "math.abs(number)"),
+    ("math.sign", Native::Math(Math::Sign), &[1], "math.sign(number)"),
+    ("math.sqrt", Native::Math(Math::Sqrt), &[1], "math.sqrt(number)"),
+    ("math.ceil", Native::Math(Math::Round(RoundingMode::Ceiling)), &[1], "math.ceil(number)"),
+    ("math.floor", Native::Math(Math::Round(RoundingMode::Floor)), &[1], "math.floor(number)"),
+    ("math.trunc", Native::Math(Math::Round(RoundingMode::Down)), &[1], "math.trunc(number)"),
+    ("math.round", Native::Math(Math::Round(RoundingMode::HalfUp)), &[1, 2], "math.round(x) or math.round(x, places)"),
+    ("math.@max", Native::Math(Math::Extreme(Ordering::Greater)), &[1, 2], "math.greatest(a, b)"),
+    ("math.@min", Native::Math(Math::Extreme(Ordering::Less)), &[1, 2], "math.least(a, b)"),
     ("type", Native::Type, &[1], "type(value)"),
     ("dyn", Native::Dyn, &[1], "dyn(value)"),
     ("optional.of", Native::OptionalOf, &[1], "optional.of(value)"),
@@ -109,14 +120,19 @@ impl Function {
         if let Some(call) = LibraryCall::find(name, arguments, has_receiver) {
             return call.map(|call| Self::Library(Box::new(call))).map_err(|message| ExprError::new(message, 0));
         }
-        let known = NATIVE.map(|entry| entry.0).into_iter().chain(MACROS.map(|entry| entry.0)).chain(library::names());
-        let mut error = ExprError::new(format!("unknown function `{}`", clipped(name, 60)), 0)
-            .suggesting(name, known.filter(|known| !known.contains('@')));
+        let mut error =
+            ExprError::new(format!("unknown function `{}`", clipped(name, 60)), 0).suggesting(name, names());
         let alias = ALIASES.into_iter().find(|(alias, _)| *alias == name).map(|(_, meant)| meant);
-        let meant = alias.or_else(|| library::names().find(|known| known.strip_prefix("math.") == Some(name)));
+        let meant = alias.or_else(|| names().find(|known| known.strip_prefix("math.") == Some(name)));
         error.suggestion = meant.map(str::to_owned).or(error.suggestion);
         Err(error)
     }
+}
+
+/// All that an author may write.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    let names = NATIVE.map(|entry| entry.0).into_iter().chain(MACROS.map(|entry| entry.0)).chain(library::names());
+    names.filter(|name| !name.contains('@'))
 }
 
 impl<'a> Evaluation<'a, '_> {
@@ -129,10 +145,18 @@ impl<'a> Evaluation<'a, '_> {
             ("string", [text @ Val::Text(_)]) => return Ok(text.clone()),
             ("string", [Val::Time(time)]) => return Ok(Val::text(time.to_string())),
             ("string", [Val::Elapsed(millis)]) => return Ok(Val::text(seconds_text(*millis))),
-            ("math.ceil" | "math.floor" | "math.round" | "math.trunc", [whole @ Val::Int(_)]) => {
-                return Ok(whole.clone());
+            ("string", [number]) if number.is_number() => return self.key(number).map(Val::Text),
+            (name @ ("int" | "uint" | "double"), [value @ (Val::Int(_) | Val::Decimal(_) | Val::Text(_))]) => {
+                return self.convert(name, value);
             }
-            ("contains", [Val::List(list), wanted]) => return self.is_among(wanted, list.iter()).map(Val::Bool),
+            ("format", [Val::Text(pattern), Val::List(values)]) => {
+                args = self.with_numbers_written(pattern, values.iter())?;
+            }
+            (name, [Val::List(list), rest @ ..]) => {
+                if let Some(result) = self.on_list(name, list, rest)? {
+                    return Ok(result);
+                }
+            }
             (name, [time @ (Val::Time(_) | Val::Text(_)), zone @ ..]) if name.starts_with("get") => {
                 args = self.in_zone(self.time(time)?, zone)?;
             }
@@ -141,27 +165,29 @@ impl<'a> Evaluation<'a, '_> {
         call.run(&args, self.budget)
     }
 
-    /// The arguments for `getHours` and its kind. A named zone is applied here and passed on as UTC, because the
-    /// library's own zone data is no longer updated.
+    /// The arguments for `getHours` and its kind. A named zone, or else the application's, is applied here and passed
+    /// on as UTC, because the library's own zone data is no longer updated.
     fn in_zone(&self, time: Instant, zone: &[Val<'a>]) -> Outcome<Vec<Val<'a>>> {
-        match zone {
+        let offset = match zone {
+            [] => self.scope.zone().offset(time),
             [Val::Text(name)] if !name.contains(':') => {
-                let zone = Zone::named(name).map_err(|error| error.to_string())?;
-                Ok(vec![moved(time, zone.offset(time))?, Val::text("UTC")])
+                Zone::named(name).map_err(|error| error.to_string())?.offset(time)
             }
-            _ => Ok([&[Val::Time(time)], zone].concat()),
-        }
+            _ => return Ok([&[Val::Time(time)], zone].concat()),
+        };
+        Ok(vec![moved(time, offset)?, Val::text("UTC")])
     }
 
     fn native(&self, native: Native, args: &[Val<'a>]) -> Outcome<Val<'a>> {
         match (native, args) {
             (Native::AddTime, [time, duration, calendar @ ..]) => self.add_time(time, duration, calendar.first()),
-            (Native::Timestamp, [Val::Int(seconds)]) => {
-                moved(Instant::default(), i64::try_from(seconds * 1000).unwrap_or(i64::MAX))
+            (Native::Timestamp, [seconds]) if seconds.is_number() => {
+                let millis = seconds.decimal(self.budget)?.times(&1000.into())?.round_by(0, RoundingMode::Ceiling)?;
+                moved(Instant::default(), millis.to_i64().unwrap_or(i64::MAX))
             }
             (Native::Timestamp, [time]) => self.time(time).map(Val::Time),
             (Native::Duration, [duration]) => self.millis(duration).map(Val::Elapsed),
-            (Native::Size, [value]) => self.size(value).map(|size| Val::Int(size as i128)),
+            (Native::Size, [value]) => self.size(value).map(|size| Val::Int(size as i64)),
             (Native::Matches, [Val::Text(text), pattern]) => match pattern {
                 Val::Pattern(pattern) => pattern.matches(text, self.budget).map(Val::Bool),
                 Val::Text(pattern) => Pattern::new(pattern, self.budget)?.matches(text, self.budget).map(Val::Bool),
@@ -175,6 +201,10 @@ impl<'a> Evaluation<'a, '_> {
                 Val::list(self.sorted(list.iter().collect(), &keys.iter().collect::<Vec<_>>())?)
             }
             (Native::Distinct, [Val::List(list)]) => self.distinct(list),
+            (Native::Math(function), args) => self.math(function, args),
+            (Native::Type, [number @ Val::Decimal(_)]) if number.decimal(self.budget)?.is_whole() => {
+                Ok(Val::Type("int"))
+            }
             (Native::Type, [value]) => Ok(Val::Type(value.type_name())),
             (Native::Dyn, [value]) => Ok(value.clone()),
             (Native::OptionalOf, value) => Val::optional(value.first().cloned()),
@@ -207,7 +237,7 @@ impl<'a> Evaluation<'a, '_> {
         end.map(Val::Time).map_err(|error| error.to_string())
     }
 
-    fn size(&self, value: &Val) -> Outcome<usize> {
+    pub fn size(&self, value: &Val) -> Outcome<usize> {
         match value {
             Val::Text(text) => self.budget.spend_bytes(text.len()).map(|()| text.chars().count()),
             Val::Bytes(bytes) => Ok(bytes.len()),
@@ -215,43 +245,5 @@ impl<'a> Evaluation<'a, '_> {
             Val::Map(map) => Ok(map.len()),
             other => Err(other.unexpected("a list, a map or text to take the size of")),
         }
-    }
-
-    /// The items in the order of their keys; ties stay as they are.
-    pub fn sorted(&self, items: Vec<Val<'a>>, keys: &[Val<'a>]) -> Outcome<Vec<Val<'a>>> {
-        self.budget.spend(keys.len() * ELEMENT)?;
-        // Sorting may panic unless the order is total, so it must neither fail halfway nor read texts as times.
-        let passes = keys.len().max(2).ilog2() as usize;
-        for key in keys {
-            self.order(&keys[0], key)?;
-            if matches!(key, Val::Text(_)) != matches!(keys[0], Val::Text(_)) {
-                return Err(format!("cannot sort {} with {}", keys[0].describe(), key.describe()));
-            }
-            let bytes = if matches!(key, Val::Text(_) | Val::Bytes(_)) { self.size(key)? } else { 0 };
-            self.budget.spend(passes * (1 + bytes / 64))?;
-        }
-        let mut pairs: Vec<_> = keys.iter().zip(items).collect();
-        pairs.sort_by(|(a, _), (b, _)| a.cmp_alike(b).unwrap_or(Ordering::Equal));
-        Ok(pairs.into_iter().map(|(_, item)| item).collect())
-    }
-
-    fn distinct(&self, list: &List<'a>) -> Outcome<Val<'a>> {
-        let (mut kept, mut others) = (Vec::new(), Vec::new());
-        let (mut texts, mut wholes) = (HashSet::new(), HashSet::new());
-        for item in list.iter() {
-            self.budget.spend(ELEMENT)?;
-            let is_new = match &item {
-                Val::Text(_) => texts.insert(self.key(&item)?),
-                Val::Int(number) => wholes.insert(*number),
-                Val::Decimal(number) if *number == *number as i128 as f64 => wholes.insert(*number as i128),
-                _ if self.is_among(&item, others.iter().cloned())? => false,
-                _ => {
-                    others.push(item.clone());
-                    true
-                }
-            };
-            kept.extend(is_new.then_some(item));
-        }
-        Val::list(kept)
     }
 }

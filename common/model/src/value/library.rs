@@ -20,7 +20,6 @@ const NAMES: &str = "bool bytes double int string uint \
     charAt contains endsWith format indexOf join lastIndexOf lowerAscii replace reverse split startsWith substring \
     trim upperAscii strings.quote base64.decode base64.encode \
     flatten slice lists.range sets.contains sets.equivalent sets.intersects \
-    math.@max math.@min math.abs math.ceil math.floor math.round math.sign math.sqrt math.trunc \
     getDate getDayOfMonth getDayOfWeek getDayOfYear getFullYear getHours getMilliseconds getMinutes getMonth getSeconds";
 
 const ARGUMENTS: [&str; 4] = ["a", "b", "c", "d"];
@@ -81,17 +80,17 @@ impl LibraryCall {
         let mut sizes = [0; ARGUMENTS.len()];
         for ((name, arg), size) in ARGUMENTS.into_iter().zip(args).zip(&mut sizes) {
             let before = budget.left();
-            context.add_variable_from_value(name, to_cel(arg, budget)?);
+            context.add_variable_from_value(name, self.to_cel(arg, budget)?);
             *size = before - budget.left();
         }
         budget.spend(CALL_STEPS.saturating_add(self.extra_steps(args, sizes)))?;
-        let name = || self.name.replace("@max", "greatest").replace("@min", "least");
+        let name = self.name;
         match catch_unwind(AssertUnwindSafe(|| context.resolve(&self.ast))) {
             Ok(Ok(result)) => from_cel(&result, budget),
-            Ok(Err(ExecutionError::FunctionError { message, .. })) => Err(format!("`{}` failed: {message}", name())),
+            Ok(Err(ExecutionError::FunctionError { message, .. })) => Err(format!("`{name}` failed: {message}")),
             _ => {
                 let args: Vec<_> = args.iter().map(Val::describe).collect();
-                Err(format!("`{}` cannot be applied to {}", name(), args.join(" and ")))
+                Err(format!("`{name}` cannot be applied to {}", args.join(" and ")))
             }
         }
     }
@@ -104,33 +103,33 @@ impl LibraryCall {
                 text.matches(&**part).count().saturating_mul(each)
             }
             ("join", [Val::List(list), _]) => list.len().saturating_mul(sizes[1]),
-            ("indexOf" | "lastIndexOf" | "sets.contains" | "sets.equivalent" | "sets.intersects", _) => {
-                sizes[0].saturating_mul(sizes[1]) / (COPY_STEPS * COPY_STEPS)
-            }
+            ("indexOf" | "lastIndexOf", _) => sizes[0].saturating_mul(sizes[1]) / (COPY_STEPS * COPY_STEPS),
             _ => 0,
         }
     }
-}
 
-fn to_cel(value: &Val, budget: &Budget) -> Outcome<Cel> {
-    budget.spend(COPY_STEPS)?;
-    let copy = |text: &str| budget.spend_bytes(text.len()).map(|()| text.to_owned());
-    Ok(match value {
-        Val::Null => Cel::Null,
-        Val::Bool(flag) => Cel::Bool(*flag),
-        Val::Int(number) => i64::try_from(*number).map_or(Cel::UInt(*number as u64), Cel::Int),
-        Val::Decimal(number) => Cel::Float(*number),
-        Val::Text(text) => copy(text)?.into(),
-        Val::Bytes(bytes) => budget.spend_bytes(bytes.len()).map(|()| Cel::Bytes(bytes.clone()))?,
-        Val::Time(time) => Cel::Timestamp(DateTime::<Utc>::from(*time).fixed_offset()),
-        Val::Elapsed(millis) => Cel::Duration(TimeDelta::milliseconds(*millis)),
-        Val::List(list) => list.iter().map(|item| to_cel(&item, budget)).collect::<Outcome<Vec<_>>>()?.into(),
-        Val::Map(map) => {
-            let entries = map.entries().map(|(key, value)| Ok((copy(&key)?, to_cel(&value, budget)?)));
-            entries.collect::<Outcome<HashMap<_, _>>>()?.into()
-        }
-        other => return Err(other.unexpected("a plain value as an argument")),
-    })
+    fn to_cel(&self, value: &Val, budget: &Budget) -> Outcome<Cel> {
+        budget.spend(COPY_STEPS)?;
+        let copy = |text: &str| budget.spend_bytes(text.len()).map(|()| text.to_owned());
+        Ok(match value {
+            Val::Null => Cel::Null,
+            Val::Bool(flag) => Cel::Bool(*flag),
+            Val::Int(number) => Cel::Int(*number),
+            // No double is ever made. `format` shows a number inside a list or a map just as it shows text.
+            Val::Decimal(_) if self.name == "format" => copy(&value.key(budget)?)?.into(),
+            Val::Decimal(_) => Cel::Int(value.whole(&format!("a whole number for `{}`", self.name), budget)?),
+            Val::Text(text) => copy(text)?.into(),
+            Val::Bytes(bytes) => budget.spend_bytes(bytes.len()).map(|()| Cel::Bytes(bytes.clone()))?,
+            Val::Time(time) => Cel::Timestamp(DateTime::<Utc>::from(*time).fixed_offset()),
+            Val::Elapsed(millis) => Cel::Duration(TimeDelta::milliseconds(*millis)),
+            Val::List(list) => list.iter().map(|item| self.to_cel(&item, budget)).collect::<Outcome<Vec<_>>>()?.into(),
+            Val::Map(map) => {
+                let entries = map.entries().map(|(key, value)| Ok((copy(&key)?, self.to_cel(&value, budget)?)));
+                entries.collect::<Outcome<HashMap<_, _>>>()?.into()
+            }
+            other => return Err(other.unexpected("a plain value as an argument")),
+        })
+    }
 }
 
 fn from_cel<'a>(value: &Cel, budget: &Budget) -> Outcome<Val<'a>> {
@@ -138,23 +137,12 @@ fn from_cel<'a>(value: &Cel, budget: &Budget) -> Outcome<Val<'a>> {
     Ok(match value {
         Cel::Null => Val::Null,
         Cel::Bool(flag) => Val::Bool(*flag),
-        Cel::Int(number) => Val::Int((*number).into()),
-        Cel::UInt(number) => Val::Int((*number).into()),
-        Cel::Float(number) => Val::decimal(*number)?,
+        Cel::Int(number) => Val::Int(*number),
         Cel::String(text) => budget.spend_bytes(text.len()).map(|()| Val::text(text.as_str()))?,
         Cel::Bytes(bytes) => Val::Bytes(bytes.clone()),
         Cel::Timestamp(time) => Val::Time(time.to_utc().into()),
         Cel::Duration(duration) => elapsed(duration.num_milliseconds().into())?,
         Cel::List(items) => Val::list(items.iter().map(|item| from_cel(item, budget)).collect::<Outcome<_>>()?)?,
-        Cel::Map(map) => {
-            // The library's maps have no order.
-            let mut entries: Vec<_> = map.map.iter().collect();
-            entries.sort_by_key(|(key, _)| *key);
-            let entry = |(key, value): (&cel::objects::Key, _)| {
-                Ok((from_cel(&key.into(), budget)?.key()?, from_cel(value, budget)?))
-            };
-            Val::map(entries.into_iter().map(entry).collect::<Outcome<_>>()?)?
-        }
         other => return Err(format!("expected a plain value as a result, found {}", other.type_of())),
     })
 }

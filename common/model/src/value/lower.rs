@@ -14,7 +14,7 @@ use super::budget::Budget;
 use super::functions::{Function, Native};
 use super::pattern::Pattern;
 use super::tree::{Access, Element, Loop, LoopKind, Node, Operator};
-use super::{ExprError, Var, clipped, library};
+use super::{Decimal, ExprError, Var, clipped, library};
 
 /// Evaluation recurses once per level, and must fit a 2 MiB stack in a debug build.
 const MAX_DEPTH: usize = 100;
@@ -108,11 +108,19 @@ impl<'a> Lowering<'a> {
             LiteralValue::Boolean(flag) => (*flag.inner()).into(),
             LiteralValue::Int(number) => (*number.inner()).into(),
             LiteralValue::UInt(number) => (*number.inner()).into(),
-            LiteralValue::Double(number) if number.inner().is_finite() => (*number.inner()).into(),
-            LiteralValue::Double(_) => return Err(self.error(ast, "expected a finite number, found one too large")),
+            LiteralValue::Double(number) => self.decimal(ast, number.inner().is_sign_negative())?,
             LiteralValue::String(text) => text.inner().into(),
             LiteralValue::Bytes(bytes) => return Ok(Node::Bytes(Arc::new(bytes.inner().to_vec()))),
         }))
+    }
+
+    /// The parser has rounded it to a double, so it is read again from the source. Its place leaves its sign out.
+    fn decimal(&self, ast: &IdedExpr, is_negative: bool) -> Lowered<Value> {
+        let place = self.positions.offset_for(ast.id);
+        let digits = place.and_then(|(first, last)| self.source.get(first as usize..=last as usize));
+        let number: Decimal = digits.unwrap_or_default().parse().map_err(|message| self.error(ast, message))?;
+        let text = if is_negative { number.negated() } else { number }.to_string();
+        text.parse().map(Value::Number).map_err(|error| self.error(ast, error.to_string()))
     }
 
     fn variable(&mut self, ast: &IdedExpr, name: &str) -> Lowered {

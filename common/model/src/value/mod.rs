@@ -1,16 +1,20 @@
 //! Values in an application: literals, CEL expressions, and paths into JSON.
 //!
 //! The `cel` crate parses expressions and supplies their function library. They are evaluated here, over borrowed
-//! JSON, because the language needs what its interpreter lacks: integers that mix with decimals, times that mix with
+//! JSON, because the language needs what its interpreter lacks: exact decimal numbers, times that mix with
 //! text, maps with an order, a cost limit that covers sizes, and no copy of a case's data.
 
 mod budget;
+mod decimal;
 mod eval;
+mod exact;
 mod expr;
 mod functions;
 mod json;
 mod library;
+mod lists;
 mod lower;
+mod numbers;
 mod operators;
 mod path;
 mod pattern;
@@ -21,6 +25,8 @@ mod tests;
 mod tree;
 mod val;
 
+pub use decimal::Decimal;
+pub use exact::{canonical, check_json_text, check_key, check_storable, double_text, number_text};
 pub use expr::{EvalError, Expr, ExprError};
 pub use json::{depth, get_at, merge_patch, set_at};
 pub use path::{Path, Root, Segment};

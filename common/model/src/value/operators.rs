@@ -1,4 +1,4 @@
-//! Arithmetic and comparison. Integers mix with decimals, and a text beside a time or a duration is read as one.
+//! Arithmetic and comparison. A text beside a time or a duration is read as one.
 
 use std::cmp::Ordering;
 
@@ -23,7 +23,7 @@ impl<'a> Evaluation<'a, '_> {
             Operator::GreaterOrEqual => self.order(left, right)?.is_ge(),
             Operator::In => match right {
                 Val::List(list) => self.is_among(left, list.iter())?,
-                Val::Map(map) => left.key().is_ok() && map.get(&self.key(left)?).is_some(),
+                Val::Map(map) => self.key(left).is_ok_and(|key| map.get(&key).is_some()),
                 other => return Err(other.unexpected("a list or a map after `in`")),
             },
             _ => return self.arithmetic(operator, left, right),
@@ -32,28 +32,15 @@ impl<'a> Evaluation<'a, '_> {
 
     pub fn negate(&self, value: &Val<'a>) -> Outcome<Val<'a>> {
         match value {
-            Val::Int(number) => integer(Some(-number)),
-            Val::Decimal(number) => Ok(Val::Decimal(-number)),
+            Val::Int(_) | Val::Decimal(_) => self.calculate(Operator::Subtract, &Val::Int(0), value),
             Val::Elapsed(millis) => elapsed(-i128::from(*millis)),
             other => Err(other.unexpected("a number after `-`")),
         }
     }
 
     fn arithmetic(&self, operator: Operator, left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
-        if let (Some(a), Some(b)) = (number(left), number(right)) {
-            return match (operator, left, right) {
-                (Operator::Divide | Operator::Remainder, ..) if b == 0.0 => Err("division by zero".into()),
-                (Operator::Add, Val::Int(a), Val::Int(b)) => integer(a.checked_add(*b)),
-                (Operator::Subtract, Val::Int(a), Val::Int(b)) => integer(a.checked_sub(*b)),
-                (Operator::Multiply, Val::Int(a), Val::Int(b)) => integer(a.checked_mul(*b)),
-                (Operator::Divide, Val::Int(a), Val::Int(b)) => integer(a.checked_div(*b)),
-                (_, Val::Int(a), Val::Int(b)) => integer(a.checked_rem(*b)),
-                (Operator::Add, ..) => Val::decimal(a + b),
-                (Operator::Subtract, ..) => Val::decimal(a - b),
-                (Operator::Multiply, ..) => Val::decimal(a * b),
-                (Operator::Divide, ..) => Val::decimal(a / b),
-                _ => Val::decimal(a % b),
-            };
+        if left.is_number() && right.is_number() {
+            return self.calculate(operator, left, right);
         }
         let (a, b) = (|| left.describe(), || right.describe());
         match operator {
@@ -148,6 +135,9 @@ impl<'a> Evaluation<'a, '_> {
                 self.budget.spend_bytes(a.len().min(b.len())).map(|()| left.cmp_alike(right))?
             }
             (Val::Bytes(a), Val::Bytes(_)) => self.budget.spend_bytes(a.len()).map(|()| left.cmp_alike(right))?,
+            (Val::Decimal(_), Val::Int(_) | Val::Decimal(_)) | (Val::Int(_), Val::Decimal(_)) => {
+                Some(left.decimal(self.budget)?.cmp(&right.decimal(self.budget)?))
+            }
             (Val::Time(_), Val::Text(_)) | (Val::Text(_), Val::Time(_)) => {
                 Some(self.time(left)?.cmp(&self.time(right)?))
             }
@@ -159,7 +149,7 @@ impl<'a> Evaluation<'a, '_> {
     }
 
     pub fn key(&self, value: &Val<'a>) -> Outcome<Text<'a>> {
-        let key = value.key()?;
+        let key = value.key(self.budget)?;
         self.budget.spend_bytes(key.len())?;
         Ok(key)
     }
@@ -195,16 +185,11 @@ impl<'a> Evaluation<'a, '_> {
 }
 
 impl Val<'_> {
-    /// The order of two scalars of one kind, all numbers being one kind.
+    /// The order of two scalars of one kind that need no reading.
     pub fn cmp_alike(&self, other: &Self) -> Option<Ordering> {
-        // Large integers round to the same decimal, so a tie is settled as integers.
-        let mixed = |a: i128, b: f64| (a as f64).partial_cmp(&b).map(|order| order.then(a.cmp(&(b as i128))));
         match (self, other) {
             (Val::Bool(a), Val::Bool(b)) => Some(a.cmp(b)),
             (Val::Int(a), Val::Int(b)) => Some(a.cmp(b)),
-            (Val::Decimal(a), Val::Decimal(b)) => a.partial_cmp(b),
-            (Val::Int(a), Val::Decimal(b)) => mixed(*a, *b),
-            (Val::Decimal(a), Val::Int(b)) => mixed(*b, *a).map(Ordering::reverse),
             (Val::Text(a), Val::Text(b)) => Some(str::cmp(a, b)),
             (Val::Bytes(a), Val::Bytes(b)) => Some(a.cmp(b)),
             (Val::Time(a), Val::Time(b)) => Some(a.cmp(b)),
@@ -212,19 +197,6 @@ impl Val<'_> {
             _ => None,
         }
     }
-}
-
-fn number(value: &Val) -> Option<f64> {
-    match value {
-        Val::Int(number) => Some(*number as f64),
-        Val::Decimal(number) => Some(*number),
-        _ => None,
-    }
-}
-
-fn integer<'a>(result: Option<i128>) -> Outcome<Val<'a>> {
-    let fits = result.filter(|number| i64::try_from(*number).is_ok());
-    fits.map(Val::Int).ok_or_else(|| "integer overflow: the result does not fit in 64 bits".into())
 }
 
 pub(super) fn elapsed<'a>(millis: i128) -> Outcome<Val<'a>> {

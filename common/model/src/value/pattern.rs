@@ -10,7 +10,8 @@ use super::clipped;
 const SIZES: [usize; 6] = [4, 16, 64, 256, 1024, 4096];
 const STEPS_TO_BUILD_A_KIB: usize = 250;
 const MAX_BYTES: usize = 4096;
-const MAX_NESTING: u32 = 32;
+/// 32 levels for the author, and 2 for what [`with_ascii_classes`] puts in.
+const MAX_NESTING: u32 = 34;
 
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
@@ -26,9 +27,10 @@ impl Pattern {
                 "expected a regular expression within the limit of {MAX_BYTES} bytes, found {found:?}"
             ));
         }
+        let pattern = with_ascii_classes(text);
         for kib in SIZES {
             budget.spend((kib + text.len()) * STEPS_TO_BUILD_A_KIB)?;
-            match RegexBuilder::new(text).size_limit(kib * 1024).nest_limit(MAX_NESTING).build() {
+            match RegexBuilder::new(&pattern).size_limit(kib * 1024).nest_limit(MAX_NESTING).build() {
                 Ok(regex) => return Ok(Self { regex, kib }),
                 Err(Error::CompiledTooBig(_)) => {}
                 Err(error) => {
@@ -45,4 +47,27 @@ impl Pattern {
         budget.spend(text.len().saturating_mul(self.kib))?;
         Ok(self.regex.is_match(text))
     }
+}
+
+/// In CEL `\d`, `\w`, `\s` and `\b` are ASCII, and in the library they are Unicode. Its classes may nest, so these
+/// replacements hold inside brackets too.
+fn with_ascii_classes(text: &str) -> String {
+    let (mut pattern, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        let (letter, after) = after.split_at(after.ceil_char_boundary(1));
+        pattern.push_str(before);
+        match letter {
+            "d" => pattern.push_str("[0-9]"),
+            "D" => pattern.push_str("[^0-9]"),
+            "w" => pattern.push_str("[[:word:]]"),
+            "W" => pattern.push_str("[[:^word:]]"),
+            "s" => pattern.push_str(r"[\t\n\f\r\x20]"),
+            "S" => pattern.push_str(r"[^\t\n\f\r\x20]"),
+            // `\b{start}` and `\b{end}` are the library's own.
+            "b" | "B" if !after.starts_with('{') => pattern.extend([r"(?-u:\", letter, ")"]),
+            _ => pattern.extend([r"\", letter]),
+        }
+        rest = after;
+    }
+    pattern + rest
 }

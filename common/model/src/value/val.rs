@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use casework_calendar::{Duration, Instant};
 use indexmap::IndexMap;
-use serde_json::{Number, Value};
+use serde_json::Value;
 
 use super::budget::{Budget, ELEMENT, Outcome};
 use super::clipped;
@@ -21,10 +21,10 @@ const MAX_DEPTH: usize = 64;
 pub(super) enum Val<'a> {
     Null,
     Bool(bool),
-    /// Wide enough for any JSON integer, signed or not.
-    Int(i128),
-    /// Always finite.
-    Decimal(f64),
+    Int(i64),
+    /// Any other number, as JSON writes it, which may be whole too. It is read only when it is worked with, so a copy
+    /// keeps its digits.
+    Decimal(Text<'a>),
     Text(Text<'a>),
     Bytes(Arc<Vec<u8>>),
     Time(Instant),
@@ -53,8 +53,11 @@ pub(super) enum List<'a> {
 #[derive(Clone)]
 pub(super) enum Map<'a> {
     Borrowed(&'a serde_json::Map<String, Value>),
-    Built(Rc<Built<IndexMap<Text<'a>, Val<'a>>>>),
+    Built(Rc<Built<Entries<'a>>>),
 }
+
+/// Each key as it was given, and its value, by the key's text.
+pub(super) type Entries<'a> = IndexMap<Text<'a>, (Val<'a>, Val<'a>)>;
 
 pub(super) struct Built<T> {
     pub content: T,
@@ -81,20 +84,13 @@ impl<'a> Val<'a> {
         Self::Text(Text::Built(text.into()))
     }
 
-    pub fn decimal(number: f64) -> Outcome<Self> {
-        if number.is_finite() {
-            Ok(Self::Decimal(number))
-        } else {
-            Err(format!("expected a finite number as the result, found {number}"))
-        }
-    }
-
     pub fn list(content: Vec<Self>) -> Outcome<Self> {
         List::build(content).map(Self::List)
     }
 
-    pub fn map(content: IndexMap<Text<'a>, Self>) -> Outcome<Self> {
-        Ok(Self::Map(Map::Built(Rc::new(Built { depth: depth_around(content.values())?, content }))))
+    pub fn map(content: Entries<'a>) -> Outcome<Self> {
+        let depth = depth_around(content.values().map(|(_, value)| value))?;
+        Ok(Self::Map(Map::Built(Rc::new(Built { depth, content }))))
     }
 
     pub fn optional(value: Option<Self>) -> Outcome<Self> {
@@ -102,13 +98,14 @@ impl<'a> Val<'a> {
         Ok(Self::Optional(value.map(|content| Rc::new(Built { depth, content }))))
     }
 
-    /// As a key of a map. JSON has only text keys, so other scalars stand for their text.
-    pub fn key(&self) -> Outcome<Text<'a>> {
+    /// As a key of a map. JSON has only text keys, so other scalars stand for their text, which equal numbers share.
+    pub fn key(&self, budget: &Budget) -> Outcome<Text<'a>> {
         match self {
             Self::Text(text) => Ok(text.clone()),
             Self::Int(number) => Ok(Text::Built(number.to_string().into())),
+            Self::Decimal(_) => Ok(Text::Built(self.decimal(budget)?.to_string().into())),
             Self::Bool(flag) => Ok(Text::Built(flag.to_string().into())),
-            _ => Err(self.unexpected("text as a key")),
+            _ => Err(self.unexpected("text or a number as a key")),
         }
     }
 
@@ -136,7 +133,7 @@ impl<'a> Val<'a> {
             Self::Null => "null".into(),
             Self::Bool(flag) => flag.to_string(),
             Self::Int(number) => format!("the number {number}"),
-            Self::Decimal(number) => format!("the number {number:?}"),
+            Self::Decimal(number) => format!("the number {}", clipped(number, 60)),
             Self::Text(text) => format!("the text {:?}", clipped(text, 40)),
             Self::Time(time) => format!("the time {time}"),
             Self::Elapsed(millis) => format!("the duration {}", Duration::from_millis(*millis)),
@@ -158,8 +155,8 @@ impl<'a> Val<'a> {
         Ok(match self {
             Self::Null => Value::Null,
             Self::Bool(flag) => Value::Bool(*flag),
-            Self::Int(number) => Number::from_i128(*number).ok_or_else(|| self.unexpected("a 64-bit integer"))?.into(),
-            Self::Decimal(number) => Value::from(*number),
+            Self::Int(number) => Value::from(*number),
+            Self::Decimal(number) => Value::Number(copy(number)?.parse().map_err(|_| self.unexpected("a number"))?),
             Self::Text(text) => Value::String(copy(text)?),
             Self::Time(time) => Value::String(time.to_string()),
             Self::Elapsed(millis) => Value::String(seconds_text(*millis)),
@@ -183,7 +180,7 @@ impl<'a> From<&'a Value> for Val<'a> {
             Value::Null => Self::Null,
             Value::Bool(flag) => Self::Bool(*flag),
             Value::Number(number) => {
-                number.as_i128().map_or_else(|| Self::Decimal(number.as_f64().unwrap_or_default()), Self::Int)
+                number.as_i64().map_or_else(|| Self::Decimal(Text::Borrowed(number.as_str())), Self::Int)
             }
             Value::String(text) => Self::Text(Text::Borrowed(text)),
             Value::Array(items) => Self::List(List::Borrowed(items)),
@@ -227,7 +224,7 @@ impl<'a> Map<'a> {
     pub fn get(&self, key: &str) -> Option<Val<'a>> {
         match self {
             Self::Borrowed(map) => map.get(key).map(Val::from),
-            Self::Built(built) => built.content.get(key).cloned(),
+            Self::Built(built) => built.content.get(key).map(|(_, value)| value.clone()),
         }
     }
 
@@ -235,7 +232,15 @@ impl<'a> Map<'a> {
     pub fn entries(&self) -> Box<dyn Iterator<Item = (Text<'a>, Val<'a>)> + '_> {
         match self {
             Self::Borrowed(map) => Box::new(map.iter().map(|(key, value)| (Text::Borrowed(key), value.into()))),
-            Self::Built(built) => Box::new(built.content.iter().map(|(key, value)| (key.clone(), value.clone()))),
+            Self::Built(built) => Box::new(built.content.iter().map(|(key, (_, value))| (key.clone(), value.clone()))),
+        }
+    }
+
+    /// As they were given, in the order written.
+    pub fn keys(&self) -> Vec<Val<'a>> {
+        match self {
+            Self::Borrowed(map) => map.keys().map(|key| Val::Text(Text::Borrowed(key))).collect(),
+            Self::Built(built) => built.content.values().map(|(key, _)| key.clone()).collect(),
         }
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Number, Value};
 pub(crate) use quoting::{QUOTE_IT, is_cut_short};
 pub(crate) use reader::read;
 
-use crate::{Diagnostic, Diagnostics, Limits, Severity};
+use crate::{Decimal, Diagnostic, Diagnostics, Limits, Severity};
 
 /// The documents of one file, with aliases and merge keys applied. Empty documents are left out.
 pub fn read_yaml(name: &str, text: &str) -> Result<Vec<Node>, Diagnostics> {
@@ -97,7 +97,7 @@ impl Node {
         self.scalar().unwrap_or_default()
     }
 
-    /// By YAML 1.2's core schema, except that `.inf` and `.nan`, which JSON lacks, are text.
+    /// By YAML 1.2's core schema, except that `.inf`, `.nan` and a number that is too long are text.
     pub fn to_json(&self) -> Value {
         match &self.content {
             _ if self.is_null() => Value::Null,
@@ -213,8 +213,9 @@ fn number(text: &str) -> Option<Number> {
             return u64::from_str_radix(digits, radix).ok().map(Number::from);
         }
     }
-    let whole = text.parse::<i64>().map(Number::from).or_else(|_| text.parse::<u64>().map(Number::from));
-    whole.ok().or_else(|| Number::from_f64(text.parse().ok()?))
+    let number: Decimal = text.parse().ok()?;
+    // What JSON can write keeps its digits, as it would in a request.
+    text.parse().or_else(|_| number.to_string().parse()).ok()
 }
 
 impl fmt::Debug for Source {

@@ -7,6 +7,7 @@ mod fuzz;
 mod loading;
 mod meaning;
 mod parts;
+mod schemas;
 mod yaml;
 
 use casework_model::{App, Diagnostics, Files, Limits, compile};

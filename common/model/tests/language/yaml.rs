@@ -11,10 +11,17 @@ fn read(text: &str) -> Value {
 
 #[test]
 fn scalars_follow_yaml_1_2() {
-    let found = read("[yes, no, true, ~, '1', 1, -1.5, 1e3, 0x1F, 1_000, 09:30, 2027-01-04, !!str 5, .inf, nan]");
+    let found = read("[yes, no, true, ~, '1', 1, -1.5, +1e3, 0x1F, 1_000, 09:30, 2027-01-04, !!str 5, .inf, nan]");
     let expected =
-        json!(["yes", "no", true, null, "1", 1, -1.5, 1000.0, 31, "1_000", "09:30", "2027-01-04", "5", ".inf", "nan"]);
+        json!(["yes", "no", true, null, "1", 1, -1.5, 1000, 31, "1_000", "09:30", "2027-01-04", "5", ".inf", "nan"]);
     assert_eq!(found[0], expected);
+}
+
+#[test]
+fn numbers_keep_their_digits() {
+    let found = read("[89014103211118510721, 0.10, 0.1234567890123456789012, -.5, 5., 007, 1e400, 1e999999999]");
+    let expected = r#"[89014103211118510721,0.10,0.1234567890123456789012,-0.5,5,7,1e+400,"1e999999999"]"#;
+    assert_eq!(found[0].to_string(), expected);
 }
 
 #[test]

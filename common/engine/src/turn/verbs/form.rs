@@ -1,7 +1,7 @@
 //! Checking what is submitted against an assignment's `fields`.
 
 use casework_calendar::Date;
-use casework_model::{Field, FieldKind};
+use casework_model::{Field, FieldKind, canonical};
 use serde_json::{Map, Value};
 
 use crate::error::invalid;
@@ -49,7 +49,8 @@ impl Turn<'_> {
                 "a time such as 2027-01-04T09:00:00Z",
             ),
         };
-        let is_choice = |choice: &Value| choice == value || (value.is_number() && choice.as_f64() == value.as_f64());
+        let is_choice =
+            |choice: &Value| choice == value || (value.is_number() && canonical(choice) == canonical(value));
         if !fits {
             Some(wanted.into())
         } else if !field.choices.is_empty() && !field.choices.iter().any(is_choice) {

@@ -47,7 +47,10 @@ fn what_cannot_work_is_refused_when_compiled() {
         ("data.s.matches('(')", "unclosed group"),
         ("has(data)", "has()"),
         ("Loan{a: 1}", "not supported"),
-        ("99999999999999999999", "invalid"),
+        ("1e1000", "limit of 1000 digits"),
+        ("1e-999999999", "limit of 1000 digits"),
+        ("0xfffffffffffffffff", "invalid"),
+        ("math.round(1, 2, 3)", "math.round(x, places)"),
     ];
     assert_messages(&cases, |source| compile(source).expect_err(source).to_string());
 }

@@ -1,31 +1,12 @@
+use casework_calendar::Zone;
 use serde_json::json;
 
-use super::{Fixture, assert_messages, compile};
+use super::{Fixture, assert_messages, assert_values_in, compile};
 use crate::{Template, Var};
 
-/// Compares as JSON text, so that the order of keys and the kind of number count.
 #[track_caller]
 fn assert_values(cases: &[(&str, &str)]) {
-    let found = cases.iter().map(|(source, json)| (source, json, Fixture::loan().eval(source).map(|v| v.to_string())));
-    let wrong: Vec<_> = found.filter(|(_, json, found)| found.as_deref() != Ok(**json)).collect();
-    assert!(wrong.is_empty(), "{wrong:#?}");
-}
-
-#[test]
-fn integers_and_decimals_mix() {
-    assert_values(&[
-        ("data.amount * data.rate + 1", "76.0"),
-        ("[7 / 2, 7 / 2.0, -7 % 2, 7.5 % 2, -data.rate, 2u + 1]", "[3,3.5,-1,1.5,-0.5,3]"),
-        ("data.amount * 0.5 < 100 && 1 == 1.0 && 2.0 in [1, 2] && [1] == [1.0]", "true"),
-        ("9007199254740993 > 9007199254740992.0", "true"),
-        ("[data.id]", "[18446744073709551615]"),
-        ("data.lines.map(l, l.price).sum()", "3.5"),
-        (
-            "[math.round(2), math.round(2.5), math.greatest(1, 2.5), math.least([4, 3]), math.abs(-2)]",
-            "[2,3.0,2.5,3,2]",
-        ),
-        ("[int('12'), int(2.9), double(1), string(1.5), type(1) == int]", r#"[12,2,1.0,"1.5",true]"#),
-    ]);
+    assert_values_in(&Fixture::loan(), cases);
 }
 
 #[test]
@@ -39,6 +20,42 @@ fn times_mix_with_their_text() {
         ("[(now - data.deadline).getHours(), now.getHours(), now.getHours('Asia/Tokyo')]", "[15,15,0]"),
         ("[now.getHours('+01:00'), data.deadline.getDayOfWeek(), int(timestamp(60))]", "[16,5,60]"),
     ]);
+}
+
+#[test]
+fn the_parts_of_a_time_are_in_the_zone_of_the_application() {
+    let paris = Fixture { zone: Zone::named("Europe/Paris").unwrap(), data: json!({"on": "2027-01-01"}) };
+    let parts = "getFullYear getMonth getDate getDayOfMonth getDayOfYear getDayOfWeek getHours".split(' ');
+    let parts = format!("[{}]", parts.map(|part| format!("timestamp(data.on).{part}()")).collect::<Vec<_>>().join(","));
+    let cases = [
+        (parts.as_str(), "[2027,0,1,0,0,5,0]"),
+        ("[data.on.getFullYear('UTC'), data.on.getHours('-01:00'), '2027-07-01T00:00:00Z'.getHours()]", "[2026,22,2]"),
+        ("duration('90m').getHours()", "1"),
+    ];
+    assert_values_in(&paris, &cases);
+}
+
+#[test]
+fn the_classes_of_a_pattern_are_ascii() {
+    let cases = [
+        (r"\d", "7", "٣"),
+        (r"\D", "٣", "7"),
+        (r"^\w+$", "a_Z9", "Zoë"),
+        (r"\W", "ë", "_"),
+        (r"\s", " ", "\u{a0}"),
+        (r"\S", "\u{a0}", "\t"),
+        (r"o\b", "Zoë", "Zoe"),
+        (r"o\B", "Zoe", "Zoë"),
+        (r"^[\d\s-]+$", "1 -2", "1٣"),
+        (r"[^\W\d]", "a", "ë1"),
+        (r"\\d", r"\d", "7"),
+        (r"^\pL.$", "ëë", "1ë"),
+    ];
+    for (pattern, yes, no) in cases {
+        let fixture = Fixture::with(json!({"pattern": pattern, "texts": [yes, no]}));
+        let source = format!("data.texts.map(t, [t.matches(r'{pattern}'), t.matches(data.pattern)])");
+        assert_values_in(&fixture, &[(&source, "[[true,true],[false,false]]")]);
+    }
 }
 
 #[test]
@@ -56,7 +73,7 @@ fn maps_come_out_as_written_and_are_iterated_by_key() {
     assert_values(&[
         ("{'z': data.roles, 'a': 1}", r#"{"z":{"z":1,"a":2,"m":3},"a":1}"#),
         ("data.roles.map(k, k)", r#"["a","m","z"]"#),
-        ("[data.roles].reverse()", r#"[{"a":2,"m":3,"z":1}]"#),
+        ("[data.roles].reverse()", r#"[{"z":1,"a":2,"m":3}]"#),
         ("data.roles == {'a': 2, 'm': 3, 'z': 1} && 'a' in data.roles && !(null in data.roles)", "true"),
     ]);
 }
@@ -97,12 +114,14 @@ fn absent_fields_can_be_tested_and_defaulted() {
 fn the_usual_text_and_list_functions_work() {
     assert_values(&[
         ("[size(data.name), data.lines.size(), case.type.lowerAscii()]", r#"[3,2,"loan"]"#),
-        ("data.name.startsWith('Z') && data.name.contains('ë') && data.name.matches(r'^\\w+$')", "true"),
+        ("data.name.startsWith('Z') && data.name.contains('ë') && data.name.matches(r'^\\pL+$')", "true"),
         ("'a,b'.split(',').join('-').replace('-', '+').substring(1)", r#""+b""#),
         ("'%s owes %.2f'.format([data.name, data.rate])", r#""Zoë owes 0.50""#),
         ("[3, 1.5, 3.0, 2].distinct().sort() + lists.range(2).slice(1, 2)", "[1.5,2,3,1]"),
         ("[[1], [1], 'a', 'a'].distinct()", r#"[[1],"a"]"#),
         ("sets.intersects([1], [1, 2]) && [1].contains(1) && 'a'.matches('a' + '$')", "true"),
+        ("[[1, [2, [3]]].flatten(), [1, [2, [3]]].flatten(2), 'ab'.reverse()]", r#"[[1,2,[3]],[1,2,3],"ba"]"#),
+        ("[sets.contains([1], [1, 2]), sets.equivalent([1, 1], [1]), sets.intersects([1], [])]", "[false,true,false]"),
         ("base64.encode(bytes('hi'))", r#""aGk=""#),
     ]);
 }
@@ -117,14 +136,11 @@ fn an_error_quotes_the_expression_and_says_what_was_wrong() {
         ("data.amount ? 1 : 2", "expected data.amount to be true or false, found the number 150"),
         ("data.name + 1", r#"cannot add the text "Zoë" and the number 1"#),
         ("data.name < 1", "cannot compare"),
-        ("1.0 / 0", "division by zero"),
-        ("1e308 * 10", "finite"),
-        ("double('NaN')", "finite"),
-        ("9223372036854775807 + 1", "overflow"),
         ("now > '01/02/2027'", "ambiguous"),
         ("add_time(now, '1d', 'shop')", r#"the name of a calendar, found the text "shop""#),
         ("data.amount.trim()", "`trim` cannot be applied to the number 150"),
         ("int('x')", "`int` failed"),
+        ("data.lines.slice(1, 3)", "expected a slice within a list of 2, found 1 to 3"),
         ("data.?age", "orValue"),
         ("[now, '2027-01-01'].sort()", "cannot sort"),
         ("{'a': 1, 'a': 2}", "twice"),

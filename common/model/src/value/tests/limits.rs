@@ -79,6 +79,7 @@ fn costly_work_stops_at_a_limit() {
         "data.text.matches('(a{1,100}){100}b')",
         "data.list.exists(x, 'a'.matches('b' + string(x)))",
         "data.list.exists(x, add_time(now, '99999d', 'office') < now)",
+        "data.list.exists(x, 1e999 / 7e990 < 0)",
         &texts,
         &lists,
         &shared,
@@ -102,11 +103,10 @@ fn errors_stay_short_when_values_are_big() {
 }
 
 fn expression() -> impl Strategy<Value = String> {
-    const ATOMS: &str = "0 -1 2 9223372036854775807 -9223372036854775808 1e308 0.5 '' 'é' '1d' '%s' b'a' null true now \
+    const ATOMS: &str = "0 -1 2 9223372036854775807 -9223372036854775808 1e308 9e999 -1e-999 0.5 '' 'é' '1d' '%s' b'a' null true now \
         data data.id data.lines data.deadline data.?x [] duration('-9999999h') timestamp('9999-12-31T23:59:59Z')";
     let words = |text: &'static str| prop::sample::select(text.split_whitespace().collect::<Vec<_>>());
-    let functions = crate::value::library::names().filter(|name| !name.contains('@'));
-    let functions: Vec<_> = functions.chain(["add_time", "sort", "sum", "distinct", "timestamp", "matches"]).collect();
+    let functions: Vec<_> = crate::value::functions::names().collect();
     words(ATOMS).prop_map(str::to_owned).prop_recursive(2, 8, 3, move |inner| {
         let call = (prop::sample::select(functions.clone()), prop::collection::vec(inner.clone(), 1..4));
         prop_oneof![

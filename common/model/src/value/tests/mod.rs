@@ -1,6 +1,7 @@
 mod checking;
 mod evaluating;
 mod limits;
+mod numbers;
 mod paths;
 
 use std::borrow::Cow;
@@ -61,6 +62,14 @@ impl Scope for Fixture {
 
 fn compile(source: &str) -> Result<Expr, ExprError> {
     Expr::compile(source, 4096)
+}
+
+/// Compares as JSON text, so that the order of keys and the digits of numbers count.
+#[track_caller]
+fn assert_values_in(fixture: &Fixture, cases: &[(&str, &str)]) {
+    let found = cases.iter().map(|(source, json)| (source, json, fixture.eval(source).map(|v| v.to_string())));
+    let wrong: Vec<_> = found.filter(|(_, json, found)| found.as_deref() != Ok(**json)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 /// Checks that each expression's message has these words, and shows all that do not.

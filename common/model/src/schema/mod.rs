@@ -1,5 +1,7 @@
 //! The JSON Schema that a case type may lay down for its data.
 
+mod exact;
+
 use std::fmt;
 
 use serde_json::Value;
@@ -14,7 +16,7 @@ pub struct Schema {
 impl Schema {
     /// References to other documents are refused: nothing is ever fetched.
     pub fn new(source: Value) -> Result<Self, String> {
-        match jsonschema::options().offline().build(&source) {
+        match exact::options().offline().build(&source) {
             Ok(validator) => Ok(Self { source, validator }),
             Err(error) => Err(format!("{}: {error}", dotted("schema", &error))),
         }
