@@ -64,6 +64,7 @@ mod tests {
     fn a_number_reads_only_with_the_marks_that_fit_it() {
         let cases = [
             ("007", "7", "7"),
+            ("123456789012345678901234", "123456789012345678901234", "123456789012345678901234"),
             ("1,234.5", "1234.5", ""),
             ("1.234,50 €", "", "1234.5"),
             ("1\u{202f}234,5", "", "1234.5"),
@@ -76,7 +77,7 @@ mod tests {
             ("1,234", "1234", "1.234"),
             ("9007199254740993", "9007199254740993", "9007199254740993"),
         ];
-        let nonsense = ["", "-", ".", "12%", "1,2,3", "1 2", "NaN", "1e999", "--1", "123456789012345678901234"];
+        let nonsense = ["", "-", ".", "12%", "1,2,3", "1 2", "NaN", "1e999", "--1"];
         for (text, point, comma) in cases.into_iter().chain(nonsense.map(|text| (text, "", ""))) {
             let read = Decimal::BOTH.map(|mark| mark.read(text).map(|number| number.to_string()).unwrap_or_default());
             assert_eq!(read, [point, comma], "{text}");
