@@ -28,9 +28,11 @@ struct Game<'a> {
     /// Says where a difference was found.
     place: String,
     leases: Vec<Lease>,
-    flights: Vec<(Lane, Token)>,
+    flights: Vec<Flight>,
     last_commit: Option<Commit>,
     epoch: Epoch,
+    /// How many expired leases have lost a record to another lease.
+    takeovers: u32,
 }
 
 /// The stores must start alike. It leaves leases and flights open.
@@ -43,6 +45,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
         flights: Vec::new(),
         last_commit: None,
         epoch: left.depths(P, &[], None).await.unwrap().epoch,
+        takeovers: 0,
     };
     for step in 0..steps {
         game.place = format!("seed {seed}, step {step}");
@@ -51,8 +54,9 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
             12..32 => game.lease_flight().await,
             32..60 => game.commit().await,
             60..66 => game.send_mail().await,
-            66..82 => game.dispatch().await,
-            82..86 => game.expire().await,
+            66..80 => game.dispatch().await,
+            80..84 => game.take_over().await,
+            84..86 => game.abandon().await,
             86..88 => game.recall().await,
             88..90 => game.repeat().await,
             90 => game.announce().await,
@@ -60,6 +64,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
         }
         game.depths().await;
     }
+    assert!(game.takeovers > 0, "seed {seed} took over no expired lease");
     // A job that is sent or leased may be dumped with its own due time, or with its flight's.
     game.same("dump", async |store| {
         let timeless = |part| match part {
@@ -149,7 +154,7 @@ impl Game<'_> {
         if self.flights.is_empty() {
             return;
         }
-        let (lane, flight) = self.flights.swap_remove(self.rng.usize(..self.flights.len()));
+        let Flight { lane, token: flight, .. } = self.flights.swap_remove(self.rng.usize(..self.flights.len()));
         let take = self.rng.u32(1..5);
         self.lease(Target::Flight { lane: lane.clone(), flight, take, backoff: BRIEF }, Some(lane)).await;
         self.outlast().await;
@@ -228,15 +233,55 @@ impl Game<'_> {
             (dispatched.flights, dispatched.epoch, next)
         };
         let (flights, ..) = self.same(&request, ask).await;
-        self.flights.extend(flights.into_iter().map(|flight| (flight.lane, flight.token)));
+        self.flights.extend(flights);
     }
 
-    async fn expire(&mut self) {
-        let Some(Lease { token, .. }) = self.take_lease() else { return };
-        self.same("shorten", async |store| store.renew(P, token, BRIEF).await).await.unwrap();
+    async fn expire(&mut self) -> Option<Lease> {
+        let lease = self.take_lease()?;
+        self.same("shorten", async |store| store.renew(P, lease.token, BRIEF).await).await.unwrap();
         self.outlast().await;
-        self.same("renew", async |store| store.renew(P, token, LONG).await).await.unwrap_err();
+        self.same("renew", async |store| store.renew(P, lease.token, LONG).await).await.unwrap_err();
+        Some(lease)
+    }
+
+    async fn abandon(&mut self) {
+        self.expire().await;
         self.recover(None).await;
+    }
+
+    /// Leases a record of an expired lease before any recovery: through a flight that has it, or else by name.
+    ///
+    /// The embedded store recovers the old lease's jobs at once, and Redis leaves them to the next recovery. So their
+    /// strikes and that recovery's count are not compared, but everything after it is.
+    async fn take_over(&mut self) {
+        let Some(old) = self.expire().await else { return };
+        let id = self.rng.choice(&old.ids).unwrap().clone();
+        let flight = self.flights.iter().position(|flight| flight.ids.contains(&id));
+        let (target, lane) = match flight.map(|position| self.flights.swap_remove(position)) {
+            Some(Flight { lane, token: flight, .. }) => {
+                (Target::Flight { lane: lane.clone(), flight, take: u32::MAX, backoff: BRIEF }, Some(lane))
+            }
+            None => (Target::Records(vec![id.clone()]), None),
+        };
+        let request = LeaseRequest { partition: P, token: self.token(), ttl: LONG, target, mail_limit: 3 };
+        let late =
+            Commit { leases: vec![old.token], writes: vec![self.write(&id, None)], ..Commit::new(P, self.token()) };
+        let ask = async |store: &dyn Store| {
+            let Leased { mut records, contended, .. } = store.lease(&request).await.unwrap();
+            records.iter_mut().for_each(|record| record.strikes = 0);
+            assert!(matches!(store.commit(&late).await, Err(Error::Fenced)));
+            store
+                .recover(&RecoverRequest { partition: P, lanes: LANES.map(|lane| (lane, None)).into() })
+                .await
+                .unwrap();
+            (records, contended)
+        };
+        let ids: Vec<_> = self.same(&request, ask).await.0.into_iter().map(|record| record.id).collect();
+        self.outlast().await;
+        self.takeovers += u32::from(ids.contains(&id));
+        if !ids.is_empty() {
+            self.leases.push(Lease { token: request.token, ids, lane });
+        }
     }
 
     /// The game keeps the lost flights, to present them later as stale ones.

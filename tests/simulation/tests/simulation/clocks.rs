@@ -4,6 +4,9 @@ use casework_service::ClockMove;
 use casework_service::calendar::Instant;
 use casework_simulation::workload::application;
 
+use casework_simulation::Trap;
+use casework_store::{LeaseRequest, Target};
+
 use crate::support::*;
 
 fn on_a_manual_clock(roles: &[Role], test: impl AsyncFnOnce(&World)) {
@@ -90,5 +93,54 @@ fn a_case_does_not_go_back_in_time_with_a_process_that_has_not_heard_of_a_move()
         assert_eq!(case.attachments[1].attached_at, later);
         world.start(Role::Scheduler);
         world.start(Role::Worker);
+    });
+}
+
+/// Opens the gate while the lease that `turn` has blocked is on its way back, so that the lease tells an earlier time.
+async fn open_gate_during(world: &World, turn: Trap) {
+    turn.sprung().await;
+    sleep(millis(200)).await;
+    open_gate(world).await;
+}
+
+fn lease_of(id: &'static str) -> impl Fn(&Point) -> bool {
+    move |point| {
+        let Step::Lease(LeaseRequest { target: Target::Records(ids), .. }) = point.step else { return false };
+        point.phase == Phase::After && ids.iter().any(|leased| leased == id)
+    }
+}
+
+/// With no worker, `late` can only have got to its work in the turn that was blocked.
+async fn assert_started_after_gate(world: &World) {
+    let history = world.service.history("late", &Default::default()).await.unwrap().items;
+    let work = history.iter().find(|entry| entry.details.get("stage").is_some_and(|stage| stage == "Work"));
+    let began = work.expect("a turn that saw the gate resolved").at;
+    assert!(began >= case(world, "gate").await.resolved_at.unwrap());
+}
+
+#[test]
+fn a_new_case_does_not_start_before_a_dependency_that_resolved_during_its_creation() {
+    on(&[Role::Api], async |world| {
+        world.create(vec![gate()]).await;
+        let late = NewCase { depends_on: json!(["gate"]), ..task("late", 100) };
+        tokio::join!(open_gate_during(world, world.trap(Fault::Block, lease_of("late"))), world.create(vec![late]));
+        assert_started_after_gate(world).await;
+    });
+}
+
+#[test]
+fn a_case_does_not_go_on_before_a_dependency_that_resolved_during_its_turn() {
+    on(&[Role::Api], async |world| {
+        world.create(vec![gate()]).await;
+        // The first turn commits the dependency, and the second looks at it.
+        let first = world.trap(Fault::Block, commit_of(Phase::After, "late"));
+        let race = async {
+            first.sprung().await;
+            let second = world.trap(Fault::Block, lease_of("late"));
+            drop(first);
+            open_gate_during(world, second).await;
+        };
+        tokio::join!(race, world.create(vec![new_case("Linked", Some("late"), json!({"needs": ["gate"]}))]));
+        assert_started_after_gate(world).await;
     });
 }

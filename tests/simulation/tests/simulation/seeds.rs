@@ -53,23 +53,6 @@ fn the_guarantees_hold_under_faults_that_reach_the_rare_branches() {
 }
 
 #[test]
-fn a_case_does_not_start_before_a_dependency_that_resolved_during_its_turn() {
-    for seed in [4131, 4197] {
-        assert_eq!(simulate(seed, false).violations, []);
-    }
-}
-
-#[test]
-fn a_schedule_that_is_fired_again_after_a_crash_does_not_skip_a_later_time() {
-    assert_eq!(simulate(6300, false).violations, []);
-}
-
-#[test]
-fn a_stopping_worker_leaves_a_job_that_failed_with_the_broker() {
-    assert_eq!(simulate(9314, false).violations, []);
-}
-
-#[test]
 fn a_seed_replays_its_run_exactly() {
     let traces = || (0..6).map(|seed| simulate(seed, true).trace).collect::<Vec<_>>();
     let (first, second) = (traces(), std::thread::spawn(traces).join().unwrap());

@@ -1,5 +1,7 @@
 //! Commits whose sender never learns how they went, and workers that outlive their leases.
 
+use casework_broker::Broker;
+
 use crate::support::*;
 
 #[test]
@@ -79,4 +81,37 @@ fn a_crash_at_any_step_of_a_job_delays_it_by_less_than_fifteen_seconds() {
             resolves(world, "t", seconds(15)).await;
         });
     }
+}
+
+#[test]
+fn a_schedule_that_is_fired_again_after_a_crash_does_not_skip_a_later_time() {
+    on(FLEET, async |world| {
+        sleep(seconds(1)).await;
+        // The worker has created the first minute's case, and dies before the schedule records that.
+        world.trap(Fault::Crash, commit_of(Phase::Before, "!schedule")).sprung().await;
+        assert_eq!(case(world, "Tick-1").await.data["at"], "2027-01-04T09:01:00.000Z");
+        sleep(seconds(65)).await;
+        world.start(Role::Worker);
+
+        resolves(world, "Tick-2", seconds(20)).await;
+        assert_eq!(case(world, "Tick-2").await.data["at"], "2027-01-04T09:02:00.000Z");
+    });
+}
+
+#[test]
+fn a_stopping_worker_leaves_a_job_that_failed_with_the_broker() {
+    on(FLEET, async |world| {
+        world.create(vec![task("t", 500)]).await;
+        let is_workers_lease =
+            |point: &Point| point.process.role == Role::Worker && matches!(point.step, Step::Lease(_));
+        sleep(millis(400)).await;
+        world.trap(Fault::Fail, is_workers_lease).sprung().await;
+        world.living(Role::Worker)[0].drain();
+        within(seconds(1), "the worker to end", async || world.living(Role::Worker).is_empty()).await;
+
+        assert_eq!(world.broker.inspect("sla").await.unwrap().unwrap().ready, 1);
+        world.start(Role::Worker);
+        resolves(world, "t", seconds(1)).await;
+        assert_eq!(world.reached("resent"), 0);
+    });
 }
