@@ -13,6 +13,7 @@ use super::val::{Text, Val};
 /// Reading a decimal costs this many steps, and one more for each few digits.
 const DECIMAL_STEPS: usize = 2;
 const DIGITS_PER_STEP: usize = 4;
+const ROOT_STEPS: usize = 30;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Math {
@@ -81,7 +82,8 @@ impl<'a> Evaluation<'a, '_> {
             Operator::Add => a.plus(&b),
             Operator::Subtract => a.plus(&b.negated()),
             Operator::Multiply => a.times(&b),
-            Operator::Divide => a.divided_by(&b),
+            // Dividing works on several times as many digits as it is given.
+            Operator::Divide => self.budget.spend(a.width() + b.width()).and_then(|()| a.divided_by(&b)),
             _ => a.remainder(&b),
         }?)
     }
@@ -103,7 +105,11 @@ impl<'a> Evaluation<'a, '_> {
             (Math::Abs, [number]) if decimal(number)?.sign() < 0 => self.negate(number),
             (Math::Abs, [number]) => Ok(number.clone()),
             (Math::Sign, [number]) => Ok(Val::Int(decimal(number)?.sign())),
-            (Math::Sqrt, [number]) => self.result(decimal(number)?.sqrt()?),
+            (Math::Sqrt, [number]) => {
+                let number = decimal(number)?;
+                self.budget.spend(ROOT_STEPS + 4 * number.width())?;
+                self.result(number.sqrt()?)
+            }
             _ => Err(format!("expected one number, found {} arguments", args.len())),
         }
     }
