@@ -11,7 +11,7 @@ use casework_store::{DueTime, Partition, RealTime};
 
 use crate::traffic::Traffic;
 
-/// A pace whose jobs are out gets no hint when workers finish them.
+/// How often a pace is polled while its jobs are out, as no hint comes when workers finish them.
 const PACE_POLL_MICROS: i64 = 20_000;
 
 #[derive(Default)]
@@ -128,7 +128,7 @@ impl Alarms {
         }
     }
 
-    /// Hints of more work must not bring the next dispatch forward while the rate holds it back anyway.
+    /// Sets a pace's alarm after a dispatch. Hints of more work do not bring it forward while the rate allows no job.
     pub fn paced(&mut self, position: usize, next: Option<Instant>, is_out: bool, now: RealTime) {
         let due = next.map(|next| next.millis());
         let poll = RealTime(now.0 + PACE_POLL_MICROS);

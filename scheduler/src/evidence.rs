@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use casework_service::engine::Lane;
 use casework_store::RealTime;
 
-/// How long evidence must last. Within it, a worker gets to any message that it holds.
+/// How long a sign of loss must last to be believed. A worker leases any message that it has received within this time.
 const LASTING_MICROS: i64 = 5_000_000;
 /// Two schedulers may publish in another order than they dispatched, by about as long as a publish takes.
 const REORDERING_MICROS: i64 = 2_000_000;
@@ -19,7 +19,7 @@ pub(crate) struct Evidence(BTreeMap<Lane, Record>);
 #[derive(Default)]
 struct Record {
     empty_since: Option<RealTime>,
-    /// At each recent look, when the latest-sent job that had been leased was sent.
+    /// For each recent look: its time, and when the newest of the flights leased by then had been sent.
     leased: VecDeque<(RealTime, RealTime)>,
 }
 
@@ -45,7 +45,7 @@ impl Evidence {
         emptied.max(overtaken.map(|(_, sent)| RealTime(sent.0 - REORDERING_MICROS)))
     }
 
-    /// The lane has no jobs out, and what was seen says nothing of later ones.
+    /// Drops what was seen of a lane that has no jobs out, as it says nothing of later ones.
     pub fn forget(&mut self, lane: &Lane) {
         self.0.remove(lane);
     }

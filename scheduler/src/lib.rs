@@ -11,7 +11,6 @@ mod sweep;
 mod traffic;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use alarms::Alarms;
 use casework_runtime::Node;
@@ -21,10 +20,8 @@ use evidence::Evidence;
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt};
 use state::{PART, Scheduler};
+use sweep::SWEEP;
 use tokio::time::Instant;
-
-/// Hints may be lost, so this often the scheduler looks for itself. It also recovers lost work then.
-const SWEEP: Duration = Duration::from_secs(1);
 
 /// Runs a scheduler until the node stops. It is unready until it has seen the store.
 pub fn run(node: Node) -> impl Future<Output = ()> + Send {

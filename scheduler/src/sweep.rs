@@ -1,5 +1,7 @@
 //! Looking at every partition: setting the alarms afresh, and recovering lost work. It writes nothing when all is well.
 
+use std::time::Duration;
+
 use casework_service::engine::Lane;
 use casework_service::{Measure, Result};
 use casework_store::{Depths, RealTime};
@@ -8,6 +10,9 @@ use tokio::time::Instant;
 
 use crate::publish::QUEUES;
 use crate::state::{PART, Scheduler};
+
+/// Hints may be lost, so this often the scheduler looks for itself. It also recovers lost work then.
+pub(crate) const SWEEP: Duration = Duration::from_secs(1);
 
 impl Scheduler {
     pub(crate) async fn sweep(&mut self) -> Result<()> {
@@ -24,16 +29,18 @@ impl Scheduler {
         for (partition, depths) in service.partitions().zip(&depths) {
             for (lane, depth) in lanes.iter().zip(&depths.lanes) {
                 depth.next_due.inspect(|at| self.alarms.due(partition, &lane.name(), *at));
-                // Some of them may be deferred, which only a dispatch tells.
+                // A lane with sent jobs gets a dispatch, as the depths do not say whether any of them are deferred.
                 if depth.sent > 0 && snapshot.catalog.is_paused(lane) {
-                    // They would count as in flight for as long as the pause lasts. A worker puts them back.
+                    // A paused lane's deferred jobs are published so that a worker makes them due again. They would
+                    // otherwise count as in flight for as long as the pause lasts.
                     stranded.extend(service.dispatch_deferred(&snapshot, partition, lane).await?);
                 } else if depth.sent > 0 {
                     self.alarms.deferred(partition, &lane.name(), depths.now);
                 }
             }
         }
-        // Whoever changed the configuration may have died before every partition knew.
+        // A partition that is behind is told the epoch, as the process that changed the configuration may have died
+        // before it told them all.
         if depths.iter().any(|depths| depths.epoch < snapshot.epoch()) {
             service.store().announce(snapshot.epoch()).await?;
         }
@@ -65,14 +72,14 @@ impl Scheduler {
     async fn lost_before(&mut self, lane: &Lane, position: usize, depths: &[Depths]) -> Option<RealTime> {
         let of_lane = || depths.iter().filter_map(|depths| depths.lanes.get(position));
         let now = depths.iter().map(|depths| depths.now).max()?;
-        // Jobs that have only just been sent are no reason to ask the broker.
+        // The broker is asked only once a job has been out for half a second.
         if !of_lane().any(|depth| depth.oldest_sent_at.is_some_and(|at| now.0 - at.0 > 500_000)) {
             self.evidence.forget(lane);
             return None;
         }
-        // A broker that does not answer must not keep expired leases from being recovered.
+        // The question has a time-out, so that expired leases are recovered even while the broker is silent.
         let queue = lane.name();
-        let asked = tokio::time::timeout(crate::SWEEP, self.node.broker.inspect(&queue)).await;
+        let asked = tokio::time::timeout(SWEEP, self.node.broker.inspect(&queue)).await;
         let is_empty = matches!(asked, Ok(Ok(state)) if state.is_none_or(|state| state.ready == 0));
         self.evidence.weigh(lane, now, is_empty, of_lane().filter_map(|depth| depth.newest_leased_sent_at).max())
     }

@@ -63,7 +63,7 @@ impl ActionError {
     }
 }
 
-/// The size that was found is left out of the message, so that such failures form one group.
+/// Refuses a reply over the limit. The message leaves out its size, so that such broken items form one group.
 pub(crate) fn check_reply_size(bytes: usize, limit: usize) -> Result<(), ActionError> {
     if bytes <= limit {
         return Ok(());

@@ -16,7 +16,8 @@ const PREFETCH: u16 = 96;
 const BATCHES: usize = 16;
 /// No scheduler sends a job further ahead than this.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
-/// After a failure the jobs are due again at once, so the batch's place stays empty for a while.
+/// After a failure a batch waits as long as after this many, because its jobs are due again at once and would otherwise
+/// fail in a tight loop.
 const FAILURES_OF_REST: u32 = 4;
 
 impl Consumer {

@@ -11,7 +11,7 @@ pub(super) struct Lease {
     pub expires: RealTime,
     /// If the records are jobs: their lane, and when they become due should the lease expire.
     pub jobs: Option<(Lane, DueTime)>,
-    /// What the first answer said, for a repeat to say again.
+    /// How many records were contended when it was taken, so that a repeated request gets the same answer.
     pub contended: u32,
 }
 

@@ -98,7 +98,7 @@ impl EmbeddedStore {
 
     /// Runs `action` under the lock, then waits for the edit whose number it returns.
     async fn locked<T>(&self, action: impl FnOnce(&mut State) -> Result<(T, u64)>) -> Result<T> {
-        // In memory nothing else here waits, so a caller's loop would never let other tasks run.
+        // This gives other tasks a turn. A store in memory never waits otherwise, so a caller's loop would starve them.
         tokio::task::coop::consume_budget().await;
         let (answer, durable) = {
             let mut state = self.state.lock();
@@ -132,7 +132,8 @@ impl EmbeddedStore {
         if let (Some(writer), Some(updates)) = (&mut state.writer, effects.updates.filter(|all| !all.is_empty())) {
             *edit = writer.submit(Edit::Update(partition, updates));
         }
-        // A hint may run ahead of the disk, because the dispatch that it prompts cannot.
+        // Hints are sent before the change is durable. That is safe, as the dispatch that one prompts waits for the
+        // disk.
         for (lane, at) in effects.due {
             self.hint(Hint::Due { partition, lane, at });
         }

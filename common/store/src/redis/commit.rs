@@ -106,7 +106,7 @@ impl<'a> CommitArguments<'a> {
             Change::Set(head) => self.heads.push(id, Some(head)),
             Change::Delete => self.heads.push(id, None),
         }
-        // Runs lose the order of changes, so only the last change to each row may be in them.
+        // Only the last change to each row is sent, as the script sets rows and deletes rows in two separate runs.
         let rows: BTreeMap<_, _> = write.rows.iter().map(|(key, value)| (key, value.as_deref())).collect();
         for (key, value) in rows {
             self.rows.push(row_field(id, key), value);
@@ -164,7 +164,8 @@ impl<'a> CommitArguments<'a> {
         let mut call = store.keys.call(script, partition, &lanes, Some(&receipt));
         self.lay_out(call.replicated());
         match store.send(&call).await {
-            // A full Redis refuses the script before it can find its receipt, and this very commit may have filled it.
+            // The receipt is looked up apart, as a full Redis refuses the script before it finds it. An earlier try of
+            // this commit may have been applied, and be what filled Redis.
             Err(Error::Full) => {
                 let command = redis::cmd("PEXPIRE").arg(&receipt).arg(RECEIPT_MILLIS).take();
                 let applied =

@@ -57,7 +57,8 @@ pub(super) async fn dump(
     }
     if cursor.sources.is_empty() {
         let (_, again) = survey(store, partition).await?;
-        // After a commit the caller knows that the dump is inconsistent, and a busy partition would never finish.
+        // The jobs are read again only if some moved back and nothing was committed. After a commit the caller discards
+        // the dump anyway, and reading a busy partition again would never end.
         if again.returns == cursor.returns || again.commits != cursor.commits {
             return Ok((parts, None));
         }
