@@ -131,7 +131,8 @@ impl Reader {
 fn holiday_files(document: &Node) -> impl Iterator<Item = &Path> {
     let calendars = document.get("calendars").and_then(Node::entries).unwrap_or_default();
     let lists = calendars.iter().filter_map(|(_, calendar)| calendar.get("holiday_files"));
-    lists.flat_map(|list| list.items().unwrap_or(std::slice::from_ref(list))).filter_map(Node::text).map(Path::new)
+    let entries = lists.flat_map(|list| list.items().unwrap_or(std::slice::from_ref(list)));
+    entries.filter_map(|entry| entry.get("file").unwrap_or(entry).text()).map(Path::new)
 }
 
 /// The first test also holds for a scenario that is half-written, and so not valid YAML.

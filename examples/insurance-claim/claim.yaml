@@ -67,6 +67,13 @@ case_types:
           - id: pay
             call: {action: pay-claim, input: {policy: =data.policy, amount: =data.assessed}, into: data.payment}
         then: {resolve: Resolved-Paid}
+    alternate_stages:
+      # A handler moves a claim here to ask its owner something. The status pauses the settlement SLA.
+      - name: Query
+        status: Pending-Customer
+        steps:
+          - wait: {signal: answered, allow_continue: true}
+          - change_stage: return
 
 actions:
   policy-cover: {url: "http://127.0.0.1:9000/policy-cover"}

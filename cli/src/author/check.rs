@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use casework_runtime::LimitArgs;
 use casework_service::Deployed;
-use casework_service::model::{App, Diagnostic, Diagnostics, Files, Limits, compile};
+use casework_service::model::{self, App, Checked, Diagnostic, Diagnostics, Files, Limits};
 use serde_json::{Value, json};
 
 use crate::app_files;
@@ -27,7 +27,7 @@ pub struct Source {
 pub struct Check {
     #[command(flatten)]
     source: Source,
-    /// Print {valid, errors} as JSON
+    /// Print {valid, errors, warnings} as JSON
     #[arg(long, env = "CASEWORK_JSON", value_parser = clap::builder::FalseyValueParser::new())]
     json: bool,
 }
@@ -49,40 +49,66 @@ impl Source {
         Ok((app_files::read_within(&self.app, &limits)?, limits))
     }
 
-    /// `None` once its mistakes have been shown.
-    pub fn compile(&self, json: bool) -> Result<Option<(App, Files)>> {
+    /// `None` once its errors have been shown. Without errors, the warnings are the caller's to show.
+    pub fn compile(&self, json: bool) -> Result<Option<(App, Files, Diagnostics)>> {
         let (files, limits) = self.read()?;
-        match compile(&files, &limits) {
-            Ok(app) => Ok(Some((app, files))),
-            Err(errors) => self.show(&errors, files, json).map(|()| None),
+        let Checked { app, warnings } = model::check(&files, &limits);
+        match app {
+            Ok(app) => Ok(Some((app, files, warnings))),
+            Err(errors) => self.refuse(&errors, &warnings, &files, json).map(|()| None),
         }
     }
 
-    fn show(&self, errors: &[Diagnostic], files: Files, json: bool) -> Result<()> {
+    fn refuse(&self, errors: &[Diagnostic], warnings: &[Diagnostic], files: &Files, json: bool) -> Result<()> {
         if json {
-            return output::print_json(&json!({"valid": false, "errors": errors}));
+            return output::print_json(&json!({"valid": false, "errors": errors, "warnings": warnings}));
+        }
+        self.show(warnings, "warning", files);
+        self.show(errors, "error", files);
+        Ok(())
+    }
+
+    /// Reports a success, with the warnings above its sentence or inside its JSON.
+    fn report(
+        &self,
+        warnings: &[Diagnostic],
+        files: &Files,
+        json: bool,
+        mut reply: Value,
+        sentence: String,
+    ) -> Result<ExitCode> {
+        if !json {
+            self.show(warnings, "warning", files);
+        } else if !warnings.is_empty() {
+            reply["warnings"] = json!(warnings);
+        }
+        output::report(json, &reply, sentence).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn show(&self, found: &[Diagnostic], noun: &str, files: &Files) {
+        if found.is_empty() {
+            return;
         }
         // Paths from the working folder are the ones that a terminal or an editor can open.
         let root = if self.app.is_dir() { &self.app } else { self.app.parent().unwrap_or(Path::new("")) };
         let root = root.strip_prefix(".").unwrap_or(root);
         let path = |name: &str| output::escape_except(&root.join(name).to_string_lossy(), "");
-        let files = files.into_iter().map(|(name, text)| (path(&name), text)).collect();
-        let located = errors.iter().map(|error| Diagnostic { file: path(&error.file), ..error.clone() });
+        let files = files.iter().map(|(name, text)| (path(name), text.clone())).collect();
+        let located = found.iter().map(|one| Diagnostic { file: path(&one.file), ..one.clone() });
         let colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
         let text = Diagnostics::from(located.collect::<Vec<_>>()).render(&files, colour);
         let text = output::escape_except(&text, if colour { "\n\x1b" } else { "\n" });
-        let _ = writeln!(anstream::stderr(), "{text}\nFound {}.", counted(errors.len() as u64, "error"));
-        Ok(())
+        let _ = writeln!(anstream::stderr(), "{text}\nFound {}.", counted(found.len() as u64, noun));
     }
 }
 
 pub fn check(args: &Check) -> Result<ExitCode> {
-    let Some((app, files)) = args.source.compile(args.json)? else { return Ok(ExitCode::FAILURE) };
-    let (types, files): (Vec<_>, Vec<_>) = (app.case_types.keys().collect(), files.keys().collect());
+    let Some((app, files, warnings)) = args.source.compile(args.json)? else { return Ok(ExitCode::FAILURE) };
+    let (types, names): (Vec<_>, Vec<_>) = (app.case_types.keys().collect(), files.keys().collect());
     let sentence =
-        format!("No errors: {} in {}.", counted(types.len() as u64, "case type"), counted(files.len() as u64, "file"));
-    output::report(args.json, &json!({"valid": true, "errors": [], "case_types": types, "files": files}), sentence)?;
-    Ok(ExitCode::SUCCESS)
+        format!("No errors: {} in {}.", counted(types.len() as u64, "case type"), counted(names.len() as u64, "file"));
+    let reply = json!({"valid": true, "errors": [], "warnings": [], "case_types": types, "files": names});
+    args.source.report(&warnings, &files, args.json, reply, sentence)
 }
 
 pub async fn deploy(args: &Deploy) -> Result<ExitCode> {
@@ -90,7 +116,9 @@ pub async fn deploy(args: &Deploy) -> Result<ExitCode> {
     if args.dry_run {
         return preview(&args.source, &client).await;
     }
-    let (files, _) = args.source.read()?;
+    // The errors are the server's to find, since its limits decide.
+    let (files, limits) = args.source.read()?;
+    let warnings = model::check(&files, &limits).warnings;
     let deployed: Deployed = match client.put("/v1/app", &json!({"files": files})).await {
         Ok(deployed) => deployed,
         Err(error) => {
@@ -99,18 +127,18 @@ pub async fn deploy(args: &Deploy) -> Result<ExitCode> {
             if errors.is_empty() {
                 return Err(error);
             }
-            return args.source.show(&errors, files, client.json()).map(|()| ExitCode::FAILURE);
+            return args.source.refuse(&errors, &warnings, &files, client.json()).map(|()| ExitCode::FAILURE);
         }
     };
     let sentence = match deployed {
         Deployed { version, changed: true } => format!("Deployed version {version}."),
         Deployed { version, .. } => format!("Nothing changed: version {version} has the same files."),
     };
-    output::report(client.json(), &deployed, sentence).map(|()| ExitCode::SUCCESS)
+    args.source.report(&warnings, &files, client.json(), json!(deployed), sentence)
 }
 
 async fn preview(source: &Source, client: &Client) -> Result<ExitCode> {
-    let Some((_, files)) = source.compile(client.json())? else { return Ok(ExitCode::FAILURE) };
+    let Some((_, files, warnings)) = source.compile(client.json())? else { return Ok(ExitCode::FAILURE) };
     let versions: Value = client.get("/v1/app/versions?limit=1").await?;
     let (latest, old): (u64, Files) = if versions["total"] == 0 {
         Default::default()
@@ -134,6 +162,6 @@ async fn preview(source: &Source, client: &Client) -> Result<ExitCode> {
         true => format!("Would deploy version {version}:{}", lines.collect::<String>()),
         false => format!("Nothing would change: version {version} has the same files."),
     };
-    output::report(client.json(), &json!({"version": version, "changed": changed, "files": changes}), sentence)?;
-    Ok(ExitCode::SUCCESS)
+    let reply = json!({"version": version, "changed": changed, "files": changes});
+    source.report(&warnings, &files, client.json(), reply, sentence)
 }

@@ -32,7 +32,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let Some((app, _)) = args.source.compile(false)? else { return Ok(ExitCode::FAILURE) };
+    let Some((app, ..)) = args.source.compile(false)? else { return Ok(ExitCode::FAILURE) };
     let ends_in =
         |wanted| args.output.iter().filter_map(|path| path.extension()).any(|end| end.eq_ignore_ascii_case(wanted));
     if let Some(path) = args.output.as_ref().filter(|path| args.format.is_none() && path.extension().is_some()) {

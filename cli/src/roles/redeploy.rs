@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use casework_runtime::Node;
-use casework_service::model::{Files, Limits};
+use casework_service::model::{Files, Limits, check};
 use casework_service::{Deployed, Error, Service};
 use tokio::time::{Instant, sleep};
 
@@ -31,10 +31,14 @@ impl Source {
         Ok(Self { path: path.into(), files: app_files::read_within(path, &limits)?, limits })
     }
 
-    /// Returns whether the application is valid, having printed its errors if not.
+    /// Returns whether the application is valid, having printed its warnings if so and its errors if not.
     pub async fn deploy(&self, service: &Service) -> casework_service::Result<bool> {
         match service.deploy(&self.files).await {
             Ok(Deployed { version, changed }) => {
+                let warnings = check(&self.files, &self.limits).warnings;
+                if !warnings.is_empty() {
+                    eprint!("{}", warnings.render(&self.files, std::io::stderr().is_terminal()));
+                }
                 tracing::info!(version, changed, app = %self.path.display(), "deployed");
                 return Ok(true);
             }

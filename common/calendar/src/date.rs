@@ -15,6 +15,10 @@ const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 pub struct Date(i64);
 
 impl Date {
+    pub fn year(self) -> i16 {
+        self.at(0).civil().year()
+    }
+
     pub(crate) fn plus(self, days: i64) -> Self {
         Self(self.0 + days)
     }

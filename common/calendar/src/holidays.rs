@@ -18,73 +18,91 @@ const BARREN_RULE_DAYS: i64 = 25_000;
 /// The parser recurses into each `BEGIN`. Real files nest three or four deep.
 const MAX_NESTING: usize = 16;
 
-#[derive(Default)]
-pub(crate) struct Holidays {
-    pub dates: BTreeSet<Date>,
-    pub has_endless_rule: bool,
+/// The events of one file, which may hold several calendars one after another.
+#[derive(Debug, Default)]
+pub struct HolidayFile {
+    pub events: Vec<Holiday>,
+    pub(crate) has_endless_rule: bool,
     days_worked_out: i64,
 }
 
-pub(crate) fn read(text: &str, zone: &Zone) -> Result<Holidays> {
-    let unfolded = unfold(text.trim_start_matches('\u{feff}'));
-    let lines: Vec<_> = unfolded.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-    check_outline(&lines)?;
-    let text = lines.join("\n") + "\n";
-    let roots = read_calendar_simple(&text).map_err(|error| {
-        let line = error.input.lines().next().unwrap_or_default();
-        Error::expected("iCalendar lines such as NAME:value, with an END for each BEGIN", line)
-    })?;
-    let components = roots.iter().flat_map(|root| &root.components);
-    let events: Vec<_> = components
-        .filter(|component| component.name.as_str().eq_ignore_ascii_case("VEVENT"))
-        .map(|component| Event { component, zone })
-        .collect();
-
-    let mut replaced = HashMap::<_, BTreeSet<Date>>::new();
-    for event in &events {
-        let dates = event.dates("RECURRENCE-ID").map_err(|error| event.blame(error))?;
-        replaced.entry(event.value("UID")).or_default().extend(dates);
-    }
-    let mut holidays = Holidays::default();
-    for event in events.iter().filter(|event| !event.is_cancelled()) {
-        let replaced = replaced.get(&event.value("UID")).filter(|_| event.value("RECURRENCE-ID").is_none());
-        holidays.add(event, replaced.unwrap_or(&BTreeSet::new())).map_err(|error| event.blame(error))?;
-    }
-    Ok(holidays)
+#[derive(Debug)]
+pub struct Holiday {
+    pub summary: String,
+    pub description: String,
+    pub categories: Vec<String>,
+    /// Of its `BEGIN:VEVENT`, from 1.
+    pub line: usize,
+    /// Every day that it covers, in all its occurrences. One that takes part of a day has only its first date here.
+    pub days: Vec<Date>,
+    /// If so, it closes nothing.
+    pub is_part_of_day: bool,
 }
 
-fn check_outline(lines: &[&str]) -> Result<()> {
-    let first = lines.first().copied().unwrap_or_default();
-    if !first.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
-        return Err(Error::expected("an iCalendar file, which starts with BEGIN:VCALENDAR", first));
-    }
-    let mut depth = 0;
-    for line in lines.iter().map(|line| line.to_ascii_uppercase()) {
-        depth = (depth + line.matches("BEGIN:").count()).saturating_sub(usize::from(line.starts_with("END:")));
-        if depth > MAX_NESTING {
-            return Err(Error::new(format!("expected components at most {MAX_NESTING} deep, found more")));
+impl HolidayFile {
+    pub fn read(text: &str, zone: &Zone) -> Result<Self> {
+        // Files that were joined end to end may each have a byte-order mark, and no line break at their end.
+        let text = text.replace('\u{feff}', "");
+        let unfolded = unfold(&text).replace("END:VCALENDARBEGIN:", "END:VCALENDAR\nBEGIN:");
+        let lines: Vec<_> = unfolded.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        let begins = (1..).zip(text.lines()).filter(|(_, line)| line.trim_end().eq_ignore_ascii_case("BEGIN:VEVENT"));
+        let mut begins = begins.map(|(number, _)| number);
+        let mut file = Self::default();
+        check_outline(&lines)?;
+        for calendar in lines.split_inclusive(|line| line.eq_ignore_ascii_case("END:VCALENDAR")) {
+            file.add_calendar(&(calendar.join("\n") + "\n"), zone, &mut begins)?;
         }
+        Ok(file)
     }
-    Ok(())
-}
 
-impl Holidays {
+    /// `begins` gives the line of each event.
+    fn add_calendar(&mut self, text: &str, zone: &Zone, begins: &mut impl Iterator<Item = usize>) -> Result<()> {
+        let roots = read_calendar_simple(text).map_err(|error| {
+            let line = error.input.lines().next().unwrap_or_default();
+            Error::expected("iCalendar lines such as NAME:value, with an END for each BEGIN", line)
+        })?;
+        if let Some(root) = roots.iter().find(|root| !root.name.as_str().eq_ignore_ascii_case("VCALENDAR")) {
+            return Err(Error::expected("another VCALENDAR after END:VCALENDAR", root.name.as_str()));
+        }
+        let components = roots.iter().flat_map(|root| &root.components);
+        let events: Vec<_> = components
+            .filter(|component| component.name.as_str().eq_ignore_ascii_case("VEVENT"))
+            .map(|component| Event { component, zone, line: begins.next().unwrap_or(1) })
+            .collect();
+
+        let mut replaced = HashMap::<_, BTreeSet<Date>>::new();
+        for event in &events {
+            let dates = event.dates("RECURRENCE-ID").map_err(|error| event.blame(error))?;
+            replaced.entry(event.value("UID")).or_default().extend(dates);
+        }
+        for event in events.iter().filter(|event| !event.is_cancelled()) {
+            let replaced = replaced.get(&event.value("UID")).filter(|_| event.value("RECURRENCE-ID").is_none());
+            self.add(event, replaced.unwrap_or(&BTreeSet::new())).map_err(|error| event.blame(error))?;
+        }
+        Ok(())
+    }
+
     /// Adds an event's occurrences, but for those that other events replace.
     fn add(&mut self, event: &Event, replaced: &BTreeSet<Date>) -> Result<()> {
         if event.has_range() {
             return Err(Error::new("expected a change to one occurrence, found RANGE: write two events instead"));
         }
-        let (first, days) = event.extent()?;
+        let (first, length) = event.extent()?;
+        let Some(length) = length else {
+            self.events.push(Holiday { is_part_of_day: true, ..event.holiday(vec![first]) });
+            return Ok(());
+        };
         let mut starts = event.dates("RDATE")?;
         starts.insert(first);
         for rule in event.values("RRULE") {
             starts.extend(self.occurrences(event, rule, first)?);
         }
-        let excluded = event.dates("EXDATE")?;
+        let (excluded, mut days) = (event.dates("EXDATE")?, Vec::new());
         for start in starts.into_iter().filter(|start| !excluded.contains(start) && !replaced.contains(start)) {
-            self.spend(days)?;
-            self.dates.extend((0..days).map(|day| start.plus(day)));
+            self.spend(length)?;
+            days.extend((0..length).map(|day| start.plus(day)));
         }
+        self.events.push(event.holiday(days));
         Ok(())
     }
 
@@ -128,9 +146,25 @@ impl Holidays {
     }
 }
 
+fn check_outline(lines: &[&str]) -> Result<()> {
+    let first = lines.first().copied().unwrap_or_default();
+    if !first.eq_ignore_ascii_case("BEGIN:VCALENDAR") {
+        return Err(Error::expected("an iCalendar file, which starts with BEGIN:VCALENDAR", first));
+    }
+    let mut depth = 0;
+    for line in lines.iter().map(|line| line.to_ascii_uppercase()) {
+        depth = (depth + line.matches("BEGIN:").count()).saturating_sub(usize::from(line.starts_with("END:")));
+        if depth > MAX_NESTING {
+            return Err(Error::new(format!("expected components at most {MAX_NESTING} deep, found more")));
+        }
+    }
+    Ok(())
+}
+
 struct Event<'a> {
     component: &'a Component<'a>,
     zone: &'a Zone,
+    line: usize,
 }
 
 impl<'a> Event<'a> {
@@ -164,28 +198,42 @@ impl<'a> Event<'a> {
         Ok(local.filter(|local| local.time_of_day() == 0).unwrap_or(written.reading))
     }
 
-    /// The first day, and the number of days.
-    fn extent(&self) -> Result<(Date, i64)> {
-        let start = self.reading(self.value("DTSTART").ok_or_else(|| Error::new("expected a DTSTART, found none"))?)?;
-        let length = match (self.value("DTEND"), self.value("DURATION")) {
+    /// The first day, and the number of days if they are whole.
+    fn extent(&self) -> Result<(Date, Option<i64>)> {
+        let written = self.value("DTSTART").ok_or_else(|| Error::new("expected a DTSTART, found none"))?;
+        let (start, end) = (self.reading(written)?, self.value("DTEND"));
+        let length = match (end, self.value("DURATION")) {
             (Some(end), _) => self.reading(end)?.0 - start.0,
             (None, Some(duration)) => duration.parse::<Duration>()?.nominal_millis(),
             (None, None) => DAY,
         };
+        // An event that starts on a date is of whole days. If it ends at a time, that is midnight in some other zone.
+        let has_time = |text: &str| text.contains(['T', 't']);
+        if !has_time(written) && end.is_some_and(has_time) && length > -DAY {
+            return Ok((start.date(), Some(((length + DAY / 2) / DAY).max(1))));
+        }
         if length < 0 {
             return Err(Error::new("expected a DTEND after DTSTART, found one before it"));
         }
         // The end is exclusive, but real files also end a day at 23:59, or on its own date.
-        if start.time_of_day() != 0 || (length + MINUTE) % DAY > MINUTE {
-            return Err(Error::new(
-                "expected whole days, found part of a day: remove the event, and give that day's hours under `exceptions`",
-            ));
+        let is_whole = start.time_of_day() == 0 && (length + MINUTE) % DAY <= MINUTE;
+        Ok((start.date(), is_whole.then(|| ((length + MINUTE) / DAY).max(1))))
+    }
+
+    fn holiday(&self, days: Vec<Date>) -> Holiday {
+        let categories = self.values("CATEGORIES").flat_map(|list| list.split(',')).map(str::trim);
+        Holiday {
+            summary: self.value("SUMMARY").unwrap_or_default().into(),
+            description: self.value("DESCRIPTION").unwrap_or_default().into(),
+            categories: categories.filter(|name| !name.is_empty()).map(String::from).collect(),
+            line: self.line,
+            days,
+            is_part_of_day: false,
         }
-        Ok((start.date(), ((length + MINUTE) / DAY).max(1)))
     }
 
     fn blame(&self, error: Error) -> Error {
         let name = ["SUMMARY", "UID", "DTSTART"].into_iter().find_map(|name| self.value(name));
-        Error::new(format!("in the event {}", quoted(name.unwrap_or_default()))).because(error)
+        Error::new(format!("in the event {} on line {}", quoted(name.unwrap_or_default()), self.line)).because(error)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Calendar, DAY, Date, Error, HOUR, MINUTE, Result, Zone, holidays};
+use crate::{Calendar, DAY, Date, Error, HOUR, HolidayFile, MINUTE, Result, Zone};
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
@@ -83,12 +83,15 @@ impl CalendarBuilder {
         Ok(())
     }
 
-    /// Makes a holiday of every day that an event of this iCalendar text covers.
-    pub fn holiday_file(&mut self, ics_text: &str) -> Result<()> {
-        let file = holidays::read(ics_text, &self.zone)?;
-        self.holidays.extend(file.dates);
+    /// Makes a holiday of every whole day that the file's events cover.
+    pub fn holiday_file(&mut self, file: &HolidayFile) {
+        self.holidays.extend(file.events.iter().filter(|event| !event.is_part_of_day).flat_map(|event| &event.days));
         self.has_endless_rule |= file.has_endless_rule;
-        Ok(())
+    }
+
+    /// Whether a holiday on this date would close it, going by the hours and exceptions given so far.
+    pub fn is_working_day(&self, date: Date) -> bool {
+        !self.week[date.weekday()].is_empty() && !self.exceptions.contains_key(&date)
     }
 
     pub fn build(self) -> Result<Calendar> {

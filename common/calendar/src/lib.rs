@@ -21,6 +21,7 @@ pub use cron::Cron;
 pub use date::Date;
 pub use duration::Duration;
 pub use error::{Error, Result};
+pub use holidays::{Holiday, HolidayFile};
 pub use hours::{CalendarBuilder, Interval};
 pub use instant::Instant;
 pub use zone::Zone;

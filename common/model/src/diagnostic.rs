@@ -13,7 +13,8 @@ use crate::yaml::without_bom;
 const MOST_SNIPPETS: usize = 200;
 const LONGEST_LINE: usize = 10_000;
 
-/// One error. Lines and columns count from 1; columns and `length` count characters.
+/// One error or warning. Lines and columns count from 1; columns and `length` count characters. With a `length` of 0
+/// its line is not shown.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub file: String,
@@ -34,10 +35,18 @@ pub enum Severity {
     NotUnderstood,
     /// The text breaks a rule or a limit, and is compiled as written.
     Refused,
+    /// The text is allowed, but is probably not what was meant.
+    Warning,
 }
 
-/// Every error found, in order of file and position.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Severity {
+    fn level(self) -> (Level<'static>, &'static str) {
+        if self == Self::Warning { (Level::WARNING, "warning") } else { (Level::ERROR, "error") }
+    }
+}
+
+/// Errors or warnings, in order of file and position.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
@@ -55,7 +64,7 @@ impl Diagnostic {
         let label = self.suggestion.as_ref().map(|meant| format!("did you mean `{meant}`?"));
         let source = Snippet::source(line).line_start(self.line).path(self.file.as_str());
         let source = source.annotation(AnnotationKind::Primary.span(span).label(label));
-        renderer.render(&[Level::ERROR.primary_title(self.message.as_str()).element(source)])
+        renderer.render(&[self.severity.level().0.primary_title(self.message.as_str()).element(source)])
     }
 }
 
@@ -75,11 +84,11 @@ impl Diagnostics {
                 files.get(&error.file).map(|text| without_bom(text).lines().collect()).unwrap_or_default()
             });
             match lines.get(error.line.wrapping_sub(1)) {
-                Some(line) if position < MOST_SNIPPETS && line.len() <= LONGEST_LINE => {
+                Some(line) if position < MOST_SNIPPETS && error.length > 0 && line.len() <= LONGEST_LINE => {
                     text += &error.snippet(line, &renderer);
                     text += "\n\n";
                 }
-                _ => text += &format!("error: {error}\n"),
+                _ => text += &format!("{}: {error}\n", error.severity.level().1),
             }
         }
         format!("{}\n", text.trim_end())

@@ -17,7 +17,7 @@ mod schema;
 mod value;
 mod yaml;
 
-pub use compile::{compile, load};
+pub use compile::{Checked, check, compile, load};
 pub use definition::*;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use diagram::{Diagram, Highlight};

@@ -2,7 +2,7 @@ scenario: depend_on leads to the primary stage after this one, with the status t
 app:
   case_types:
     Part: {stages: [{name: S, then: wait}]}
-    T: {stages: [{name: A, status: Planning, steps: [{depend_on: =data.needs}, {id: rest, assignment: {}}]}, {name: B, then: wait}]}
+    T: {stages: [{name: A, status: Planning, flows: [{steps: [{depend_on: =data.needs}]}, {parallel: true, steps: [{id: rest, assignment: {}}]}]}, {name: B, then: wait}]}
 steps:
   - create: {type: Part, id: P}
   - create: {type: T, id: T, data: {needs: [P]}}

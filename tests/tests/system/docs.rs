@@ -88,7 +88,8 @@ fn every_application_is_valid_and_every_scenario_passes() {
                 (false, false) => continue,
             };
             fs::write(folder.path().join(file), text).unwrap();
-            casework(folder.path(), &[command, file], &format!("{}:\n{text}", page.path.display()));
+            let said = casework(folder.path(), &[command, file], &format!("{}:\n{text}", page.path.display()));
+            assert!(!said.contains("warning"), "{}:\n{said}", page.path.display());
             ran.push(command);
         }
     }

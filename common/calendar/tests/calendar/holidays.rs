@@ -1,4 +1,4 @@
-use casework_calendar::{Calendar, Result};
+use casework_calendar::{Calendar, HolidayFile, Result};
 
 use crate::{assert_refused, at, open, zone};
 
@@ -6,7 +6,7 @@ const ZONE: &str = "Europe/Berlin";
 
 fn read(text: &str) -> Result<Calendar> {
     let mut builder = open(ZONE, "mon-sun", "00:00-24:00");
-    builder.holiday_file(text)?;
+    builder.holiday_file(&HolidayFile::read(text, &zone(ZONE))?);
     builder.build()
 }
 
@@ -41,6 +41,33 @@ fn whole_days_may_be_written_as_times() {
         "DTSTART:20270228T230000Z DTEND:20270301T230000Z",
     ]);
     assert_eq!(closed_days(&calendar.unwrap(), 2027), ["01-01", "02-01", "02-02", "03-01"]);
+}
+
+#[test]
+fn an_event_that_starts_on_a_date_is_of_whole_days_however_it_ends() {
+    let calendar = events(&[
+        "DTSTART;VALUE=DATE:20270105 DTEND:20270105T050001Z",
+        "DTSTART;VALUE=DATE:20270205 DTEND:20270206T050000Z",
+        "DTSTART;VALUE=DATE:20270305 DTEND:20270306T150000Z",
+        "DTSTART;VALUE=DATE:20270405 DTEND:20270404T220001Z",
+    ]);
+    assert_eq!(closed_days(&calendar.unwrap(), 2027), ["01-05", "02-05", "03-05", "03-06", "04-05"]);
+}
+
+#[test]
+fn part_of_a_day_closes_nothing() {
+    let calendar = events(&["DTSTART:20270101T150000 DTEND:20270101T170000 RRULE:FREQ=HOURLY", "DTSTART:20270102"]);
+    assert_eq!(closed_days(&calendar.unwrap(), 2027), ["01-02"]);
+}
+
+#[test]
+fn each_calendar_of_a_file_counts_and_keeps_its_uids_to_itself() {
+    let one = |lines: &str| format!("BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:a\n{lines}\nEND:VEVENT\nEND:VCALENDAR");
+    let (first, second) = (one("DTSTART:20270101"), one("RECURRENCE-ID:20270101\nDTSTART:20270202"));
+    for between in ["\n", "\r\n\r\n\u{feff}", ""] {
+        assert_eq!(closed_days(&read(&format!("{first}{between}{second}")).unwrap(), 2027), ["01-01", "02-02"]);
+    }
+    assert_refused(read(&format!("{first}\nBEGIN:VEVENT\nDTSTART:20270303\nEND:VEVENT")), "another VCALENDAR");
 }
 
 #[test]
@@ -93,8 +120,7 @@ fn a_bad_file_is_refused_naming_the_event() {
     assert_refused(read("BEGIN:VCALENDAR\nBEGIN:VEVENT\nDTSTART:20270101\n"), "an END for each BEGIN");
     assert_refused(read(&"BEGIN:VCALENDAR\n".repeat(100_000)), "16 deep");
     let cases = [
-        ("SUMMARY:Party DTSTART:20270101T150000 DTEND:20270101T170000", "\"Party\": expected whole days"),
-        ("SUMMARY:Party", "DTSTART"),
+        ("SUMMARY:Party", "\"Party\" on line 2: expected a DTSTART"),
         ("DTSTART:20270230", "a date such as"),
         ("DTSTART:20270102 DTEND:20270101", "DTEND after DTSTART"),
         ("DTSTART:20270101 DTEND:90000101", "at most 250000 days"),

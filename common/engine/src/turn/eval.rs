@@ -208,6 +208,7 @@ impl Scope for Bindings<'_> {
                 Cow::Owned(actor.map(ToString::to_string).unwrap_or_default().into())
             }
             Var::Settings => Cow::Owned(self.eval.turn.cx.catalog.unpinned.settings.clone().into()),
+            Var::Event => Cow::Owned(Value::Null),
             Var::Now => Cow::Owned(self.now().to_string().into()),
         }
     }

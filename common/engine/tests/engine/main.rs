@@ -9,7 +9,7 @@ mod table;
 mod world;
 
 use casework_engine::{Catalog, Version};
-use casework_model::{Limits, compile};
+use casework_model::{Limits, load};
 use serde_json::Value;
 
 /// The applications as versions 1, 2 and so on.
@@ -17,7 +17,9 @@ fn catalog(apps: &[Value]) -> Catalog {
     let mut catalog = Catalog::default();
     for (version, source) in (1..).zip(apps) {
         let files = [("app.json".to_owned(), format!("{source:#}"))].into();
-        let app = compile(&files, &Limits::default()).unwrap_or_else(|errors| panic!("{errors}"));
+        // Stored versions may have steps after a `depend_on`, which a deploy refuses.
+        let (app, errors) = load(&files, &Limits::default());
+        assert!(errors.is_empty(), "{errors}");
         catalog.unpinned = app.unpinned.clone();
         catalog.versions.insert(Version(version), app.into());
     }

@@ -70,6 +70,9 @@ impl Compiler<'_> {
     }
 
     fn steps(&mut self, node: &Node, flow_path: &str, scope: Scope) -> Vec<Step> {
+        if self.checking {
+            self.written_steps.insert(flow_path.into(), elements(node).to_vec());
+        }
         let errors_before = self.errors.len();
         let written: Vec<_> = elements(node).iter().map(|step| self.record(step, &STEP)).collect();
         let shapes: Vec<_> = written.iter().map(|fields| self.shape_key(fields)).collect();

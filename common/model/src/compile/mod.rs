@@ -10,24 +10,33 @@
 //!   nothing, and compile the value as written.
 //!
 //! Every new rule is of the second kind: text that a release has understood stays understood. Never put a rule in a
-//! parser, and never read `limits` but to refuse. A rule that takes real work runs only if `checking`.
+//! parser, and never read `limits` but to refuse. A rule that takes real work runs only if `checking`,
+//! and one that needs the whole application goes in [`Compiler::review`]. What may be intended gets `warn` instead.
 
 mod actions;
 mod assignments;
 mod calendars;
 mod case_types;
+mod data_paths;
+mod dependencies;
 mod fields;
 mod flows;
+mod holidays;
+mod queues;
+mod schemas;
 mod scope;
+mod secrets;
 mod slas;
 mod sources;
 mod splits;
 mod steps;
+mod unmatched;
 mod values;
 mod waits;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
+use std::mem::take;
 use std::sync::Arc;
 
 use casework_calendar::Zone;
@@ -48,8 +57,19 @@ const MOST_SUGGESTIONS: usize = 200;
 /// Files that end in `.yaml`, `.yml` or `.json` are definitions, except scenario files, which have a top-level
 /// `scenario` key. The others are there for `holiday_files` to name.
 pub fn compile(files: &Files, limits: &Limits) -> Result<App, Diagnostics> {
-    let (app, errors) = run(files, limits, true);
-    if errors.is_empty() { Ok(app) } else { Err(errors) }
+    check(files, limits).app
+}
+
+pub struct Checked {
+    pub app: Result<App, Diagnostics>,
+    pub warnings: Diagnostics,
+}
+
+/// As [`compile`], with the warnings.
+pub fn check(files: &Files, limits: &Limits) -> Checked {
+    let (app, found) = run(files, limits, true);
+    let (warnings, errors): (Vec<_>, Vec<_>) = found.iter().cloned().partition(|one| one.severity == Severity::Warning);
+    Checked { app: if errors.is_empty() { Ok(app) } else { Err(errors.into()) }, warnings: warnings.into() }
 }
 
 /// Compiles a version that some release once accepted, and never refuses it. The application is the same under any
@@ -84,6 +104,7 @@ struct Compiler<'a> {
     errors: Vec<Diagnostic>,
     /// Broken rules. They are kept apart so that nothing that is compiled can depend on them.
     refusals: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
     /// False if some file is not valid YAML. A name that seems unknown may then be defined there.
     all_read: bool,
     /// The key and the value of each definition.
@@ -101,6 +122,9 @@ struct Compiler<'a> {
     /// The named flows that escalation steps run to their end.
     escalation_subflows: Vec<(Node, FlowRef)>,
     watched: waits::Watched,
+    /// The steps of each flow as they were written, by the flow's path. Empty unless `checking`.
+    written_steps: HashMap<String, Vec<Node>>,
+    data_uses: data_paths::DataUses,
     /// By source. Parsing is the slowest part of compiling, and aliases can repeat one expression very often.
     expressions: HashMap<String, Result<Expr, ExprError>>,
 }
@@ -113,6 +137,7 @@ impl<'a> Compiler<'a> {
             checking,
             errors: Vec::new(),
             refusals: Vec::new(),
+            warnings: Vec::new(),
             all_read: true,
             declared: Default::default(),
             zone: Zone::utc(),
@@ -124,6 +149,8 @@ impl<'a> Compiler<'a> {
             action_tests: Vec::new(),
             escalation_subflows: Vec::new(),
             watched: waits::Watched::default(),
+            written_steps: HashMap::new(),
+            data_uses: data_paths::DataUses::default(),
             expressions: HashMap::new(),
         }
     }
@@ -149,19 +176,34 @@ impl<'a> Compiler<'a> {
             case_type.watched = self.watched.includes(&case_type.name);
         }
         let mut app = App {
-            time_zone: self.zone,
+            time_zone: self.zone.clone(),
             loop_limit,
             case_types,
             tickets: self.flows.iter().flat_map(|flow| &flow.steps).filter_map(|step| step.ticket.clone()).collect(),
-            flows: self.flows,
-            named_flows: self.named_flows,
-            slas: self.slas,
-            unpinned: self.unpinned,
+            flows: take(&mut self.flows),
+            named_flows: take(&mut self.named_flows),
+            slas: take(&mut self.slas),
+            unpinned: take(&mut self.unpinned),
         };
         flows::sort(&mut app);
-        let refusals = self.refusals.into_iter().map(|refusal| Diagnostic { severity: Severity::Refused, ..refusal });
-        self.errors.extend(refusals);
+        if self.checking && self.errors.is_empty() {
+            self.review(&app);
+        }
+        for (found, severity) in [(self.refusals, Severity::Refused), (self.warnings, Severity::Warning)] {
+            self.errors.extend(found.into_iter().map(|one| Diagnostic { severity, ..one }));
+        }
         (app, self.errors.into())
+    }
+
+    /// The rules and warnings that need the whole application, with no stand-in in it.
+    fn review(&mut self, app: &App) {
+        self.review_dependencies(app);
+        self.review_pauses(app);
+        self.review_tickets(app);
+        self.review_schemas();
+        self.review_data_paths(app);
+        self.review_queues(app);
+        self.review_secrets();
     }
 
     /// Compiles every definition of a section.
@@ -170,11 +212,20 @@ impl<'a> Compiler<'a> {
         section: Section,
         mut compile: impl FnMut(&mut Self, &Name, &Node) -> Option<T>,
     ) -> BTreeMap<Name, T> {
-        let declared = self.declared[section as usize].clone();
-        declared
-            .into_iter()
-            .filter_map(|(name, (_, node))| Some((name.clone(), compile(self, &name, &node)?)))
-            .collect()
+        let compiled = self.written(section).into_iter().filter_map(|(name, node)| {
+            self.data_uses.within = self.checking.then(|| (section, name.clone()));
+            Some((name.clone(), compile(self, &name, &node)?))
+        });
+        compiled.collect()
+    }
+
+    /// The definitions of a section, by name.
+    fn written(&self, section: Section) -> Vec<(Name, Node)> {
+        self.declared[section as usize].iter().map(|(name, (_, node))| (name.clone(), node.clone())).collect()
+    }
+
+    fn written_step(&self, flow: &Flow, position: usize) -> Option<Node> {
+        self.written_steps.get(&flow.path)?.get(position).cloned()
     }
 
     fn not_understood(&mut self, at: &Node, message: impl Into<String>, suggestion: Option<String>) {
@@ -208,14 +259,18 @@ impl<'a> Compiler<'a> {
         outcome.unwrap_or_else(|error| self.refuse(at, error.to_string()));
     }
 
+    fn warn(&mut self, at: &Node, message: impl Into<String>, suggestion: Option<String>) {
+        self.warnings.push(Diagnostic { suggestion, ..at.error(message) });
+    }
+
     fn duplicate(&mut self, what: &str, second: &Node, first: &Node) {
         let message = format!("the {what} {} is defined twice: here and at {}", second.describe(), first.place());
         self.refuse(second, message);
     }
 
     fn closest<'n>(&self, word: &str, among: impl IntoIterator<Item = &'n str>) -> Option<String> {
-        let worthwhile = self.checking && self.errors.len() + self.refusals.len() < MOST_SUGGESTIONS;
-        if worthwhile { suggest(word, among).map(str::to_owned) } else { None }
+        let reported = self.errors.len() + self.refusals.len() + self.warnings.len();
+        if self.checking && reported < MOST_SUGGESTIONS { suggest(word, among).map(str::to_owned) } else { None }
     }
 }
 

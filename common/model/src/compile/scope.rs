@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{Name, Var};
 
 /// The variables that are not there everywhere, each with where it is.
-const CONDITIONAL: [(Var, &str); 10] = [
+const CONDITIONAL: [(Var, &str); 11] = [
     (Var::Data, "in a case"),
     (Var::Case, "in a case"),
     (Var::Item, "in a flow that runs on a page, and beside `for_each`"),
@@ -16,6 +16,7 @@ const CONDITIONAL: [(Var, &str); 10] = [
     (Var::Branches, "in a flow that has a split"),
     (Var::Error, "in a flow that has a call with `on_error`"),
     (Var::Sla, "in an SLA's `do` steps"),
+    (Var::Event, "in a holiday file's `only`"),
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -57,10 +58,14 @@ impl Scope<'_> {
         self
     }
 
+    pub fn has(self, variable: Var) -> bool {
+        self.variables & 1 << variable as u32 != 0
+    }
+
     /// The first variable that is read but cannot be here, and the error that says so.
     pub fn lacks(self, reads: impl Fn(Var) -> bool) -> Option<(&'static str, String)> {
-        let absent = |variable: Var| self.variables & 1 << variable as u32 == 0;
-        let (variable, place) = CONDITIONAL.into_iter().find(|&(variable, _)| absent(variable) && reads(variable))?;
+        let (variable, place) =
+            CONDITIONAL.into_iter().find(|&(variable, _)| !self.has(variable) && reads(variable))?;
         let name = variable.name();
         Some((name, format!("there is no `{name}` here: it exists only {place}")))
     }

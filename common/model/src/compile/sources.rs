@@ -86,6 +86,7 @@ impl Compiler<'_> {
 
     /// Unless `name` is defined, reports that at the place where `at` (a name or an expression) has it.
     pub(super) fn check_known(&mut self, section: Section, name: &str, at: &Node) {
+        self.data_uses.note_definition(section, name);
         let declared = &self.declared[section as usize];
         let built_in: &[&str] = if section == Section::Queues { &BUILT_IN_QUEUES } else { &[] };
         if !self.all_read || declared.contains_key(name) || built_in.contains(&name) {

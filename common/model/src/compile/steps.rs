@@ -80,6 +80,7 @@ impl Compiler<'_> {
         let fields = self.record(node, &CREATE_CASE);
         let for_each = self.value(&fields, "for_each", scope);
         let scope = if for_each.is_some() { scope.on_page() } else { scope };
+        self.data_uses.note_new_case(&fields);
         CreateCase {
             case_type: self.needed(&fields, "type", scope),
             data: self.value(&fields, "data", scope),
@@ -108,7 +109,10 @@ impl Compiler<'_> {
         let in_case = self.value(&fields, "in_case", scope);
         let spin_off = self.flag(&fields, "spin_off").unwrap_or(false);
         self.only_with(&fields, "into", !spin_off, "a subflow that is waited for (a spin-off gives no result)");
+        // A flow that runs in another case uses that case's data.
+        let within = self.data_uses.within.take_if(|_| in_case.is_some());
         let flow = self.named_flow(&fields, scope);
+        self.data_uses.within = within.or(self.data_uses.within.take());
         if scope.escalation && !spin_off {
             self.only_with(&fields, "in_case", false, "`spin_off: true` in an SLA's `do`, which cannot wait");
             self.escalation_runs(&flow, &fields);

@@ -27,6 +27,16 @@ pub(super) fn is_id_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
+/// Points at `word` if `node` is an expression that has it, else at all of `node`.
+pub(super) fn at_word(node: &Node, word: &str, message: String) -> Diagnostic {
+    let (text, in_word) = (node.key(), |c: char| c.is_alphanumeric() || c == '_');
+    let stands_alone = |&at: &usize| !text[..at].ends_with(in_word) && !text[at + word.len()..].starts_with(in_word);
+    match node.expression().and_then(|_| text.match_indices(word).map(|(at, _)| at).find(stands_alone)) {
+        Some(offset) => Diagnostic { length: word.chars().count(), ..node.error_within(offset, message) },
+        None => node.error(message),
+    }
+}
+
 impl Compiler<'_> {
     /// The value of a key, of the kind that the grammar gives it.
     pub(super) fn value(&mut self, fields: &Fields, key: &str, scope: Scope) -> Option<Template> {
@@ -47,6 +57,9 @@ impl Compiler<'_> {
         let path = self.parse_path(node)?;
         if let Some((_, message)) = scope.lacks(|variable| variable == Var::Item && path.root == Root::Item) {
             self.refuse(node, message);
+        }
+        if path.root == Root::Data {
+            self.data_uses.note_path(node, &path.segments);
         }
         Some(path)
     }
@@ -102,6 +115,9 @@ impl Compiler<'_> {
         for calendar in expr.calendars_named() {
             self.check_known(Section::Calendars, calendar, node);
         }
+        for path in expr.data_paths() {
+            self.data_uses.note_path(node, path);
+        }
         for action in expr.action_literals() {
             self.action_tests.push((node.clone(), action.to_string()));
         }
@@ -118,16 +134,8 @@ impl Compiler<'_> {
         self.expressions.entry(source.to_owned()).or_insert_with(parse).clone()
     }
 
-    /// Points at `word` if `node` is an expression that has it, else at all of `node`.
     pub(super) fn refuse_word(&mut self, node: &Node, word: &str, message: String, suggestion: Option<String>) {
-        let (text, in_word) = (node.key(), |c: char| c.is_alphanumeric() || c == '_');
-        let stands_alone =
-            |&at: &usize| !text[..at].ends_with(in_word) && !text[at + word.len()..].starts_with(in_word);
-        let at = match node.expression().and_then(|_| text.match_indices(word).map(|(at, _)| at).find(stands_alone)) {
-            Some(offset) => Diagnostic { length: word.chars().count(), ..node.error_within(offset, message) },
-            None => node.error(message),
-        };
-        self.refusals.push(Diagnostic { suggestion, ..at });
+        self.refusals.push(Diagnostic { suggestion, ..at_word(node, word, message) });
     }
 
     /// Checks a value that is neither an expression nor a list or map that may hold one.

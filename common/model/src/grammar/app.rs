@@ -126,8 +126,21 @@ pub(crate) static CALENDAR: Record = Record {
         optional("time_zone", Text, "The zone of its hours. Default: the application's."),
         required("hours", Named(&Many(&Text)), "Opening hours by weekday: `mon-fri: [09:00-17:00]`."),
         optional("holidays", Many(&Text), "Dates on which it is closed."),
-        optional("holiday_files", Many(&Text), "iCalendar files of the application that list more holidays."),
+        optional(
+            "holiday_files",
+            Many(&Record(&HOLIDAY_FILE)),
+            "iCalendar files of the application that list more holidays.",
+        ),
         optional("exceptions", Named(&Many(&Text)), "Other opening hours for particular dates."),
+    ],
+};
+
+pub(crate) static HOLIDAY_FILE: Record = Record {
+    title: "a holiday file",
+    short: Some("file"),
+    keys: &[
+        required("file", Text, "An iCalendar file, beside this one or in the application's folder."),
+        optional("only", Condition, "Which of its events are holidays, with each as `event`. Default: all."),
     ],
 };
 

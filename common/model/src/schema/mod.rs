@@ -26,6 +26,10 @@ impl Schema {
         &self.source
     }
 
+    pub(crate) fn validator(&self) -> &jsonschema::Validator {
+        &self.validator
+    }
+
     /// The error names the paths at fault. It leaves the values out, as they may be large or confidential.
     pub fn check(&self, data: &Value) -> Result<(), String> {
         if self.validator.is_valid(data) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::budget::Budget;
 use super::lower::{Facts, lower};
 use super::tree::Node;
-use super::{Scope, Var, clipped, eval, library};
+use super::{Scope, Segment, Var, clipped, eval, library};
 use crate::suggest;
 
 /// The parser limits its own depth, but needs many megabytes to reach that limit in a debug build.
@@ -88,6 +88,11 @@ impl Expr {
     pub fn settings_read(&self) -> Vec<&str> {
         let facts = &self.0.facts;
         facts.settings.difference(&facts.settings_tested).map(String::as_str).collect()
+    }
+
+    /// The places under `data` that it reads by name.
+    pub(crate) fn data_paths(&self) -> &[Vec<Segment>] {
+        &self.0.facts.data_paths
     }
 
     pub fn calendars_named(&self) -> Vec<&str> {

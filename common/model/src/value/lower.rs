@@ -14,7 +14,7 @@ use super::budget::Budget;
 use super::functions::{Function, Native};
 use super::pattern::Pattern;
 use super::tree::{Access, Element, Loop, LoopKind, Node, Operator};
-use super::{Decimal, ExprError, Var, clipped, library};
+use super::{Decimal, ExprError, Segment, Var, clipped, library};
 
 /// Evaluation recurses once per level, and must fit a 2 MiB stack in a debug build.
 const MAX_DEPTH: usize = 100;
@@ -46,6 +46,7 @@ pub(super) struct Facts {
     pub settings_tested: BTreeSet<String>,
     pub calendars: BTreeSet<String>,
     pub actions: BTreeSet<String>,
+    pub data_paths: Vec<Vec<Segment>>,
 }
 
 type Lowered<T = Node> = Result<T, ExprError>;
@@ -162,7 +163,12 @@ impl<'a> Lowering<'a> {
                 set.insert(field.to_owned());
             }
         }
-        Ok(Node::Access { from: Box::new(from), key: Box::new(key), mode })
+        let access = Node::Access { from: Box::new(from), key: Box::new(key), mode };
+        if let Some(path) = access.data_path() {
+            self.facts.data_paths.pop_if(|shorter| path.starts_with(shorter));
+            self.facts.data_paths.push(path);
+        }
+        Ok(access)
     }
 
     fn operation(&mut self, ast: &'a IdedExpr, call: &'a CallExpr) -> Lowered {

@@ -19,10 +19,12 @@ pub enum Var {
     Error,
     Now,
     Settings,
+    /// An event of a holiday file, which is read only while compiling.
+    Event,
 }
 
 impl Var {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Data,
         Self::Case,
         Self::Item,
@@ -35,6 +37,7 @@ impl Var {
         Self::Error,
         Self::Now,
         Self::Settings,
+        Self::Event,
     ];
 
     pub fn name(self) -> &'static str {
@@ -51,6 +54,7 @@ impl Var {
             Self::Error => "error",
             Self::Now => "now",
             Self::Settings => "settings",
+            Self::Event => "event",
         }
     }
 
@@ -69,6 +73,7 @@ impl Var {
                 "dependencies",
             ]),
             Self::Sla => Some(&["name", "milestone", "due_at", "repeat"]),
+            Self::Event => Some(&["summary", "description", "categories", "date"]),
             Self::Error => Some(&["status", "body", "message"]),
             _ => None,
         }

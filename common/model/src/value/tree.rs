@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::functions::Function;
 use super::pattern::Pattern;
-use super::{Var, clipped};
+use super::{Segment, Var, clipped};
 
 #[derive(Debug)]
 pub(super) enum Node {
@@ -116,6 +116,16 @@ impl Node {
             Self::Access { from, key, .. } => from.is_path() && matches!(**key, Self::Literal(_)),
             other => matches!(other, Self::Var(_)),
         }
+    }
+
+    /// The place under `data` that this reads, if all of it is spelled out.
+    pub fn data_path(&self) -> Option<Vec<Segment>> {
+        let Self::Access { from, key, .. } = self else { return matches!(self, Self::Var(Var::Data)).then(Vec::new) };
+        let Self::Literal(key) = &**key else { return None };
+        let index = || Some(Segment::Index(key.as_u64()?.try_into().ok()?));
+        let mut path = from.data_path()?;
+        path.push(key.as_str().map(|key| Segment::Key(key.into())).or_else(index)?);
+        Some(path)
     }
 
     /// What to call its value in a message, if it has a name.

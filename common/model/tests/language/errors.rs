@@ -72,6 +72,12 @@ refused! { with_steps;
     an_expression_where_none_can_be: "{ticket: =data.ticket}" => "expected a fixed value",
     a_key_that_breaks_an_id: "{create_case: {type: T, key: a.b}}" => "as part of an id",
     a_control_character_in_a_name: r#"{status: "a\tb"}"# => "control characters",
+    a_step_after_depend_on: "{depend_on: A}, {call: pay}, {call: pay}" => "3:17: expected nothing in this stage after the `depend_on` at app.yaml:3:1",
+    a_second_depend_on: "{depend_on: A, when: =data.a}, {depend_on: B}" => "found a step, which never runs",
+    a_ticket_after_depend_on: "{depend_on: A}, {ticket: DependencyFailed, end: }" => "never runs",
+    a_step_after_a_branch_that_depends: "{split_join: {branches: {steps: {depend_on: A}}}}, {call: pay}" => "3:52: expected nothing",
+    depend_on_for_one_element_at_a_time: "{split_for_each: {over: data.x, join: iterate, steps: {depend_on: =item}}}" => "the whole list",
+    event_outside_a_holiday_file: "{when: =event.date > ''}" => "there is no `event` here",
     an_expression_split_at_a_comma: "{when: =data.x.exists(n, n > 1), end: Done}" => "quote the whole expression",
     an_expression_split_in_a_set: "{set: {data.a: =add_time(now, '1d')}}" => "quote the whole expression",
     an_expression_with_brackets_in_a_flow_map: "{when: =data.x[0] > 1}" => "quote the whole expression",
@@ -79,6 +85,9 @@ refused! { with_steps;
 
 refused! { str::to_owned;
     a_document_that_is_not_a_map: "- a" => "expected an application, which is a map, found a list",
+    a_step_after_a_subflow_that_depends: "flows: {a: {subflow: b}, b: {depend_on: X}}\ncase_types: {T: {stages: {name: A, steps: [{subflow: a}, {status: S}]}}}" => "2:58: expected nothing in this stage after the `depend_on` at app.yaml:1:29",
+    a_flow_after_one_that_depends: "case_types: {T: {stages: {name: A, flows: [{steps: {depend_on: X}}, {steps: []}]}}}" => "found a flow, which never runs",
+    a_step_after_depend_on_in_a_flow_that_nothing_names: "flows: {a: [{depend_on: X}, {status: S}]}" => "never runs",
     a_type_without_stages: "case_types: {T: {stages: []}}" => "expected a stage, found none",
     a_repeated_stage: "case_types: {T: {stages: [A], alternate_stages: [A]}}" => "the stage `A` is defined twice",
     steps_beside_flows: "case_types: {T: {stages: {name: A, steps: [], flows: []}}}" => "either `steps` or `flows`",
@@ -193,4 +202,17 @@ fn a_no_break_space_after_a_key_is_named() {
 fn nesting_cannot_be_raised_past_what_can_be_read_back() {
     assert_eq!(Limits::default().set("nesting", 120), Ok(()));
     assert!(Limits::default().set("nesting", 121).unwrap_err().contains("at most 120"));
+}
+
+#[test]
+fn steps_that_outlive_an_unmet_dependency_may_follow_it() {
+    let steps = "[{depend_on: X}, {status: Linked}]";
+    for case_type in [
+        "{stages: {name: A, steps: [{subflow: {flow: f, spin_off: true}}, {status: S}]}}",
+        "{stages: {name: A, steps: [{subflow: {flow: f, in_case: =case.parent}}, {status: S}]}}",
+        "{stages: A, alternate_stages: {name: Dependencies, flows: [f, f]}}",
+    ] {
+        crate::app(&format!("flows: {{f: {steps}}}\ncase_types: {{T: {case_type}}}"));
+    }
+    crate::app(&with_steps("{call: {action: pay, on_error: fix}}, {depend_on: X}, {end: }, {id: fix, call: pay}"));
 }

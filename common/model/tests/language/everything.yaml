@@ -85,12 +85,12 @@ case_types:
     stages:
       - name: Write
         steps:
-          - depend_on: [C-1, {case: =data.other, status: Resolved-Paid}]
           - wait: {timer: =settings.grace, calendar: office, sla: review}
           - wait: {until: 2027-03-01}
           - wait: {children: resolved}
           - raise_ticket: Withdraw
           - resolve: {}
+          - depend_on: [C-1, {case: =data.other, status: Resolved-Paid}]
 
 flows:
   documents:
@@ -119,7 +119,7 @@ calendars:
     time_zone: Europe/Paris
     hours: {mon-thu: ["09:00-12:00", "13:00-17:00"], fri: 09:00-16:00}
     holidays: [2027-12-27]
-    holiday_files: []
+    holiday_files: [] # an entry such as {file: a.ics, only: true} needs a second file
     exceptions: {2027-12-24: ["09:00-12:00"]}
 
 actions:

@@ -58,3 +58,10 @@ fn what_only_a_newer_release_could_mean_is_told_apart() {
         assert!(!loaded(&with_steps(step), &Limits::default()).1.all_understood(), "{step}");
     }
 }
+
+#[test]
+fn steps_after_depend_on_still_load() {
+    let (app, errors) = loaded(&with_steps("{depend_on: X}, {call: pay}, {raise_ticket: Lost}"), &Limits::default());
+    assert!(errors.is_empty(), "{errors}");
+    assert_eq!(app.flows[0].steps.len(), 3);
+}

@@ -4,10 +4,12 @@ mod diagrams;
 mod editor_schema;
 mod errors;
 mod fuzz;
+mod holidays;
 mod loading;
 mod meaning;
 mod parts;
 mod schemas;
+mod warnings;
 mod yaml;
 
 use casework_model::{App, Diagnostics, Files, Limits, compile};

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{APP, Shell, assert_has};
 
 const TWO_MISTAKES: &str = "case_types:\n  A:\n    sla: nope\n    stages:\n      - name: One\n        stepz: []\n";
-const WITH_HOLIDAYS: &str = "calendars:\n  office: {hours: {mon: ['09:00-17:00']}, holiday_files: [./days/off.ics]}\n";
+const WITH_HOLIDAYS: &str =
+    "calendars:\n  office: {hours: {mon: ['09:00-17:00']}, holiday_files: [{file: ./days/off.ics}]}\n";
 const HOLIDAYS: &str =
     "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nUID:1\r\nDTSTART;VALUE=DATE:20271227\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n";
 
@@ -16,6 +17,7 @@ async fn a_new_application_passes_its_scenarios_and_the_commands_that_init_sugge
     assert!(shell.read("app.yaml").starts_with("# yaml-language-server: $schema=casework.schema.json\n"));
     assert_eq!(shell.read("casework.schema.json"), shell.ok("schema").await);
     shell.says("check", "No errors: 1 case type in 1 file.").await;
+    assert_eq!(shell.json("check").await["warnings"], json!([]));
     shell.ok("test scenarios.yaml").await;
     shell.ok("deploy").await;
     for line in advice.lines().filter_map(|line| line.strip_prefix("  casework case ")) {
@@ -48,6 +50,26 @@ async fn check_and_deploy_show_every_mistake_alike() {
     assert_eq!(shell.exits(1, "deploy app --json").await.json(), report);
     let coloured = shell.command("check app").env("CLICOLOR_FORCE", "1").output().await.unwrap();
     assert!(coloured.stderr.contains(&0x1b));
+}
+
+#[tokio::test]
+async fn warnings_are_shown_and_fail_nothing() {
+    let shell = Shell::empty().await;
+    shell.write("app/a.yaml", "flows:\n  f: [{raise_ticket: Lost}]\n");
+    for line in ["check app", "deploy app --dry-run", "deploy app"] {
+        assert_has(&shell.exits(0, line).await.stderr, "warning: no step has…app/a.yaml:2:22…Found 1 warning.");
+        assert_eq!(shell.json(line).await["warnings"][0]["line"], 2, "{line}");
+    }
+}
+
+#[tokio::test]
+async fn the_examples_have_no_warnings() {
+    let shell = Shell::offline();
+    for example in ["home-loan", "insurance-claim", "order"] {
+        let folder = format!("{}/../examples/{example}", env!("CARGO_MANIFEST_DIR"));
+        let checked = shell.command("check").arg(folder).output().await.unwrap();
+        assert_eq!((checked.status.code(), &*String::from_utf8_lossy(&checked.stderr)), (Some(0), ""));
+    }
 }
 
 #[tokio::test]

@@ -5,7 +5,9 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use casework_service::calendar::{Calendar, CalendarBuilder, Cron, Date, Duration, Instant, Interval, Zone};
+use casework_service::calendar::{
+    Calendar, CalendarBuilder, Cron, Date, Duration, HolidayFile, Instant, Interval, Zone,
+};
 use casework_service::model::{Expr, Path, Rate, Scope, Var};
 use casework_service::{Caller, Options, Paging, Service};
 use casework_store::{Dumped, EmbeddedStore, Partition, RealTime, Store};
@@ -70,7 +72,9 @@ fn london() -> Zone {
 fn office(days: &str, hours: Interval, holidays: Option<&str>) -> Option<Calendar> {
     let mut builder = CalendarBuilder::new(london());
     builder.hours(days, &[hours]).ok()?;
-    holidays.map_or(Ok(()), |file| builder.holiday_file(file)).ok()?;
+    if let Some(text) = holidays {
+        builder.holiday_file(&HolidayFile::read(text, &london()).ok()?);
+    }
     let calendar = builder.build().ok()?;
     assert!(calendar.add(NOW, &"3d 2h".parse().unwrap()).ok().is_none_or(|later| later > NOW));
     Some(calendar)

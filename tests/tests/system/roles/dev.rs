@@ -41,7 +41,8 @@ async fn a_changed_file_is_deployed_and_an_invalid_one_is_not() {
     assert!(dev.log().contains("app.yaml:3:"));
     assert_eq!(api.create("Order", "a", json!({})).await["version"], 1);
 
-    fs::write(&file, waiting("2d")).unwrap();
+    fs::write(&file, waiting("2d") + "queues: {idle: {rate: 1/s}}").unwrap();
+    dev.logged("warning: `rate` has no effect").await;
     api.wait_for("/v1/app", |app| app["version"] == 2).await;
 }
 
