@@ -1,22 +1,22 @@
 //! Turning a cell's text into what the schema wants there.
 //!
-//! `1,234` and `03/04/2027` have two readings. An option settles which; else the column's values that have only one reading
+//! `1,234` and `03/04/2027` have two readings. An option decides which; else the column's values that have only one reading
 //! do, or if it has none the file's, provided that they agree. Otherwise the value is refused.
 
 use std::collections::HashMap;
 
-use casework_service::model::Name;
+use casework_service::model::{Name, check_json_text};
 use serde_json::Value;
 
 use super::date::{DateOrder, Moment};
-use super::number::Decimal;
+use super::number::DecimalMark;
 use super::shape::Want;
 
 #[derive(Clone, Copy, Default, clap::Args)]
 pub struct Notation {
     /// The decimal mark, where the file leaves it open
     #[arg(long, value_name = "MARK")]
-    decimal: Option<Decimal>,
+    decimal: Option<DecimalMark>,
     /// The order of day and month, where the file leaves it open
     #[arg(long, value_name = "ORDER")]
     dates: Option<DateOrder>,
@@ -30,19 +30,31 @@ pub struct Cells {
 
 const NUMBERS: usize = 0;
 const DATES: usize = 1;
+/// Long enough for `0000-00-00 00:00:00`.
+const LONGEST_PLACEHOLDER: usize = 20;
 
 impl Cells {
     pub fn new(notation: Notation) -> Self {
         Self { notation, evidence: HashMap::new() }
     }
 
-    pub fn learn(&mut self, column: &Name, want: &Want, text: &str) {
+    pub fn learn(&mut self, column: &Name, want: &Want, value: &Value) {
+        match (want, value) {
+            (_, Value::String(text)) => self.learn_text(column, want, text),
+            (Want::List(item), Value::Array(list)) => list.iter().for_each(|value| self.learn(column, item, value)),
+            _ => {}
+        }
+    }
+
+    fn learn_text(&mut self, column: &Name, want: &Want, text: &str) {
         let (kind, fits) = match want {
-            Want::Number if text.contains(['.', ',']) => (NUMBERS, Decimal::BOTH.map(|mark| mark.read(text).is_some())),
+            Want::Number if text.contains(['.', ',']) => {
+                (NUMBERS, DecimalMark::BOTH.map(|mark| mark.read(text).is_some()))
+            }
             Want::Date | Want::Time if !is_iso_date(text) => {
                 (DATES, DateOrder::BOTH.map(|order| order.read(text).is_some()))
             }
-            Want::List(item) => return items(text, item).for_each(|text| self.learn(column, item, text)),
+            Want::List(item) => return items(text, item).for_each(|text| self.learn_text(column, item, text)),
             _ => return,
         };
         if fits[0] != fits[1] {
@@ -51,7 +63,27 @@ impl Cells {
     }
 
     /// The error follows the column's name.
-    pub fn read(&self, column: &str, want: &Want, text: &str) -> Result<Value, String> {
+    pub fn convert(&self, column: &str, want: &Want, value: Value) -> Result<Value, String> {
+        match (want, value) {
+            (Want::Text, value @ (Value::Number(_) | Value::Bool(_))) => Ok(value.to_string().into()),
+            (Want::Anything | Want::Text, value) => Ok(value),
+            // Exporters write 12 as 12.0 in a column that has gaps.
+            (Want::Number, Value::Number(number)) => {
+                Ok(DecimalMark::Point.read(number.as_str()).unwrap_or(number).into())
+            }
+            (Want::Boolean | Want::Date, Value::Number(number)) => self.read(column, want, number.as_str()),
+            (Want::List(item), Value::Array(list)) => {
+                list.into_iter().map(|value| self.convert(column, item, value)).collect()
+            }
+            (Want::List(_), value @ (Value::Number(_) | Value::Bool(_))) => {
+                self.convert(column, want, vec![value].into())
+            }
+            (_, Value::String(text)) => self.read(column, want, text.trim()),
+            (_, value) => Ok(value),
+        }
+    }
+
+    fn read(&self, column: &str, want: &Want, text: &str) -> Result<Value, String> {
         match want {
             Want::Anything | Want::Text => Ok(text.into()),
             Want::Number => self.number(column, text),
@@ -69,7 +101,10 @@ impl Cells {
             Want::List(item) if !text.starts_with('[') => {
                 items(text, item).map(|text| self.read(column, item, text)).collect()
             }
-            Want::List(_) | Want::Object => serde_json::from_str(text).map_err(|_| expected("JSON", text)),
+            Want::List(_) | Want::Object => {
+                check_json_text(text.as_bytes())?;
+                serde_json::from_str(text).map_err(|_| expected("JSON", text))
+            }
             Want::Either(wants) => {
                 let mut readings = wants.iter().map(|want| self.read(column, want, text));
                 readings.clone().find(Result::is_ok).or_else(|| readings.next()).unwrap_or_else(|| Ok(text.into()))
@@ -78,8 +113,8 @@ impl Cells {
     }
 
     fn number(&self, column: &str, text: &str) -> Result<Value, String> {
-        let readings =
-            Decimal::BOTH.map(|mark| mark.read(text).filter(|_| self.notation.decimal.is_none_or(|only| only == mark)));
+        let readings = DecimalMark::BOTH
+            .map(|mark| mark.read(text).filter(|_| self.notation.decimal.is_none_or(|only| only == mark)));
         match self.choose(column, NUMBERS, readings) {
             Ok(number) => number.map(Value::Number).ok_or_else(|| expected("a number", text)),
             Err([point, comma]) => Err(format!(
@@ -91,8 +126,9 @@ impl Cells {
     fn moment(&self, column: &str, text: &str) -> Result<Moment, String> {
         let given = self.notation.dates;
         let readings = DateOrder::BOTH.map(|order| given.unwrap_or(order).read(text));
+        let is_certain = given.is_some() || readings[0] == readings[1];
         match self.choose(column, DATES, readings) {
-            Ok(Some(Moment { has_short_year: true, date, .. })) if given.is_none() => Err(format!(
+            Ok(Some(Moment { has_short_year: true, date, .. })) if !is_certain => Err(format!(
                 "{text:?} is ambiguous, as its year has two digits: write four, or pass --dates dmy or --dates mdy to \
                  read it as {date}"
             )),
@@ -143,7 +179,13 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn expected(what: &str, text: &str) -> String {
-    format!("expected {what}, found {text:?}")
+    let may_be_a_placeholder = text.len() <= LONGEST_PLACEHOLDER && !text.contains(|c| matches!(c, '\'' | '1'..='9'));
+    let advice = if may_be_a_placeholder {
+        format!("; if that stands for no value, pass --empty '{text}'")
+    } else {
+        String::new()
+    };
+    format!("expected {what}, found {text:?}{advice}")
 }
 
 #[cfg(test)]
@@ -152,14 +194,14 @@ mod tests {
 
     fn first_of(column: &[&str], want: &Want, notation: Notation) -> String {
         let mut cells = Cells::new(notation);
-        column.iter().for_each(|text| cells.learn(&"c".into(), want, text));
+        column.iter().for_each(|text| cells.learn_text(&"c".into(), want, text));
         cells.read("c", want, column[0]).map_or_else(|error| error, |value| value.to_string())
     }
 
     #[test]
-    fn two_readings_are_settled_by_an_option_or_by_a_column_that_agrees() {
+    fn two_readings_are_decided_by_an_option_or_by_a_column_that_agrees() {
         let (open, given) =
-            (Notation::default(), Notation { decimal: Some(Decimal::Comma), dates: Some(DateOrder::Mdy) });
+            (Notation::default(), Notation { decimal: Some(DecimalMark::Comma), dates: Some(DateOrder::Mdy) });
         assert_eq!(first_of(&["1.234", "2,5"], &Want::Number, open), "1234");
         assert_eq!(first_of(&["1.234", "2.5"], &Want::Number, open), "1.234");
         assert!(first_of(&["1.234", "2.5", "2,5"], &Want::Number, open).contains("--decimal"));
@@ -168,6 +210,7 @@ mod tests {
         assert_eq!(first_of(&["03/04/2027", "13/04/2027"], &Want::Date, open), "\"2027-04-03\"");
         assert!(first_of(&["03/04/2027", "04/04/2027"], &Want::Date, open).contains("--dates"));
         assert!(first_of(&["13/04/27"], &Want::Date, open).contains("two digits"));
+        assert_eq!(first_of(&["12/Mar/21"], &Want::Date, open), "\"2021-03-12\"");
         assert_eq!(first_of(&["03/04/27"], &Want::Date, given), "\"2027-03-04\"");
     }
 }

@@ -18,7 +18,7 @@ const GENERATIONS: usize = 1000;
 type Nicknames = HashMap<Name, Option<u32>>;
 
 pub fn link(rows: &mut [Row], faults: &mut Faults) {
-    let nicknames = settle_keys(rows, faults);
+    let nicknames = decide_keys(rows, faults);
     let ids: Vec<_> = (0..rows.len()).map(|at| whole_id(rows, &nicknames, at)).collect();
     let mut by_id = HashMap::with_capacity(rows.len());
     for (at, id) in (0..).zip(ids) {
@@ -59,7 +59,7 @@ pub fn link(rows: &mut [Row], faults: &mut Faults) {
 }
 
 /// Leaves in each row's `key` the last part of its whole id.
-fn settle_keys(rows: &mut [Row], faults: &mut Faults) -> Nicknames {
+fn decide_keys(rows: &mut [Row], faults: &mut Faults) -> Nicknames {
     let (mut nicknames, mut repeats) = (Nicknames::new(), HashMap::<u128, u64>::new());
     for (at, row) in (0..).zip(rows.iter_mut()) {
         let (above, own) = row.id.rsplit_once('.').map_or((None, &*row.id), |(above, own)| (Some(above), own));
@@ -67,7 +67,7 @@ fn settle_keys(rows: &mut [Row], faults: &mut Faults) -> Nicknames {
         match (&row.parent, above) {
             (None, Some(above)) => row.parent = Some(super::row::Reference { id: above, row: None }),
             (None, None) if !row.key.is_empty() => {
-                row.refuse(faults, "expected a `parent` beside `key`; a top-level case has an `id`");
+                row.refuse(faults, "expected a `parent` beside `key`, found none: pass --column key=id if it is the case's id, or --column key=data.key");
                 row.key = Name::default();
             }
             (Some(parent), above) if !row.id.is_empty() && above.as_ref() != Some(&parent.id) => {

@@ -1,18 +1,22 @@
-//! `casework import`: cases from a CSV or JSON Lines file. Every row is checked before any case is created.
+//! `casework import`: cases from a CSV, JSON Lines or `.xlsx` file. Every row is checked before any case is created.
 
 mod cell;
 mod date;
+mod entry;
+mod header;
 mod link;
 mod number;
-mod plan;
+mod records;
 mod rehearse;
 mod report;
 mod row;
 mod send;
+mod sequence;
 mod shape;
 mod source;
 mod table;
 mod text;
+mod workbook;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,9 +27,9 @@ use casework_service::model::{Limits, Name};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::plan::Plan;
 use self::report::Faults;
 use self::row::{Row, Types};
+use self::sequence::Sequence;
 use self::shape::Shape;
 use self::source::Source;
 use crate::client::{Client, ClientArgs};
@@ -33,7 +37,7 @@ use crate::output::{self, counted, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// CSV or JSON Lines; `-` reads standard input. The columns id, type, parent, key and depends_on are the case's
+    /// CSV, JSON Lines or .xlsx; `-` reads standard input. The columns id, type, parent, key and depends_on are the case's
     /// own, and the rest are its data
     file: PathBuf,
     /// The case type of the rows that name none
@@ -45,10 +49,9 @@ pub struct Args {
     #[command(flatten)]
     notation: cell::Notation,
     #[command(flatten)]
-    layout: table::Layout,
-    /// The file's encoding, if it is not found by itself
-    #[arg(long, value_name = "NAME", value_parser = text::encoding_named)]
-    encoding: Option<&'static encoding_rs::Encoding>,
+    mapping: entry::Mapping,
+    #[command(flatten)]
+    format: source::Format,
     /// The server's limit `batch_cases`, if it has been changed
     #[arg(long, value_name = "COUNT", default_value_t = Limits::default().batch_cases)]
     batch_cases: usize,
@@ -65,15 +68,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut rows = read(&args, &client, &mut faults).await?;
     link::link(&mut rows, &mut faults);
     let limits = Limits { batch_cases: args.batch_cases, batch_bytes: args.batch_bytes, ..Limits::default() };
-    let plan = Plan::of(&mut rows, &limits, &mut faults);
+    let sequence = Sequence::of(&mut rows, &limits, &mut faults);
 
-    let count = Some(plan.order.len() as u64);
-    let mut tally = rehearse::rehearse(&client, &rows, &plan, &mut faults, &progress("checking", count)).await?;
+    let count = Some(sequence.order.len() as u64);
+    let mut tally = rehearse::rehearse(&client, &rows, &sequence, &mut faults, &progress("checking", count)).await?;
     if faults.count() > 0 {
         return faults.print(&args.file, client.json()).map(|()| ExitCode::FAILURE);
     }
     if !args.dry_run && tally.created > 0 {
-        let created = send::create(&client, &rows, &plan, &progress("creating", count)).await;
+        let created = send::create(&client, &rows, &sequence, &progress("creating", count)).await;
         tally = created.context("the import stopped part of the way; running it again creates only what is missing")?;
     }
     let verb = if args.dry_run { "would create" } else { "created" };
@@ -93,15 +96,15 @@ async fn read(args: &Args, client: &Client, faults: &mut Faults) -> Result<Vec<R
         name: Name,
         schema: Option<Value>,
     }
-    let text = text::read(&args.file, args.encoding)?;
+    let bytes = text::read_bytes(&args.file)?;
     let deployed: Page<CaseType> = client.get("/v1/app/types").await?;
     let shapes = deployed.items.into_iter().map(|CaseType { name, schema }| Ok((name, Shape::of(schema)?)));
     let types = Types { shapes: shapes.collect::<Result<_>>()?, default: args.case_type.clone() };
     args.case_type.iter().try_for_each(|name| types.named(name).map(drop)).map_err(|error| anyhow!(error))?;
 
-    let source = Source::open(&text, args.layout, |name| types.knows_column(name));
+    let source = Source::open(bytes, &args.format, |name| types.knows_column(name) || args.mapping.renames(name));
+    let source = source.with_context(|| args.file.display().to_string())?;
+    args.mapping.check(|| source.columns())?;
     let bar = progress("reading", None);
-    Ok(row::read(&source.with_context(|| args.file.display().to_string())?, &types, args.notation, faults, || {
-        bar.inc(1)
-    }))
+    Ok(row::read(&source, &args.mapping, &types, args.notation, faults, || bar.inc(1)))
 }

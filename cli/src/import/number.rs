@@ -1,16 +1,17 @@
 //! Numbers as people write them.
 
+use casework_service::model::Decimal;
 use serde_json::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Decimal {
+pub enum DecimalMark {
     /// 1,234.5
     Point,
     /// 1.234,5
     Comma,
 }
 
-impl Decimal {
+impl DecimalMark {
     pub const BOTH: [Self; 2] = [Self::Point, Self::Comma];
 
     /// `None` if the text is no number with this decimal mark.
@@ -33,13 +34,8 @@ impl Decimal {
             return None;
         }
         let sign = if is_negative { "-" } else { "" };
-        if exponent.is_none() && fraction.bytes().all(|digit| digit == b'0') {
-            // A whole number that is too long is refused rather than rounded.
-            return Number::from_i128(format!("{sign}0{digits}").parse().ok()?);
-        }
-        let number: f64 = format!("{sign}0{digits}.{fraction}e{}", exponent.unwrap_or("0")).parse().ok()?;
-        let is_whole = number.fract() == 0.0 && number.abs() < 2_f64.powi(53);
-        if is_whole { Some((number as i64).into()) } else { Number::from_f64(number) }
+        let exact: Decimal = format!("{sign}0{digits}.{fraction}0e{}", exponent.unwrap_or("0")).parse().ok()?;
+        exact.to_string().parse().ok()
     }
 }
 
@@ -64,7 +60,6 @@ mod tests {
     fn a_number_reads_only_with_the_marks_that_fit_it() {
         let cases = [
             ("007", "7", "7"),
-            ("123456789012345678901234", "123456789012345678901234", "123456789012345678901234"),
             ("1,234.5", "1234.5", ""),
             ("1.234,50 €", "", "1234.5"),
             ("1\u{202f}234,5", "", "1234.5"),
@@ -75,11 +70,13 @@ mod tests {
             ("1.5E+3", "1500", ""),
             (".5", "0.5", ""),
             ("1,234", "1234", "1.234"),
-            ("9007199254740993", "9007199254740993", "9007199254740993"),
+            ("89440000000000000123", "89440000000000000123", "89440000000000000123"),
+            ("1,234,567,890.123456789012345678", "1234567890.123456789012345678", ""),
         ];
-        let nonsense = ["", "-", ".", "12%", "1,2,3", "1 2", "NaN", "1e999", "--1"];
+        let nonsense = ["", "-", ".", "12%", "1,2,3", "1 2", "NaN", "1e99999", "1e", "--1"];
         for (text, point, comma) in cases.into_iter().chain(nonsense.map(|text| (text, "", ""))) {
-            let read = Decimal::BOTH.map(|mark| mark.read(text).map(|number| number.to_string()).unwrap_or_default());
+            let read =
+                DecimalMark::BOTH.map(|mark| mark.read(text).map(|number| number.to_string()).unwrap_or_default());
             assert_eq!(read, [point, comma], "{text}");
         }
     }

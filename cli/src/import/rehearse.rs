@@ -12,10 +12,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use indicatif::ProgressBar;
 use serde::de::IgnoredAny;
 
-use super::plan::Plan;
 use super::report::Faults;
 use super::row::Row;
 use super::send::{Request, Tally, blame, each_batch, post};
+use super::sequence::Sequence;
 use crate::client::{Client, Refused, segment};
 
 const LOOKUPS: usize = 16;
@@ -23,7 +23,7 @@ const LOOKUPS: usize = 16;
 struct Rehearsal<'a> {
     client: &'a Client,
     rows: &'a [Row],
-    plan: &'a Plan,
+    sequence: &'a Sequence,
     /// Whether each row's case exists, once that is known.
     exists: Vec<Cell<Option<bool>>>,
     faults: RefCell<Faults>,
@@ -33,13 +33,13 @@ struct Rehearsal<'a> {
 pub async fn rehearse(
     client: &Client,
     rows: &[Row],
-    plan: &Plan,
+    sequence: &Sequence,
     faults: &mut Faults,
     bar: &ProgressBar,
 ) -> Result<Tally> {
     let rehearsal =
-        Rehearsal { client, rows, plan, exists: vec![Cell::new(None); rows.len()], faults: RefCell::default() };
-    let tally = each_batch(plan, bar, async |batch| rehearsal.check(batch.places.clone()).await).await?;
+        Rehearsal { client, rows, sequence, exists: vec![Cell::new(None); rows.len()], faults: RefCell::default() };
+    let tally = each_batch(sequence, bar, async |batch| rehearsal.check(batch.places.clone()).await).await?;
     faults.append(rehearsal.faults.take());
     Ok(tally)
 }
@@ -48,7 +48,7 @@ impl Rehearsal<'_> {
     async fn check(&self, places: Range<usize>) -> Result<Tally> {
         let (mut total, mut parts) = (Tally::default(), vec![places]);
         while let Some(places) = parts.pop() {
-            let members = &self.plan.order[places.clone()];
+            let members = &self.sequence.order[places.clone()];
             let error = match self.dry_run(members).await {
                 Ok(tally) => {
                     total += tally;
@@ -57,7 +57,7 @@ impl Rehearsal<'_> {
                 Err(error) => error,
             };
             let Some((position, why)) = blame(&error) else { return Err(error) };
-            let cuts = (places.start + 1..places.end).filter(|cut| !self.plan.is_tied[*cut]);
+            let cuts = (places.start + 1..places.end).filter(|cut| !self.sequence.is_tied[*cut]);
             match cuts.min_by_key(|cut| cut.abs_diff(places.start.midpoint(places.end))) {
                 Some(cut) => parts.extend([cut..places.end, places.start..cut]),
                 None => self.fault(*position.and_then(|at| members.get(at)).unwrap_or(&members[0]), why),

@@ -3,26 +3,36 @@
 use std::collections::BTreeMap;
 
 use casework_service::engine::unknown;
-use casework_service::model::Name;
+use casework_service::model::{Name, canonical};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::cell::{Cells, Notation};
-use super::number::Decimal;
+use super::entry::{Entry, Mapping, plain};
 use super::report::Faults;
 use super::shape::{Shape, Want};
-use super::source::{Entry, Source, plain};
+use super::source::Source;
 
 /// The columns that are not data, in their [`plain`] form.
 const OWN: [&str; 5] = ["id", "type", "parent", "key", "dependson"];
+/// What project plans and issue trackers call `depends_on`.
+const DEPENDENCY_COLUMNS: [&str; 3] = ["predecessors", "predecessor", "blockedby"];
+const TYPE: usize = 1;
+const DEPENDS_ON: usize = 4;
+
+/// The position in [`OWN`] of a column that is not data.
+fn own_position(column: &str) -> Option<usize> {
+    let name = plain(column);
+    OWN.iter().position(|own| name == *own).or(DEPENDENCY_COLUMNS.contains(&name.as_str()).then_some(DEPENDS_ON))
+}
 
 pub struct Row {
     pub line: u64,
     /// It has been reported, and is kept so that the rows that name it are not.
     pub is_bad: bool,
     pub case_type: Name,
-    /// As written, until the rows are [linked](super::link::link); then the case's whole id.
+    /// As written, until the rows are linked; then the case's whole id.
     pub id: Name,
     pub key: Name,
     pub parent: Option<Reference>,
@@ -48,7 +58,7 @@ pub struct Types {
 
 impl Types {
     pub fn knows_column(&self, name: &str) -> bool {
-        OWN.contains(&plain(name).as_str()) || self.shapes.values().any(|shape| shape.column(name).is_some())
+        own_position(name).is_some() || self.shapes.values().any(|shape| shape.column(name).is_some())
     }
 
     /// The case of a name is overlooked if no type has it as written.
@@ -65,20 +75,27 @@ impl Types {
     }
 }
 
-pub fn read(source: &Source, types: &Types, notation: Notation, faults: &mut Faults, tick: impl Fn()) -> Vec<Row> {
+pub fn read(
+    source: &Source,
+    mapping: &Mapping,
+    types: &Types,
+    notation: Notation,
+    faults: &mut Faults,
+    tick: impl Fn(),
+) -> Vec<Row> {
     let mut cells = Cells::new(notation);
     if types.shapes.values().any(Shape::converts) {
         source.each(&mut Faults::default(), |entry, faults| {
-            let ([_, case_type, ..], fields) = sort_out(entry, faults);
+            let ([_, case_type, ..], fields) = sort_out(mapping.apply(entry), faults);
             let Ok((_, shape)) = types.of(&case_type) else { return };
             for (name, value) in &fields {
-                shape.column(name).zip(value.as_str()).inspect(|(column, text)| cells.learn(name, &column.want, text));
+                shape.column(name).inspect(|column| cells.learn(name, &column.want, value));
             }
         });
     }
     let mut rows = Vec::new();
     source.each(faults, |entry, faults| {
-        rows.push(row(entry, types, &cells, faults));
+        rows.push(row(mapping.apply(entry), types, &cells, faults));
         tick();
     });
     rows
@@ -88,11 +105,15 @@ pub fn read(source: &Source, types: &Types, notation: Notation, faults: &mut Fau
 fn sort_out(Entry { line, mut fields }: Entry, faults: &mut Faults) -> ([Value; 5], Vec<(Name, Value)>) {
     let mut own = <[Value; 5]>::default();
     fields.retain_mut(|(name, value)| {
-        let name = plain(name);
-        let Some(at) = OWN.iter().position(|own| name == *own) else { return true };
-        if !std::mem::replace(&mut own[at], value.take()).is_null() {
-            faults.add(line, format_args!("expected one column for `{name}`, found two"));
-        }
+        let Some(at) = own_position(name) else { return true };
+        own[at] = match own[at].take() {
+            Value::Null => value.take(),
+            earlier if at == DEPENDS_ON => vec![earlier, value.take()].into(),
+            earlier => {
+                faults.add(line, format_args!("expected one column for `{}`, found two{}", OWN[at], as_data(name)));
+                earlier
+            }
+        };
         false
     });
     if let [(name, Value::Object(data))] = fields.as_mut_slice()
@@ -111,11 +132,13 @@ fn sort_out(Entry { line, mut fields }: Entry, faults: &mut Faults) -> ([Value; 
 
 fn row(entry: Entry, types: &Types, cells: &Cells, faults: &mut Faults) -> Row {
     let line = entry.line;
+    let type_column = entry.fields.iter().map(|(name, _)| name).find(|name| own_position(name) == Some(TYPE)).cloned();
     let ([id, case_type, parent, key, depends_on], fields) = sort_out(entry, faults);
     let [id, parent, key] = [("id", id), ("parent", parent), ("key", key)]
         .map(|(column, value)| name(column, &value).map_err(|error| faults.add(line, error)).unwrap_or_default());
     let depends_on = dependencies(&depends_on).map_err(|error| faults.add(line, error)).unwrap_or_default();
-    let typed = types.of(&case_type).map_err(|error| faults.add(line, error)).ok();
+    let advice = || type_column.as_deref().map(as_data).unwrap_or_default();
+    let typed = types.of(&case_type).map_err(|error| faults.add(line, error + &advice())).ok();
     let data = typed.map(|(_, shape)| data(line, fields, shape, cells, faults)).unwrap_or_default();
     Row {
         line,
@@ -127,6 +150,11 @@ fn row(entry: Entry, types: &Types, cells: &Cells, faults: &mut Faults) -> Row {
         depends_on: depends_on.into(),
         data: serde_json::value::to_raw_value(&data).unwrap_or_default(),
     }
+}
+
+fn as_data(column: &str) -> String {
+    let quote = if column.contains(' ') { "'" } else { "" };
+    format!("; if that column is data, pass --column {quote}{column}=data.{column}{quote}")
 }
 
 fn name(column: &str, value: &Value) -> Result<Name, String> {
@@ -162,17 +190,11 @@ fn data(line: u64, fields: Vec<(Name, Value)>, shape: &Shape, cells: &Cells, fau
     let mut data = Map::new();
     for (name, value) in fields {
         let column = shape.column(&name);
-        let value = match (column.map_or(&Want::Anything, |column| &column.want), value) {
-            (Want::Text, Value::Number(number)) => Ok(number.to_string().into()),
-            // Exporters write 12 as 12.0 in a column that has gaps.
-            (Want::Number, Value::Number(number)) if number.is_f64() => {
-                Ok(Decimal::Point.read(&number.to_string()).unwrap_or(number).into())
-            }
-            (Want::Anything | Want::Text, value) => Ok(value),
-            (_, Value::String(text)) if text.trim().is_empty() => continue,
-            (want, Value::String(text)) => cells.read(&name, want, text.trim()),
-            (_, value) => Ok(value),
-        };
+        let want = column.map_or(&Want::Anything, |column| &column.want);
+        if !matches!(want, Want::Anything | Want::Text) && value.as_str().is_some_and(|text| text.trim().is_empty()) {
+            continue;
+        }
+        let value = cells.convert(&name, want, value);
         let own = [name.to_string()];
         if let Err(error) = value.and_then(|value| put(&mut data, column.map_or(&own, |column| &column.path), value)) {
             faults.add(line, format_args!("{name}: {error}"));
@@ -199,7 +221,7 @@ fn put(mut data: &mut Map<String, Value>, path: &[String], value: Value) -> Resu
 impl Row {
     /// The same for the same case, however the file is written and wherever the row is in it.
     pub fn content_hash(&self) -> u128 {
-        let mut data: Value = serde_json::from_str(self.data.get()).unwrap_or_default();
+        let mut data = canonical(&serde_json::from_str(self.data.get()).unwrap_or_default());
         data.sort_all_objects();
         let parent = self.parent.as_ref().map(|parent| &parent.id);
         let depends_on: Vec<_> = self.depends_on.iter().map(|needed| (&needed.on.id, &needed.status)).collect();

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::plan::{Batch, Plan};
 use super::row::{Dependency, Row};
+use super::sequence::{Batch, Sequence};
 use crate::client::{Client, Refused, is_transient};
 
 const IN_FLIGHT: usize = 4;
@@ -93,10 +93,14 @@ pub fn blame(error: &anyhow::Error) -> Option<(Option<usize>, &str)> {
 }
 
 /// Does some work for each batch, never before the batches that it needs are done.
-pub async fn each_batch(plan: &Plan, bar: &ProgressBar, work: impl AsyncFn(&Batch) -> Result<Tally>) -> Result<Tally> {
-    let (mut waiting, mut running) = (plan.batches.iter().peekable(), FuturesOrdered::new());
+pub async fn each_batch(
+    sequence: &Sequence,
+    bar: &ProgressBar,
+    work: impl AsyncFn(&Batch) -> Result<Tally>,
+) -> Result<Tally> {
+    let (mut waiting, mut running) = (sequence.batches.iter().peekable(), FuturesOrdered::new());
     let mut total = Tally::default();
-    for (done, batch) in plan.batches.iter().enumerate() {
+    for (done, batch) in sequence.batches.iter().enumerate() {
         while let Some(next) = waiting.next_if(|next| next.after <= done && running.len() < IN_FLIGHT) {
             running.push_back(work(next));
         }
@@ -106,9 +110,9 @@ pub async fn each_batch(plan: &Plan, bar: &ProgressBar, work: impl AsyncFn(&Batc
     Ok(total)
 }
 
-pub async fn create(client: &Client, rows: &[Row], plan: &Plan, bar: &ProgressBar) -> Result<Tally> {
-    each_batch(plan, bar, async |batch| {
-        let mut members: Vec<_> = plan.order[batch.places.clone()].iter().map(|at| &rows[*at as usize]).collect();
+pub async fn create(client: &Client, rows: &[Row], sequence: &Sequence, bar: &ProgressBar) -> Result<Tally> {
+    each_batch(sequence, bar, async |batch| {
+        let mut members: Vec<_> = sequence.order[batch.places.clone()].iter().map(|at| &rows[*at as usize]).collect();
         members.sort_by_key(|row| row.line);
         let cases: Vec<_> = members.iter().map(|row| Request::new(row, |_| true)).collect();
         post(client, &cases, false).await.map_err(|error| {

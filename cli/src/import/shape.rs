@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use casework_service::model::{Name, Schema};
 use serde_json::Value;
 
-use super::source::plain;
+use super::entry::plain;
 
 /// How many references, combinations and nested objects deep a schema is followed, as it may refer to itself.
 const DEPTH: usize = 6;

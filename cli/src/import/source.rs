@@ -1,33 +1,45 @@
 //! A file as a run of entries, whichever its format.
 
-use anyhow::Result;
-use casework_service::model::Name;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use casework_service::model::{Name, check_json_text};
+use encoding_rs::Encoding;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
+use super::entry::Entry;
 use super::report::Faults;
 use super::table::{Layout, Table};
+use super::{text, workbook};
 
-/// A row or a JSON object, as it was written.
-pub struct Entry {
-    pub line: u64,
-    pub fields: Vec<(Name, Value)>,
+#[derive(clap::Args)]
+pub struct Format {
+    #[command(flatten)]
+    layout: Layout,
+    /// The file's encoding, if it is not found by itself
+    #[arg(long, value_name = "NAME", value_parser = text::encoding_named)]
+    encoding: Option<&'static Encoding>,
+    /// The sheet to read, if a workbook has several
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
-pub enum Source<'a> {
-    Csv(Table<'a>),
+pub enum Source {
+    Table(Table),
     /// Objects one after another, or in one list.
-    Json(&'a str),
+    Json(String),
 }
 
-/// A name without its case, spacing and word marks: `Depends On` is `dependson`.
-pub fn plain(name: &str) -> Name {
-    let letters = name.chars().filter(|letter| !letter.is_whitespace() && !matches!(letter, '_' | '-'));
-    letters.flat_map(char::to_lowercase).collect::<String>().into()
-}
-
-impl<'a> Source<'a> {
-    pub fn open(text: &'a str, layout: Layout, is_known: impl Fn(&str) -> bool) -> Result<Self> {
+impl Source {
+    /// `is_known` says whether a name is one that a header could be expected to have.
+    pub fn open(bytes: Vec<u8>, format: &Format, is_known: impl Fn(&str) -> bool) -> Result<Self> {
+        if workbook::is_workbook(&bytes) {
+            let sheet = workbook::read(&bytes, format.sheet.as_deref())?;
+            return Table::of_sheet(sheet, format.layout, is_known).map(Self::Table);
+        }
+        ensure!(format.sheet.is_none(), "expected an .xlsx workbook with --sheet, found another kind of file");
+        let text = text::decode(&bytes, format.encoding)?;
         let start = text.trim_start();
         let is_object = |line: &str| serde_json::from_str::<Map<_, _>>(line).is_ok();
         if start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{')
@@ -35,14 +47,25 @@ impl<'a> Source<'a> {
         {
             return Ok(Self::Json(text));
         }
-        Table::find(text, layout, is_known).map(Self::Csv)
+        Table::of_csv(text, format.layout, is_known).map(Self::Table)
     }
 
     pub fn each(&self, faults: &mut Faults, take: impl FnMut(Entry, &mut Faults)) {
         match self {
-            Self::Csv(table) => table.each(faults, take),
+            Self::Table(table) => table.each(faults, take),
             Self::Json(text) => each_object(text, faults, take),
         }
+    }
+
+    pub fn columns(&self) -> BTreeSet<Name> {
+        let mut names = BTreeSet::new();
+        match self {
+            Self::Table(table) => names.extend(table.columns.iter().map(Name::from)),
+            Self::Json(_) => self.each(&mut Faults::default(), |entry, _| {
+                names.extend(entry.fields.into_iter().map(|(name, _)| name));
+            }),
+        }
+        names
     }
 }
 
@@ -63,9 +86,10 @@ fn each_object(text: &str, faults: &mut Faults, mut take: impl FnMut(Entry, &mut
                 let list = Some(value.get()).filter(|text| text.starts_with('['));
                 for value in list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_else(|| vec![value]) {
                     let line = line_of(value.get());
-                    match serde_json::from_str::<Map<_, _>>(value.get()) {
+                    let object = serde_json::from_str::<Map<_, _>>(value.get()).map_err(|error| cause(&error));
+                    match check_json_text(value.get().as_bytes()).and(object) {
                         Ok(object) => take(Entry { line, fields: fields(object) }, faults),
-                        Err(error) => faults.add(line, format_args!("expected a JSON object: {}", cause(&error))),
+                        Err(why) => faults.add(line, format_args!("expected a JSON object: {why}")),
                     }
                 }
                 rest = &rest[values.byte_offset()..];

@@ -13,18 +13,25 @@ pub fn encoding_named(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label(label.as_bytes()).ok_or("expected an encoding such as utf-8, utf-16le or windows-1252")
 }
 
-/// Every line of the text ends with `\n`. The path `-` is standard input.
-pub fn read(path: &Path, encoding: Option<&'static Encoding>) -> Result<String> {
+/// The path `-` is standard input.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match path.to_str() {
         Some("-") => std::io::stdin().read_to_end(&mut bytes),
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     }
     .with_context(|| format!("cannot read {}", path.display()))?;
-    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
-        bail!("expected CSV or JSON Lines, found a workbook or a zip file: save the sheet as CSV");
+    Ok(bytes)
+}
+
+/// Every line of the text ends with `\n`.
+pub fn decode(bytes: &[u8], encoding: Option<&'static Encoding>) -> Result<String> {
+    if bytes.starts_with(b"\xd0\xcf\x11\xe0") {
+        bail!(
+            "expected CSV, JSON Lines or .xlsx, found an .xls workbook or one with a password: save it as plain .xlsx"
+        );
     }
-    let (text, _, is_malformed) = encoding.unwrap_or_else(|| guess(&bytes)).decode(&bytes);
+    let (text, _, is_malformed) = encoding.unwrap_or_else(|| guess(bytes)).decode(bytes);
     if let Some(at) = text.find(|letter| letter == '\0' || (is_malformed && letter == '\u{fffd}')) {
         let line = text[..at].matches('\n').count() + 1;
         bail!("line {line}: expected text, found bytes that are not: name the file's encoding with --encoding");

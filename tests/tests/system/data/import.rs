@@ -113,3 +113,150 @@ async fn rows_without_an_id_are_not_doubled_and_equal_ones_are_not_merged() {
     imports(&dev, "name\nAnn Lee\nAnn Lee\nBo\n", &[], "created 3 cases").await;
     imports(&dev, "name\nBo\nCy\nAnn Lee\nAnn Lee\n", &[], "created 1 case; 3 cases existed already").await;
 }
+
+const TICKETS: &str = r#"
+case_types:
+  Loan:
+    schema:
+      properties:
+        created: {type: string, format: date-time}
+        due: {type: string, format: date}
+        labels: {type: array, items: {type: string}}
+        parts: {type: array, items: {type: number}}
+        serial: {type: integer}
+        amount: {type: number}
+        code: {type: string}
+    stages: [{name: Work, steps: [{assignment: {workbasket: desk}}]}]
+"#;
+
+/// As text, in which every digit shows.
+async fn data_of(dev: &Dev, id: &str) -> String {
+    get(&dev.api, &format!("/v1/cases/{id}")).await["data"].to_string()
+}
+
+async fn refuses(dev: &Dev, file: impl AsRef<[u8]>, options: &[&str], why: &str) {
+    let (succeeded, said) = import(dev, file, options).await;
+    assert!(!succeeded && said.contains(why), "expected {why:?}, found: {said}");
+}
+
+#[tokio::test]
+async fn a_repeated_column_is_a_list_however_many_cells_are_filled() {
+    let dev = Dev::start(TICKETS).await;
+    let file = "id,Labels,Note,Labels,Note,Parts,Parts,Created\n\
+        A,\"a, b\",x,c,y,1.234,\"2,5\",12/Mar/21 9:05 AM\nB,,,c,y,,,\n";
+    imports(&dev, file, &[], "created 2 cases").await;
+    let first = r#"{"labels":["a, b","c"],"Note":["x","y"],"parts":[1234,2.5],"created":"2021-03-12T09:05:00"}"#;
+    assert_eq!(data_of(&dev, "A").await, first);
+    assert_eq!(data_of(&dev, "B").await, r#"{"labels":["c"],"Note":["y"]}"#);
+}
+
+#[tokio::test]
+async fn columns_can_be_renamed_or_left_out() {
+    let dev = Dev::start(TICKETS).await;
+    let file = "Issue id,Parent,Type,Rank\n1,,Incident,a\n2,1,Task,b\n";
+    refuses(&dev, file, &["--column", "Issue id=id"], "pass --column Type=data.Type").await;
+    refuses(&dev, file, &["--column", "Isue id=id"], "did you mean \"Issue id\"?").await;
+    let options = ["--column", "issue_id=id", "--column", "Type=data.Type", "--column", "Rank="];
+    imports(&dev, file, &options, "created 2 cases").await;
+    assert_eq!(data_of(&dev, "1.2").await, r#"{"Type":"Task"}"#);
+    imports(&dev, r#"{"ref": "J", "a": 1}"#, &["--column", "ref=id"], "created 1 case").await;
+    assert_eq!(data_of(&dev, "J").await, r#"{"a":1}"#);
+}
+
+#[tokio::test]
+async fn predecessors_and_blockers_are_dependencies() {
+    let dev = Dev::start(TICKETS).await;
+    imports(&dev, "ID,Predecessors,Blocked by,Blocked by\nA,,,\nB,A,,\nC,,,A\nD,A,B,C\n", &[], "created 4 cases").await;
+    for (id, count) in [("A", 0), ("B", 1), ("C", 1), ("D", 3)] {
+        let case = get(&dev.api, &format!("/v1/cases/{id}")).await;
+        assert_eq!((case["dependencies"].as_array().unwrap().len(), &case["data"]), (count, &json!({})), "{id}");
+    }
+}
+
+#[tokio::test]
+async fn placeholders_and_nulls_are_left_out() {
+    let dev = Dev::start(TICKETS).await;
+    let file = "id,parent,Created,Labels,Labels,note\nA,-,?,?,x,Why?\n";
+    refuses(&dev, file, &[], "pass --empty '?'").await;
+    imports(&dev, file, &["--empty", "?", "--empty", "-"], "created 1 case").await;
+    assert_eq!(data_of(&dev, "A").await, r#"{"labels":["x"],"note":"Why?"}"#);
+    let lines = r#"{"id": "B", "serial": null} {"id": "C", "data": {"serial": null, "a": {"b": null}, "c": [null]}}"#;
+    imports(&dev, lines, &[], "created 2 cases").await;
+    assert_eq!([data_of(&dev, "B").await, data_of(&dev, "C").await], ["{}", r#"{"a":{},"c":[null]}"#]);
+}
+
+#[tokio::test]
+async fn every_digit_is_kept() {
+    let dev = Dev::start(TICKETS).await;
+    let (whole, fraction) = ("894400000000000001234567890123456789012345", "0.12345678901234567890123");
+    imports(&dev, format!("id,serial,amount\nA,{whole},{fraction}\n"), &[], "created 1 case").await;
+    assert_eq!(data_of(&dev, "A").await, format!(r#"{{"serial":{whole},"amount":{fraction}}}"#));
+    let line = format!(r#"{{"id": {whole}, "other": {whole}, "amount": {fraction}, "code": {whole}}}"#);
+    imports(&dev, line, &[], "created 1 case").await;
+    assert_eq!(data_of(&dev, whole).await, format!(r#"{{"other":{whole},"amount":{fraction},"code":"{whole}"}}"#));
+}
+
+/// Each sheet is its name and its rows, with `|` between cells. A cell is text, or XML if it starts with `<`. Style 1
+/// is a date and time.
+fn workbook(sheets: &[(&str, &[&str])]) -> Vec<u8> {
+    const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let cell = |cell: &str| match cell.starts_with('<') {
+        true => cell.to_owned(),
+        false => format!("<c t='inlineStr'><is><t>{cell}</t></is></c>"),
+    };
+    let row = |row: &&str| format!("<row>{}</row>", row.split('|').map(cell).collect::<String>());
+    let link =
+        |id: &str, kind: &str, to: &str| format!("<Relationship Id='{id}' Type='{RELATIONS}/{kind}' Target='{to}'/>");
+    let (mut listed, mut links, mut parts) = (String::new(), String::new(), Vec::new());
+    for (name, rows) in sheets {
+        listed += &format!("<sheet name='{name}' r:id='{name}'/>");
+        links += &link(name, "worksheet", &format!("worksheets/{name}.xml"));
+        let rows: String = rows.iter().map(row).collect();
+        parts.push((
+            format!("xl/worksheets/{name}.xml"),
+            format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        ));
+    }
+    let root = link("book", "officeDocument", "xl/workbook.xml");
+    parts.extend([
+        ("_rels/.rels".into(), format!("<Relationships>{root}</Relationships>")),
+        ("xl/workbook.xml".into(), format!("<workbook xmlns:r='{RELATIONS}'><sheets>{listed}</sheets></workbook>")),
+        ("xl/_rels/workbook.xml.rels".into(), format!("<Relationships>{links}</Relationships>")),
+        (
+            "xl/styles.xml".into(),
+            "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='22'/></cellXfs></styleSheet>".into(),
+        ),
+    ]);
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, xml) in parts {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut zip, xml.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+#[tokio::test]
+async fn a_workbook_gives_its_numbers_and_dates_with_no_option() {
+    let dev = Dev::start(TICKETS).await;
+    let rows = [
+        "Loans of March",
+        "id|amount|due|created|code|paid|serial",
+        "<c><v>7</v></c>|<c><f>B1</f><v>1.2339999999999999858</v></c>|<c s='1'><v>46450</v></c>|\
+         <c s='1'><v>46450.378472222219</v></c>|<c><v>12</v></c>|<c t='b'><v>1</v></c>|89440000000000000123",
+    ];
+    imports(&dev, workbook(&[("Blank", &[]), ("Loans", &rows)]), &[], "created 1 case").await;
+    let data = r#"{"amount":1.234,"due":"2027-03-04","created":"2027-03-04T09:05:00","code":"12","paid":true,"serial":89440000000000000123}"#;
+    assert_eq!(data_of(&dev, "7").await, data);
+
+    let two = workbook(&[("Loans", &rows), ("More", &["id", "B"])]);
+    refuses(&dev, &two, &[], "choose one with --sheet").await;
+    imports(&dev, &two, &["--sheet", "More"], "created 1 case").await;
+    refuses(&dev, &two[..two.len() / 2], &[], "a damaged one").await;
+    for (cell, why) in [
+        ("<c><v>89440000000000000123</v></c>", "line 2, column 2: expected a number of at most 15 digits"),
+        ("<c><f>1+1</f></c>", "never worked out"),
+        ("<c t='e'><v>#N/A</v></c>", "line 2: amount: expected a number"),
+    ] {
+        refuses(&dev, workbook(&[("Loans", &["id|amount", &format!("C|{cell}")])]), &[], why).await;
+    }
+}

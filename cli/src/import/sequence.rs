@@ -21,7 +21,7 @@ const DEPENDENCY_BYTES: usize = 30;
 const CYCLE_NAMED: usize = 8;
 
 #[derive(Default)]
-pub struct Plan {
+pub struct Sequence {
     /// Every good row, after those that it needs or in a knot with them.
     pub order: Vec<u32>,
     /// For each place in the order, whether it is in one knot with the place before: rows that need each other, as a
@@ -108,7 +108,7 @@ fn family_ranks(rows: &[Row]) -> Vec<u32> {
     families.iter().map(|family| ranks[*family as usize]).collect()
 }
 
-impl Plan {
+impl Sequence {
     pub fn of(rows: &mut [Row], limits: &Limits, faults: &mut Faults) -> Self {
         refuse_cycles(rows, faults);
         let most = Size { cases: limits.batch_cases, bytes: limits.batch_bytes };
@@ -128,11 +128,11 @@ impl Plan {
         knots.retain(|knot| !rows[knot[0] as usize].is_bad);
         knots.sort_by_key(|knot| ranks[knot[0] as usize]);
 
-        let (mut plan, mut filled) = (Self::default(), Size::default());
+        let (mut sequence, mut filled) = (Self::default(), Size::default());
         for family in knots.chunk_by(|one, next| ranks[one[0] as usize] == ranks[next[0] as usize]) {
             let with_family = |size: Size| family.iter().fold(size, |size, knot| size.plus(rows, knot));
             if !with_family(filled).fits(usual) {
-                plan.close(&mut filled);
+                sequence.close(&mut filled);
             }
             if !with_family(filled).fits(most) {
                 let id = &rows[family[0][0] as usize].id;
@@ -140,16 +140,16 @@ impl Plan {
             }
             for knot in family {
                 if !filled.plus(rows, knot).fits(most) {
-                    plan.close(&mut filled);
+                    sequence.close(&mut filled);
                 }
                 filled = filled.plus(rows, knot);
-                plan.order.extend(knot);
-                plan.is_tied.extend((0..knot.len()).map(|at| at > 0));
+                sequence.order.extend(knot);
+                sequence.is_tied.extend((0..knot.len()).map(|at| at > 0));
             }
         }
-        plan.close(&mut filled);
-        plan.chain(rows);
-        plan
+        sequence.close(&mut filled);
+        sequence.chain(rows);
+        sequence
     }
 
     fn close(&mut self, filled: &mut Size) {
