@@ -49,7 +49,13 @@ impl HolidayFile {
         let mut begins = begins.map(|(number, _)| number);
         let mut file = Self::default();
         check_outline(&lines)?;
-        for calendar in lines.split_inclusive(|line| line.eq_ignore_ascii_case("END:VCALENDAR")) {
+        let mut open = 0;
+        let ends_a_calendar = |line: &&str| {
+            let is_end = line.eq_ignore_ascii_case("END:VCALENDAR");
+            open += i32::from(line.eq_ignore_ascii_case("BEGIN:VCALENDAR")) - i32::from(is_end);
+            is_end && open == 0
+        };
+        for calendar in lines.split_inclusive(ends_a_calendar) {
             file.add_calendar(&(calendar.join("\n") + "\n"), zone, &mut begins)?;
         }
         Ok(file)

@@ -10,7 +10,7 @@ use crate::grammar::{DEPENDENCY, Section, ValueKind};
 use crate::yaml::{QUOTE_IT, is_cut_short};
 use crate::{Diagnostic, Expr, ExprError, Node, Path, Root, Template, Var, check_name, is_resolved};
 
-/// Takes the place of a value that has been reported as wrong.
+/// Takes the place of a value that was not understood.
 pub(super) fn stand_in() -> Template {
     Template::Literal(Value::Null)
 }
