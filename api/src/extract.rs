@@ -81,7 +81,7 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<Node>> for Change<T> {
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
         let Received { caller, body } =
             parts.extensions.remove().ok_or_else(|| Problem::internal("the route has no gate"))?;
-        Ok(Self(caller, parse(&body, node.service.limits().nesting)?))
+        Ok(Self(caller, parse(&body, node.service.config.limits().nesting)?))
     }
 }
 

@@ -10,9 +10,10 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use casework_service::commands::{self, StoredReply};
 use casework_service::engine::within;
 use casework_service::model::Limits;
-use casework_service::{Caller, Service, StoredReply};
+use casework_service::{Caller, Service};
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -110,7 +111,7 @@ impl Gate {
             return Err(Problem::malformed(unknown("query parameter", name, &self.parameters)));
         }
         let length = parts.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        self.load.check(length.unwrap_or(0), self.service.limits())?;
+        self.load.check(length.unwrap_or(0), self.service.config.limits())?;
         Ok((identity, caller))
     }
 
@@ -119,13 +120,13 @@ impl Gate {
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
         while let Some(chunk) = tokio::time::timeout(SILENCE, chunks.next()).await.map_err(silent)? {
             let chunk = chunk.map_err(|error| Problem::malformed(format!("the body could not be read: {error}")))?;
-            if let Err(problem) = self.load.check(bytes.len() + chunk.len(), self.service.limits()) {
+            if let Err(problem) = self.load.check(bytes.len() + chunk.len(), self.service.config.limits()) {
                 discard(Body::from_stream(chunks));
                 return Err(problem);
             }
             bytes.extend_from_slice(&chunk);
         }
-        self.load.check_cases(&bytes, self.service.limits())?;
+        self.load.check_cases(&bytes, self.service.config.limits())?;
         Ok(bytes.into())
     }
 
@@ -146,7 +147,7 @@ impl Gate {
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
             StoredReply { status: fresh.insert(head).status.as_u16(), body }
         };
-        let StoredReply { status, body } = self.service.once(&caller, &request, work).await?;
+        let StoredReply { status, body } = commands::once(&self.service.config, &caller, &request, work).await?;
         Ok(match fresh {
             Some(head) => Response::from_parts(head, body.into()),
             None => {

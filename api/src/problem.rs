@@ -99,8 +99,8 @@ impl From<Error> for Problem {
                 let listed = Vec::from_iter(errors.iter().take(LISTED_ERRORS).cloned());
                 Self { errors: Some(listed.into()), ..Self::invalid(&error) }
             }
-            Error::Corrupt(_) | Error::Store(StoreError::Corrupt(_)) => Self::internal(error),
-            Error::Store(_) | Error::Unavailable(_) | Error::Contended => {
+            Error::Damaged { .. } | Error::Store(StoreError::Corrupt(_)) => Self::internal(error),
+            Error::Store(_) | Error::Unavailable(_) | Error::Newer(_) | Error::Contended => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
             }
         }

@@ -52,6 +52,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'casework_store_fullness_ratio', values: 0.5x9 0.75x10}
+      - {series: 'casework_store_memory_level', values: 0x9 1x10}
       - {series: 'casework_store_risks', values: 0x9 1x10}
     alert_rule_test:
       - {alertname: CaseworkStoreNearlyFull, eval_time: 9m, exp_alerts: []}
@@ -60,7 +61,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Redis is at 75% of maxmemory, and creation stops at 80%"}
+            exp_annotations: {summary: "Redis is at 75% of maxmemory, and will soon refuse new cases"}
       - alertname: CaseworkStoreUnsafe
         eval_time: 16m
         exp_alerts:

@@ -29,10 +29,10 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No process can publish to RabbitMQ"}
       - alert: CaseworkStoreNearlyFull
-        expr: max by (namespace) (casework_store_fullness_ratio) > 0.7
+        expr: max by (namespace) (casework_store_fullness_ratio) and max by (namespace) (casework_store_memory_level) > 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "Redis is at {{ $value | humanizePercentage }} of maxmemory, and creation stops at 80%"}
+        annotations: {summary: "Redis is at {{ $value | humanizePercentage }} of maxmemory, and will soon refuse new cases"}
       - alert: CaseworkStoreUnsafe
         expr: max by (namespace) (casework_store_risks) > 0
         for: 5m

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use casework_service::calendar::Instant;
 use casework_service::engine::Lane;
-use casework_service::{Dispatch, Pace, Snapshot};
+use casework_service::jobs::Dispatch;
+use casework_service::{Pace, Snapshot};
 use casework_store::{DueTime, Partition, RealTime};
 
 use crate::traffic::Traffic;
@@ -119,10 +120,10 @@ impl Alarms {
     }
 
     pub fn dispatched(&mut self, partition: Partition, lanes: Vec<Lane>, dispatch: &Dispatch, now: RealTime) {
-        self.traffic.note(dispatch.jobs.iter().map(|job| job.records.len()).sum(), now);
+        self.traffic.note(dispatch.messages.iter().map(|message| message.jobs as usize).sum(), now);
         for (lane, next) in lanes.into_iter().zip(&dispatch.next) {
             let is_backlog = next.due.is_some_and(|due| due <= now.millis());
-            let gathers = !is_backlog && dispatch.jobs.iter().any(|job| job.lane == lane.name());
+            let gathers = !is_backlog && dispatch.messages.iter().any(|message| message.lane == lane.name());
             let quiet_until = if gathers { self.traffic.next_dispatch(&lane) } else { RealTime(0) };
             self.lanes.insert((partition, lane), Alarm { due: next.due, real: next.deferred, quiet_until });
         }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use alarms::Alarms;
 use casework_runtime::Node;
-use casework_service::Result;
+use casework_service::{Result, jobs};
 use casework_store::Hint;
 use evidence::Evidence;
 use futures::future::join_all;
@@ -27,7 +27,7 @@ use tokio::time::Instant;
 pub fn run(node: Node) -> impl Future<Output = ()> + Send {
     node.readiness.set_trouble(PART, "starting");
     async move {
-        let Some(hints) = node.persist(PART, || node.service.store().hints()).await else { return };
+        let Some(hints) = node.persist(PART, || node.service.storage.store().hints()).await else { return };
         let (alarms, evidence, muted) = (Alarms::default(), Evidence::default(), BTreeMap::new());
         let mut scheduler =
             Scheduler { node: node.clone(), hints, alarms, evidence, muted, next_sweep: Instant::now() };
@@ -59,45 +59,47 @@ impl Scheduler {
         while let Some(Some(hint)) = self.hints.next().now_or_never() {
             self.hear(hint);
         }
-        if self.next_sweep <= Instant::now() || !self.alarms.is_for(&self.node.service.snapshot()) {
+        if self.next_sweep <= Instant::now() || !self.alarms.is_for(&self.node.service.config.snapshot()) {
             self.next_sweep = Instant::now() + SWEEP;
             self.sweep().await?;
         }
 
         let (service, snapshot) = (&self.node.service, self.alarms.snapshot());
-        let real = service.real_time().unwrap_or_default();
+        let real = service.storage.real_time().unwrap_or_default();
         let ringing = self.alarms.ringing(real);
-        let dispatches =
-            join_all(ringing.iter().map(|(partition, lanes)| service.dispatch_due(&snapshot, *partition, lanes))).await;
-        let (mut jobs, mut outcome) = (Vec::new(), Ok(()));
+        let dispatches = join_all(
+            ringing.iter().map(|(partition, lanes)| jobs::dispatch_due(&service.config, &snapshot, *partition, lanes)),
+        )
+        .await;
+        let (mut messages, mut outcome) = (Vec::new(), Ok(()));
         for ((partition, lanes), dispatch) in ringing.into_iter().zip(dispatches) {
             match dispatch {
                 Ok(mut dispatch) => {
                     self.alarms.dispatched(partition, lanes, &dispatch, real);
-                    jobs.append(&mut dispatch.jobs);
+                    messages.append(&mut dispatch.messages);
                 }
                 Err(error) => outcome = Err(error),
             }
         }
         for (position, pace) in self.alarms.ringing_paces(real) {
-            match service.dispatch_paced(&snapshot, &pace).await {
+            match jobs::dispatch_paced(&service.config, &snapshot, &pace).await {
                 Ok((mut paced, next, is_out)) => {
                     self.alarms.paced(position, next, is_out, real);
-                    jobs.append(&mut paced);
+                    messages.append(&mut paced);
                 }
                 Err(error) => outcome = Err(error),
             }
         }
-        self.publish(jobs).await;
+        self.publish(messages).await;
         outcome
     }
 
     /// Sleeps until something may be due.
     async fn wait(&mut self) {
-        let mut snapshots = self.node.service.snapshots();
+        let mut snapshots = self.node.service.config.snapshots();
         while self.alarms.is_for(&snapshots.borrow_and_update()) {
             let now = Instant::now();
-            let alarm = self.alarms.time_to_next(self.node.service.real_time().unwrap_or_default());
+            let alarm = self.alarms.time_to_next(self.node.service.storage.real_time().unwrap_or_default());
             let wake = alarm.map_or(self.next_sweep, |alarm| self.next_sweep.min(now + alarm.min(SWEEP)));
             if wake <= now {
                 return tokio::task::yield_now().await;

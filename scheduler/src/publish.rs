@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use casework_broker::Message;
-use casework_service::{Job, Measure};
+use casework_service::Measure;
+use casework_service::jobs::FlightMessage;
 use futures::future::join_all;
 use tokio::time::Instant;
 
@@ -18,9 +19,9 @@ const MUTE: Duration = Duration::from_secs(3);
 impl Scheduler {
     /// Returns once the broker has taken the messages, or is healthy and has refused some. Until then the scheduler
     /// dispatches nothing more.
-    pub(crate) async fn publish(&mut self, mut jobs: Vec<Job>) {
-        jobs.sort_by_key(|job| job.due);
-        if jobs.is_empty() || self.send(&jobs).await.is_ok() {
+    pub(crate) async fn publish(&mut self, mut flights: Vec<FlightMessage>) {
+        flights.sort_by_key(|flight| flight.due);
+        if flights.is_empty() || self.send(&flights).await.is_ok() {
             return;
         }
         // A broker that is blocked may still take an abandoned publish later, so none is repeated until it is well.
@@ -28,10 +29,10 @@ impl Scheduler {
             return;
         }
         let mut by_lane = BTreeMap::<_, Vec<_>>::new();
-        for job in jobs {
-            by_lane.entry(job.lane.clone()).or_default().push(job);
+        for flight in flights {
+            by_lane.entry(flight.lane.clone()).or_default().push(flight);
         }
-        let outcomes = join_all(by_lane.values().map(|jobs| self.send(jobs))).await;
+        let outcomes = join_all(by_lane.values().map(|flights| self.send(flights))).await;
         for (lane, outcome) in by_lane.into_keys().zip(outcomes) {
             let Err(error) = outcome else { continue };
             tracing::warn!(%lane, %error, "a queue does not take messages, and will be tried again");
@@ -41,12 +42,13 @@ impl Scheduler {
         }
     }
 
-    fn send(&self, jobs: &[Job]) -> impl Future<Output = casework_broker::Result<()>> + use<> {
-        let message =
-            |job: &Job| Some(Message { queue: job.lane.to_string(), body: serde_json::to_vec(job).ok()?.into() });
-        let messages: Vec<_> = jobs.iter().filter_map(message).collect();
-        let count = jobs.iter().map(|job| job.records.len() as u64).sum();
+    fn send(&self, flights: &[FlightMessage]) -> impl Future<Output = casework_broker::Result<()>> + use<> {
+        let message = |flight: &FlightMessage| {
+            Some(Message { queue: flight.lane.to_string(), body: serde_json::to_vec(flight).ok()?.into() })
+        };
+        let messages: Vec<_> = flights.iter().filter_map(message).collect();
+        let count = flights.iter().map(|flight| u64::from(flight.jobs)).sum();
         let (broker, service) = (self.node.broker.clone(), self.node.service.clone());
-        async move { broker.publish(&messages).await.inspect(|()| service.observe(Measure::Published(count))) }
+        async move { broker.publish(&messages).await.inspect(|()| service.storage.observe(Measure::Published(count))) }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use casework_service::engine::Lane;
-use casework_service::{Measure, Result};
+use casework_service::{Measure, Result, jobs};
 use casework_store::{Depths, RealTime};
 use futures::future::try_join_all;
 use tokio::time::Instant;
@@ -17,23 +17,23 @@ pub(crate) const SWEEP: Duration = Duration::from_secs(1);
 impl Scheduler {
     pub(crate) async fn sweep(&mut self) -> Result<()> {
         let service = self.node.service.clone();
-        let snapshot = service.refresh().await?;
+        let snapshot = service.config.refresh().await?;
         let lanes = snapshot.lanes();
-        let depths = service.depths(&snapshot, &lanes).await?;
+        let depths = jobs::depths(&service.config, &snapshot, &lanes).await?;
         self.muted.retain(|_, until| *until > Instant::now());
         if self.muted.is_empty() {
             self.node.readiness.clear_trouble(QUEUES);
         }
         self.alarms.reset(snapshot.clone(), |lane| self.muted.contains_key(&lane.name()));
         let mut stranded = Vec::new();
-        for (partition, depths) in service.partitions().zip(&depths) {
+        for (partition, depths) in service.storage.partitions().zip(&depths) {
             for (lane, depth) in lanes.iter().zip(&depths.lanes) {
                 depth.next_due.inspect(|at| self.alarms.due(partition, &lane.name(), *at));
                 // A lane with sent jobs gets a dispatch, as the depths do not say whether any of them are deferred.
                 if depth.sent > 0 && snapshot.catalog.is_paused(lane) {
                     // A paused lane's deferred jobs are published so that a worker makes them due again. They would
                     // otherwise count as in flight for as long as the pause lasts.
-                    stranded.extend(service.dispatch_deferred(&snapshot, partition, lane).await?);
+                    stranded.extend(jobs::dispatch_deferred(&service.config, &snapshot, partition, lane).await?);
                 } else if depth.sent > 0 {
                     self.alarms.deferred(partition, &lane.name(), depths.now);
                 }
@@ -42,7 +42,7 @@ impl Scheduler {
         // A partition that is behind is told the epoch, as the process that changed the configuration may have died
         // before it told them all.
         if depths.iter().any(|depths| depths.epoch < snapshot.epoch()) {
-            service.store().announce(snapshot.epoch()).await?;
+            service.storage.store().announce(snapshot.epoch()).await?;
         }
         self.node.readiness.clear_trouble(PART);
 
@@ -57,13 +57,15 @@ impl Scheduler {
                 .zip(&verdicts)
                 .any(|(depth, (_, lost))| depth.oldest_sent_at.is_some_and(|at| Some(at) < *lost))
         };
-        let suspect = service.partitions().zip(&depths).filter(|(_, depths)| depths.leases > 0 || has_lost(depths));
-        let recovered = try_join_all(suspect.map(|(partition, _)| service.recover(partition, &verdicts))).await?;
+        let suspect =
+            service.storage.partitions().zip(&depths).filter(|(_, depths)| depths.leases > 0 || has_lost(depths));
+        let recovered =
+            try_join_all(suspect.map(|(partition, _)| jobs::recover(&service.storage, partition, &verdicts))).await?;
         let expired = recovered.iter().map(|recovered| u64::from(recovered.expired)).sum();
         let resent = recovered.iter().map(|recovered| u64::from(recovered.resent)).sum();
         if expired + resent > 0 {
             tracing::warn!(expired, resent, "jobs whose lease expired or whose message was lost are due again");
-            service.observe(Measure::Recovered { expired, resent });
+            service.storage.observe(Measure::Recovered { expired, resent });
         }
         self.publish(stranded).await;
         Ok(())

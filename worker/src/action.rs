@@ -5,9 +5,10 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use casework_runtime::TraceParent;
+use casework_service::Reply;
 use casework_service::engine::{check_nesting, size};
+use casework_service::jobs::Attempt;
 use casework_service::model::{Action, Limits, check_storable, depth};
-use casework_service::{Attempt, Reply};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -46,7 +47,7 @@ impl Actions {
         }
     }
 
-    pub async fn call(&self, attempt: &Attempt, trace: TraceParent, is_last: bool) -> Reply {
+    pub async fn call(&self, attempt: &Attempt, trace: TraceParent) -> Reply {
         let timeout = attempt.action.timeout;
         let outcome =
             match tokio::time::timeout(timeout, AssertUnwindSafe(self.make(attempt, trace)).catch_unwind()).await {
@@ -59,7 +60,7 @@ impl Actions {
             Err(ActionError { message, status, body, retry_after }) => {
                 tracing::Span::current().record("failed", true);
                 tracing::debug!(error = message, "an attempt failed");
-                if is_last || retry_after.is_none() {
+                if attempt.is_last || retry_after.is_none() {
                     self.warnings.failed_for_good(&attempt.action.name, &message);
                 }
                 Reply::Failure {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use casework_broker::Acknowledge;
 use casework_runtime::TraceParent;
-use casework_service::{Job, Measure, Result, Service};
+use casework_service::jobs::{self, FlightMessage};
+use casework_service::{Measure, Result, Service};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -48,11 +49,11 @@ impl Slots {
 
 impl Consumer {
     pub(crate) async fn run_calls(mut self, slots: Slots, actions: Arc<Actions>) {
-        while let Some((job, receipt, span)) = self.next(PREFETCH).await {
-            let Some(taken) = self.stop.run_until_cancelled(slots.gather(job.records.len())).await else { return };
+        while let Some((message, receipt, span)) = self.next(PREFETCH).await {
+            let Some(taken) = self.stop.run_until_cancelled(slots.gather(message.jobs as usize)).await else { return };
             let (service, actions) = (self.node.service.clone(), actions.clone());
             let work = async move {
-                if let Err(error) = make_calls(service, actions, &job, receipt, taken).await {
+                if let Err(error) = make_calls(service, actions, &message, receipt, taken).await {
                     tracing::warn!(%error, "the outcome of some calls was not stored, so they will be made again");
                 }
             };
@@ -64,11 +65,11 @@ impl Consumer {
 async fn make_calls(
     service: Service,
     actions: Arc<Actions>,
-    job: &Job,
+    message: &FlightMessage,
     receipt: Box<dyn Acknowledge>,
     slots: Vec<Slot>,
 ) -> Result<()> {
-    let taken = service.take_calls(job, slots.len() as u32).await;
+    let taken = jobs::take_calls(&service.runner, message, slots.len() as u32).await;
     // The message is acknowledged before the calls are made, as the broker takes back one that stays unanswered for
     // long. If this worker dies, the lease expires and the calls become due again.
     receipt.ack().await;
@@ -86,13 +87,16 @@ async fn make_calls(
             traceparent = %trace,
             failed = tracing::field::Empty,
         );
-        let is_last = calls.is_last_attempt(attempt.number);
         let call = async move {
             let began = Instant::now();
-            let reply = actions.call(&attempt, trace, is_last).await;
-            service.observe(Measure::Attempt { action: &attempt.action.name, reply: &reply, took: began.elapsed() });
+            let reply = actions.call(&attempt, trace).await;
+            service.storage.observe(Measure::Attempt {
+                action: &attempt.action.name,
+                outcome: reply.outcome(),
+                took: began.elapsed(),
+            });
             drop(slot);
-            (attempt.id, reply)
+            (attempt.address, reply)
         };
         running.spawn(call.instrument(span));
     }

@@ -2,8 +2,9 @@
 
 use casework_broker::{Acknowledge, Delivery};
 use casework_runtime::Node;
+use casework_service::Measure;
 use casework_service::engine::Lane;
-use casework_service::{Job, Measure};
+use casework_service::jobs::FlightMessage;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
@@ -30,7 +31,7 @@ impl Consumer {
     }
 
     /// The next job, with the means to acknowledge it and a span for its work. `None` once the consumer is to stop.
-    pub async fn next(&mut self, prefetch: u16) -> Option<(Job, Box<dyn Acknowledge>, tracing::Span)> {
+    pub async fn next(&mut self, prefetch: u16) -> Option<(FlightMessage, Box<dyn Acknowledge>, tracing::Span)> {
         loop {
             let deliveries = match &mut self.deliveries {
                 Some(deliveries) => deliveries,
@@ -49,15 +50,15 @@ impl Consumer {
                 self.node.rest(0).await;
                 continue;
             };
-            match serde_json::from_slice::<Job>(&body) {
-                Ok(job) if job.lane == self.lane => {
+            match serde_json::from_slice::<FlightMessage>(&body) {
+                Ok(message) if message.lane == self.lane => {
                     let span =
-                        tracing::info_span!("job", queue = %self.queue, job = %job.flight, records = job.records.len());
-                    return Some((job, receipt, span));
+                        tracing::info_span!("job", queue = %self.queue, job = %message.flight, records = message.jobs);
+                    return Some((message, receipt, span));
                 }
                 _ => {
                     tracing::warn!(queue = %self.queue, bytes = body.len(), "dropped a message that is not a job of this queue");
-                    self.node.service.observe(Measure::Garbage);
+                    self.node.service.storage.observe(Measure::Garbage);
                     receipt.ack().await;
                 }
             }

@@ -82,7 +82,7 @@ impl Worker {
     pub fn run_on(self, node: Node) -> impl Future<Output = ()> + Send {
         node.readiness.set_trouble(PART, "starting");
         async move {
-            let actions = Arc::new(Actions::new(self.functions, self.others, node.service.limits().clone()));
+            let actions = Arc::new(Actions::new(self.functions, self.others, node.service.config.limits().clone()));
             let mut consumers = Consumers {
                 queues: self.queues,
                 is_only: self.is_only,
@@ -92,8 +92,8 @@ impl Worker {
                 lanes: BTreeMap::new(),
                 shared_slots: BTreeMap::new(),
             };
-            let mut snapshots = node.service.snapshots();
-            while node.persist("configuration", || node.service.refresh()).await.is_some() {
+            let mut snapshots = node.service.config.snapshots();
+            while node.persist("configuration", || node.service.config.refresh()).await.is_some() {
                 let snapshot = snapshots.borrow_and_update().clone();
                 consumers.follow(&snapshot);
                 node.readiness.clear_trouble(PART);

@@ -47,7 +47,7 @@ impl Worker {
 /// Warns of queues that are not deployed. That is no error, as workers may be rolled out before the
 /// application that has their queue.
 async fn warn_of_unknown(node: &Node, queues: &[String]) {
-    let Ok(snapshot) = node.service.refresh().await else { return };
+    let Ok(snapshot) = node.service.config.refresh().await else { return };
     for error in queues.iter().filter_map(|queue| snapshot.check_queue(queue).err()) {
         tracing::warn!(%error, "a queue will be served only once it is deployed");
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use casework_service::{Job, Service};
+use casework_service::Service;
+use casework_service::jobs::FlightMessage;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
@@ -23,12 +24,12 @@ const FAILURES_OF_REST: u32 = 4;
 impl Consumer {
     pub(crate) async fn run_turns(mut self) {
         let batches = Arc::new(Semaphore::new(BATCHES));
-        while let Some((job, receipt, span)) = self.next(PREFETCH).await {
+        while let Some((message, receipt, span)) = self.next(PREFETCH).await {
             let (node, batches) = (self.node.clone(), batches.clone());
             let work = async move {
-                wait_until_due(&node.service, &job).await;
+                wait_until_due(&node.service, &message).await;
                 let _running = batches.acquire().await;
-                while let Err(error) = node.service.run(&job).await {
+                while let Err(error) = node.service.runner.run(&message).await {
                     tracing::warn!(%error, "a batch of jobs failed, and will be run again");
                     node.rest(FAILURES_OF_REST).await;
                     // While the store is unreachable the message is kept and tried again. Acknowledging it would empty
@@ -49,9 +50,11 @@ impl Consumer {
 }
 
 /// Timers are sent a little ahead. Nothing is leased while they wait, and the turn itself goes by the store's clock.
-async fn wait_until_due(service: &Service, job: &Job) {
-    let Some(now) = service.real_time().filter(|_| service.snapshot().manual_time().is_none()) else { return };
-    if let Ok(micros @ 1..) = u64::try_from(job.due.millis() * 1000 - now.0) {
+async fn wait_until_due(service: &Service, message: &FlightMessage) {
+    let Some(now) = service.storage.real_time().filter(|_| service.config.snapshot().manual_time().is_none()) else {
+        return;
+    };
+    if let Ok(micros @ 1..) = u64::try_from(message.due.millis() * 1000 - now.0) {
         tokio::time::sleep(Duration::from_micros(micros).min(LONGEST_WAIT)).await;
     }
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use axum::Json;
+use casework_service::commands::{self, Deployed};
 use casework_service::engine::{Refusal, Version};
 use casework_service::model::{App, CaseType, Files};
-use casework_service::{Deployed, Page, Paging, Service, VersionView};
+use casework_service::queries::{self, VersionView};
+use casework_service::{Page, Paging, Service};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -70,12 +72,14 @@ pub(super) struct NewValue {
 impl WhichVersion {
     /// `None` if nothing has been deployed, and no version is asked for.
     async fn find(&self, service: &Service) -> Result<Option<(Version, Arc<App>)>> {
-        let snapshot = service.refresh().await?;
-        let Some(version) = self.version.map(Version) else {
-            return Ok(snapshot.latest().map(|(version, app)| (version, app.clone())));
+        let snapshot = service.config.refresh().await?;
+        let version = match self.version {
+            None if snapshot.versions() == 0 => return Ok(None),
+            None => snapshot.versions(),
+            Some(version) if (1..=snapshot.versions()).contains(&version) => version,
+            Some(version) => return Err(Refusal::NotFound.because(format!("there is no version {version}")).into()),
         };
-        let app = snapshot.catalog.versions.get(&version).cloned();
-        Ok(Some((version, app.ok_or_else(|| Refusal::NotFound.because(format!("there is no version {version}")))?)))
+        Ok(Some((Version(version), service.config.app(Version(version)).await?)))
     }
 }
 
@@ -98,7 +102,7 @@ impl TypeView {
 /// New cases start on the new version, and open ones stay on theirs. Sending the same files again changes nothing.
 #[utoipa::path(put, path = "/v1/app", request_body = Deploy, responses((status = OK, body = Deployed)))]
 pub(super) async fn deploy(node: Backend, Change(_, Deploy { files }): Change<Deploy>) -> Reply<Deployed> {
-    Ok(Json(node.service.deploy(&files).await?))
+    Ok(Json(commands::deploy(&node.service.config, &files).await?))
 }
 
 /// Get the files of a version
@@ -106,13 +110,13 @@ pub(super) async fn deploy(node: Backend, Change(_, Deploy { files }): Change<De
 pub(super) async fn show_app(node: Backend, Params(which): Params<WhichVersion>) -> Reply<Source> {
     let none = || Refusal::NotFound.because("no application has been deployed");
     let (version, _) = which.find(&node.service).await?.ok_or_else(none)?;
-    Ok(Json(Source { version: version.0, files: node.service.files(version).await? }))
+    Ok(Json(Source { version: version.0, files: node.service.config.files(version).await? }))
 }
 
 /// List the versions, each with its count of open cases
 #[utoipa::path(get, path = "/v1/app/versions", params(Paging), responses((status = OK, body = Page<VersionView>)))]
 pub(super) async fn list_versions(node: Backend, Params(paging): Params<Paging>) -> List<VersionView> {
-    at_hand(node.service.versions().await?, paging)
+    at_hand(queries::versions(&node.service.reader).await?, paging)
 }
 
 /// List the case types of a version
@@ -131,7 +135,7 @@ pub(super) async fn list_types(
 /// List the settings, with the values that are in force
 #[utoipa::path(get, path = "/v1/settings", params(Paging), responses((status = OK, body = Page<Setting>)))]
 pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>) -> List<Setting> {
-    let settings = node.service.refresh().await?.catalog.unpinned.settings.clone();
+    let settings = node.service.config.refresh().await?.catalog.unpinned.settings.clone();
     at_hand(settings.into_iter().map(|(name, value)| Setting { name, value }), paging)
 }
 
@@ -142,6 +146,6 @@ pub(super) async fn set_setting(
     Segment(name): Segment,
     Change(_, NewValue { value }): Change<NewValue>,
 ) -> Reply<Setting> {
-    node.service.set_setting(&name, &value).await?;
+    commands::set_setting(&node.service.config, &name, &value).await?;
     Ok(Json(Setting { name, value }))
 }

@@ -2,8 +2,10 @@
 
 use axum::Json;
 use casework_service::calendar::Instant;
+use casework_service::commands::{self, Started};
 use casework_service::engine::view::BrokenView;
-use casework_service::{BrokenFilter, BrokenGroup, Page, Paging, Started};
+use casework_service::queries::{self, BrokenFilter, BrokenGroup};
+use casework_service::{Page, Paging};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -84,7 +86,7 @@ pub(super) async fn list_broken(
     Params(query): Params<BrokenQuery>,
     Params(paging): Params<Paging>,
 ) -> List<BrokenView> {
-    Ok(Json(node.service.broken(&query.filter(), &paging).await?))
+    Ok(Json(queries::broken(&node.service.reader, &query.filter(), &paging).await?))
 }
 
 /// Group broken items by action, step and error, the largest group first
@@ -96,19 +98,19 @@ pub(super) async fn summarize_broken(
     Params(query): Params<BrokenQuery>,
     Params(paging): Params<Paging>,
 ) -> List<BrokenGroup> {
-    Ok(Json(node.service.broken_summary(&query.filter(), &paging).await?))
+    Ok(Json(queries::broken_summary(&node.service.reader, &query.filter(), &paging).await?))
 }
 
 /// Run broken items' steps again
 #[utoipa::path(post, path = "/v1/broken/retry", request_body = Mending, responses((status = OK, body = Started)))]
 pub(super) async fn retry_broken(node: Backend, Change(caller, mending): Change<Mending>) -> Reply<Started> {
     let dry_run = mending.dry_run == Some(true);
-    Ok(Json(node.service.retry(&caller, &mending.filter(), dry_run).await?))
+    Ok(Json(commands::retry(&node.service.reader, &caller, &mending.filter(), dry_run).await?))
 }
 
 /// Go on past broken items' steps
 #[utoipa::path(post, path = "/v1/broken/skip", request_body = Mending, responses((status = OK, body = Started)))]
 pub(super) async fn skip_broken(node: Backend, Change(caller, mending): Change<Mending>) -> Reply<Started> {
     let dry_run = mending.dry_run == Some(true);
-    Ok(Json(node.service.skip(&caller, &mending.filter(), dry_run).await?))
+    Ok(Json(commands::skip(&node.service.reader, &caller, &mending.filter(), dry_run).await?))
 }

@@ -2,7 +2,7 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use casework_service::CaseFilter;
+use casework_service::queries::CaseFilter;
 use serde::Deserialize;
 use utoipa::IntoParams;
 

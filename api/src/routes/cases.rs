@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use casework_service::engine::HistoryEntry;
 use casework_service::engine::view::CaseView;
 use casework_service::engine::why::Reason;
-use casework_service::{BatchOutcome, NewCase, Page, Paging};
+use casework_service::{BatchOutcome, NewCase, Page, Paging, commands, queries};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -72,7 +72,7 @@ pub(super) struct CaseCount {
     (status = OK, description = "The same request created the case before", body = CaseView),
 ))]
 pub(super) async fn create_case(node: Backend, Change(caller, case): Change<NewCase>) -> Result<Response> {
-    let (case, is_new) = node.service.create(&caller, case).await?;
+    let (case, is_new) = commands::create(&node.service.writer, &caller, case).await?;
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(case)).into_response())
 }
 
@@ -81,7 +81,7 @@ pub(super) async fn create_case(node: Backend, Change(caller, case): Change<NewC
 /// A batch whose cases have ids is safe to send again.
 #[utoipa::path(post, path = "/v1/cases/batch", request_body = Batch, responses((status = OK, body = BatchOutcome)))]
 pub(super) async fn create_batch(node: Backend, Change(caller, batch): Change<Batch>) -> Reply<BatchOutcome> {
-    Ok(Json(node.service.create_batch(&caller, batch.cases, batch.dry_run == Some(true)).await?))
+    Ok(Json(commands::create_batch(&node.service.writer, &caller, batch.cases, batch.dry_run == Some(true)).await?))
 }
 
 /// List cases, oldest first
@@ -101,13 +101,13 @@ pub(super) async fn list_cases(
     if fields.is_some() {
         return Err(Problem::malformed("expected `format=csv` beside `fields`"));
     }
-    Ok(Json(node.service.cases(&filter, &paging).await?).into_response())
+    Ok(Json(queries::cases(&node.service.reader, &filter, &paging).await?).into_response())
 }
 
 /// Get a case
 #[utoipa::path(get, path = "/v1/cases/{id}", responses((status = OK, body = CaseView)))]
 pub(super) async fn show_case(node: Backend, Segment(id): Segment) -> Reply<CaseView> {
-    Ok(Json(node.service.case(&id).await?))
+    Ok(Json(queries::case(&node.service.reader, &id).await?))
 }
 
 /// Get the case whose id is `batch`
@@ -135,7 +135,7 @@ pub(super) async fn show_history(
     if format == Some(Format::Csv) {
         return export::history(&node.service, &id).await;
     }
-    Ok(Json(node.service.history(&id, &paging).await?).into_response())
+    Ok(Json(queries::history(&node.service.reader, &id, &paging).await?).into_response())
 }
 
 /// Say why a case is not moving
@@ -143,7 +143,7 @@ pub(super) async fn show_history(
 /// The list includes the reasons of the cases that block it, down to the root cause.
 #[utoipa::path(get, path = "/v1/cases/{id}/why", responses((status = OK, body = Why)))]
 pub(super) async fn why(node: Backend, Segment(id): Segment) -> Reply<Why> {
-    Ok(Json(Why { reasons: node.service.why(&id).await? }))
+    Ok(Json(Why { reasons: queries::why(&node.service.reader, &id).await? }))
 }
 
 /// Draw a case's type, with the places where the case stands
@@ -156,13 +156,13 @@ pub(super) async fn diagram(node: Backend, Segment(id): Segment) -> Result<Respo
         (header::CONTENT_SECURITY_POLICY, DIAGRAM_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    Ok((headers, node.service.diagram(&id).await?).into_response())
+    Ok((headers, queries::diagram(&node.service.reader, &id).await?).into_response())
 }
 
 /// Count the cases of each type, version, stage and status
 #[utoipa::path(get, path = "/v1/census", params(Paging), responses((status = OK, body = Page<CaseCount>)))]
 pub(super) async fn census(node: Backend, Params(paging): Params<Paging>) -> List<CaseCount> {
-    let counts = node.service.census().await?.into_iter().filter_map(|(fields, count)| {
+    let counts = queries::census(&node.service.reader).await?.into_iter().filter_map(|(fields, count)| {
         let [case_type, version, stage, status] = <[String; 4]>::try_from(fields).ok()?;
         let stage = Some(stage).filter(|stage| !stage.is_empty());
         Some(CaseCount { case_type, version: version.parse().ok()?, stage, status, count })

@@ -1,8 +1,8 @@
 //! The cases' clock.
 
 use axum::Json;
-use casework_service::ClockMove;
 use casework_service::calendar::Instant;
+use casework_service::commands::{self, ClockMove};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -31,7 +31,7 @@ pub(super) struct MoveClock {
 /// Get the time
 #[utoipa::path(get, path = "/v1/clock", responses((status = OK, body = Clock)))]
 pub(super) async fn show_clock(node: Backend) -> Reply<Clock> {
-    let (snapshot, health) = futures::try_join!(node.service.refresh(), node.service.health())?;
+    let (snapshot, health) = futures::try_join!(node.service.config.refresh(), node.service.storage.health())?;
     Ok(Json(Clock { now: snapshot.now(health.now), manual: snapshot.manual_time().is_some() }))
 }
 
@@ -45,5 +45,8 @@ pub(super) async fn move_clock(node: Backend, Change(_, body): Change<MoveClock>
         (None, Some(time)) => ClockMove::To(time),
         _ => return Err(Problem::invalid("expected exactly one of `advance` and `to`")),
     };
-    Ok(Json(Clock { now: node.service.move_clock(&to, body.jump == Some(true)).await?, manual: true }))
+    Ok(Json(Clock {
+        now: commands::move_clock(&node.service.config, &to, body.jump == Some(true)).await?,
+        manual: true,
+    }))
 }

@@ -9,10 +9,11 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{HistoryEntry, Refusal, Rejection};
-use casework_service::{CaseFilter, Error, Page, Paging, Service};
+use casework_service::queries::{self, CaseFilter};
+use casework_service::{Error, LeftOut, Page, Paging, Service};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::IntoParams;
 
 use super::case_filter::{CaseQuery, Matching};
@@ -59,14 +60,18 @@ pub(super) async fn event_log(
         return Err(Problem::malformed("expected `format` to be csv, the event log's only format"));
     }
     let (first, rest) = case_pages(&node.service, filter).await?;
-    let cases = stream::once(ready(Ok(first))).chain(rest).map_ok(|page| stream::iter(page).map(Ok)).try_flatten();
     let service = node.service.clone();
-    let histories = cases.map_ok(move |case| events(service.clone(), case)).try_buffered(READ_AHEAD).try_flatten();
+    let of_page = move |Page { items, left_out, .. }: Page<CaseView>| {
+        let (service, left_out) = (service.clone(), left_out.into_iter().map(left_out_event).collect());
+        let histories = stream::iter(items).map(move |case| events(service.clone(), case)).buffered(READ_AHEAD);
+        histories.try_flatten().chain(stream::once(ready(Ok(left_out))))
+    };
+    let histories = stream::once(ready(Ok(first))).chain(rest).map_ok(of_page).try_flatten();
     Ok(respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), histories))
 }
 
 pub(super) async fn history(service: &Service, id: &str) -> Result<Response> {
-    let events = events(service.clone(), service.case(id).await?).await?;
+    let events = events(service.clone(), queries::case(&service.reader, id).await?).await?;
     Ok(respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), events))
 }
 
@@ -78,7 +83,7 @@ pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<
         Some(fields) => fields.split_terminator(',').map(Into::into).collect(),
         None => {
             let mut seen = BTreeSet::new();
-            let found = first.iter().filter_map(|case| case.data.as_object()).flat_map(|data| data.keys());
+            let found = first.items.iter().filter_map(|case| case.data.as_object()).flat_map(|data| data.keys());
             found.filter(|field| seen.insert(*field)).take(FOUND_FIELDS).cloned().collect()
         }
     };
@@ -86,7 +91,10 @@ pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<
     let columns =
         CaseView::COLUMNS.map(Into::into).into_iter().chain(data_columns).chain(["other_data".into()]).collect();
     let pages = stream::once(ready(Ok(first))).chain(rest);
-    let rows = pages.map_ok(move |page| page.into_iter().map(|case| case_row(case, &fields)).collect());
+    let rows = pages.map_ok(move |Page { items, left_out, .. }| {
+        let left_out = left_out.into_iter().map(|case| left_out_case(case, fields.len()));
+        items.into_iter().map(|case| case_row(case, &fields)).chain(left_out).collect()
+    });
     Ok(respond("cases.csv", columns, rows))
 }
 
@@ -94,9 +102,9 @@ pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<
 async fn case_pages(
     service: &Service,
     filter: CaseFilter,
-) -> Result<(Vec<CaseView>, impl Stream<Item = Result<Vec<CaseView>>> + use<>)> {
-    let mut pages = Box::pin(service.clone().case_pages(filter, PAGE).err_into::<Problem>());
-    Ok((pages.try_next().await?.unwrap_or_default(), pages.fuse()))
+) -> Result<(Page<CaseView>, impl Stream<Item = Result<Page<CaseView>>> + use<>)> {
+    let mut pages = Box::pin(queries::case_pages(service.reader.clone(), filter, PAGE).err_into::<Problem>());
+    Ok((pages.try_next().await?.unwrap_or(Page::whole(Vec::new())), pages.fuse()))
 }
 
 /// A case's events as rows, the first page of which has been read. A case that is purged meanwhile has no more.
@@ -105,10 +113,14 @@ async fn events(service: Service, case: CaseView) -> Result<impl Stream<Item = R
     let read = move |cursor| {
         let (service, id, case_type) = (service.clone(), id.clone(), case_type.clone());
         async move {
-            let Page { items, next, .. } = match service.history(&id, &Paging { limit: Some(PAGE), cursor }).await {
-                Err(Error::Rejected(Rejection { kind: Refusal::NotFound, .. })) => Page::whole(Vec::new()),
-                page => page?,
-            };
+            let Page { items, next, .. } =
+                match queries::history(&service.reader, &id, &Paging { limit: Some(PAGE), cursor }).await {
+                    Err(Error::Rejected(Rejection { kind: Refusal::NotFound, .. })) => Page::whole(Vec::new()),
+                    Err(error) if error.is_unreadable() => {
+                        return Ok((vec![left_out_event(LeftOut { id, reason: error.to_string() })], None));
+                    }
+                    page => page?,
+                };
             Ok::<_, Problem>((items.into_iter().map(|entry| event_row(&id, &case_type, entry)).collect(), next))
         }
     };
@@ -118,6 +130,19 @@ async fn events(service: Service, case: CaseView) -> Result<impl Stream<Item = R
         async move { futures::future::OptionFuture::from(page).await.transpose() }
     });
     Ok(stream::once(ready(Ok(first))).chain(rest))
+}
+
+/// A case that cannot be read has only its id, and in the last column the reason.
+fn left_out_case(LeftOut { id, reason }: LeftOut, fields: usize) -> Row {
+    let blanks = vec![String::new(); CaseView::COLUMNS.len() - 1 + fields];
+    [id].into_iter().chain(blanks).chain([cell(json!({"left_out": reason}))]).collect()
+}
+
+/// Stands in the event log for events that cannot be read.
+fn left_out_event(LeftOut { id, reason }: LeftOut) -> Row {
+    let mut row = vec![String::new(); EVENT_COLUMNS.len()];
+    (row[0], row[6], row[7]) = (id, "left_out".into(), cell(json!({"reason": reason})));
+    row
 }
 
 fn case_row(case: CaseView, fields: &[String]) -> Row {

@@ -3,7 +3,8 @@
 use axum::{Extension, Json};
 use casework_runtime::{FleetView, Node, Sample};
 use casework_service::model::Rate;
-use casework_service::{Page, Paging, QueueView};
+use casework_service::queries::QueueView;
+use casework_service::{Page, Paging, commands};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -48,14 +49,14 @@ pub(super) async fn list_samples(node: Backend, Params(paging): Params<Paging>) 
 /// Hold a queue's jobs
 #[utoipa::path(post, path = "/v1/queues/{name}/pause", responses((status = OK, body = QueueView)))]
 pub(super) async fn pause_queue(node: Backend, Segment(name): Segment, _: Change<NoFields>) -> Reply<QueueView> {
-    node.service.set_paused(&name, true).await?;
+    commands::set_paused(&node.service.config, &name, true).await?;
     queue(&node, &name).await
 }
 
 /// Let a paused queue's jobs run
 #[utoipa::path(post, path = "/v1/queues/{name}/resume", responses((status = OK, body = QueueView)))]
 pub(super) async fn resume_queue(node: Backend, Segment(name): Segment, _: Change<NoFields>) -> Reply<QueueView> {
-    node.service.set_paused(&name, false).await?;
+    commands::set_paused(&node.service.config, &name, false).await?;
     queue(&node, &name).await
 }
 
@@ -66,7 +67,7 @@ pub(super) async fn set_rate(
     Segment(name): Segment,
     Change(_, NewRate { rate }): Change<NewRate>,
 ) -> Reply<QueueView> {
-    node.service.set_rate(&name, rate).await?;
+    commands::set_rate(&node.service.config, &name, rate).await?;
     queue(&node, &name).await
 }
 

@@ -5,7 +5,7 @@ use axum::{Extension, Json};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requirements};
 use casework_service::model::{Limits, Name};
-use casework_service::{Caller, Service};
+use casework_service::{Caller, Service, commands, queries};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -102,7 +102,7 @@ macro_rules! verbs {
             minimal: Minimal,
             Change(caller, $body { $($field,)* revision }): Change<$body>,
         ) -> Result<Response> {
-            let $context = Context { limits: node.service.limits(), identity: &identity };
+            let $context = Context { limits: node.service.config.limits(), identity: &identity };
             let verb = $verb;
             apply(&node.service, &caller, id, revision, verb, minimal).await
         }
@@ -242,12 +242,12 @@ pub(super) struct Purged {
 #[utoipa::path(post, path = "/v1/cases/{id}/purge", request_body = Purge, responses((status = OK, body = Purged)))]
 pub(super) async fn purge(node: Backend, Segment(id): Segment, Change(caller, purge): Change<Purge>) -> Reply<Purged> {
     if let Some(quoted) = purge.revision {
-        let found = node.service.case(&id).await?.revision;
+        let found = queries::case(&node.service.reader, &id).await?.revision;
         if found != quoted {
             return Err(Refusal::Conflict.because(format!("expected revision {quoted} of {id}, found {found}")).into());
         }
     }
-    Ok(Json(Purged { purged: node.service.purge(&caller, &id).await?, id }))
+    Ok(Json(Purged { purged: commands::purge(&node.service.reader, &caller, &id).await?, id }))
 }
 
 async fn apply(
@@ -259,9 +259,12 @@ async fn apply(
     Minimal(minimal): Minimal,
 ) -> Result<Response> {
     let applied = if minimal {
-        Applied::Minimal(Receipt { revision: service.command_quietly(caller, &id, revision, verb).await?, id })
+        Applied::Minimal(Receipt {
+            revision: commands::apply_quietly(&service.writer, caller, &id, revision, verb).await?,
+            id,
+        })
     } else {
-        Applied::Whole(Box::new(service.command(caller, &id, revision, verb).await?))
+        Applied::Whole(Box::new(commands::apply(&service.writer, caller, &id, revision, verb).await?))
     };
     Ok(Json(applied).into_response())
 }

@@ -4,7 +4,8 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::view::{AssignmentView, SlaState, SlaView};
-use casework_service::{AssignmentFilter, HeldLock, Page, Paging, SlaFilter};
+use casework_service::queries::{self, AssignmentFilter, ListedLock, SlaFilter};
+use casework_service::{Page, Paging};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -73,7 +74,7 @@ pub(super) async fn list_assignments(
 ) -> List<AssignmentView> {
     let workbaskets = pairs.all("workbasket").map(Into::into).collect();
     let filter = AssignmentFilter { workbaskets, operator, tasks_only: kind.is_some() };
-    Ok(Json(node.service.assignments(&filter, &paging).await?))
+    Ok(Json(queries::assignments(&node.service.reader, &filter, &paging).await?))
 }
 
 /// Claim the first ready, unlocked task in some workbaskets
@@ -82,14 +83,17 @@ pub(super) async fn list_assignments(
     (status = NO_CONTENT, description = "There is no such task"),
 ))]
 pub(super) async fn claim_next(node: Backend, Change(caller, claim): Change<ClaimNext>) -> Result<Response> {
-    let claimed = node.service.claim_next(&caller, &claim.workbaskets).await?;
+    let claimed = node.service.tasks.claim_next(&caller, &claim.workbaskets).await?;
     Ok(claimed.map_or(StatusCode::NO_CONTENT.into_response(), |task| Json(task).into_response()))
 }
 
 /// Count the assignments in each workbasket that has any
 #[utoipa::path(get, path = "/v1/workbaskets", params(Paging), responses((status = OK, body = Page<Workbasket>)))]
 pub(super) async fn list_workbaskets(node: Backend, Params(paging): Params<Paging>) -> List<Workbasket> {
-    at_hand(node.service.workbaskets().await?.into_iter().map(|(name, count)| Workbasket { name, count }), paging)
+    at_hand(
+        queries::workbaskets(&node.service.reader).await?.into_iter().map(|(name, count)| Workbasket { name, count }),
+        paging,
+    )
 }
 
 /// List the SLAs that are late, earliest deadline first
@@ -99,15 +103,15 @@ pub(super) async fn list_slas(
     Params(SlaQuery { state, name, case_type }): Params<SlaQuery>,
     Params(paging): Params<Paging>,
 ) -> List<SlaView> {
-    Ok(Json(node.service.late_slas(&SlaFilter { state, name, case_type }, &paging).await?))
+    Ok(Json(queries::late_slas(&node.service.reader, &SlaFilter { state, name, case_type }, &paging).await?))
 }
 
 /// List the locks that operators hold, first to expire first
-#[utoipa::path(get, path = "/v1/locks", params(LockQuery, Paging), responses((status = OK, body = Page<HeldLock>)))]
+#[utoipa::path(get, path = "/v1/locks", params(LockQuery, Paging), responses((status = OK, body = Page<ListedLock>)))]
 pub(super) async fn list_locks(
     node: Backend,
     Params(LockQuery { operator }): Params<LockQuery>,
     Params(paging): Params<Paging>,
-) -> List<HeldLock> {
-    Ok(Json(node.service.locks(operator.as_deref(), &paging).await?))
+) -> List<ListedLock> {
+    Ok(Json(queries::locks(&node.service.reader, operator.as_deref(), &paging).await?))
 }

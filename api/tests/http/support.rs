@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, Request};
 use casework_api::{Access, router};
 use casework_runtime::Node;
 use casework_service::model::Limits;
-use casework_service::{Options, Service};
+use casework_service::{Options, Service, commands};
 use casework_store::{EmbeddedStore, Store};
 use casework_worker::{ActionError, Call, Worker};
 use serde_json::{Value, json};
@@ -59,7 +59,7 @@ impl Api {
     }
 
     async fn running(node: Node) -> Self {
-        node.service.start_manual_clock(START.parse().unwrap()).await.unwrap();
+        commands::start_manual_clock(&node.service.config, START.parse().unwrap()).await.unwrap();
         let api = Self::bare(node.clone(), Access::open());
         api.deploy(APP).await.ok();
         tokio::spawn(casework_scheduler::run(node.clone()));

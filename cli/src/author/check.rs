@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_runtime::LimitArgs;
-use casework_service::Deployed;
+use casework_service::commands::Deployed;
 use casework_service::model::{self, App, Checked, Diagnostic, Diagnostics, Files, Limits};
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use casework_service::Started;
 use casework_service::calendar::{Duration, Instant};
+use casework_service::commands::Started;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use serde::Serialize;
 use serde_json::{Map, Value, json};

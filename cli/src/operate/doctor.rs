@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use casework_broker::{Broker, RabbitBroker};
 use casework_runtime::{BrokerView, StoreView};
-use casework_service::QueueView;
-use casework_store::{Health, RedisStore};
+use casework_service::Memory;
+use casework_service::queries::QueueView;
+use casework_store::RedisStore;
 use indicatif::HumanBytes;
 use reqwest::Method;
 use serde::Serialize;
@@ -18,9 +19,6 @@ use super::table::{age, table, text};
 use crate::client::{Client, ClientArgs, DEFAULT_SERVER, Refused};
 use crate::output::{self, counted};
 
-/// The shares of its memory limit from which a store is worth a warning, and is a problem.
-const FILLING: f64 = 0.75;
-const NEARLY_FULL: f64 = 0.9;
 /// A job that has been due for this long shows a backlog.
 const BACKLOG_MILLIS: i64 = 60_000;
 
@@ -60,9 +58,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let mut findings = Findings { checks: Vec::new(), risks_accepted: args.durability == "relaxed" };
     if let Some(url) = &args.redis {
         match RedisStore::examine(url).await {
-            Ok(Health { description, used_bytes, fullness, risks, .. }) => {
-                findings.store("redis", StoreView { description, used_bytes, fullness, risks })
-            }
+            Ok(health) => findings.store("redis", health.into()),
             Err(error) => findings.add(Level::Problem, "redis", error),
         }
     }
@@ -109,15 +105,14 @@ impl Findings {
         let level = if accepted { Level::Warning } else { Level::Problem };
         self.each(level, "durability", health.risks, "acknowledged changes survive a crash");
         let used = HumanBytes(health.used_bytes);
-        let Some(share) = health.fullness else {
-            return self.add(Level::Ok, "memory", format!("{used} used, with no limit"));
+        let share =
+            health.fullness.map_or("with no limit".into(), |share| format!("{:.0}% of the limit", share * 100.0));
+        let level = match health.memory {
+            Memory::Ok => Level::Ok,
+            Memory::Filling => Level::Warning,
+            Memory::Full => Level::Problem,
         };
-        let usage = format!("{used} used, {:.0}% of the limit", share * 100.0);
-        if share < FILLING {
-            return self.add(Level::Ok, "memory", usage);
-        }
-        let level = if share < NEARLY_FULL { Level::Warning } else { Level::Problem };
-        self.add(level, "memory", format!("{usage}: raise Redis's maxmemory, or archive or purge resolved cases"));
+        self.add(level, "memory", health.memory_advice.unwrap_or(format!("{used} used, {share}")));
     }
 
     async fn fleet(&mut self, client: &Client) -> Result<()> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use casework_service::Page;
+use casework_service::{LeftOut, Page};
 use indicatif::HumanCount;
 use reqwest::Method;
 use serde::Serialize;
@@ -128,7 +128,8 @@ impl List {
         let mut page = self.fetch(client, most).await?;
         let (shown, total) = (HumanCount(page.items.len() as u64), HumanCount(page.total));
         let more = page.next.as_ref().map(|_| format!("{shown} of {total} {}: --limit or --all shows more", self.noun));
-        let notes = if page.items.is_empty() { self.doubts(client).await } else { Vec::from_iter(more) };
+        let mut notes = if page.items.is_empty() { self.doubts(client).await } else { Vec::from_iter(more) };
+        notes.extend(page.left_out.iter().map(|LeftOut { id, reason }| format!("{id} is left out: {reason}")));
         if client.json() {
             return Ok(Frame { json: serde_json::to_value(page)?, text: String::new(), notes });
         }
@@ -153,6 +154,7 @@ impl List {
             let request = request.query(&[("limit", PAGE.min(most - all.items.len()))]);
             let page: Page<Value> = client.call(request.query(&[("cursor", &all.next)])).await?;
             all.items.extend(page.items);
+            all.left_out.extend(page.left_out);
             (all.next, all.total) = (page.next, page.total);
             if all.next.is_none() || all.items.len() >= most {
                 return Ok(all);

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use casework_service::{Failure, OperationView, Started};
+use casework_service::commands::Started;
+use casework_service::{Failure, OperationView};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Map, Value, json};
 

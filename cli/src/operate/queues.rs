@@ -4,8 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_runtime::{FleetView, Member, Role};
+use casework_service::Page;
 use casework_service::model::Rate;
-use casework_service::{Page, QueueView};
+use casework_service::queries::QueueView;
 use serde_json::{Value, json};
 
 use super::list::{Frame, Watch};

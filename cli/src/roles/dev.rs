@@ -8,6 +8,7 @@ use anyhow::Result;
 use casework_api::AccessArgs;
 use casework_runtime::{Logging, Process, Settings};
 use casework_service::calendar::Instant;
+use casework_service::commands;
 use casework_worker::Worker;
 use clap::error::ErrorKind;
 
@@ -76,16 +77,16 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
     let process = Process::start(args.listen).await?;
     let node = match backend {
-        Backend::Embedded(folder) => process.embed(&args.settings, folder)?,
+        Backend::Embedded(folder) => process.embed(&args.settings, folder).await?,
         Backend::Servers => match process.connect(&args.settings).await? {
             Some(node) => node,
             None => return Ok(ExitCode::SUCCESS),
         },
     };
     if let Some(time) = args.clock {
-        node.service.start_manual_clock(time).await?;
+        commands::start_manual_clock(&node.service.config, time).await?;
     }
-    if let Some(time) = node.service.refresh().await?.manual_time() {
+    if let Some(time) = node.service.config.refresh().await?.manual_time() {
         tracing::info!(now = %time, "the clock is manual: POST /v1/clock moves it");
     }
     if let Some(source) = source {

@@ -80,7 +80,7 @@ impl Player<'_> {
     pub async fn explain(&self, id: &Node, mut failure: Failure) -> Failure {
         let (Ok(case), Ok(mut reasons)) = (self.case(id).await, self.reasons(id).await) else { return failure };
         let word = |value: &Value| value.as_str().unwrap_or("-").to_owned();
-        let now = self.service.snapshot().manual_time().unwrap_or(self.scenario.start);
+        let now = self.service.config.snapshot().manual_time().unwrap_or(self.scenario.start);
         let (status, stage) = (word(&case["status"]), word(&case["stage"]));
         failure.notes.push(format!("at {now}, {} is {status} in the stage {stage}", id.key()));
         reasons.sort_by_key(|reason| reason["kind"] != "broken");
@@ -92,7 +92,7 @@ impl Player<'_> {
     /// Refuses an action that is not deployed, unless a later step deploys. A misspelt name would otherwise pass
     /// unnoticed, with no calls and an unused mock.
     fn action<'a>(&self, name: &'a Node, ahead: &[Step]) -> Result<&'a str, Failure> {
-        let snapshot = self.service.snapshot();
+        let snapshot = self.service.config.snapshot();
         let known: Vec<_> = snapshot.catalog.unpinned.actions.keys().map(|name| name.as_str()).collect();
         let may_exist = known.contains(&name.key()) || ahead.iter().any(|step| step.name == "deploy");
         if may_exist { Ok(name.key()) } else { Err(unknown("action", name, &known)) }

@@ -57,7 +57,7 @@ impl Player<'_> {
     /// as lost and uses up its share of a rate, which would make a scenario's outcome depend on the machine.
     async fn await_consumers(&self) {
         let all_consumed = async {
-            for lane in self.service.snapshot().lanes() {
+            for lane in self.service.config.snapshot().lanes() {
                 while !matches!(self.broker.inspect(&lane.name()).await, Ok(Some(queue)) if queue.consumers > 0) {
                     sleep(Duration::from_millis(5)).await;
                 }

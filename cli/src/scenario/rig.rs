@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use casework_api::Access;
 use casework_broker::{Broker, MemoryBroker, RabbitBroker};
 use casework_runtime::Node;
-use casework_service::{Options, Service};
+use casework_service::{Options, Service, commands};
 use casework_store::{Durability, EmbeddedStore, RealTime, RedisOptions, RedisStore};
 use casework_worker::Worker;
 use tokio::time::{Instant, sleep};
@@ -52,15 +52,15 @@ pub async fn on_servers(scenario: &Scenario, servers: &Servers, stop: &Cancellat
 }
 
 async fn erase(node: &Node) -> Result<()> {
-    for lane in node.service.snapshot().lanes() {
+    for lane in node.service.config.snapshot().lanes() {
         node.broker.delete(&lane.to_string()).await?;
     }
-    Ok(node.service.store().destroy().await?)
+    Ok(node.service.storage.store().destroy().await?)
 }
 
 /// Returns once the roles have stopped.
 async fn play(scenario: &Scenario, node: &Node) -> Result<Option<Failure>> {
-    node.service.start_manual_clock(scenario.start).await?;
+    commands::start_manual_clock(&node.service.config, scenario.start).await?;
     let mocks = Mocks::default();
     let answering = mocks.clone();
     let worker = Worker::new().other_actions(move |call| std::future::ready(answering.answer(call)));

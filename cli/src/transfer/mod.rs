@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use casework_runtime::Settings;
-use casework_service::{ExportSummary, Service};
+use casework_service::transfer::{self, ExportSummary};
+use casework_service::{Service, queries};
 use tempfile::NamedTempFile;
 
 use crate::output::{counted, note, progress, report};
@@ -51,7 +52,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
 impl Args {
     async fn open(&self) -> Result<Service> {
         Ok(match &self.data {
-            Some(folder) => self.settings.open_store(folder)?,
+            Some(folder) => self.settings.open_store(folder).await?,
             None => self.settings.connect_store().await?,
         })
     }
@@ -66,8 +67,10 @@ async fn export(args: &Args) -> Result<ExportSummary> {
     let service = args.open().await?;
     for _ in 0..TRIES {
         let draft = NamedTempFile::new_in(folder).with_context(cannot_write)?;
-        let bar = progress("exporting", Some(service.census().await?.values().sum()));
-        if let Some(summary) = service.export(BufWriter::new(draft.as_file()), |cases| bar.inc(cases)).await? {
+        let bar = progress("exporting", Some(queries::census(&service.reader).await?.values().sum()));
+        if let Some(summary) =
+            transfer::export(&service.config, BufWriter::new(draft.as_file()), |cases| bar.inc(cases)).await?
+        {
             draft.as_file().sync_all().with_context(cannot_write)?;
             draft.persist(&args.file).with_context(cannot_write)?;
             #[cfg(unix)]
@@ -99,15 +102,15 @@ async fn restore(args: &Args) -> Result<ExportSummary> {
     file.rewind().with_context(|| format!("cannot read {} a second time", name()))?;
     let service = args.open().await?;
     let bar = progress("restoring", Some(summary.cases));
-    service.restore(summary, BufReader::new(file), |cases| bar.inc(cases)).await?;
+    transfer::restore(&service.config, summary, BufReader::new(file), |cases| bar.inc(cases)).await?;
     drop(bar);
-    service.refresh().await?;
+    service.config.refresh().await?;
     remind_of_archive(&service);
     Ok(summary)
 }
 
 fn remind_of_archive(service: &Service) {
-    if service.snapshot().has_archived() {
+    if service.config.snapshot().has_archived() {
         note("note: archived cases are not part of an export: keep the archive with it, and name it with --archive");
     }
 }

@@ -9,7 +9,8 @@ use crate::date::{Reading, Written};
 use crate::{Error, Result};
 
 /// A moment in the years 1 to 9999, to the millisecond. Finer input rounds up, so that nothing fires early.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, minicbor::Encode, minicbor::Decode)]
+#[cbor(transparent)]
 pub struct Instant(i64);
 
 impl Instant {
@@ -96,16 +97,12 @@ impl FromStr for Instant {
 
 impl Serialize for Instant {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+        serializer.collect_str(self)
     }
 }
 
 impl<'de> Deserialize<'de> for Instant {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        if deserializer.is_human_readable() {
-            String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-        } else {
-            i64::deserialize(deserializer).map(Self::from_millis)
-        }
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::Number;
 
 use crate::case::parts::Cause;
 use crate::view::SlaState;
-use crate::{Case, CaseId, Id};
+use crate::{Address, Case, CaseId, Id};
 
 /// Ends each field of a group.
 const END: u8 = 0x1f;
@@ -107,7 +107,7 @@ pub fn fields(group: &[u8]) -> Vec<String> {
 #[derive(Clone, Debug)]
 pub struct Pointer {
     pub at: Instant,
-    pub record: compact_str::CompactString,
+    pub record: Address,
     pub part: Id,
 }
 
@@ -116,13 +116,13 @@ impl Pointer {
         let (time, rest) = sort_key.get(1..)?.split_first_chunk::<TIME_BYTES>()?;
         let millis = time.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte));
         let mut pieces = rest.get(5..)?.splitn(2, |&byte| byte == 0);
-        let record = str::from_utf8(pieces.next()?).ok()?.into();
+        let record = Address::parse(str::from_utf8(pieces.next()?).ok()?);
         let part = pieces.next().map_or(Some([0; 8]), |part| part.try_into().ok())?;
         Some(Self { at: Instant::MIN.plus_millis(millis), record, part: Id(u64::from_be_bytes(part)) })
     }
 
     pub fn case(&self) -> Option<CaseId> {
-        CaseId::parse(&self.record)
+        self.record.case()
     }
 }
 

@@ -1,9 +1,9 @@
-//! Why a turn stopped short. After any of these the record in memory is spoilt, and the stored one is untouched.
+//! Why a turn stopped short. After any of these the record in memory must not be used, and the stored one is untouched.
 
 use casework_model::EvalError;
 
 use crate::paged::PageId;
-use crate::{CaseId, Inquiry};
+use crate::{CaseId, Inquiry, Version};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Halt {
@@ -12,13 +12,20 @@ pub enum Halt {
     #[error(transparent)]
     Rejected(Rejection),
     #[error("the stored record is damaged: {0}")]
-    Corrupt(String),
+    Damaged(String),
+    /// Nothing may be done to the record: a newer release will run it.
+    #[error("the stored record was written by a newer release of casework")]
+    Newer,
 }
 
-/// What the caller must add to the record's pages or to its [`Facts`](crate::Facts) before it runs the turn again.
+/// What the caller must fetch before it runs the turn again. All but the first two go into its [`Facts`](crate::Facts).
 #[derive(Debug)]
 pub enum Need {
     Pages(Vec<PageId>),
+    /// This version, loaded into the [`Catalog`](crate::Catalog).
+    Version(Version),
+    /// The lock that this ancestor keeps for the case.
+    LockRoot(CaseId),
     /// The [`Standing`](crate::Standing) of these cases.
     Cases(Vec<CaseId>),
     /// Whether dependencies lead from any of these cases back to this one.
@@ -96,11 +103,5 @@ impl From<EvalError> for Halt {
 impl From<casework_calendar::Error> for Halt {
     fn from(error: casework_calendar::Error) -> Self {
         invalid(error)
-    }
-}
-
-impl From<postcard::Error> for Halt {
-    fn from(error: postcard::Error) -> Self {
-        Self::Corrupt(error.to_string())
     }
 }

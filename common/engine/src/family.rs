@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
 use casework_model::{Matching, Name, is_resolved};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 use serde_json::{Value, json};
 
 use crate::case::NEW;
@@ -15,32 +15,43 @@ use crate::mail::Terms;
 use crate::paged::{Paged, Record, Table, need};
 use crate::{CaseId, CaseLetter, FamilyLetter, Id, Json, Letter, Result};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Encode, Decode)]
 pub struct Family {
     /// Numbers the changes.
+    #[n(0)]
     tick: u64,
+    #[n(1)]
     members: Table<(Name, CaseId), Member>,
+    #[n(2)]
     waits: Table<(CaseId, Id), Wait>,
     /// The waits by scope and type.
+    #[n(3)]
     watching: Table<(CaseId, Name, CaseId, Id), ()>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Member {
+    #[n(0)]
     joined: u64,
     /// Each status that it has had, with the tick of its latest change to it; the present one last.
+    #[n(1)]
     had: Vec<(Name, u64)>,
+    #[n(2)]
     result: Json,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Wait {
+    #[n(0)]
     terms: Terms,
     /// Only changes after this tick count.
+    #[n(1)]
     since: u64,
     /// How many members are in each [`Verdict`].
+    #[n(2)]
     tally: [u64; 3],
     /// Whether the waiting case has been told that it is impossible.
+    #[n(3)]
     warned: bool,
 }
 
@@ -124,7 +135,7 @@ impl Family {
         for (_, letter) in mail {
             let at_once = matches!(letter, FamilyLetter::Await { .. });
             for key in self.apply(letter)? {
-                letters.extend(self.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now)).transpose()?);
+                letters.extend(self.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now)));
             }
         }
         Ok(letters)

@@ -1,167 +1,278 @@
 //! A case's history: the newest events in its head, the older ones in numbered rows.
 
-use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_model::Name;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use utoipa::ToSchema;
+use casework_views::HistoryEntry;
+use minicbor::{Decode, Encode};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::paged::Rows;
-use crate::{Actor, CaseId, Id, Result, Version};
+use crate::stored::{self, Blob};
+use crate::{Actor, CaseId, Halt, Id, Result, Version};
 
 /// Past this size the head's events move to a row. A short life needs no row, and a long one rewrites little.
 const HEAD_BYTES: usize = 384;
 /// A row holds about this much at most, so that reading one page of a long history stays cheap.
 const ROW_BYTES: usize = 16 * 1024;
 
-/// Events are stored, so new variants go at the end.
-#[derive(Debug, Serialize, Deserialize)]
+/// Users see each as its JSON.
+#[derive(Debug, Serialize, Encode, Decode)]
 #[serde(rename_all = "snake_case")]
+#[cbor(flat)]
 pub(crate) enum Event {
     /// Not an event: who caused those that follow, and how many milliseconds after the case was created.
+    #[serde(skip)]
+    #[n(0)]
     Heading {
+        #[n(0)]
         offset: i64,
+        #[n(1)]
         actor: Actor,
     },
+    #[n(1)]
     Created {},
+    #[n(2)]
     StatusChanged {
+        #[n(0)]
         from: Name,
+        #[n(1)]
         to: Name,
     },
+    #[n(3)]
     StageEntered {
+        #[n(0)]
         stage: Name,
     },
+    #[n(4)]
     StageSkipped {
+        #[n(0)]
         stage: Name,
     },
+    #[n(5)]
     Resolved {
+        #[n(0)]
         status: Name,
     },
+    #[n(6)]
     Reopened {},
+    #[n(7)]
     AssignmentOpened {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
+        #[n(2)]
         workbasket: Option<Name>,
+        #[n(3)]
         operator: Option<Name>,
     },
+    #[n(8)]
     ActionPerformed {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
+        #[n(2)]
         action: Name,
     },
+    #[n(9)]
     WaitBegan {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
     },
+    #[n(10)]
     WaitEnded {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
+        #[n(2)]
         action: Name,
     },
+    #[n(11)]
     AssignmentCancelled {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
     },
+    #[n(12)]
     Reassigned {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
+        #[n(2)]
         workbasket: Option<Name>,
+        #[n(3)]
         operator: Option<Name>,
     },
+    #[n(13)]
     DataUpdated {
+        #[n(0)]
         fields: Vec<Name>,
     },
+    #[n(14)]
     SlaEscalated {
+        #[n(0)]
         sla: Name,
+        #[n(1)]
         milestone: Name,
+        #[n(2)]
         due_at: Instant,
+        #[n(3)]
         repeat: u32,
     },
+    #[n(15)]
     SlaPaused {
+        #[n(0)]
         sla: Name,
     },
+    #[n(16)]
     SlaResumed {
+        #[n(0)]
         sla: Name,
     },
+    #[n(17)]
     SlaRescheduled {
+        #[n(0)]
         sla: Name,
+        #[n(1)]
         goal_at: Option<Instant>,
+        #[n(2)]
         deadline_at: Option<Instant>,
     },
+    #[n(18)]
     TimerRescheduled {
+        #[n(0)]
         assignment: Name,
+        #[n(1)]
         name: Name,
+        #[n(2)]
         due_at: Instant,
     },
+    #[n(19)]
     ChildrenCreated {
+        #[n(0)]
         count: u64,
+        #[n(1)]
         first: CaseId,
     },
+    #[n(20)]
     ChildResolved {
+        #[n(0)]
         key: Name,
+        #[n(1)]
         status: Name,
     },
+    #[n(21)]
     DependencyAdded {
+        #[n(0)]
         case: CaseId,
     },
+    #[n(22)]
     DependencyRemoved {
+        #[n(0)]
         case: CaseId,
     },
+    #[n(23)]
     DependencySatisfied {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         status: Name,
     },
+    #[n(24)]
     DependencyFailed {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         status: Name,
     },
+    #[n(25)]
     TicketRaised {
+        #[n(0)]
         ticket: Name,
+        #[n(1)]
         caught: bool,
     },
+    #[n(26)]
     SignalReceived {
+        #[n(0)]
         signal: Name,
     },
+    #[n(27)]
     CallStarted {
+        #[n(0)]
         action: Name,
+        #[n(1)]
         step: Name,
     },
+    #[n(28)]
     CallSucceeded {
+        #[n(0)]
         action: Name,
+        #[n(1)]
         step: Name,
     },
+    #[n(29)]
     CallFailed {
+        #[n(0)]
         action: Name,
+        #[n(1)]
         step: Name,
+        #[n(2)]
         error: String,
+        #[n(3)]
         attempts: u32,
     },
+    #[n(30)]
     StepBroke {
+        #[n(0)]
         step: Name,
+        #[n(1)]
         error: String,
     },
+    #[n(31)]
     StepRetried {
+        #[n(0)]
         step: Name,
     },
+    #[n(32)]
     StepSkipped {
+        #[n(0)]
         step: Name,
     },
+    #[n(33)]
     Locked {
+        #[n(0)]
         expires_at: Instant,
     },
+    #[n(34)]
     Unlocked {
+        #[n(0)]
         holder: Name,
     },
+    #[n(35)]
     Attached {
+        #[n(0)]
         name: String,
     },
+    #[n(36)]
     Migrated {
+        #[n(0)]
         from: Version,
+        #[n(1)]
         to: Version,
     },
+    #[n(37)]
     UrgencyNotAdded {
+        #[n(0)]
         sla: Name,
+        #[n(1)]
         error: String,
     },
 }
@@ -173,43 +284,31 @@ impl Id {
     }
 }
 
-/// One event, as users see it.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct HistoryEntry {
-    #[schema(value_type = String, format = DateTime)]
-    pub at: Instant,
-    pub event: String,
-    pub actor: String,
-    /// What else there is to say about this kind of event.
-    #[serde(flatten)]
-    #[schema(value_type = Object)]
-    pub details: Map<String, Value>,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Encode, Decode)]
 pub(crate) struct History {
+    #[n(0)]
     pub events: u64,
+    #[n(1)]
     pub rows: u32,
-    #[serde(with = "crate::case::as_bytes")]
+    #[cbor(n(2), with = "minicbor::bytes")]
     pub newest: Vec<u8>,
-    #[serde(skip)]
+    #[cbor(skip)]
     heading: Option<(i64, Actor)>,
-    #[serde(skip)]
+    #[cbor(skip)]
     spilled: Rows,
 }
 
 impl History {
-    pub fn record(&mut self, offset: i64, actor: &Actor, event: &Event) -> Result<()> {
+    pub fn record(&mut self, offset: i64, actor: &Actor, event: &Event) {
         if self.newest.len() > ROW_BYTES {
             self.spill();
         }
         if self.heading.as_ref().is_none_or(|heading| (heading.0, &heading.1) != (offset, actor)) {
             self.heading = Some((offset, actor.clone()));
-            postcard::to_io(&Event::Heading { offset, actor: actor.clone() }, &mut self.newest)?;
+            stored::append(&Event::Heading { offset, actor: actor.clone() }, &mut self.newest);
         }
-        postcard::to_io(event, &mut self.newest)?;
+        stored::append(event, &mut self.newest);
         self.events += 1;
-        Ok(())
     }
 
     /// The rows to add.
@@ -221,7 +320,8 @@ impl History {
     }
 
     fn spill(&mut self) {
-        self.spilled.push((Self::row(self.rows), Some(Bytes::from(std::mem::take(&mut self.newest)))));
+        let events = Blob(std::mem::take(&mut self.newest).into());
+        self.spilled.push((Self::row(self.rows), Some(stored::encode(&events))));
         self.rows += 1;
         self.heading = None;
     }
@@ -230,11 +330,14 @@ impl History {
         number.to_be_bytes().to_vec()
     }
 
-    pub fn read(mut bytes: &[u8], created_at: Instant) -> Result<Vec<HistoryEntry>> {
+    /// The events in a row, or with `None` the newest.
+    pub fn read(&self, row: Option<&[u8]>, created_at: Instant) -> Result<Vec<HistoryEntry>> {
+        let row = row.map(stored::decode::<Blob>).transpose()?;
+        let mut events = minicbor::Decoder::new(row.as_deref().unwrap_or(&self.newest));
         let (mut at, mut by, mut entries) = (created_at, String::new(), Vec::new());
-        while !bytes.is_empty() {
-            let (event, rest) = postcard::take_from_bytes(bytes)?;
-            bytes = rest;
+        while events.position() < events.input().len() {
+            // The checksum has passed, so an event that cannot be read is of a kind that came after this release.
+            let event = events.decode().map_err(|_| Halt::Newer)?;
             if let Event::Heading { offset, actor } = event {
                 (at, by) = (created_at.plus_millis(offset), actor.to_string());
             } else if let Ok(Value::Object(tagged)) = serde_json::to_value(event)

@@ -5,14 +5,16 @@ use std::fmt;
 
 use casework_model::{DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE};
 use compact_str::{CompactString, format_compact};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
+use serde::Serialize;
 
 use crate::error::within;
 use crate::{Refusal, Rejection};
 
 /// A top-level id followed by the keys that lead down to the case: `O-3.install`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CaseId(CompactString);
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Encode, Decode)]
+#[cbor(transparent)]
+pub struct CaseId(Name);
 
 impl CaseId {
     /// `None` if no case could have this id.
@@ -32,7 +34,7 @@ impl CaseId {
     }
 
     pub(crate) fn join(&self, key: &str) -> Self {
-        Self(format_compact!("{self}.{key}"))
+        Self(Name::of(format_args!("{self}.{key}")))
     }
 
     /// Not an id, but something to compare ids with.
@@ -63,7 +65,7 @@ impl CaseId {
 
     /// Bounds between which the ids of all descendants sort, `/` being the character after `.`.
     pub(crate) fn descendants(&self) -> (Self, Self) {
-        (self.join(""), Self(format_compact!("{self}/")))
+        (self.join(""), Self(Name::of(format_args!("{self}/"))))
     }
 }
 
@@ -93,7 +95,8 @@ impl Borrow<str> for CaseId {
 }
 
 /// A version of the application, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Encode, Decode)]
+#[cbor(transparent)]
 pub struct Version(pub u32);
 
 impl fmt::Display for Version {
@@ -104,7 +107,8 @@ impl fmt::Display for Version {
 
 /// Names a flow, assignment, SLA, call or broken item within its case. None is used twice, so mail for an activation
 /// that was cancelled finds nothing, even if the same step has been entered again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
 pub struct Id(pub u64);
 
 impl Id {
@@ -119,15 +123,20 @@ impl fmt::Display for Id {
 }
 
 /// Who made a change.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Actor {
-    Operator(Name),
+    #[n(0)]
+    Operator(#[n(0)] Name),
     /// The `sla` queue.
+    #[n(1)]
     Sla,
     /// The `flow-dependencies` queue.
+    #[n(2)]
     FlowDependencies,
     /// An action's queue.
-    Queue(Name),
+    #[n(3)]
+    Queue(#[n(0)] Name),
 }
 
 impl Actor {
@@ -152,17 +161,23 @@ impl fmt::Display for Actor {
 
 /// A stream of jobs with a broker queue of its own. A user's queue is made of lanes, one for each of its actions, so a
 /// slow or held action never stands in front of another.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(flat)]
 pub enum Lane {
     /// The `sla` queue.
+    #[n(0)]
     Sla,
     /// The `flow-dependencies` queue.
+    #[n(1)]
     FlowDependencies,
     /// Work that no pause holds: actions' replies, signals, operations, and the rest of a turn that ran out of budget.
+    #[n(2)]
     Inbox,
     /// Housekeeping that is not a case's work: archiving and expiry.
+    #[n(3)]
     Chores,
-    Action(Name),
+    #[n(4)]
+    Action(#[n(0)] Name),
 }
 
 impl Lane {

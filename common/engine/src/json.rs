@@ -3,36 +3,36 @@
 use std::io;
 
 use casework_model::{Limits, check_storable, depth};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use serde_json::Value;
 
 use crate::error::within;
 use crate::{Refusal, Rejection};
 
-/// A JSON value that a binary format stores as its text, `null` being the empty text.
+/// A JSON value that is stored as its text, `null` being the empty text.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Json(pub Value);
 
-impl Serialize for Json {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.0 {
-            value if serializer.is_human_readable() => value.serialize(serializer),
-            Value::Null => serializer.serialize_bytes(&[]),
-            value => serializer.serialize_bytes(value.to_string().as_bytes()),
-        }
+impl<C> Encode<C> for Json {
+    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, _: &mut C) -> Result<(), encode::Error<W::Error>> {
+        if self.0.is_null() { encoder.bytes(&[]) } else { encoder.bytes(self.0.to_string().as_bytes()) }?.ok()
+    }
+
+    fn is_nil(&self) -> bool {
+        self.0.is_null()
     }
 }
 
-impl<'de> Deserialize<'de> for Json {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        if deserializer.is_human_readable() {
-            return Value::deserialize(deserializer).map(Self);
-        }
-        match <&[u8]>::deserialize(deserializer)? {
+impl<C> Decode<'_, C> for Json {
+    fn decode(decoder: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
+        match decoder.bytes()? {
             [] => Ok(Self::default()),
-            text => serde_json::from_slice(text).map(Self).map_err(D::Error::custom),
+            text => serde_json::from_slice(text).map(Self).map_err(decode::Error::message),
         }
+    }
+
+    fn nil() -> Option<Self> {
+        Some(Self::default())
     }
 }
 

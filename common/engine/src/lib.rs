@@ -4,6 +4,7 @@
 //! of a big record or the state of another case, it halts with a [`Need`], and the caller fetches that and runs the
 //! turn again from the stored bytes. Learn [`Case`] first, then [`Context`].
 
+mod address;
 mod case;
 mod context;
 pub mod entries;
@@ -17,16 +18,18 @@ mod names;
 mod offer;
 pub mod paged;
 mod requirements;
+pub mod stored;
 mod turn;
 mod verb;
 pub mod view;
 pub mod why;
 
+pub use address::{Address, Kind};
 pub use case::{Birth, Case, Lock, Requirement, Saved};
+pub use casework_views::HistoryEntry;
 pub use context::{Budget, Catalog, Context, Facts, Standing, unknown};
 pub use error::{Halt, Need, Refusal, Rejection, within};
 pub use family::{Family, Inquiry};
-pub use history::HistoryEntry;
 pub use ids::{Actor, CaseId, Id, Lane, Version};
 pub use json::{Json, check_data, check_nesting, check_value, shorten, size};
 pub use mail::{
@@ -34,6 +37,6 @@ pub use mail::{
 };
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation};
-pub use verb::{Command, NewChild, Resolution, Route, Verb};
+pub use verb::{Command, Instruction, NewChild, Resolution, Route, Verb};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

@@ -1,103 +1,145 @@
 //! What records tell each other.
 //!
-//! Letters are stored, so new variants go at the end. Those that can cross partitions (`Watch`, `DependencyResolved`,
-//! `Operate`, [`Outcome`]) may arrive twice and in any order.
+//! Letters that can cross partitions (`Watch`, `DependencyResolved`, `Operate`, [`Outcome`]) may arrive twice and in
+//! any order.
 
 use casework_calendar::Instant;
 use casework_model::{Matching, Name, Segment};
-use compact_str::{CompactString, format_compact};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
-use crate::{Actor, CaseId, Id, Json, Lane, Resolution, Result, Version};
+use crate::stored::{self, Blob, Stored};
+use crate::{Actor, Address, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
 
 /// A letter on its way.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Letter {
-    /// A record's id.
-    pub to: CompactString,
+    #[n(0)]
+    pub to: Address,
+    /// The lane on which it makes that record due.
+    #[n(1)]
     pub lane: Lane,
-    /// Bodies for one record may be joined end to end.
-    pub body: Vec<u8>,
+    /// When it was sent and what it says, in an envelope of its own, so that a process can pass it on unread.
+    #[n(2)]
+    pub body: Blob,
 }
 
 impl Letter {
-    pub fn new(to: CompactString, lane: Lane, at: Instant, letter: &impl Serialize) -> Result<Self> {
-        Ok(Self { to, lane, body: postcard::to_stdvec(&(at, letter))? })
+    pub fn new(to: Address, lane: Lane, at: Instant, content: &impl Encode<()>) -> Self {
+        Self { to, lane, body: Blob(stored::encode(&(at, content))) }
     }
 }
 
-/// The letters in a record's mail, each with the time it was sent.
-pub fn read_mail<L: DeserializeOwned>(parcels: &[impl AsRef<[u8]>]) -> Result<Vec<(Instant, L)>> {
+/// The letters in a record's mail, each with the time it was sent. A piece of mail is a stored list of the bodies of the
+/// letters that one commit sent to the record.
+pub fn read_mail<L: Stored>(mail: &[impl AsRef<[u8]>]) -> Result<Vec<(Instant, L)>> {
     let mut letters = Vec::new();
-    for parcel in parcels {
-        let mut rest = parcel.as_ref();
-        while !rest.is_empty() {
-            let (letter, after) = postcard::take_from_bytes(rest)?;
-            letters.push(letter);
-            rest = after;
+    for piece in mail {
+        for body in stored::decode::<Vec<Blob>>(piece.as_ref())? {
+            letters.push(stored::decode(&body)?);
         }
     }
     Ok(letters)
 }
 
 /// To a case.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub enum CaseLetter {
     /// Tell this dependant when you resolve.
-    Watch(CaseId),
+    #[n(0)]
+    Watch(#[n(0)] CaseId),
     /// This descendant has work behind your lock.
-    Park(CaseId),
+    #[n(1)]
+    Park(#[n(0)] CaseId),
     /// The lock that you were parked behind has changed.
+    #[n(2)]
     Wake,
     /// Report to the family's dependency index from now on, and so shall your children.
+    #[n(3)]
     Enlist,
+    #[n(4)]
     Start,
+    #[n(5)]
     ChildResolved {
+        #[n(0)]
         key: Name,
+        #[n(1)]
         status: Name,
+        #[n(2)]
         result: Json,
     },
+    #[n(6)]
     ChildReopened {
+        #[n(0)]
         key: Name,
     },
+    #[n(7)]
     DependencyResolved {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         status: Name,
     },
-    Cascade(Resolution),
+    #[n(8)]
+    Cascade(#[n(0)] Resolution),
     /// `cases` is the list for `into`, if the wait has one. `at_once`: it was over when it began.
+    #[n(9)]
     WaitEnded {
+        #[n(0)]
         wait: Id,
+        #[n(1)]
         at_once: bool,
+        #[n(2)]
         impossible: bool,
+        #[n(3)]
         cases: Json,
     },
+    #[n(10)]
     WaitImpossible {
+        #[n(0)]
         wait: Id,
+        #[n(1)]
         why: String,
     },
-    RunFlow(Box<FlowRequest>),
-    CancelFlow(Caller),
+    #[n(11)]
+    RunFlow(#[n(0)] Box<FlowRequest>),
+    #[n(12)]
+    CancelFlow(#[n(0)] Caller),
+    #[n(13)]
     FlowEnded {
+        #[n(0)]
         flow: Id,
+        #[n(1)]
         activation: Id,
+        #[n(2)]
         result: Result<Json, String>,
     },
+    #[n(14)]
     Signal {
+        #[n(0)]
         name: Name,
+        #[n(1)]
         data: Json,
+        #[n(2)]
         actor: Actor,
     },
+    #[n(15)]
     CallEnded {
+        #[n(0)]
         call: Id,
+        #[n(1)]
         queue: Name,
+        #[n(2)]
         result: Result<Json, Box<CallFailure>>,
     },
     /// One item of a bulk operation.
+    #[n(16)]
     Operate {
+        #[n(0)]
         item: OperationItem,
+        #[n(1)]
         actor: Actor,
+        #[n(2)]
         mend: Mend,
     },
 }
@@ -120,145 +162,198 @@ impl CaseLetter {
         }
     }
 
-    pub fn to(&self, to: &CaseId, at: Instant) -> Result<Letter> {
-        Letter::new(to.as_str().into(), self.lane(), at, self)
+    pub fn to(&self, to: &CaseId, at: Instant) -> Letter {
+        Letter::new(to.into(), self.lane(), at, self)
     }
 }
 
 /// A subflow for another case to run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct FlowRequest {
     /// Absent for a spin-off.
+    #[n(0)]
     pub caller: Option<Caller>,
+    #[n(1)]
     pub flow: Name,
+    #[n(2)]
     pub page: Option<Vec<Segment>>,
+    #[n(3)]
     pub params: Json,
+    #[n(4)]
     pub depth: u32,
 }
 
 /// The flow that waits for a subflow in another case.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Caller {
+    #[n(0)]
     pub case: CaseId,
+    #[n(1)]
     pub flow: Id,
+    #[n(2)]
     pub activation: Id,
 }
 
 /// What a bulk operation does to one case.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Mend {
-    Retry(Id),
-    Skip(Id),
+    #[n(0)]
+    Retry(#[n(0)] Id),
+    #[n(1)]
+    Skip(#[n(0)] Id),
+    #[n(2)]
     Migrate {
+        #[n(0)]
         from: Version,
+        #[n(1)]
         to: Version,
     },
     /// The calendar's name; `None` for every calendar.
-    Recalculate(Option<Name>),
+    #[n(3)]
+    Recalculate(#[n(0)] Option<Name>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct OperationItem {
-    /// The operation's record.
-    pub operation: CompactString,
+    #[n(0)]
+    pub operation: Address,
+    #[n(1)]
     pub position: u64,
 }
 
 /// To an operation: how one of its items went.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Outcome {
+    #[n(0)]
     pub position: u64,
+    #[n(1)]
     pub error: Option<String>,
 }
 
 impl OperationItem {
-    pub fn report(&self, error: Option<String>, at: Instant) -> Result<Letter> {
+    pub fn report(&self, error: Option<String>, at: Instant) -> Letter {
         Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error })
     }
 }
 
 /// To a call's record, which the first letter brings into being.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub enum CallLetter {
-    Make(CallOrder),
+    #[n(0)]
+    Make(#[n(0)] CallOrder),
+    #[n(1)]
     Cancel,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct CallOrder {
+    #[n(0)]
     pub case: CaseId,
+    #[n(1)]
     pub call: Id,
+    #[n(2)]
     pub action: Name,
+    #[n(3)]
     pub input: Json,
     /// The same for every attempt, and after a retry of its broken item.
+    #[n(4)]
     pub idempotency_key: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct CallFailure {
+    #[n(0)]
     pub message: String,
+    #[n(1)]
     pub status: Option<u16>,
+    #[n(2)]
     pub body: Json,
+    #[n(3)]
     pub attempts: u32,
 }
 
 impl CallLetter {
-    /// The id of a call's record.
-    pub fn address(case: &CaseId, call: Id) -> CompactString {
-        format_compact!("{case}!call:{call}")
+    pub fn address(case: &CaseId, call: Id) -> Address {
+        Address::within(case, Kind::CALL, call)
     }
 
-    pub(crate) fn to(&self, case: &CaseId, call: Id, action: &Name, at: Instant) -> Result<Letter> {
+    pub(crate) fn to(&self, case: &CaseId, call: Id, action: &Name, at: Instant) -> Letter {
         Letter::new(Self::address(case, call), Lane::Action(action.clone()), at, self)
     }
 }
 
 /// To a family's dependency index.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub enum FamilyLetter {
     /// A case exists, and has had these statuses since `New` or since its last letter, in this order.
+    #[n(0)]
     Member {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         case_type: Name,
+        #[n(2)]
         statuses: Vec<Name>,
+        #[n(3)]
         result: Json,
     },
+    #[n(1)]
     Await {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         wait: Id,
+        #[n(2)]
         terms: Terms,
     },
+    #[n(2)]
     Forget {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         wait: Id,
     },
     /// Say again whether the wait is impossible.
+    #[n(3)]
     Recheck {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         wait: Id,
     },
 }
 
 /// A `cases` wait with its expressions worked out.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Terms {
+    #[n(0)]
     pub scope: CaseId,
+    #[n(1)]
     pub types: Vec<Name>,
+    #[n(2)]
     pub status: Option<Name>,
+    #[n(3)]
     pub matching: Matching,
+    #[n(4)]
     pub after_wait_begins: bool,
+    #[n(5)]
     pub continue_if_none: bool,
+    #[n(6)]
     pub continue_if_impossible: bool,
+    #[n(7)]
     pub wants_cases: bool,
 }
 
 impl FamilyLetter {
-    /// The id of the dependency index of a case's family.
-    pub fn address(member: &CaseId) -> CompactString {
-        format_compact!("{}!index", member.top())
+    /// The address of the dependency index of a case's family.
+    pub fn address(member: &CaseId) -> Address {
+        Address::of_family(member, Kind::FAMILY)
     }
 
-    pub(crate) fn to(&self, member: &CaseId, at: Instant) -> Result<Letter> {
+    pub(crate) fn to(&self, member: &CaseId, at: Instant) -> Letter {
         Letter::new(Self::address(member), Lane::FlowDependencies, at, self)
     }
 }

@@ -1,11 +1,33 @@
-//! What can be asked of a case from outside.
+//! What can be asked of a case: by a user, or by the service itself.
 
 use casework_model::Name;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 use serde_json::Value;
 
 use crate::{Actor, CaseId, Id, Lock, Requirement};
 
+/// What the caller of a turn asks of the case.
+#[derive(Clone, Debug)]
+pub enum Instruction {
+    Command(Command),
+    /// Runs a new case up to its first waits, whatever is paused, having adopted the children created with it.
+    Start(Actor, Vec<NewChild>),
+    /// Takes on children that are created from outside. Their births are in [`Effects::adopted`](crate::Effects).
+    Adopt(Actor, Vec<NewChild>),
+    /// Keeps the lock that a turn of a tied descendant has changed.
+    KeepLock(Option<Lock>),
+    /// Sets when to look again whether the family can be archived.
+    RetireAt(casework_calendar::Instant),
+}
+
+impl Instruction {
+    /// Whether it must come after all the mail that was sent before it.
+    pub fn follows_mail(&self) -> bool {
+        !matches!(self, Self::KeepLock(_) | Self::RetireAt(_))
+    }
+}
+
+/// A user's verb.
 #[derive(Clone, Debug)]
 pub struct Command {
     pub actor: Actor,
@@ -75,14 +97,6 @@ pub enum Verb {
     Unlock {
         force: bool,
     },
-    /// Runs a new case up to its first waits, whatever is paused, having adopted the children created with it.
-    Start(Vec<NewChild>),
-    /// Takes on children that are created from outside. Their births are in [`Effects::adopted`](crate::Effects).
-    Adopt(Vec<NewChild>),
-    /// Keeps the lock that a turn of a tied descendant has changed.
-    KeepLock(Option<Lock>),
-    /// Sets when to look again whether the family can be archived.
-    RetireAt(casework_calendar::Instant),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,11 +105,14 @@ pub enum Route {
     Operator(Name),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Resolution {
+    #[n(0)]
     pub status: Name,
     /// The status for all open descendants; `None` leaves them running.
+    #[n(1)]
     pub cascade: Option<Name>,
+    #[n(2)]
     pub cancel_spin_offs: bool,
 }
 

@@ -1,47 +1,13 @@
 //! Why one case is not moving. Following its blockers to other records is the caller's part.
 
-use casework_calendar::Instant;
 use casework_model::{App, Matching, Name, is_resolved};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+pub use casework_views::{Reason, ReasonKind};
 
 use crate::case::parts::{Assignment, Awaits, CaseLane, FlowState};
 use crate::{Case, CaseId, Context, Id, Lane, Result};
 
 /// At most this many reasons of one sort are given for a case, and this many cases followed for a reason.
 pub const MOST: usize = 20;
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Reason {
-    pub kind: ReasonKind,
-    pub text: String,
-    /// The case that is held up.
-    pub case: String,
-    /// Only intervention can end it.
-    pub stuck: bool,
-    /// How many blockers lie between the case asked about and this reason.
-    pub depth: u32,
-    /// The cases that it waits for, or the first few.
-    pub blockers: Vec<String>,
-    /// When it ends by itself.
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub until: Option<Instant>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ReasonKind {
-    Assignment,
-    Timer,
-    Cases,
-    Dependency,
-    Signal,
-    Call,
-    Broken,
-    Lock,
-    Queue,
-    Stage,
-}
 
 /// Where to look next.
 #[derive(Clone, Debug)]

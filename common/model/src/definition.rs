@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Cron, Zone};
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,7 +56,8 @@ pub struct Unpinned {
 }
 
 /// A position in [`App::flows`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
 pub struct FlowRef(pub u32);
 
 #[derive(Debug)]
@@ -259,9 +261,12 @@ pub struct CasesWait {
     pub continue_if_impossible: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Matching {
+    #[n(0)]
     All,
+    #[n(1)]
     Any,
 }
 

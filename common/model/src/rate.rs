@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use minicbor::{Decoder, Encoder, decode, encode};
 use serde::{Deserialize, Serialize};
 
 /// Largest first, each with its length in milliseconds.
@@ -58,5 +59,18 @@ impl TryFrom<String> for Rate {
 impl From<Rate> for String {
     fn from(rate: Rate) -> String {
         rate.to_string()
+    }
+}
+
+/// Stored as it is written.
+impl<C> minicbor::Encode<C> for Rate {
+    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, _: &mut C) -> Result<(), encode::Error<W::Error>> {
+        encoder.str(&self.to_string())?.ok()
+    }
+}
+
+impl<C> minicbor::Decode<'_, C> for Rate {
+    fn decode(decoder: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
+        decoder.str()?.parse().map_err(decode::Error::message)
     }
 }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use casework_service::Memory;
 use casework_service::calendar::Instant as Time;
-use casework_service::{QueueView, Result};
+use casework_service::queries::{self, QueueView};
+use casework_service::{Result, members};
+use casework_store::Health;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use utoipa::ToSchema;
@@ -30,8 +33,18 @@ pub struct StoreView {
     pub used_bytes: u64,
     /// The share of its memory limit that the fullest node uses; `null` without a limit.
     pub fullness: Option<f64>,
+    pub memory: Memory,
+    /// What to do about it, unless `memory` is `ok`.
+    pub memory_advice: Option<String>,
     /// Each setting under which acknowledged data could be lost, with its fix.
     pub risks: Vec<String>,
+}
+
+impl From<Health> for StoreView {
+    fn from(Health { description, used_bytes, fullness, risks, .. }: Health) -> Self {
+        let (memory, memory_advice) = Memory::judge(fullness);
+        Self { description, used_bytes, fullness, memory, memory_advice, risks }
+    }
 }
 
 /// One of the two is `null`.
@@ -45,8 +58,8 @@ pub struct BrokerView {
 impl Node {
     /// The queues, with the broker's own figures if it answers within a second.
     pub async fn queues(&self) -> Result<Vec<QueueView>> {
-        let mut queues = self.service.queues().await?;
-        let snapshot = self.service.snapshot();
+        let mut queues = queries::queues(&self.service.reader).await?;
+        let snapshot = self.service.config.snapshot();
         if let Some(states) = self.broker_watch.states(&self.broker, &snapshot).await {
             for queue in &mut queues {
                 let lanes = snapshot.lanes_of(&queue.name);
@@ -59,17 +72,17 @@ impl Node {
     }
 
     pub async fn fleet(&self) -> Result<FleetView> {
-        let (health, members) = futures::try_join!(self.service.health(), self.service.members())?;
+        let (health, members) =
+            futures::try_join!(self.service.storage.health(), members::members(&self.service.storage))?;
         let known = self.broker_watch.health.lock().clone();
         let broker = match known {
             Some(health) => health,
             None => answer("the broker", PATIENCE, self.broker.health()).await,
         };
-        let casework_store::Health { now, description, used_bytes, fullness, risks } = health;
         Ok(FleetView {
-            now: Time::from_millis(now.millis()),
+            now: Time::from_millis(health.now.millis()),
             namespace: self.namespace.to_string(),
-            store: StoreView { description, used_bytes, fullness, risks },
+            store: health.into(),
             broker: BrokerView { description: broker.clone().ok(), error: broker.err() },
             members,
         })
@@ -77,7 +90,7 @@ impl Node {
 
     /// The last hour, oldest first.
     pub async fn samples(&self) -> Result<Vec<Sample>> {
-        self.service.samples().await
+        members::samples(&self.service.storage).await
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use casework_service::QueueView;
+use casework_service::members;
+use casework_service::queries::QueueView;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
@@ -17,7 +18,7 @@ type Gauges<const N: usize> = Family<Labels<N>, Gauge>;
 /// The registry is empty if the store does not answer, as an old or a zero depth would mislead an autoscaler.
 pub(crate) async fn read(node: &Node) -> Registry {
     let mut registry = Registry::with_prefix(PREFIX);
-    let read = futures::future::try_join(node.queues(), node.service.members());
+    let read = futures::future::try_join(node.queues(), members::members(&node.service.storage));
     let Ok(Ok((queues, members))) = tokio::time::timeout(PATIENCE, read).await else { return registry };
 
     let jobs: Gauges<2> = new(&mut registry, "queue_jobs", "Jobs in the store, by state");

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use casework_service::members;
 use casework_service::members::HEARTBEAT;
 use tokio::time::{Interval, MissedTickBehavior, timeout};
 
@@ -54,7 +55,7 @@ impl Node {
         let (mut checks, mut is_up, mut risks) = (every(CHECK), true, Vec::new());
         loop {
             checks.tick().await;
-            let health = answer("the store", PATIENCE, self.service.health()).await;
+            let health = answer("the store", PATIENCE, self.service.storage.health()).await;
             is_up = log_change(STORE, is_up, &health);
             self.note_readiness(STORE, &health);
             self.metrics.note_store(health.as_ref().ok());
@@ -93,17 +94,17 @@ impl Node {
     /// Beats until the node stops, and then leaves the fleet. A beat that fails is simply missed.
     pub(crate) async fn beat(&self, Membership { roles, queues }: &Membership) {
         let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
-        let join = || self.service.new_member(roles.clone(), queues.clone(), host.clone());
+        let join = || members::new_member(&self.service.storage, roles.clone(), queues.clone(), host.clone());
         let Some(member) = self.persist("joining", join).await else { return };
         let mut beats = every(HEARTBEAT);
         while self.stop.run_until_cancelled(beats.tick()).await.is_some() {
-            let beat = self.service.beat(&member, self.metrics.take_lateness());
+            let beat = members::beat(&self.service.reader, &member, self.metrics.take_lateness());
             if let Err(error) = answer("the store", PATIENCE, beat).await {
                 tracing::debug!(error, "a heartbeat was missed");
             }
             self.readiness.clear_trouble(MEMBERSHIP);
         }
-        if !matches!(timeout(CHECK, self.service.leave(&member)).await, Ok(Ok(()))) {
+        if !matches!(timeout(CHECK, members::leave(&self.service.storage, &member)).await, Ok(Ok(()))) {
             tracing::debug!("the store was not told of this stop, so the process will show as dead");
         }
     }

@@ -52,6 +52,19 @@ pub enum Error {
     Service(#[from] casework_service::Error),
 }
 
+impl Error {
+    /// Whether trying again later may work with nothing changed in this process.
+    pub(crate) fn may_pass(&self) -> bool {
+        use casework_service::Error::{Contended, Store, Unavailable};
+        use casework_store::Error::{Fenced, Full, Unreachable};
+        matches!(
+            self,
+            Self::Store(Unreachable(_) | Full)
+                | Self::Service(Store(Unreachable(_) | Full | Fenced) | Unavailable(_) | Contended)
+        )
+    }
+}
+
 /// Makes ring the process's TLS provider unless it has one. reqwest cannot build a client, even for HTTP, without one.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, and is the only provider that is built")]
 pub fn install_tls() {

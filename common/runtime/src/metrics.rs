@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use casework_service::engine::Observation;
 use casework_service::members::Lateness;
-use casework_service::{Measure, Options, Reply};
+use casework_service::{Measure, Memory, Options};
 use casework_store::Health;
 use parking_lot::Mutex;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
@@ -33,6 +33,7 @@ pub struct Metrics {
     store_up: Gauge,
     store_bytes: Gauge,
     store_fullness: Gauge,
+    store_memory: Gauge,
     store_risks: Gauge,
     broker_up: Gauge,
     created: Counter,
@@ -42,6 +43,7 @@ pub struct Metrics {
     contended: Counter,
     published: Counter,
     garbage: Counter,
+    left_to_newer: Counter,
     /// Of goals, and of deadlines.
     breaches: [Counter; 2],
     /// From expired leases, and from lost messages.
@@ -82,6 +84,11 @@ impl Default for Metrics {
             store_up: new(r, "store_up", "Whether the store answers this process"),
             store_bytes: new(r, "store_used_bytes", "Memory that the store uses"),
             store_fullness: new(r, "store_fullness_ratio", "The fullest node's share of maxmemory, or 0 without one"),
+            store_memory: new(
+                r,
+                "store_memory_level",
+                "0 if there is room, 1 if it is filling, 2 if no case is created",
+            ),
             store_risks: new(r, "store_risks", "Settings under which acknowledged data could be lost"),
             broker_up: new(r, "broker_up", "Whether the broker takes this process's messages"),
             created: new(r, "cases_created", "Cases created"),
@@ -91,6 +98,7 @@ impl Default for Metrics {
             contended: new(r, "lock_contentions", "Records wanted while another process had leased them"),
             published: new(r, "jobs_published", "Jobs that the broker confirmed"),
             garbage: new(r, "garbage_messages", "Messages dropped because they were not jobs"),
+            left_to_newer: new(r, "jobs_left_to_newer", "Jobs put off because a newer release wrote their records"),
             breaches: pair(breaches, "milestone", ["goal", "deadline"]),
             recovered: pair(recovered, "cause", ["lease_expired", "message_lost"]),
             jobs: new(r, "jobs_done", "Jobs run to a commit"),
@@ -119,18 +127,14 @@ impl Metrics {
             Measure::Jobs(lane, count) => _ = self.jobs.get_or_create(&[("lane", lane.to_string())]).inc_by(count),
             Measure::Contended(count) => _ = self.contended.inc_by(count),
             Measure::Quarantined => _ = self.broken.inc(),
+            Measure::LeftToNewer(count) => _ = self.left_to_newer.inc_by(count),
             Measure::Published(count) => _ = self.published.inc_by(count),
             Measure::Recovered { expired, resent } => {
                 self.recovered[0].inc_by(expired);
                 self.recovered[1].inc_by(resent);
             }
             Measure::Garbage => _ = self.garbage.inc(),
-            Measure::Attempt { action, reply, took } => {
-                let outcome = match reply {
-                    Reply::Success(_) => "success",
-                    Reply::Failure { retry_after: Some(_), .. } => "retryable",
-                    Reply::Failure { retry_after: None, .. } => "permanent",
-                };
+            Measure::Attempt { action, outcome, took } => {
                 self.call_seconds.get_or_create(&[("action", action.into())]).observe(took.as_secs_f64());
                 self.calls.get_or_create(&[("action", action.into()), ("outcome", outcome.into())]).inc();
             }
@@ -160,6 +164,7 @@ impl Metrics {
         if let Some(health) = health {
             self.store_bytes.set(health.used_bytes as f64);
             self.store_fullness.set(health.fullness.unwrap_or_default());
+            self.store_memory.set((Memory::judge(health.fullness).0 as u8).into());
             self.store_risks.set(health.risks.len() as f64);
         }
     }

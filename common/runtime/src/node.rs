@@ -97,6 +97,8 @@ impl Node {
 
     /// Waits after a failure, for longer the more there were before it, but not past a stop.
     pub async fn rest(&self, failures: u32) {
-        self.stop.run_until_cancelled(tokio::time::sleep(delay::reconnect(failures, self.service.jitter()))).await;
+        self.stop
+            .run_until_cancelled(tokio::time::sleep(delay::reconnect(failures, self.service.storage.jitter())))
+            .await;
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use casework_broker::{Broker, MemoryBroker};
-use casework_service::{Archive, Options, Service, delay};
+use casework_service::{Archive, Options, Service, delay, upgrade};
 use casework_store::Store;
 use futures::FutureExt;
 use tokio::net::TcpListener;
@@ -19,6 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::health::{BROKER, MEMBERSHIP, Membership, STORE};
 use crate::probes::{Probes, Serving};
+use crate::settings::upgrade_shared;
 use crate::{Error, Metrics, Node, Readiness, Result, Settings, otlp};
 
 /// The longest time from a stop to the exit. It is longer than a worker waits for its jobs, and shorter than the 30
@@ -74,33 +75,44 @@ impl Process {
     /// stopped meanwhile.
     pub async fn connect(&self, settings: &Settings) -> Result<Option<Node>> {
         let (broker, options) = (settings.broker()?, settings.options(None)?);
-        let persist = async {
+        let Some(store) = self.persist("waiting for Redis", || settings.redis_store()).await? else { return Ok(None) };
+        let node = self.node(settings, store, broker, options);
+        let upgraded = self.persist("waiting to convert the namespace", || upgrade_shared(&node.service)).await?;
+        Ok(upgraded.map(|()| node))
+    }
+
+    /// Repeats a step of starting for as long as its failure may pass. `None` if the process is stopped meanwhile.
+    async fn persist<T, F>(&self, waiting: &str, step: impl Fn() -> F + Sync) -> Result<Option<T>>
+    where
+        F: Future<Output = Result<T>> + Send,
+        T: Send,
+    {
+        let repeat = async {
             let mut failures = 0;
             loop {
-                let error = match settings.redis_store().await {
-                    Err(Error::Store(
-                        error @ (casework_store::Error::Unreachable(_) | casework_store::Error::Full),
-                    )) => error,
+                let error = match step().await {
+                    Err(error) if error.may_pass() => error,
                     outcome => return outcome,
                 };
                 if failures == 0 {
-                    tracing::warn!(%error, "waiting for Redis");
+                    tracing::warn!(%error, "{waiting}");
                 }
                 self.probes.readiness.set_trouble(STORE, error);
                 tokio::time::sleep(delay::reconnect(failures, fastrand::f64())).await;
                 failures += 1;
             }
         };
-        let store = self.probes.stop.run_until_cancelled(persist.boxed()).await.transpose()?;
-        Ok(store.map(|store| self.node(settings, store, broker, options)))
+        self.probes.stop.run_until_cancelled(repeat.boxed()).await.transpose()
     }
 
     /// A node that needs no server: durable in a folder, or else in memory. It blocks while it reads.
-    pub fn embed(&self, settings: &Settings, folder: Option<&Path>) -> Result<Node> {
+    pub async fn embed(&self, settings: &Settings, folder: Option<&Path>) -> Result<Node> {
         let store = settings.embedded_store(folder)?;
         let mut options = settings.options(folder)?;
         options.archive.get_or_insert_with(Archive::in_memory);
-        Ok(self.node(settings, store, Arc::new(MemoryBroker::new()), options))
+        let node = self.node(settings, store, Arc::new(MemoryBroker::new()), options);
+        upgrade::run(&node.service.config).await?;
+        Ok(node)
     }
 
     fn node(&self, settings: &Settings, store: Arc<dyn Store>, broker: Arc<dyn Broker>, options: Options) -> Node {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use casework_broker::{Broker, RabbitBroker};
 use casework_service::model::Limits;
-use casework_service::{Archive, Options, Service, calendar};
+use casework_service::{Archive, Options, Service, calendar, upgrade};
 use casework_store::{Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -77,17 +77,26 @@ fn lease(text: &str) -> Result<Duration, String> {
     duration.exact().filter(|lease| allowed.contains(lease)).ok_or_else(|| "expected 100ms to 1h".into())
 }
 
+/// Converts a namespace that other processes may be using, if 0.1.0 wrote it.
+pub(crate) async fn upgrade_shared(service: &Service) -> Result<()> {
+    upgrade::check_old_processes_stopped(&service.storage).await?;
+    Ok(upgrade::run(&service.config).await?)
+}
+
 impl Settings {
     /// A service over Redis. It tries once, and fails if Redis does not answer.
     pub async fn connect_store(&self) -> Result<Service> {
         let options = self.options(None)?;
-        Ok(Service::new(self.redis_store().await?, options))
+        let service = Service::new(self.redis_store().await?, options);
+        upgrade_shared(&service).await.map(|()| service)
     }
 
     /// A service over the embedded store in a folder, which is created if need be. It blocks while it reads.
-    pub fn open_store(&self, folder: &Path) -> Result<Service> {
+    pub async fn open_store(&self, folder: &Path) -> Result<Service> {
         let store = self.embedded_store(Some(folder))?;
-        Ok(Service::new(store, self.options(Some(folder))?))
+        let service = Service::new(store, self.options(Some(folder))?);
+        upgrade::run(&service.config).await?;
+        Ok(service)
     }
 
     /// Checks the URL, and does not connect yet.

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use casework_broker::{Broker, Delivery, MemoryBroker, Message, QueueState, Result};
 use casework_runtime::{Member, Node, Percentiles, Role};
 use casework_service::members::{HEARTBEAT, Lateness};
-use casework_service::{Options, Service};
+use casework_service::{Options, Service, commands, members};
 use casework_store::{EmbeddedStore, RealTime};
 use futures::future::pending;
 use futures::stream::BoxStream;
@@ -19,13 +19,13 @@ fn node(broker: impl Broker) -> Node {
 }
 
 async fn member(node: &Node) -> Member {
-    node.service.new_member(vec![Role::Worker], Vec::new(), "here".into()).await.unwrap()
+    members::new_member(&node.service.storage, vec![Role::Worker], Vec::new(), "here".into()).await.unwrap()
 }
 
 async fn beat(node: &Node, member: &Member, late: &[i64]) {
     let mut lateness = Lateness::default();
     late.iter().for_each(|millis| lateness.note(*millis));
-    node.service.beat(member, lateness).await.unwrap();
+    members::beat(&node.service.reader, member, lateness).await.unwrap();
 }
 
 async fn alive(node: &Node) -> Vec<bool> {
@@ -44,9 +44,9 @@ async fn a_silent_member_shows_as_dead_and_is_later_forgotten() {
         beat(&node, &live, &[]).await;
         assert_eq!(alive(&node).await, expected);
     }
-    node.service.leave(&live).await.unwrap();
+    members::leave(&node.service.storage, &live).await.unwrap();
     assert_eq!(alive(&node).await, [false; 0]);
-    assert_eq!(node.service.settle().await.unwrap().1, None, "nothing is due");
+    assert_eq!(commands::wait_until_idle(&node.service.config).await.unwrap().1, None, "nothing is due");
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,3 +1,5 @@
+use std::fmt::Display;
+
 use casework_engine::{CaseId, Halt, Refusal, Rejection};
 use casework_model::Diagnostics;
 
@@ -15,11 +17,14 @@ pub enum Error {
     /// It may well work later.
     #[error("{0}")]
     Unavailable(String),
-    /// Another lease holds a record that is needed.
+    /// Another lease has a record that is needed.
     #[error("the case is being changed by another request or job: try again")]
     Contended,
-    #[error("{0}")]
-    Corrupt(String),
+    #[error("{what} is damaged: {why}")]
+    Damaged { what: String, why: String },
+    /// What it names must be left as it is.
+    #[error("{0} was written by a newer release of casework, and is left to it: upgrade this process")]
+    Newer(String),
 }
 
 impl Error {
@@ -27,19 +32,49 @@ impl Error {
     pub fn is_unreachable(&self) -> bool {
         matches!(self, Self::Store(casework_store::Error::Unreachable(_)))
     }
-}
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
+    /// One stored thing cannot be read, which says nothing about any other.
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self, Self::Damaged { .. } | Self::Newer(_))
+    }
+
+    /// Why the engine stopped at a stored thing, with the name of that thing.
+    pub(crate) fn reading(what: impl Display, halt: Halt) -> Self {
         match halt {
             Halt::Rejected(rejection) => Self::Rejected(rejection),
-            Halt::Need(_) | Halt::Corrupt(_) => Self::Corrupt(halt.to_string()),
+            Halt::Newer => Self::Newer(what.to_string()),
+            Halt::Damaged(why) => Self::Damaged { what: what.to_string(), why },
+            Halt::Need(_) => Self::Damaged { what: what.to_string(), why: halt.to_string() },
         }
     }
+
+    pub(crate) fn in_record(record: impl Display, halt: Halt) -> Self {
+        Self::reading(format_args!("the stored record {record}"), halt)
+    }
+}
+
+/// For the engine's checks of a request, which read no record.
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        Self::reading("a stored record", halt)
+    }
+}
+
+/// For a record that only counts something: if it is damaged, the count starts again.
+pub(crate) fn unless_damaged<T>(read: Result<Option<T>>) -> Result<Option<T>> {
+    if let Err(error @ Error::Damaged { .. }) = &read {
+        tracing::warn!(%error, "a damaged record is taken as absent");
+        return Ok(None);
+    }
+    read
 }
 
 pub(crate) fn invalid(detail: impl ToString) -> Error {
     Refusal::Invalid.because(detail).into()
+}
+
+pub(crate) fn conflict(detail: impl ToString) -> Error {
+    Refusal::Conflict.because(detail).into()
 }
 
 pub(crate) fn not_found(what: &str, name: &str) -> Error {

@@ -11,8 +11,8 @@ pub use port::*;
 
 pub use self::redis::{Durability, RedisOptions, RedisStore};
 
-/// The version of the stored format. A store that was written in a newer one is refused.
-pub const FORMAT: u32 = 1;
+/// The layout of a namespace, which changes only if records must be converted. A store in a newer one is refused.
+pub const FORMAT: u32 = 2;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -124,6 +124,10 @@ pub trait Store: Send + Sync + 'static {
     /// Raises every partition's epoch to at least `epoch`, and sends [`Hint::Epoch`].
     async fn announce(&self, epoch: Epoch) -> Result<()>;
 
+    /// Raises the namespace's [format](crate::FORMAT) to at least `format`, and returns what it then is. A namespace
+    /// keeps the format that it was created in until this raises it.
+    async fn raise_format(&self, format: u32) -> Result<u32>;
+
     /// Wake-up hints from every process, from the moment this returns. Any may be lost, and one from just before may
     /// still arrive. The stream outlives reconnections, and reports each with [`Hint::Gap`].
     async fn hints(&self) -> Result<BoxStream<'static, Hint>>;

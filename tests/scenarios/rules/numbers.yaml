@@ -79,3 +79,23 @@ app:
 steps:
   - create: {type: T, id: X, data: {name: "$serde_json::private::Number"}}
   - expect: {X: {broken: [{}], data: {kept: null}}}
+---
+scenario: a query's number may be written in any way, and never finds other text
+app:
+  case_types:
+    T: {index: {n: =data.n}, stages: [{name: S, steps: [{assignment: {}}]}]}
+steps:
+  - create:
+      - {type: T, id: A, data: {n: 10}}
+      - {type: T, id: B, data: {n: "10.0"}}
+      - {type: T, id: C, data: {n: "10"}}
+  - find: {index.n=10: [A, C], index.n=10.0: [A, B], index.n=1e1: [A], index.n=010: []}
+---
+scenario: a creation is a repeat however its numbers are written
+app:
+  case_types:
+    T: {stages: [{name: S, steps: [{assignment: {}}]}]}
+steps:
+  - create: {type: T, id: A, data: {amount: 10.5, sim: 89014103211118510720}}
+  - {create: {type: T, id: A, data: {amount: 10.50, sim: 89014103211118510720}}, status: 200}
+  - {create: {type: T, id: A, data: {amount: 10.5, sim: 89014103211118510721}}, refused: 409}

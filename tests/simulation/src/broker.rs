@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use async_trait::async_trait;
 use casework_broker::*;
-use casework_service::Job;
+use casework_service::jobs::FlightMessage;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
@@ -25,11 +25,11 @@ pub(crate) struct Connections {
 struct Handle {
     process: Process,
     serial: u64,
-    job: Option<Job>,
+    job: Option<FlightMessage>,
 }
 
 impl Handle {
-    fn new(process: &Process, job: Option<Job>) -> Self {
+    fn new(process: &Process, job: Option<FlightMessage>) -> Self {
         let mut connections = process.connections.lock();
         connections.serial += 1;
         Self { process: process.clone(), serial: connections.serial, job }

@@ -1,6 +1,7 @@
 //! The faults that strike a whole fleet rather than one step, and the supervisor that restarts what dies.
 
 use casework_broker::{Broker, Message};
+use casework_service::commands;
 use casework_service::model::Rate;
 use tokio::time::sleep;
 
@@ -25,7 +26,7 @@ impl World {
     }
 
     async fn strike(&self) -> &'static str {
-        let snapshot = self.service.snapshot();
+        let snapshot = self.service.config.snapshot();
         let lane = self.pick(&snapshot.lanes()).map(|lane| lane.to_string()).unwrap_or_default();
         let queue = self.pick(&snapshot.queue_names()).unwrap_or_default();
         let everyone: Vec<_> =
@@ -57,24 +58,24 @@ impl World {
                 "store filled"
             }
             7 => {
-                self.try_once(async |service| service.set_paused(queue, true).await).await;
+                self.try_once(async |service| commands::set_paused(&service.config, queue, true).await).await;
                 self.pause(0..4000).await;
-                self.try_once(async |service| service.set_paused(queue, false).await).await;
+                self.try_once(async |service| commands::set_paused(&service.config, queue, false).await).await;
                 "queue paused"
             }
             8 => {
                 let rate = Rate { count: self.below(5..200) as u32, per: seconds(1) };
-                self.try_once(async |service| service.set_rate(queue, Some(rate)).await).await;
+                self.try_once(async |service| commands::set_rate(&service.config, queue, Some(rate)).await).await;
                 "rate set"
             }
             9 => {
                 let files = workload::application(self.below(0..workload::EDITIONS));
-                self.try_once(async |service| service.deploy(&files).await).await;
+                self.try_once(async |service| commands::deploy(&service.config, &files).await).await;
                 "deployed"
             }
             _ => {
                 self.try_once(async |service| {
-                    service.retry(&workload::operator("ops"), &Default::default(), false).await
+                    commands::retry(&service.reader, &workload::operator("ops"), &Default::default(), false).await
                 })
                 .await;
                 "bulk retry"
@@ -88,10 +89,10 @@ impl World {
         self.set_full(false);
         let frozen = self.state().processes.iter().map(crate::Process::frozen_for).max();
         sleep(frozen.unwrap_or_default() + millis(500)).await;
-        let snapshot = self.service.refresh().await.expect("a sound store");
+        let snapshot = self.service.config.refresh().await.expect("a sound store");
         for queue in snapshot.queue_names() {
-            self.service.set_paused(queue, false).await.expect("a sound store");
-            self.service.set_rate(queue, None).await.expect("a sound store");
+            commands::set_paused(&self.service.config, queue, false).await.expect("a sound store");
+            commands::set_rate(&self.service.config, queue, None).await.expect("a sound store");
         }
     }
 }

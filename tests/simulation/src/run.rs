@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use casework_service::{commands, queries};
 use tokio::time::{sleep, timeout};
 
 use crate::check::{Checker, Violation};
@@ -23,7 +24,7 @@ pub struct Report {
 pub fn simulate(seed: u64, is_traced: bool) -> Report {
     World::run(seed, async |world| {
         world.state().trace = is_traced.then(Vec::new);
-        world.service.deploy(&workload::application(0)).await.expect("a valid application");
+        commands::deploy(&world.service.config, &workload::application(0)).await.expect("a valid application");
         for role in [Role::Api, Role::Scheduler] {
             let (world, count) = (world.clone(), world.below(1..3) as usize);
             tokio::spawn(async move { world.supervise(role, count).await });
@@ -73,12 +74,15 @@ impl World {
         while self.elapsed() < deadline {
             sleep(seconds(1)).await;
             let everything = Default::default();
-            let broken = self.service.broken(&everything, &Default::default()).await.expect("a sound store");
+            let broken =
+                queries::broken(&self.service.reader, &everything, &Default::default()).await.expect("a sound store");
             self.check_broken(&broken.items);
             match (self.is_quiet().await, broken.total) {
                 (false, _) => {}
                 (true, 0) => break,
-                (true, _) => drop(self.service.retry(&workload::operator("ops"), &everything, false).await),
+                (true, _) => {
+                    drop(commands::retry(&self.service.reader, &workload::operator("ops"), &everything, false).await)
+                }
             }
         }
         Box::pin(self.check_outcome()).await;

@@ -87,7 +87,8 @@ impl Store for FaultyStore {
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {
-        self.ask(Step::Dispatch, || self.real().dispatch(request)).await
+        let dispatched = self.ask(Step::Dispatch, || self.real().dispatch(request)).await;
+        dispatched.inspect(|dispatched| self.0.world.witness_dispatch(&dispatched.flights))
     }
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
@@ -108,6 +109,10 @@ impl Store for FaultyStore {
 
     async fn announce(&self, epoch: Epoch) -> Result<()> {
         self.ask(Step::Announce, || self.real().announce(epoch)).await
+    }
+
+    async fn raise_format(&self, format: u32) -> Result<u32> {
+        self.ask(Step::Announce, || self.real().raise_format(format)).await
     }
 
     async fn hints(&self) -> Result<BoxStream<'static, Hint>> {

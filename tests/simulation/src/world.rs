@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use casework_broker::MemoryBroker;
-use casework_service::{Options, Service};
+use casework_service::{Options, Service, commands};
 use casework_store::{EmbeddedStore, RealTime};
 use casework_worker::Call;
 use fastrand::Rng;
@@ -187,7 +187,9 @@ fn keep_compiled() {
     let deploy = async {
         let service = Service::new(Arc::new(EmbeddedStore::in_memory(1)), Options::default());
         for edition in 0..workload::EDITIONS {
-            service.deploy(&workload::application(edition)).await.unwrap_or_else(|error| panic!("{error}"));
+            commands::deploy(&service.config, &workload::application(edition))
+                .await
+                .unwrap_or_else(|error| panic!("{error}"));
         }
         service
     };

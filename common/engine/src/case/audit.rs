@@ -19,11 +19,11 @@ struct Audit<'a> {
 }
 
 fn ensure(is_so: bool, what: &str, id: impl std::fmt::Debug) -> Result<()> {
-    if is_so { Ok(()) } else { Err(Halt::Corrupt(format!("expected {what}, found otherwise at {id:?}"))) }
+    if is_so { Ok(()) } else { Err(Halt::Damaged(format!("expected {what}, found otherwise at {id:?}"))) }
 }
 
 impl Case {
-    /// Halts with [`Halt::Corrupt`] at the first fault in the case's structure.
+    /// Halts with [`Halt::Damaged`] at the first fault in the case's structure.
     #[doc(hidden)]
     pub fn audit(&mut self) -> Result<()> {
         self.need_all()?;
@@ -38,7 +38,7 @@ impl Case {
 impl<'a> Audit<'a> {
     fn visit<T>(&mut self, table: &'a crate::paged::Table<Id, T>, id: Id) -> Result<&'a T> {
         ensure(self.visited.insert(id), "one owner for each part", id)?;
-        table.get(&id)?.ok_or_else(|| Halt::Corrupt(format!("expected part {id} to exist, found none")))
+        table.get(&id)?.ok_or_else(|| Halt::Damaged(format!("expected part {id} to exist, found none")))
     }
 
     fn roots(&mut self) -> Result<()> {

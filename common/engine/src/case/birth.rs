@@ -1,7 +1,7 @@
 //! How a case comes into being.
 
 use casework_model::{DEFAULT_URGENCY, Name};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::parts::{ChildCounts, DependencyState, Reporting, Task};
 use super::{Case, Data, NEW, Origin};
@@ -10,18 +10,28 @@ use crate::paged::Table;
 use crate::{Actor, CaseId, CaseLetter, Context, Json, Result, Version};
 
 /// A case about to be created.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Birth {
+    #[n(0)]
     pub id: CaseId,
+    #[n(1)]
     pub case_type: Name,
+    #[n(2)]
     pub version: Version,
+    #[n(3)]
     pub data: Json,
     /// Distinct cases, each with its status if it is known to be resolved.
+    #[n(4)]
     pub depends_on: Vec<(Requirement, Option<Name>)>,
+    #[n(5)]
     pub created_by: Actor,
+    #[cbor(n(6), with = "minicbor::bytes")]
     pub fingerprint: Option<[u8; 8]>,
+    #[n(7)]
     pub(crate) lineage: Vec<Name>,
+    #[n(8)]
     pub(crate) lock_levels: u32,
+    #[n(9)]
     pub(crate) reporting: Reporting,
 }
 
@@ -43,10 +53,12 @@ impl Birth {
 }
 
 /// An entry of `depends_on`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Requirement {
+    #[n(0)]
     pub case: CaseId,
     /// The one resolution that will do; by default any.
+    #[n(1)]
     pub status: Option<Name>,
 }
 
@@ -109,9 +121,11 @@ impl Case {
             retirement: None,
             due_lanes: 0,
             history: History::default(),
+            #[cfg(feature = "next-release")]
+            turns_of_next_release: None,
             opened_with: Vec::new(),
         };
-        case.history.record(0, &case.origin.created_by, &Event::Created {})?;
+        case.history.record(0, &case.origin.created_by, &Event::Created {});
         case.agenda.insert(case.start_slot(), Task::Letter(Box::new(CaseLetter::Start)))?;
         for (requirement, resolved) in depends_on {
             case.add_dependency(requirement, DependencyState::Unwatched(resolved))?;

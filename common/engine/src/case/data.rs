@@ -2,9 +2,8 @@
 
 use std::sync::OnceLock;
 
-use bytes::Bytes;
 use casework_model::{Limits, Segment, check_key, check_storable, depth, get_at, set_at};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 use serde_json::{Map, Value};
 
 use super::Case;
@@ -12,28 +11,33 @@ use super::parts::{FlowItem, Locals};
 use crate::error::invalid;
 use crate::json::{check_nesting, check_size, size};
 use crate::paged::{PageId, PageWriter, Paged, Pages};
+use crate::stored::{self, Blob};
 use crate::{Halt, Need, Result};
 
 /// Longer text than this lives in a page.
 const HEAD_BYTES: usize = 2048;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Data {
+    #[n(0)]
     home: Home,
-    #[serde(skip)]
-    fetched: Option<Bytes>,
-    #[serde(skip)]
+    #[cbor(skip)]
+    fetched: Option<Blob>,
+    #[cbor(skip)]
     value: OnceLock<Value>,
     /// Once it has changed, a bound on the length of its text. Measuring after each write would make a run of small
     /// writes to big data quadratic.
-    #[serde(skip)]
+    #[cbor(skip)]
     at_most: Option<usize>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
+#[cbor(flat)]
 enum Home {
-    Head(Bytes),
-    Page(PageId),
+    #[n(0)]
+    Head(#[n(0)] Blob),
+    #[n(1)]
+    Page(#[n(0)] PageId),
 }
 
 /// Takes back one write.
@@ -45,14 +49,14 @@ pub(crate) struct Undo {
 impl Data {
     pub fn new(value: Value) -> Self {
         let value = if value.is_null() { Value::Object(Map::new()) } else { value };
-        Self { home: Home::Head(Bytes::new()), fetched: None, value: value.into(), at_most: Some(usize::MAX) }
+        Self { home: Home::Head(Blob::default()), fetched: None, value: value.into(), at_most: Some(usize::MAX) }
     }
 
     pub fn get(&self) -> Result<&Value> {
         if let Some(value) = self.value.get() {
             return Ok(value);
         }
-        let value = serde_json::from_slice(self.text()?).map_err(|error| Halt::Corrupt(error.to_string()))?;
+        let value = serde_json::from_slice(self.text()?).map_err(|error| Halt::Damaged(error.to_string()))?;
         Ok(self.value.get_or_init(|| value))
     }
 
@@ -115,7 +119,7 @@ impl Data {
         }
     }
 
-    fn text(&self) -> Result<&Bytes> {
+    fn text(&self) -> Result<&[u8]> {
         match (&self.home, &self.fetched) {
             (Home::Head(text), _) | (Home::Page(_), Some(text)) => Ok(text),
             (Home::Page(page), None) => Err(Halt::Need(Need::Pages(vec![*page]))),
@@ -142,19 +146,18 @@ impl Case {
 impl Paged for Data {
     fn unfold(&mut self, pages: &Pages) -> Result<()> {
         if let Home::Page(page) = &self.home {
-            self.fetched = pages.get(page).cloned();
+            self.fetched = pages.get(page).map(|page| stored::decode(page)).transpose()?;
         }
         Ok(())
     }
 
-    fn fold(&mut self, writer: &mut PageWriter) -> Result<()> {
-        let (Some(_), Some(value)) = (self.at_most, self.value.get()) else { return Ok(()) };
+    fn fold(&mut self, writer: &mut PageWriter) {
+        let (Some(_), Some(value)) = (self.at_most, self.value.get()) else { return };
         if let Home::Page(page) = self.home {
             writer.discard(page);
         }
-        let text = Bytes::from(serde_json::to_vec(value).map_err(|error| Halt::Corrupt(error.to_string()))?);
-        self.home = if text.len() > HEAD_BYTES { Home::Page(writer.write(text)) } else { Home::Head(text) };
-        Ok(())
+        let text = Blob(value.to_string().into());
+        self.home = if text.len() > HEAD_BYTES { Home::Page(writer.write(&text)) } else { Home::Head(text) };
     }
 
     fn absent(&self, pages: &mut Vec<PageId>) {

@@ -2,15 +2,17 @@
 
 use casework_calendar::Instant;
 use casework_model::Name;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use crate::CaseId;
 
 /// Cases that `lock_parent` ties together share one lock, kept by the topmost of them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Lock {
+    #[n(0)]
     pub(crate) operator: Name,
     /// The cases that the operator has locked, and until when. Never empty.
+    #[n(1)]
     pub(crate) cases: Vec<(CaseId, Instant)>,
 }
 

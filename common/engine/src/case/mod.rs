@@ -1,4 +1,4 @@
-//! A case as it is stored. The fields' order is the stored format.
+//! A case as it is stored.
 
 mod audit;
 mod birth;
@@ -15,8 +15,8 @@ use casework_calendar::{Duration, Instant};
 use casework_model::{Name, is_resolved};
 pub(crate) use data::{Data, Undo};
 pub use lock::Lock;
+use minicbor::{Decode, Encode};
 use parts::*;
-use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::paged::{Paged, Pages, Record, Rows, Table};
@@ -25,96 +25,154 @@ use crate::{Actor, CaseId, HistoryEntry, Id, Json, Lane, Result, Standing, Versi
 pub(crate) const NEW: &str = "New";
 
 /// One case: open it, run a [`turn`](Self::turn), and [`save`](Self::save) it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub struct Case {
-    #[serde(skip)]
+    #[cbor(skip)]
     pub(crate) id: CaseId,
+    #[n(0)]
     pub(crate) origin: Origin,
+    #[n(1)]
     pub(crate) version: Version,
+    #[n(2)]
     pub(crate) revision: u64,
+    #[n(3)]
     pub(crate) status: Name,
     /// Absent until the first stage is entered.
+    #[n(4)]
     pub(crate) stage: Option<Name>,
     /// The primary stage that the present alternate one interrupted.
+    #[n(5)]
     pub(crate) interrupted: Option<Name>,
     /// The statuses that it has left, `New` aside.
+    #[n(6)]
     pub(crate) past_statuses: Vec<Name>,
+    #[n(7)]
     pub(crate) base_urgency: i32,
     /// What its live case, stage and flow SLAs have added.
+    #[n(8)]
     pub(crate) added_urgency: i32,
     /// Milliseconds from its creation to its last turn, and to its last change.
+    #[n(9)]
     pub(crate) age: i64,
+    #[n(10)]
     pub(crate) updated_after: i64,
     /// Absent while it is the creator.
+    #[n(11)]
     pub(crate) updated_by: Option<Actor>,
+    #[n(12)]
     pub(crate) resolved_at: Option<Instant>,
+    #[n(13)]
     pub(crate) result: Json,
+    #[n(14)]
     pub(crate) data: Data,
+    #[n(15)]
     pub(crate) indexed: Vec<(Name, String)>,
+    #[n(16)]
     pub(crate) last_id: u64,
 
+    #[n(17)]
     pub(crate) stage_flows: Vec<Id>,
+    #[n(18)]
     pub(crate) case_sla: Option<Id>,
+    #[n(19)]
     pub(crate) stage_sla: Option<Id>,
+    #[n(20)]
     pub(crate) flows: Table<Id, Flow>,
     /// The branches that have ended in each flow's latest split, in that order.
+    #[n(21)]
     pub(crate) ended: Table<(Id, u64), Ended>,
+    #[n(22)]
     pub(crate) assignments: Table<Id, Assignment>,
+    #[n(23)]
     pub(crate) slas: Table<Id, Sla>,
+    #[n(24)]
     pub(crate) calls: Table<Id, Call>,
+    #[n(25)]
     pub(crate) broken: Table<Id, Broken>,
     /// The waits for each signal and, under the empty name, for the children.
+    #[n(26)]
     pub(crate) listeners: Table<(Name, Id), ()>,
+    #[n(27)]
     pub(crate) signals: Table<(Name, Id), (Json, Actor)>,
     /// Inputs for `on_status` that wait for the call before them.
+    #[n(28)]
     pub(crate) feed: Table<Id, (Name, Json)>,
+    #[n(29)]
     pub(crate) feeding: bool,
+    #[n(30)]
     pub(crate) attachments: Table<Id, Attachment>,
 
+    #[n(31)]
     pub(crate) children: Table<Name, Child>,
+    #[n(32)]
     pub(crate) child_counts: ChildCounts,
+    #[n(33)]
     pub(crate) dependencies: Table<CaseId, Dependency>,
     /// How many dependencies are not satisfied.
+    #[n(34)]
     pub(crate) outstanding: u64,
+    #[n(35)]
     pub(crate) dependency_count: u64,
+    #[n(36)]
     pub(crate) blocked: Option<Blocked>,
     /// The cases that depend on this one and have yet to hear of its resolution.
+    #[n(37)]
     pub(crate) watchers: Table<CaseId, ()>,
+    #[n(38)]
     pub(crate) reporting: Reporting,
+    #[n(39)]
     pub(crate) lock: Option<Lock>,
     /// Tied descendants with work behind this case's lock.
+    #[n(40)]
     pub(crate) parked: Table<CaseId, ()>,
 
+    #[n(41)]
     pub(crate) agenda: Table<Slot, Task>,
     /// When the last letter in the agenda counts as due. Letters keep their order even if senders' clocks differ.
+    #[n(42)]
     pub(crate) last_letter: Option<Instant>,
     /// What did not fit a turn's budget, in order.
+    #[n(43)]
     pub(crate) outgoing: Table<Id, Outgoing>,
+    #[n(44)]
     pub(crate) run: Option<Box<Run>>,
     /// When to look whether its family can be archived, and its `retain` as worked out on resolution.
+    #[n(45)]
     pub(crate) retirement: Option<(Instant, Name)>,
     /// A bit for each of [`Lane::BUILT_IN`] on which the store has a due time for this case.
+    #[n(46)]
     pub(crate) due_lanes: u8,
+    #[n(47)]
     pub(crate) history: History,
+    #[cfg(feature = "next-release")]
+    #[n(48)]
+    pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
-    #[serde(skip)]
+    #[cbor(skip)]
     opened_with: Vec<Vec<u8>>,
 }
 
 /// What never changes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Origin {
+    #[n(0)]
     pub case_type: Name,
+    #[n(1)]
     pub created_at: Instant,
     /// Orders the cases of one millisecond, and tells this case from a purged one of the same id.
+    #[cbor(n(2), with = "minicbor::bytes")]
     pub tie: [u8; 5],
+    #[n(3)]
     pub created_by: Actor,
     /// Identifies the request that created it; absent for a child made by a step.
+    #[cbor(n(4), with = "minicbor::bytes")]
     pub fingerprint: Option<[u8; 8]>,
     /// The ancestors' types, from the parent upwards.
+    #[n(5)]
     pub lineage: Vec<Name>,
     /// How many levels up its lock is kept.
+    #[n(6)]
     pub lock_levels: u32,
 }
 
@@ -161,20 +219,25 @@ impl Case {
 
     /// Opens a case that will not be saved.
     pub fn read(id: CaseId, head: &[u8], pages: &Pages) -> Result<Self> {
-        Ok(Self { id, ..Self::decode(head, pages)? })
+        Ok(Self::load(head, pages)?.named(id))
+    }
+
+    /// A case's id is its address, and is not stored with it.
+    pub fn named(self, id: CaseId) -> Self {
+        Self { id, ..self }
     }
 
     /// Index entries change by difference. A part that was not fetched has not changed, and a turn that changes what
     /// such a part's entries are made of fetches it first.
-    pub fn save(mut self) -> Result<Saved> {
+    pub fn save(mut self) -> Saved {
         let (before, after) = (std::mem::take(&mut self.opened_with), entries::of(&self));
         let missing_from = |all: &[Vec<u8>], other: &[Vec<u8>]| -> Vec<_> {
             all.iter().filter(|entry| other.binary_search(entry).is_err()).cloned().collect()
         };
         let history = self.history.close();
-        let (head, mut rows) = self.encode()?;
+        let (head, mut rows) = self.store();
         rows.extend(history);
-        Ok(Saved { head, rows, unindex: missing_from(&before, &after), index: missing_from(&after, &before) })
+        Saved { head, rows, unindex: missing_from(&before, &after), index: missing_from(&after, &before) }
     }
 
     /// The index entries of the parts at hand: after [`Record::need_all`], all of them.
@@ -291,7 +354,7 @@ impl Case {
 
     /// The events in one of its history's rows, or with `None` the newest.
     pub fn history(&self, row: Option<&[u8]>) -> Result<Vec<HistoryEntry>> {
-        History::read(row.unwrap_or(&self.history.newest), self.origin.created_at)
+        self.history.read(row, self.origin.created_at)
     }
 
     pub(crate) fn is_resolved(&self) -> bool {
@@ -321,18 +384,5 @@ impl Case {
         self.outstanding += 1;
         self.dependency_count += 1;
         Ok(())
-    }
-}
-
-/// Stores a `Vec<u8>` in one piece rather than byte by byte.
-pub(crate) mod as_bytes {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        bytes::Bytes::deserialize(deserializer).map(Vec::from)
     }
 }

@@ -1,152 +1,232 @@
-//! The parts of a stored case. New fields and variants go at the end, with a new format.
+//! The parts of a stored case.
 
 use casework_calendar::Instant;
 use casework_model::{FlowRef, Name, Segment};
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 pub(crate) use super::work::*;
 use crate::mail::{Caller, Terms};
 use crate::{Actor, CaseId, Id, Json, OperationItem};
 
 /// A step of a version.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Encode, Decode)]
 pub(crate) struct Place {
+    #[n(0)]
     pub flow: FlowRef,
+    #[n(1)]
     pub step: u32,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Flow {
     /// Absent until a stage's flow has been entered, as an expression may name it.
+    #[n(0)]
     pub place: Option<Place>,
+    #[n(1)]
     pub owner: Owner,
+    #[n(2)]
     pub state: FlowState,
+    #[n(3)]
     pub locals: Locals,
+    #[n(4)]
     pub sla: Option<Id>,
     /// How many flows it is nested in.
+    #[n(5)]
     pub depth: u32,
 }
 
 /// A flow's own variables.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub(crate) struct Locals {
+    #[n(0)]
     pub item: FlowItem,
+    #[n(1)]
     pub key: Json,
+    #[n(2)]
     pub params: Json,
+    #[n(3)]
     pub action: Name,
+    #[n(4)]
     pub actor: Option<Actor>,
     /// The last person who acted in the flow.
+    #[n(5)]
     pub person: Option<Name>,
+    #[n(6)]
     pub error: Json,
     /// In escalation steps, the variable `sla`.
+    #[n(7)]
     pub escalation: Json,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum FlowItem {
     #[default]
+    #[n(0)]
     None,
     /// A page of the data. `was` is what a for-each found there, for reading if the list has since shrunk.
-    Page { at: Vec<Segment>, was: Json },
+    #[n(1)]
+    Page {
+        #[n(0)]
+        at: Vec<Segment>,
+        #[n(1)]
+        was: Json,
+    },
     /// A value that is not part of the data, such as an element of a parameter.
-    Loose(Json),
+    #[n(2)]
+    Loose(#[n(0)] Json),
 }
 
 /// Who hears when a flow ends.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Owner {
     /// The position among the stage's flows.
-    Stage(u32),
-    Caller(Id),
+    #[n(0)]
+    Stage(#[n(0)] u32),
+    #[n(1)]
+    Caller(#[n(0)] Id),
     /// The flow that split.
-    Split(Id),
+    #[n(2)]
+    Split(#[n(0)] Id),
+    #[n(3)]
     SpinOff,
     /// A flow of another case.
-    Remote(Caller),
+    #[n(4)]
+    Remote(#[n(0)] Caller),
     /// The SLA whose `do` steps these are.
-    Escalation(Id),
+    #[n(5)]
+    Escalation(#[n(0)] Id),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum FlowState {
     /// A stage's flow whose `when` is yet to be tested, or a branch that has not had its turn.
+    #[n(0)]
     Unstarted,
+    #[n(1)]
     Ready,
-    Assigned(Id),
-    Calling(Id),
-    InSubflow(Id),
+    #[n(2)]
+    Assigned(#[n(0)] Id),
+    #[n(3)]
+    Calling(#[n(0)] Id),
+    #[n(4)]
+    InSubflow(#[n(0)] Id),
+    #[n(5)]
     InOtherCase {
+        #[n(0)]
         case: CaseId,
+        #[n(1)]
         activation: Id,
     },
-    Split(Box<Split>),
+    #[n(6)]
+    Split(#[n(0)] Box<Split>),
     /// Its dependencies are provisional.
+    #[n(7)]
     Checking,
-    Broken(Id),
+    #[n(8)]
+    Broken(#[n(0)] Id),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Split {
     /// The branches are the flows numbered from this one.
+    #[n(0)]
     pub first: Id,
+    #[n(1)]
     pub total: u64,
+    #[n(2)]
     pub started: u64,
+    #[n(3)]
     pub ended: u64,
     /// For a `count` join: how many are still needed, and with which status.
+    #[n(4)]
     pub missing: u64,
+    #[n(5)]
     pub status: Option<Name>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Ended {
+    #[n(0)]
     pub key: Json,
+    #[n(1)]
     pub status: Name,
+    #[n(2)]
     pub result: Json,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Assignment {
+    #[n(0)]
     pub flow: Id,
+    #[n(1)]
     pub place: Place,
+    #[n(2)]
     pub awaits: Awaits,
+    #[n(3)]
     pub key: Json,
+    #[n(4)]
     pub workbasket: Option<Name>,
+    #[n(5)]
     pub operator: Option<Name>,
+    #[n(6)]
     pub instructions: Option<String>,
+    #[n(7)]
     pub view: Json,
     /// Absent unless an expression gives some of its actions.
+    #[n(8)]
     pub offered: Option<Box<Offered>>,
+    #[n(9)]
     pub sla: Option<Id>,
+    #[n(10)]
     pub added_urgency: i32,
     /// Milliseconds from the case's creation.
+    #[n(11)]
     pub opened_after: i64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub(crate) struct Offered {
+    #[n(0)]
     pub primary: Vec<Name>,
+    #[n(1)]
     pub local: Vec<Name>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Awaits {
+    #[n(0)]
     Person {
+        #[n(0)]
         screen: u32,
     },
+    #[n(1)]
     Timer {
+        #[n(0)]
         at: Instant,
+        #[n(1)]
         business: Option<Box<(Name, Basis)>>,
     },
-    Until(Instant),
+    #[n(2)]
+    Until(#[n(0)] Instant),
+    #[n(3)]
     Children,
     /// Only the family's dependency index can tell whether it is over on entry, which would not count as waiting. So it
     /// keeps the [`Run::entries`] that led to it.
+    #[n(4)]
     Cases {
+        #[n(0)]
         terms: Box<Terms>,
+        #[n(1)]
         broken: Option<Id>,
+        #[n(2)]
         entries: Vec<((Id, u32), u32)>,
     },
-    Signal(Name),
+    #[n(5)]
+    Signal(#[n(0)] Name),
 }
 
 impl Awaits {
@@ -181,67 +261,100 @@ impl Assignment {
 }
 
 /// How a time was worked out on a calendar, so that it can be worked out again when the calendar has changed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Basis {
     /// `None`: the start of the SLA.
+    #[n(0)]
     pub from: Option<Instant>,
+    #[n(1)]
     pub duration: Name,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Sla {
+    #[n(0)]
     pub name: Name,
+    #[n(1)]
     pub owner: SlaOwner,
+    #[n(2)]
     pub calendar: Option<Name>,
     /// When its owner started.
+    #[n(3)]
     pub began: Instant,
+    #[n(4)]
     pub start: Milestone,
+    #[n(5)]
     pub goal: Option<Milestone>,
+    #[n(6)]
     pub deadline: Option<Milestone>,
+    #[n(7)]
     pub repeats: Option<Repeats>,
+    #[n(8)]
     pub added_urgency: i32,
+    #[n(9)]
     pub paused_at: Option<Instant>,
     /// The time under which it stands in the agenda.
+    #[n(10)]
     pub booked: Option<Instant>,
     /// Its escalation flows that have not ended.
+    #[n(11)]
     pub escalations: Vec<Id>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum SlaOwner {
+    #[n(0)]
     Case,
+    #[n(1)]
     Stage,
-    Flow(Id),
-    Assignment(Id),
+    #[n(2)]
+    Flow(#[n(0)] Id),
+    #[n(3)]
+    Assignment(#[n(0)] Id),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Milestone {
+    #[n(0)]
     pub at: Instant,
+    #[n(1)]
     pub basis: Option<Basis>,
+    #[n(2)]
     pub fired: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Repeats {
+    #[n(0)]
     pub every: Name,
+    #[n(1)]
     pub times: Option<u32>,
+    #[n(2)]
     pub fired: u32,
     /// The repeat from which the later ones count, and its time: at first number 0, the deadline.
+    #[n(3)]
     pub anchor: (u32, Instant),
     /// Absent before the deadline and after the last.
+    #[n(4)]
     pub next: Option<Instant>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Call {
+    #[n(0)]
     pub action: Name,
+    #[n(1)]
     pub step: Name,
+    #[n(2)]
     pub input: Json,
+    #[n(3)]
     pub purpose: Purpose,
     /// The call that it repeats, or itself: the source of its idempotency key.
+    #[n(4)]
     pub original: Id,
     /// The operation that waits to hear how this retry goes.
+    #[n(5)]
     pub retry: Option<OperationItem>,
 }
 
@@ -251,90 +364,130 @@ impl Call {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Purpose {
     /// This flow waits for it.
-    Flow(Id),
+    #[n(0)]
+    Flow(#[n(0)] Id),
     /// Nothing waits for it, and the reply goes to this place in the data.
-    Detached(Option<Vec<Segment>>),
+    #[n(1)]
+    Detached(#[n(0)] Option<Vec<Segment>>),
+    #[n(2)]
     StatusFeed,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Broken {
+    #[n(0)]
     pub cause: Cause,
+    #[n(1)]
     pub step: Name,
+    #[n(2)]
     pub error: String,
+    #[n(3)]
     pub queue: Name,
+    #[n(4)]
     pub attempts: u32,
+    #[n(5)]
     pub at: Instant,
 }
 
 /// What a retry does again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Cause {
-    Step(Id),
-    Call(Box<Call>),
-    Stage(Progress),
+    #[n(0)]
+    Step(#[n(0)] Id),
+    #[n(1)]
+    Call(#[n(0)] Box<Call>),
+    #[n(2)]
+    Stage(#[n(0)] Progress),
     /// A case's or a stage's SLA that could not start.
-    Sla(SlaOwner),
+    #[n(3)]
+    Sla(#[n(0)] SlaOwner),
     /// A `cases` wait that cannot end.
-    Wait(Id),
-    Dependency(CaseId),
+    #[n(4)]
+    Wait(#[n(0)] Id),
+    #[n(5)]
+    Dependency(#[n(0)] CaseId),
 }
 
 /// A move between stages that no step asked for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Progress {
     /// Do what the stage's `then` says.
+    #[n(0)]
     Then,
     /// Enter the first primary stage that is not skipped: after this one, or of all.
-    After(Option<Name>),
-    Enter(Name),
+    #[n(1)]
+    After(#[n(0)] Option<Name>),
+    #[n(2)]
+    Enter(#[n(0)] Name),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Attachment {
+    #[n(0)]
     pub name: String,
+    #[n(1)]
     pub url: String,
+    #[n(2)]
     pub at: Instant,
+    #[n(3)]
     pub by: Actor,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Child {
     /// Its place in the order of creation.
+    #[n(0)]
     pub number: u64,
+    #[n(1)]
     pub case_type: Name,
     /// Its status and result, while it is resolved.
+    #[n(2)]
     pub resolution: Option<(Name, Json)>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Encode, Decode)]
 pub(crate) struct ChildCounts {
+    #[n(0)]
     pub total: u64,
+    #[n(1)]
     pub open: u64,
     /// Every number up to this one is in use as a key.
+    #[n(2)]
     pub numbered: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Dependency {
+    #[n(0)]
     pub order: Id,
+    #[n(1)]
     pub needs: Option<Name>,
+    #[n(2)]
     pub state: DependencyState,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum DependencyState {
     /// Named at creation, with the status that it was known to be resolved with. The start takes it from there.
-    Unwatched(Option<Name>),
+    #[n(0)]
+    Unwatched(#[n(0)] Option<Name>),
     /// Visible to other cases' searches for a cycle, but not yet through its own.
+    #[n(1)]
     Provisional,
+    #[n(2)]
     Waiting,
+    #[n(3)]
     Satisfied,
     /// With the broken item that says so, if no ticket was caught.
-    Failed(Option<Id>),
+    #[n(4)]
+    Failed(#[n(0)] Option<Id>),
 }
 
 impl Dependency {
@@ -348,19 +501,25 @@ impl Dependency {
 }
 
 /// What the case goes back to when its last dependency is satisfied.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Blocked {
+    #[n(0)]
     pub status: Name,
+    #[n(1)]
     pub then: Progress,
 }
 
 /// A case's standing with its family's dependency index.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Reporting {
     /// No wait looks at its type, or it is alone in its family.
     #[default]
+    #[n(0)]
     Silent,
+    #[n(1)]
     Reports,
     /// Versions are mixed in the family, so every member reports, whatever its type.
+    #[n(2)]
     Enlisted,
 }

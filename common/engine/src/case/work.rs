@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
 use casework_model::Name;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::parts::Progress;
 use crate::{Actor, Birth, CaseId, CaseLetter, Id, Lane, Letter, Requirement};
 
 /// The lanes of a case's own work, as the agenda sorts them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum CaseLane {
+    #[n(0)]
     Sla,
+    #[n(1)]
     FlowDependencies,
+    #[n(2)]
     Inbox,
 }
 
@@ -34,10 +38,13 @@ impl CaseLane {
 }
 
 /// A place in the agenda. A timer or an SLA stands under its own id, so ties go in the order scheduled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub(crate) struct Slot {
+    #[n(0)]
     pub lane: CaseLane,
+    #[n(1)]
     pub at: Instant,
+    #[n(2)]
     pub id: Id,
 }
 
@@ -47,55 +54,79 @@ impl Slot {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Task {
+    #[n(0)]
     Timer,
+    #[n(1)]
     Sla,
-    Letter(Box<CaseLetter>),
+    #[n(2)]
+    Letter(#[n(0)] Box<CaseLetter>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Outgoing {
-    Letter(Letter),
-    Birth(Box<Birth>),
+    #[n(0)]
+    Letter(#[n(0)] Letter),
+    #[n(1)]
+    Birth(#[n(0)] Box<Birth>),
 }
 
 /// The consequences of one input, which are seen through before the next, over several turns if need be.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Run {
+    #[n(0)]
     pub actor: Actor,
     /// The last is done first.
+    #[n(1)]
     pub stack: Vec<Work>,
     /// How often each flow has entered each step; under [`Id::MIN`], how often each stage has been entered.
+    #[n(2)]
     pub entries: BTreeMap<(Id, u32), u32>,
     /// Ids above this one were made by this run.
+    #[n(3)]
     pub began_after: Id,
+    #[n(4)]
     pub steps: u64,
     /// Whether the revision is to go up.
+    #[n(5)]
     pub revised: bool,
     /// Edits of the dependencies that wait for a commit to make them visible.
+    #[n(6)]
     pub checks: Vec<Check>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
+#[cbor(flat)]
 pub(crate) enum Work {
     /// Run the flow's next step.
-    Step(Id),
+    #[n(0)]
+    Step(#[n(0)] Id),
     /// Start the next branch of the flow's split, if it is still the one that begins with `first`.
+    #[n(1)]
     Branch {
+        #[n(0)]
         flow: Id,
+        #[n(1)]
         first: Id,
     },
-    Stage(Progress),
+    #[n(2)]
+    Stage(#[n(0)] Progress),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Encode, Decode)]
 pub(crate) struct Check {
     /// The flow whose `depend_on` this is; absent for the verb.
+    #[n(0)]
     pub flow: Option<Id>,
     /// That step's status, which is set only if the step turns out to be able to run.
+    #[n(1)]
     pub status: Option<Name>,
+    #[n(2)]
     pub add: Vec<Requirement>,
+    #[n(3)]
     pub remove: Vec<CaseId>,
 }
 

@@ -9,17 +9,15 @@ mod table;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 pub use table::Table;
 
+use crate::stored::{self, Stored};
 use crate::{Halt, Result};
 
-/// The first byte of every head: the format that it is in.
-const FORMAT: u8 = 1;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct PageId([u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(transparent)]
+pub struct PageId(#[cbor(n(0), with = "minicbor::bytes")] [u8; 16]);
 
 impl PageId {
     pub fn row(self) -> Vec<u8> {
@@ -42,19 +40,19 @@ pub type Rows = Vec<(Vec<u8>, Option<Bytes>)>;
 pub trait Paged {
     /// Takes in those of its pages that are at hand.
     fn unfold(&mut self, pages: &Pages) -> Result<()>;
-    /// Moves what does not belong in the head out to pages. Nothing may follow but serializing.
-    fn fold(&mut self, writer: &mut PageWriter) -> Result<()>;
+    /// Moves what does not belong in the head out to pages. Nothing may follow but encoding.
+    fn fold(&mut self, writer: &mut PageWriter);
     /// Adds the pages that it names but does not hold.
     fn absent(&self, pages: &mut Vec<PageId>);
 }
 
 /// A record, as far as paging goes.
-pub trait Record: Serialize + DeserializeOwned {
+pub trait Record: Stored {
     /// The position of a part goes into its pages' names, so new parts go at the end.
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged>;
 
-    fn decode(head: &[u8], pages: &Pages) -> Result<Self> {
-        let mut record: Self = decode_head(head)?;
+    fn load(head: &[u8], pages: &Pages) -> Result<Self> {
+        let mut record: Self = stored::decode(head)?;
         if !pages.is_empty() {
             record.parts().try_for_each(|part| part.unfold(pages))?;
         }
@@ -62,13 +60,13 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 
     /// The new head and the rows that changed.
-    fn encode(mut self) -> Result<(Bytes, Rows)> {
+    fn store(mut self) -> (Bytes, Rows) {
         let mut writer = PageWriter::default();
         for part in self.parts() {
             writer.part += 1;
-            part.fold(&mut writer)?;
+            part.fold(&mut writer);
         }
-        Ok((encode_head(&self)?, writer.rows()))
+        (stored::encode(&self), writer.rows())
     }
 
     /// Halts until every page of the record is at hand.
@@ -76,22 +74,6 @@ pub trait Record: Serialize + DeserializeOwned {
         let mut absent = Vec::new();
         self.parts().for_each(|part| part.absent(&mut absent));
         need(absent)
-    }
-}
-
-pub fn encode_head(record: &impl Serialize) -> Result<Bytes> {
-    let mut head = Vec::with_capacity(320);
-    head.push(FORMAT);
-    Ok(postcard::to_extend(record, head)?.into())
-}
-
-pub fn decode_head<T: DeserializeOwned>(head: &[u8]) -> Result<T> {
-    match head {
-        [FORMAT, body @ ..] => match postcard::take_from_bytes(body)? {
-            (record, []) => Ok(record),
-            (_, rest) => Err(Halt::Corrupt(format!("expected the record to end, found {} more bytes", rest.len()))),
-        },
-        _ => Err(Halt::Corrupt(format!("expected format {FORMAT}, found {}", head.first().unwrap_or(&0)))),
     }
 }
 
@@ -109,7 +91,8 @@ pub struct PageWriter {
 }
 
 impl PageWriter {
-    pub(crate) fn write(&mut self, content: Bytes) -> PageId {
+    pub(crate) fn write(&mut self, content: &(impl Encode<()> + ?Sized)) -> PageId {
+        let content = stored::encode(content);
         let id = PageId(xxhash_rust::xxh3::xxh3_128_with_seed(&content, self.part).to_be_bytes());
         self.new.insert(id, content);
         id

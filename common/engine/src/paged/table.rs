@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::{Bound, RangeBounds};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use minicbor::data::Type;
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 
 use super::{PageId, PageWriter, Paged, Pages, need};
 use crate::Result;
+use crate::stored::{self, Stored};
 
-/// The most entries or links in a page, or in the head. 100,000 entries are two fetches deep.
-const FAN: usize = 48;
+/// The most bytes of entries or links in the head, and about the most in a page. An entry that is larger has a page to
+/// itself. 100,000 children are two fetches deep.
+const PAGE_BYTES: usize = 2048;
 /// How many pages a walk from the front asks for at once.
 const READ_AHEAD: usize = 16;
 
@@ -30,12 +32,15 @@ struct Tree<K> {
     changed: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct Link<K> {
     /// The lowest key in the page.
+    #[n(0)]
     first: K,
+    #[n(1)]
     page: PageId,
     /// 0 for a page of entries.
+    #[n(2)]
     height: u8,
 }
 
@@ -45,13 +50,6 @@ struct Hole<K> {
     link: Link<K>,
     from: Option<K>,
     until: Option<K>,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Root<Entries, Links> {
-    Empty,
-    Entries(Entries),
-    Links(Links),
 }
 
 impl<K, V> Default for Table<K, V> {
@@ -173,24 +171,39 @@ fn holes<K: Clone>(links: Vec<Link<K>>, from: Option<K>, until: Option<K>) -> Ve
     links.into_iter().zip(froms.zip(untils)).map(|(link, (from, until))| Hole { link, from, until }).collect()
 }
 
-/// Writes items to as few pages as hold them, equally full.
-fn write_pages<K: Clone, T: Serialize>(
-    items: &[T],
+/// Writes entries or links to as few pages as hold them, about equally full.
+fn write_pages<K: Clone, T: Encode<()>>(
+    all: &[T],
     key: impl Fn(&T) -> &K,
     height: u8,
     writer: &mut PageWriter,
-) -> Result<Vec<Link<K>>> {
-    let size = items.len().div_ceil(items.len().div_ceil(FAN).max(1)).max(1);
-    let write = |page: &[T]| {
-        Ok(Link { first: key(&page[0]).clone(), page: writer.write(postcard::to_stdvec(page)?.into()), height })
-    };
-    items.chunks(size).map(write).collect()
+) -> Vec<Link<K>> {
+    let lengths: Vec<_> = all.iter().map(stored::length).collect();
+    let total: usize = lengths.iter().sum();
+    let share = total.div_ceil(total.div_ceil(PAGE_BYTES).max(1));
+    // A page of one link would add a level to the tree without making it narrower.
+    let fewest = if height == 0 { 1 } else { 2 };
+    let (mut links, mut start, mut filled) = (Vec::new(), 0, 0);
+    for end in 1..=all.len() {
+        filled += lengths[end - 1];
+        let is_full = filled >= share || lengths.get(end).is_some_and(|next| *next > PAGE_BYTES);
+        if end == all.len() || (is_full && end - start >= fewest) {
+            links.push(Link { first: key(&all[start]).clone(), page: writer.write(&all[start..end]), height });
+            (start, filled) = (end, 0);
+        }
+    }
+    links
+}
+
+/// It stops measuring as soon as the answer is no.
+fn fits_in_head<T: Encode<()>>(all: impl IntoIterator<Item = T>) -> bool {
+    all.into_iter().try_fold(PAGE_BYTES, |room, one| room.checked_sub(stored::length(&one))).is_some()
 }
 
 impl<K, V> Paged for Table<K, V>
 where
-    K: Ord + Clone + Serialize + DeserializeOwned,
-    V: Serialize + DeserializeOwned,
+    K: Ord + Clone + Stored,
+    V: Stored,
 {
     fn unfold(&mut self, pages: &Pages) -> Result<()> {
         let Some(tree) = &mut self.tree else { return Ok(()) };
@@ -203,23 +216,23 @@ where
             };
             tree.loaded.push(hole.link.page);
             if hole.link.height == 0 {
-                entries.extend(postcard::from_bytes::<Vec<(K, V)>>(content)?);
+                entries.extend(stored::decode::<Vec<(K, V)>>(content)?);
             } else {
-                pending.extend(holes(postcard::from_bytes(content)?, hole.from, hole.until).into_iter().rev());
+                pending.extend(holes(stored::decode(content)?, hole.from, hole.until).into_iter().rev());
             }
         }
         self.entries.append(&mut entries.into_iter().collect());
         Ok(())
     }
 
-    fn fold(&mut self, writer: &mut PageWriter) -> Result<()> {
-        if self.tree.as_ref().map_or(self.entries.len() <= FAN, |tree| !tree.changed) {
-            return Ok(());
+    fn fold(&mut self, writer: &mut PageWriter) {
+        if self.tree.as_ref().map_or_else(|| fits_in_head(&self.entries), |tree| !tree.changed) {
+            return;
         }
         let (holes, loaded) = self.tree.take().map(|tree| (tree.holes, tree.loaded)).unwrap_or_default();
         loaded.into_iter().for_each(|page| writer.discard(page));
-        if holes.is_empty() && self.entries.len() <= FAN {
-            return Ok(());
+        if holes.is_empty() && fits_in_head(&self.entries) {
+            return;
         }
 
         let entries: Vec<_> = self.entries.iter().collect();
@@ -227,19 +240,19 @@ where
         let mut links = Vec::new();
         for hole in holes {
             let (before, after) = rest.split_at(rest.partition_point(|(key, _)| **key < hole.link.first));
-            links.extend(write_pages(before, |(key, _)| *key, 0, writer)?);
+            links.extend(write_pages(before, |(key, _)| *key, 0, writer));
             links.push(hole.link);
             rest = after;
         }
-        links.extend(write_pages(rest, |(key, _)| *key, 0, writer)?);
+        links.extend(write_pages(rest, |(key, _)| *key, 0, writer));
 
         // Holes are whole subtrees of any height. Raising the lowest links, level by level, keeps the tree even.
         let mut level = 0;
-        while links.len() > FAN || links.iter().any(|link| link.height > level) {
+        while (links.len() > 1 && !fits_in_head(&links)) || links.iter().any(|link| link.height > level) {
             let mut raised = Vec::new();
             for run in links.chunk_by(|a, b| a.height == b.height) {
                 if run[0].height == level {
-                    raised.extend(write_pages(run, |link| &link.first, level + 1, writer)?);
+                    raised.extend(write_pages(run, |link| &link.first, level + 1, writer));
                 } else {
                     raised.extend_from_slice(run);
                 }
@@ -248,7 +261,6 @@ where
             level += 1;
         }
         self.tree = Some(Box::new(Tree { root: links, holes: Vec::new(), loaded: Vec::new(), changed: false }));
-        Ok(())
     }
 
     fn absent(&self, pages: &mut Vec<PageId>) {
@@ -256,26 +268,31 @@ where
     }
 }
 
-impl<K: Serialize, V: Serialize> Serialize for Table<K, V> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let root = match &self.tree {
-            Some(tree) => Root::Links(&tree.root),
-            None if self.entries.is_empty() => Root::Empty,
-            None => Root::Entries(&self.entries),
-        };
-        root.serialize(serializer)
+/// In the head a table is a map of its entries, or a list of links to its pages.
+impl<C, K: Ord + Encode<C>, V: Encode<C>> Encode<C> for Table<K, V> {
+    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, cx: &mut C) -> Result<(), encode::Error<W::Error>> {
+        match &self.tree {
+            Some(tree) => tree.root.encode(encoder, cx),
+            None => self.entries.encode(encoder, cx),
+        }
+    }
+
+    fn is_nil(&self) -> bool {
+        self.tree.is_none() && self.entries.is_empty()
     }
 }
 
-impl<'de, K: Ord + Clone + Deserialize<'de>, V: Deserialize<'de>> Deserialize<'de> for Table<K, V> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(match Root::<BTreeMap<K, V>, Vec<Link<K>>>::deserialize(deserializer)? {
-            Root::Empty => Self::default(),
-            Root::Entries(entries) => Self { entries, tree: None },
-            Root::Links(root) => {
-                let tree = Tree { holes: holes(root.clone(), None, None), root, loaded: Vec::new(), changed: false };
-                Self { entries: BTreeMap::new(), tree: Some(Box::new(tree)) }
-            }
-        })
+impl<'b, C, K: Ord + Clone + Decode<'b, C>, V: Decode<'b, C>> Decode<'b, C> for Table<K, V> {
+    fn decode(decoder: &mut Decoder<'b>, cx: &mut C) -> Result<Self, decode::Error> {
+        if decoder.datatype()? == Type::Map {
+            return Ok(Self { entries: decoder.decode_with(cx)?, tree: None });
+        }
+        let root: Vec<Link<K>> = decoder.decode_with(cx)?;
+        let tree = Tree { holes: holes(root.clone(), None, None), root, loaded: Vec::new(), changed: false };
+        Ok(Self { entries: BTreeMap::new(), tree: Some(Box::new(tree)) })
+    }
+
+    fn nil() -> Option<Self> {
+        Some(Self::default())
     }
 }

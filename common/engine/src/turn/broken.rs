@@ -44,7 +44,7 @@ impl Turn<'_> {
                 let Some(broken) = self.case.broken.remove(id)? else {
                     let is_this_retry = |call: &Call| call.retry.as_ref() == Some(item);
                     let is_repeat = self.case.calls.all()?.any(|(_, call)| is_this_retry(call));
-                    return if is_repeat { Ok(()) } else { self.send_letter(item.report(None, self.now)?) };
+                    return if is_repeat { Ok(()) } else { self.send_letter(item.report(None, self.now)) };
                 };
                 let (step, retry) = (broken.step.clone(), matches!(mend, Mend::Retry(_)));
                 let reports_later = retry && matches!(broken.cause, Cause::Call(_));
@@ -62,7 +62,7 @@ impl Turn<'_> {
             Mend::Migrate { from, to } => self.try_input(actor, |turn| turn.migrate(*from, *to))?,
             Mend::Recalculate(calendar) => self.try_input(actor, |turn| turn.recalculate(calendar.as_ref()))?,
         };
-        self.send_letter(item.report(error, self.now)?)
+        self.send_letter(item.report(error, self.now))
     }
 
     /// Applies an input that changes nothing if it is refused, and returns the refusal.

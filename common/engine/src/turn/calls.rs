@@ -48,7 +48,7 @@ impl Turn<'_> {
             input: call.input.clone(),
             idempotency_key: format!("{case}:{tie:x}:{}", call.original),
         };
-        self.send_letter(CallLetter::Make(order).to(case, id, &call.action, self.now)?)?;
+        self.send_letter(CallLetter::Make(order).to(case, id, &call.action, self.now))?;
         self.record(Event::CallStarted { action: call.action.clone(), step: call.step.clone() })?;
         if let Some(flow) = call.flow() {
             self.flow_mut(flow)?.state = FlowState::Calling(id);
@@ -58,7 +58,7 @@ impl Turn<'_> {
 
     pub(super) fn cancel_call(&mut self, id: Id) -> Result<()> {
         let Some(call) = self.case.calls.remove(&id)? else { return Ok(()) };
-        self.send_letter(CallLetter::Cancel.to(&self.case.id, id, &call.action, self.now)?)?;
+        self.send_letter(CallLetter::Cancel.to(&self.case.id, id, &call.action, self.now))?;
         self.report_retry(&call, Some("the call was cancelled with its flow".into()))
     }
 
@@ -95,7 +95,7 @@ impl Turn<'_> {
         if let Some(flow) = waiting
             && let Shape::Call(model::Call { on_error: Some(handler), .. }) = &self.step_of(flow)?.shape
         {
-            self.flow_mut(flow)?.locals.error = Json(json!({"status": status, "body": body, "message": message}));
+            self.flow_mut(flow)?.locals.error = Json(json!({"status": status, "body": body.0, "message": message}));
             return self.move_flow(flow, |_| *handler as u32);
         }
         let cause = Cause::Call(Box::new(Call { retry: None, ..call }));
@@ -130,6 +130,6 @@ impl Turn<'_> {
     }
 
     fn report_retry(&mut self, call: &Call, error: Option<String>) -> Result<()> {
-        call.retry.as_ref().map_or(Ok(()), |item| self.send_letter(item.report(error, self.now)?))
+        call.retry.as_ref().map_or(Ok(()), |item| self.send_letter(item.report(error, self.now)))
     }
 }

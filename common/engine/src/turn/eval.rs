@@ -175,7 +175,7 @@ impl<'t> Eval<'t> {
         let Some(flow) = self.flow else { return Ok(json!([])) };
         let ended = self.turn.case.ended.range((flow, 0)..=(flow, u64::MAX))?;
         Ok(ended
-            .map(|(_, branch)| json!({"key": branch.key, "status": branch.status, "result": branch.result}))
+            .map(|(_, branch)| json!({"key": branch.key.0, "status": branch.status, "result": branch.result.0}))
             .collect())
     }
 }

@@ -33,7 +33,7 @@ impl Flow {
 }
 
 pub(super) fn missing(what: &str, id: Id) -> Halt {
-    Halt::Corrupt(format!("expected {what} {id}, found none"))
+    Halt::Damaged(format!("expected {what} {id}, found none"))
 }
 
 impl<'a> Turn<'a> {

@@ -29,7 +29,7 @@ use casework_model::{App, CaseType, Name};
 use crate::case::parts::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
-use crate::{Actor, Birth, Budget, Case, CaseLetter, Command, Context, Id, Lane, Letter, Lock, Result, Version};
+use crate::{Actor, Birth, Budget, Case, CaseLetter, Context, Id, Instruction, Lane, Letter, Lock, Result, Version};
 
 /// What a turn asks its caller to commit along with the case.
 #[derive(Debug, Default)]
@@ -37,7 +37,7 @@ pub struct Effects {
     pub letters: Vec<Letter>,
     /// Children to create, before any of the letters arrive.
     pub births: Vec<Birth>,
-    /// The children of [`Verb::Adopt`](crate::Verb), in its order, for the caller to fill in and create.
+    /// The children of [`Instruction::Adopt`], in its order, for the caller to fill in and create.
     pub adopted: Vec<Birth>,
     /// When the case is due on each of [`Lane::BUILT_IN`].
     pub due: [Option<Instant>; 4],
@@ -84,7 +84,17 @@ pub(crate) struct Turn<'a> {
 
 impl Case {
     /// Runs one turn. All the mail is consumed: what cannot be applied yet moves into the case.
-    pub fn turn(&mut self, cx: &Context, mail: &[(Instant, CaseLetter)], command: Option<&Command>) -> Result<Effects> {
+    pub fn turn(
+        &mut self,
+        cx: &Context,
+        mail: &[(Instant, CaseLetter)],
+        instruction: Option<&Instruction>,
+    ) -> Result<Effects> {
+        #[cfg(feature = "next-release")]
+        if self.origin.case_type == "Next" {
+            *self.turns_of_next_release.get_or_insert_default() += 1;
+            self.base_urgency = self.turns_of_next_release.unwrap_or_default() as i32;
+        }
         let mut turn = Turn::begin(self, cx)?;
         let lock = turn.lock.clone();
         turn.send_backlog()?;
@@ -98,8 +108,8 @@ impl Case {
             }
             turn.work()?;
         }
-        if let Some(command) = command {
-            turn.command(command)?;
+        if let Some(instruction) = instruction {
+            turn.instruct(instruction)?;
         }
         turn.apply_due()?;
         turn.finish(lock)
@@ -207,7 +217,8 @@ impl<'a> Turn<'a> {
 
     fn record(&mut self, event: Event) -> Result<()> {
         self.touch();
-        self.case.history.record(self.case.age, &self.run.actor, &event)
+        self.case.history.record(self.case.age, &self.run.actor, &event);
+        Ok(())
     }
 
     fn touch(&mut self) {

@@ -6,7 +6,7 @@ use crate::{CaseId, CaseLetter, Letter, Result};
 
 impl Turn<'_> {
     pub(super) fn tell(&mut self, case: &CaseId, letter: CaseLetter) -> Result<()> {
-        self.send_letter(letter.to(case, self.now)?)
+        self.send_letter(letter.to(case, self.now))
     }
 
     pub(super) fn send_letter(&mut self, letter: Letter) -> Result<()> {

@@ -111,7 +111,7 @@ impl<'a> Turn<'a> {
 
     pub(super) fn sla_definition(&self, sla: &Sla) -> Result<&'a model::Sla> {
         let found = self.app.slas.get(&sla.name);
-        found.ok_or_else(|| Halt::Corrupt(format!("expected the SLA {} in version {}", sla.name, self.case.version)))
+        found.ok_or_else(|| Halt::Damaged(format!("expected the SLA {} in version {}", sla.name, self.case.version)))
     }
 
     /// Takes an SLA out of the case and the agenda, to be changed and [booked](Self::book) again.

@@ -63,6 +63,6 @@ impl Turn<'_> {
     }
 
     pub(super) fn tell_family(&mut self, letter: FamilyLetter) -> Result<()> {
-        self.send_letter(letter.to(&self.case.id, self.now)?)
+        self.send_letter(letter.to(&self.case.id, self.now))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Turn;
 use crate::case::Undo;
 use crate::case::parts::{FlowItem, Locals};
-use crate::entries::indexed_value;
+use crate::entries::{indexed_text, indexed_value};
 use crate::error::{attempt, conflict, invalid};
 use crate::json::check_value;
 use crate::{Id, Result};
@@ -149,7 +149,7 @@ impl Turn<'_> {
         let mut indexed = Vec::new();
         for (name, template) in &self.case_type.index {
             let text = match attempt(self.in_case().value(template))?.as_deref() {
-                Ok(Value::String(text)) => indexed_value(text),
+                Ok(Value::String(text)) => indexed_text(text),
                 Ok(Value::Number(number)) => indexed_value(&number_text(number)),
                 Ok(Value::Bool(flag)) => flag.to_string(),
                 _ => continue,

@@ -2,8 +2,8 @@
 
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Actor, Birth, CallFailure, CaseId, CaseLetter, Command, Id, Json, Mend, NewChild, OperationItem, Requirement,
-    Resolution, Route, Verb, Version,
+    Actor, Address, Birth, CallFailure, CaseId, CaseLetter, Command, Id, Instruction, Json, Mend, NewChild,
+    OperationItem, Requirement, Resolution, Route, Verb, Version,
 };
 use casework_model::{DEPENDENCY_QUEUE, SLA_QUEUE};
 use fastrand::Rng;
@@ -38,9 +38,14 @@ pub fn disturb(world: &mut World, rng: &mut Rng) -> String {
         }
         _ => {
             let actor = Actor::Operator(pick(rng, &["ana", "ana", "ana", "ben"]).into());
-            let command = Command { actor, revision: Some(view.revision), verb: verb(rng, &view) };
-            let text = format!("{case}: {:?}", command.verb);
-            format!("{text}: {:?}", world.command(&case, command))
+            let instruction = match verb(rng, &view) {
+                Some(verb) => Instruction::Command(Command { actor, revision: Some(view.revision), verb }),
+                None => {
+                    Instruction::Adopt(actor, vec![NewChild { case_type: pick(rng, &TYPES[1..]).into(), key: None }])
+                }
+            };
+            let text = format!("{case}: {instruction:?}");
+            format!("{text}: {:?}", world.command(&case, instruction))
         }
     }
 }
@@ -85,7 +90,7 @@ fn mend(world: &mut World, rng: &mut Rng, case: &CaseId, view: &CaseView) -> Str
         _ => Mend::Migrate { from: Version(view.version), to: Version(3 - view.version) },
     };
     let text = format!("{case}: {mend:?}");
-    let item = OperationItem { operation: "all!operation".into(), position: rng.u64(..) };
+    let item = OperationItem { operation: Address::parse("all!operation"), position: rng.u64(..) };
     world.tell(case, CaseLetter::Operate { item, actor: Actor::Operator("admin".into()), mend });
     text
 }
@@ -98,11 +103,12 @@ fn patch(rng: &mut Rng) -> Value {
     }
 }
 
-fn verb(rng: &mut Rng, view: &CaseView) -> Verb {
+/// `None` stands for adopting a child, which is not a verb.
+fn verb(rng: &mut Rng, view: &CaseView) -> Option<Verb> {
     let time = pick(rng, &["2027-01-04T10:30:00Z", "2027-01-09T00:00:00Z"]);
     if let Some(chosen) = rng.choice(&view.assignments).filter(|_| rng.bool()) {
         let assignment = Id(chosen.id.parse().unwrap());
-        return match (rng.u8(..10), chosen.actions.is_empty()) {
+        return Some(match (rng.u8(..10), chosen.actions.is_empty()) {
             (0, _) => Verb::Reassign { assignment, route: Route::Workbasket("w".into()) },
             (1, true) => Verb::RescheduleTimer { assignment, until: time.into() },
             (_, true) => Verb::Continue { assignment },
@@ -111,9 +117,9 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Verb {
                 let action = if draw == 2 { "note" } else { "submit" }.into();
                 Verb::Perform { assignment, action, data: rng.bool().then(|| patch(rng)) }
             }
-        };
+        });
     }
-    match rng.u8(..15) {
+    Some(match rng.u8(..15) {
         0..=8 if view.resolved_at.is_some() => Verb::Reopen { stage: rng.bool().then(|| pick(rng, &STAGES).into()) },
         0 => Verb::Update { data: patch(rng) },
         1..=2 => Verb::SetStatus { status: pick(rng, &STATUSES).into() },
@@ -123,7 +129,7 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Verb {
             cascade: rng.bool().then(|| Resolution::WITHDRAWN.into()),
             cancel_spin_offs: rng.bool(),
         }),
-        6 => Verb::Adopt(vec![NewChild { case_type: pick(rng, &TYPES[1..]).into(), key: None }]),
+        6 => return None,
         7 => Verb::Dependencies {
             add: Vec::from_iter(rng.bool().then(|| requirement(rng))),
             remove: view.dependencies.iter().filter(|_| rng.bool()).map(|dependency| id(&dependency.case)).collect(),
@@ -133,5 +139,5 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Verb {
         11..=12 => Verb::Signal { signal: pick(rng, &SIGNALS).into(), data: rng.bool().then(|| patch(rng)) },
         13 => Verb::Lock,
         _ => Verb::Unlock { force: rng.bool() },
-    }
+    })
 }

@@ -8,20 +8,22 @@ mod stored;
 mod table;
 mod world;
 
-use casework_engine::{Catalog, Version};
+use std::sync::Arc;
+
+use casework_engine::Catalog;
 use casework_model::{Limits, load};
 use serde_json::Value;
 
 /// The applications as versions 1, 2 and so on.
 fn catalog(apps: &[Value]) -> Catalog {
     let mut catalog = Catalog::default();
-    for (version, source) in (1..).zip(apps) {
+    for source in apps {
         let files = [("app.json".to_owned(), format!("{source:#}"))].into();
         // Stored versions may have steps after a `depend_on`, which a deploy refuses.
         let (app, errors) = load(&files, &Limits::default());
         assert!(errors.is_empty(), "{errors}");
         catalog.unpinned = app.unpinned.clone();
-        catalog.versions.insert(Version(version), app.into());
+        catalog.versions.push(Arc::new(Arc::new(app).into()));
     }
     catalog
 }

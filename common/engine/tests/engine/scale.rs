@@ -3,8 +3,8 @@
 use casework_calendar::Instant;
 use casework_engine::paged::Record;
 use casework_engine::{
-    Actor, Birth, Budget, Case, CaseId, CaseLetter, Catalog, Command, Context, Facts, Family, FamilyLetter, Id, Json,
-    Letter, Requirement, Verb, Version, read_mail, view::CaseView,
+    Actor, Birth, Budget, Case, CaseId, CaseLetter, Catalog, Command, Context, Facts, Family, FamilyLetter, Id,
+    Instruction, Json, Letter, Requirement, Verb, Version, read_mail, view::CaseView,
 };
 use casework_model::Limits;
 use serde_json::{Value, json};
@@ -26,8 +26,8 @@ fn id(text: &str) -> CaseId {
     CaseId::parse(text).unwrap()
 }
 
-fn command(verb: Verb) -> Command {
-    Command { actor: Actor::Operator("ana".into()), revision: None, verb }
+fn command(verb: Verb) -> Instruction {
+    Instruction::Command(Command { actor: Actor::Operator("ana".into()), revision: None, verb })
 }
 
 impl Big {
@@ -39,8 +39,9 @@ impl Big {
         birth.data = Json(data);
         birth.depends_on = depends_on.map(|case| (Requirement { case, status: None }, None)).collect();
         let mut case = Case::born(birth, 1, &big.context()).unwrap();
-        big.letters = case.turn(&big.context(), &[], Some(&command(Verb::Start(Vec::new())))).unwrap().letters;
-        let saved = case.save().unwrap();
+        big.letters =
+            case.turn(&big.context(), &[], Some(&Instruction::Start(Actor::Sla, Vec::new()))).unwrap().letters;
+        let saved = case.save();
         big.stored.write(saved.head, saved.rows, Cost::default());
         big
     }
@@ -55,7 +56,7 @@ impl Big {
         let turn = self.stored.run(|head, pages| {
             let mut case = Case::open(id("T"), head, pages)?;
             case.turn(&self.context(), &mail, command.as_ref())?;
-            case.save()
+            Ok(case.save())
         });
         let (saved, cost) = turn.unwrap();
         self.stored.write(saved.head, saved.rows, cost)
@@ -109,11 +110,11 @@ fn one_status_among_ten_thousand_awaited_relatives_touches_a_few_pages_of_the_fa
     let steps =
         json!([{"create_case": {"type": "Part", "for_each": "=data.list"}}, {"wait": {"cases": {"type": "Part"}}}]);
     let big = Big::start(steps, json!({"list": vec![0; 10_000]}), [].into_iter());
-    let mut stored = Stored { head: Family::default().encode().unwrap().0, ..Stored::default() };
+    let mut stored = Stored { head: Family::default().store().0, ..Stored::default() };
     let mut turn = |mail: Vec<(Instant, FamilyLetter)>| {
         let turn = stored.run(|head, pages| {
-            let mut family = Family::decode(head, pages)?;
-            Ok((family.turn(&mail, Instant::default())?.len(), family.encode()?))
+            let mut family = Family::load(head, pages)?;
+            Ok((family.turn(&mail, Instant::default())?.len(), family.store()))
         });
         let ((sent, (head, rows)), cost) = turn.unwrap();
         (sent, stored.write(head, rows, cost))
@@ -122,7 +123,10 @@ fn one_status_among_ten_thousand_awaited_relatives_touches_a_few_pages_of_the_fa
         let (case, statuses) = (id(&format!("T.{number}")), vec!["Resolved".into()]);
         (Instant::default(), FamilyLetter::Member { case, case_type: "Part".into(), statuses, result: Json::default() })
     };
-    turn(read_mail(&Vec::from_iter(big.letters.iter().map(|letter| &letter.body))).unwrap());
+    turn(
+        read_mail(&Vec::from_iter(big.letters.iter().map(|letter| casework_engine::stored::encode(&[&letter.body]))))
+            .unwrap(),
+    );
     assert_eq!(turn((2..=10_000).map(resolved).collect()).0, 0);
     let (sent, cost) = turn(vec![resolved(1)]);
     assert_eq!(sent, 1);

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use casework_engine::Result;
 use casework_engine::paged::{Paged, Record, Table};
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use crate::stored::{Cost, Stored};
 
-#[derive(Default, Serialize, Deserialize)]
-struct Numbers(Table<u32, u32>);
+#[derive(Default, Encode, Decode)]
+struct Numbers(#[n(0)] Table<u32, u32>);
 
 impl Record for Numbers {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
@@ -69,7 +69,7 @@ struct Pair {
 
 impl Pair {
     fn new() -> Self {
-        let head = Numbers::default().encode().unwrap().0;
+        let head = Numbers::default().store().0;
         Self { stored: Stored { head, ..Stored::default() }, map: BTreeMap::new() }
     }
 
@@ -77,9 +77,9 @@ impl Pair {
     fn turn(&mut self, operations: impl IntoIterator<Item = Operation>) -> Cost {
         let operations = Vec::from_iter(operations);
         let turn = self.stored.run(|head, pages| {
-            let mut numbers = Numbers::decode(head, pages)?;
+            let mut numbers = Numbers::load(head, pages)?;
             let answers = operations.iter().map(|it| it.on_table(&mut numbers.0)).collect::<Result<Vec<_>>>()?;
-            Ok((answers, numbers.0.is_empty(), numbers.encode()?))
+            Ok((answers, numbers.0.is_empty(), numbers.store()))
         });
         let ((answers, is_empty, (head, rows)), cost) = turn.unwrap();
         for (operation, answer) in operations.iter().zip(answers) {
@@ -92,7 +92,7 @@ impl Pair {
     /// Compares every entry, and returns how many levels of pages there are.
     fn depth(&self) -> usize {
         let (entries, cost) = self.stored.whole(|head, pages| {
-            Ok(Numbers::decode(head, pages)?.0.all()?.map(|(key, value)| (*key, *value)).collect::<BTreeMap<_, _>>())
+            Ok(Numbers::load(head, pages)?.0.all()?.map(|(key, value)| (*key, *value)).collect::<BTreeMap<_, _>>())
         });
         assert_eq!(entries, self.map);
         cost.fetches

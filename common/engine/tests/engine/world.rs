@@ -10,8 +10,9 @@ use casework_calendar::Instant;
 use casework_engine::paged::Record;
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Actor, Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Command, Context, Effects, Facts,
-    Family, FamilyLetter, Halt, HistoryEntry, Lane, Letter, Need, Rejection, Result, Saved, Standing, Verb, read_mail,
+    Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Context, Effects, Facts, Family,
+    FamilyLetter, Halt, HistoryEntry, Instruction, Lane, Letter, Need, Rejection, Result, Saved, Standing, read_mail,
+    stored,
 };
 use casework_model::Limits;
 
@@ -66,7 +67,7 @@ impl World {
         self.drive(&id, None).unwrap();
     }
 
-    pub fn command(&mut self, id: &CaseId, command: Command) -> Result<(), Rejection> {
+    pub fn command(&mut self, id: &CaseId, command: Instruction) -> Result<(), Rejection> {
         self.drive(id, Some(command))
     }
 
@@ -92,7 +93,7 @@ impl World {
             rows.chain([None]).flat_map(|row| case.history(row).unwrap()).collect()
         };
         let both = self.cases.into_iter().map(|(id, member)| {
-            let (mut twin, saved) = (Stored::default(), member.twin.save().unwrap());
+            let (mut twin, saved) = (Stored::default(), member.twin.save());
             twin.write(saved.head, saved.rows, Cost::default());
             let history = read(&id, &member.stored);
             assert_eq!(format!("{history:?}"), format!("{:?}", read(&id, &twin)));
@@ -119,14 +120,14 @@ impl World {
 
     fn bear(&mut self, birth: Birth) {
         let born = || Case::born(birth.clone(), 0, &self.context(&Facts::default())).unwrap();
-        let (saved, twin, (stored, index, mail)) = (born().save().unwrap(), born(), Default::default());
+        let (saved, twin, (stored, index, mail)) = (born().save(), born(), Default::default());
         let mut member = Member { stored, twin, index, mail, due: [None, Some(self.now), None, None] };
         member.write(saved, Cost::default());
         assert!(self.cases.insert(birth.id, member).is_none(), "a case was created twice");
     }
 
     /// Runs turns until the case has nothing left to do, then delivers all that they sent.
-    fn drive(&mut self, id: &CaseId, mut command: Option<Command>) -> Result<(), Rejection> {
+    fn drive(&mut self, id: &CaseId, mut command: Option<Instruction>) -> Result<(), Rejection> {
         let (mut letters, mut births, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
         // A refused turn is undone whole, so what was due before the command gets a turn of its own.
         while self.has_work(id) || command.is_some() {
@@ -143,7 +144,7 @@ impl World {
             letters.extend(effects.letters);
             births.extend(effects.births.into_iter().chain(effects.adopted));
             if let (Some(lock), Some(root)) = (effects.root_lock, self.cases[id].twin.lock_root()) {
-                let keep = Command { actor: Actor::FlowDependencies, revision: None, verb: Verb::KeepLock(lock) };
+                let keep = Instruction::KeepLock(lock);
                 self.drive(&root, Some(keep)).unwrap();
             }
         }
@@ -152,19 +153,19 @@ impl World {
         outcome
     }
 
-    fn turn(&mut self, id: &CaseId, command: Option<&Command>) -> Result<Effects, Rejection> {
+    fn turn(&mut self, id: &CaseId, command: Option<&Instruction>) -> Result<Effects, Rejection> {
         let mut facts = self.facts(id);
         let ((effects, saved), cost) = loop {
             let member = &self.cases[id];
             let turn = member.stored.run(|head, pages| {
                 let mut case = Case::open(id.clone(), head, pages)?;
-                Ok((case.turn(&self.context(&facts), &member.mail, command)?, case.save()?))
+                Ok((case.turn(&self.context(&facts), &member.mail, command)?, case.save()))
             });
             match turn {
                 Ok(turned) => break turned,
                 Err(Halt::Need(need)) => self.supply(id, need, &mut facts),
                 Err(Halt::Rejected(rejection)) => return Err(rejection),
-                Err(Halt::Corrupt(fault)) => panic!("{id}: {fault}"),
+                Err(fault) => panic!("{id}: {fault}"),
             }
         };
         self.paged_turns += usize::from(cost.pages > 0);
@@ -191,7 +192,7 @@ impl World {
                 let family = self.families.get(&id.top()).map_or(&nobody, |(_, family)| family);
                 facts.counted.insert(inquiry.wait, family.answer(&inquiry).unwrap());
             }
-            Need::Pages(_) => unreachable!("the store supplies pages"),
+            need => unreachable!("{need:?} is supplied elsewhere"),
         }
     }
 
@@ -205,8 +206,8 @@ impl World {
     }
 
     fn deliver(&mut self, letter: Letter) {
-        let (case, part) = letter.to.split_once('!').unwrap_or((&letter.to, ""));
-        let (case, mail) = (CaseId::parse(case).unwrap(), [letter.body]);
+        let (case, part) = (letter.to.owner(), letter.to.kind().0);
+        let (case, mail) = (case.unwrap(), [stored::encode(&[&letter.body])]);
         match (part, &letter.lane) {
             ("", _) => self.cases.get_mut(&case).expect("an addressee").mail.extend(read_mail(&mail).unwrap()),
             ("index", _) => self.turn_family(case, &read_mail(&mail).unwrap()),
@@ -221,11 +222,11 @@ impl World {
     }
 
     fn turn_family(&mut self, top: CaseId, mail: &[(Instant, FamilyLetter)]) {
-        let fresh = || (Stored { head: Family::default().encode().unwrap().0, ..Stored::default() }, Family::default());
+        let fresh = || (Stored { head: Family::default().store().0, ..Stored::default() }, Family::default());
         let (stored, twin) = self.families.entry(top).or_insert_with(fresh);
         let turn = stored.run(|head, pages| {
-            let mut family = Family::decode(head, pages)?;
-            Ok((family.turn(mail, self.now)?, family.encode()?))
+            let mut family = Family::load(head, pages)?;
+            Ok((family.turn(mail, self.now)?, family.store()))
         });
         let ((letters, (head, rows)), cost) = turn.unwrap();
         stored.write(head, rows, cost);

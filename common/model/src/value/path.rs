@@ -1,30 +1,33 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
 
 use super::{ExprError, clipped};
 
 const MAX_SEGMENTS: usize = 64;
 
 /// A place that a step can write to, such as `data.lines[0].total`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Path {
     pub root: Root,
     pub segments: Vec<Segment>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Root {
     Data,
     Item,
     Params,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[cbor(flat)]
 pub enum Segment {
-    Key(crate::Name),
-    Index(u32),
+    #[n(0)]
+    Key(#[n(0)] crate::Name),
+    #[n(1)]
+    Index(#[n(0)] u32),
 }
 
 impl Root {

@@ -1,81 +1,88 @@
 //! The fleet's configuration: what is deployed, set, paused and held.
 //!
-//! It is one record. Each change raises its epoch and then every partition's, and each lease and claim returns its
+//! It is one record. Each change raises its epoch and then every partition's, and each lease and dispatch returns its
 //! partition's epoch, so no process acts on a configuration older than one whose change has been acknowledged.
 
-mod deploy;
+mod record;
 mod snapshot;
+pub(crate) mod versions;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use casework_calendar::Instant;
-use casework_engine::{Json, unknown};
-use casework_model::{Name, Rate};
-use casework_store::{Epoch, Read};
-pub use deploy::Deployed;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use casework_engine::paged::Rows;
+use casework_engine::{Address, Halt, Letter, Version};
+use casework_model::{App, Files, Limits};
+use casework_store::Epoch;
+use parking_lot::Mutex;
+pub(crate) use record::{Config, address};
 pub use snapshot::{Pace, Snapshot};
 use tokio::sync::watch;
 
-use crate::address::CONFIG;
-use crate::write::Batch;
-use crate::{Result, Service, Shared};
+use crate::error::{Error, Result, not_found};
+use crate::storage::{Batch, Changes, Due, Record, Storage};
 
-/// The stored record. Each version's files are one of its rows.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Config {
-    pub epoch: Epoch,
-    /// When each version was deployed, and a hash of its files.
-    pub versions: Vec<(Instant, [u8; 16])>,
-    /// Settings and rates that were changed since the deploy that last changed them.
-    pub settings: BTreeMap<Name, Json>,
-    pub rates: BTreeMap<Name, Option<Rate>>,
-    pub paused: BTreeSet<Name>,
-    /// The actions whose breaker is open, and since when.
-    pub held: BTreeMap<Name, Instant>,
-    /// The time, if the clock is a manual one.
-    pub clock: Option<Instant>,
-    /// Whether any family has gone to the archive, so that a case that is not in the store may be there.
-    pub has_archived: bool,
+/// One process's view of the configuration. Clones share it.
+#[derive(Clone)]
+pub struct Configuration {
+    pub(crate) storage: Storage,
+    shared: Arc<Shared>,
 }
 
-impl Config {
-    fn read(head: Option<&Bytes>) -> Result<Self> {
-        let Some(head) = head else { return Ok(Self::default()) };
-        crate::transfer::check_not_restoring(head)?;
-        Ok(casework_engine::paged::decode_head(head)?)
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Cache {
+struct Shared {
+    limits: Limits,
     current: watch::Sender<Arc<Snapshot>>,
+    /// The head that was last read, so that it is not decoded again while it stays the same.
+    head: Mutex<Option<Bytes>>,
+    /// Taken to compile a version, so that many tasks that need it at once compile it once.
     loading: tokio::sync::Mutex<()>,
 }
 
-impl Shared {
+/// A change to the configuration, which is leased meanwhile.
+pub(crate) struct Edit {
+    pub config: Config,
+    pub before: Arc<Snapshot>,
+    pub rows: Rows,
+    pub letters: Vec<Letter>,
+    batch: Batch,
+}
+
+impl Edit {
+    pub fn now(&self) -> Instant {
+        self.batch.now()
+    }
+}
+
+impl Configuration {
+    pub(crate) fn new(storage: Storage, limits: Limits) -> Self {
+        let (current, head, loading) = Default::default();
+        Self { storage, shared: Arc::new(Shared { limits, current, head, loading }) }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.shared.limits
+    }
+
     /// The configuration as this process last saw it.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.config.current.borrow().clone()
+        self.shared.current.borrow().clone()
     }
 
     /// Tells of each configuration that this process comes to see.
     pub fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {
-        self.config.current.subscribe()
+        self.shared.current.subscribe()
     }
-}
 
-impl Service {
     /// The configuration as it is now.
     pub async fn refresh(&self) -> Result<Arc<Snapshot>> {
-        self.adopt(Config::read(self.config_head().await?.as_ref())?).await
-    }
-
-    pub(crate) async fn config_head(&self) -> Result<Option<Bytes>> {
-        Ok(self.store.read(self.partition_of(&CONFIG), &[Read::Head(CONFIG)]).await?.pop().flatten())
+        let head = self.storage.head(&address()).await?;
+        if *self.shared.head.lock() == head {
+            return Ok(self.snapshot());
+        }
+        let snapshot = self.adopt(Config::of(&Record { head: head.clone(), ..Record::new(address()) })?).await?;
+        *self.shared.head.lock() = head;
+        Ok(snapshot)
     }
 
     /// The configuration, no older than an epoch.
@@ -85,86 +92,108 @@ impl Service {
     }
 
     async fn adopt(&self, config: Config) -> Result<Arc<Snapshot>> {
-        let is_current = |snapshot: &Arc<Snapshot>| snapshot.epoch() >= config.epoch;
+        let is_current = |snapshot: &Arc<Snapshot>| snapshot.config.epoch >= config.epoch;
         if let Some(snapshot) = Some(self.snapshot()).filter(is_current) {
             return Ok(snapshot);
         }
-        let _one_at_a_time = self.config.loading.lock().await;
+        let _one_at_a_time = self.shared.loading.lock().await;
         let known = self.snapshot();
         if is_current(&known) {
             return Ok(known);
         }
-        let mut versions = known.catalog.versions.clone();
-        for number in versions.len()..config.versions.len() {
-            let version = casework_engine::Version(number as u32 + 1);
-            versions.insert(version, self.load_version(version, config.versions[number].1).await?);
+        let mut catalog = casework_engine::Catalog { versions: known.catalog.versions.clone(), ..Default::default() };
+        catalog.versions.resize_with(config.deployed_at.len(), Arc::default);
+        let mut unusable = None;
+        for version in config.defining_versions() {
+            match versions::load(&self.storage, &catalog, version, self.limits()).await {
+                Err(error) if error.is_unreadable() => unusable = Some(error),
+                loaded => loaded?,
+            }
         }
-        let snapshot = Arc::new(Snapshot::new(config, versions));
-        self.config.current.send_replace(snapshot.clone());
+        if let Some(error) = &unusable {
+            tracing::error!(%error, "the application cannot be loaded, so this process runs no case");
+        }
+        let snapshot = Arc::new(Snapshot::new(config, catalog, unusable));
+        self.shared.current.send_replace(snapshot.clone());
         Ok(snapshot)
     }
 
-    /// Changes the configuration, and returns once every partition knows. `change` is given it as it is now.
-    pub(crate) async fn configure<T>(
-        &self,
-        change: impl Fn(&mut Config, &Snapshot, &mut Batch) -> Result<T>,
-    ) -> Result<T> {
+    /// A snapshot in which a version is loaded. Another process may have put a case on a version whose deploy this one
+    /// has not heard of yet.
+    pub(crate) async fn with_version(&self, version: Version) -> Result<Arc<Snapshot>> {
+        let mut snapshot = self.snapshot();
+        if snapshot.catalog.place(version).is_none() {
+            snapshot = self.refresh().await?;
+        }
+        if snapshot.catalog.app(version).is_err() {
+            let _one_at_a_time = self.shared.loading.lock().await;
+            versions::load(&self.storage, &snapshot.catalog, version, self.limits()).await?;
+        }
+        Ok(snapshot)
+    }
+
+    /// A version that is known to have been deployed, compiled.
+    pub async fn app(&self, version: Version) -> Result<Arc<App>> {
+        let snapshot = self.with_version(version).await?;
+        snapshot.catalog.app(version).cloned().map_err(|halt: Halt| halt.into())
+    }
+
+    pub async fn files(&self, version: Version) -> Result<Files> {
+        let source = versions::source(&self.storage, version).await?;
+        Ok(source.ok_or_else(|| not_found("version", &version.to_string()))?.0)
+    }
+
+    /// Puts a batch on the cases' clock, having caught up with the epoch that its lease returned.
+    pub(crate) async fn prepare(&self, mut batch: Batch) -> Result<Batch> {
+        batch.set_now(self.snapshot_since(batch.epoch).await?.now(batch.real));
+        Ok(batch)
+    }
+
+    /// As [`Batch::try_lease`], on the cases' clock.
+    pub(crate) async fn try_lease(&self, addresses: &[Address]) -> Result<Batch> {
+        self.prepare(Batch::try_lease(&self.storage, addresses).await?).await
+    }
+
+    /// As [`Batch::lease`], on the cases' clock.
+    pub(crate) async fn lease(&self, address: &Address) -> Result<Batch> {
+        self.prepare(Batch::lease(&self.storage, address).await?).await
+    }
+
+    /// Changes the configuration, and returns once every partition knows.
+    pub(crate) async fn change<T>(&self, change: impl Fn(&mut Config, &Snapshot) -> Result<T>) -> Result<T> {
         let change = &change;
         let attempt = || async move {
-            let mut batch = self.try_lease(self.partition_of(&CONFIG), vec![CONFIG]).await?;
-            let before = self.adopt(Config::read(batch.head(&CONFIG))?).await?;
-            let mut config = before.config.clone();
-            let result = change(&mut config, &before, &mut batch)?;
-            if config != before.config {
-                config.epoch.0 += 1;
-                // Pausing a queue must work when the store is full. Only a deploy writes rows.
-                batch.frees = batch.put(&CONFIG, &config)?.write.rows.is_empty();
-            }
-            Ok((result, config, batch.land().await?))
+            let mut edit = self.edit().await?;
+            let result = change(&mut edit.config, &edit.before)?;
+            self.commit(edit).await.map(|()| result)
         };
-        let (result, config, landed) = self.patiently(attempt).await?;
-        self.store.announce(config.epoch).await?;
-        landed.forward().await;
-        self.adopt(config).await?;
-        Ok(result)
+        self.storage.patiently(attempt).await
     }
 
-    /// Changes a setting until a deploy changes it.
-    pub async fn set_setting(&self, name: &str, value: &Value) -> Result<()> {
-        casework_engine::check_value(value, self.limits())?;
-        self.configure(|config, before, _| {
-            let settings = &before.catalog.unpinned.settings;
-            if !settings.contains_key(name) {
-                return Err(no_such(unknown("a setting", name, settings.keys().map(String::as_str))));
-            }
-            config.settings.insert(name.into(), Json(value.clone()));
-            Ok(())
-        })
-        .await
+    /// Begins a change, or fails with [`Error::Contended`].
+    pub(crate) async fn edit(&self) -> Result<Edit> {
+        let mut batch = Batch::try_lease(&self.storage, &[address()]).await?;
+        let before = self.adopt(Config::of(&batch.record(&address()))?).await?;
+        if let Some(newer @ Error::Newer(_)) = &before.unusable {
+            return Err(newer.clone());
+        }
+        batch.set_now(before.now(batch.real));
+        Ok(Edit { config: before.config.clone(), before, rows: Vec::new(), letters: Vec::new(), batch })
     }
 
-    pub async fn set_paused(&self, queue: &str, paused: bool) -> Result<()> {
-        self.configure(|config, before, _| {
-            before.check_queue(queue)?;
-            config.paused.retain(|name| name != queue);
-            config.paused.extend(paused.then(|| queue.into()));
-            Ok(())
-        })
-        .await
+    /// Returns once every partition knows.
+    pub(crate) async fn commit(&self, Edit { mut config, before, rows, letters, mut batch }: Edit) -> Result<()> {
+        if config != before.config {
+            config.epoch += 1;
+            // Pausing a queue must work when the store is full. Only a deploy writes rows.
+            let even_if_full = rows.is_empty();
+            let mut changes = Changes::from(batch.record(&address()).put(&config, Due::UNCHANGED).with_rows(rows));
+            changes.even_if_full = even_if_full;
+            batch.apply(changes.sending(letters));
+        }
+        let committed = batch.commit_unforwarded().await?;
+        self.storage.store().announce(Epoch(config.epoch)).await?;
+        committed.forward().await;
+        self.adopt(config).await.map(drop)
     }
-
-    /// Limits a queue across the fleet, or lifts its limit, until a deploy changes its rate. Jobs that are with the
-    /// broker already are taken back, so that the rate applies to a backlog there too.
-    pub async fn set_rate(&self, queue: &str, rate: Option<Rate>) -> Result<()> {
-        self.configure(|config, before, _| {
-            config.rates.insert(queue.into(), rate);
-            before.check_queue(queue)
-        })
-        .await?;
-        if rate.is_some() { self.recall(queue).await } else { Ok(()) }
-    }
-}
-
-fn no_such(rejection: casework_engine::Rejection) -> crate::Error {
-    casework_engine::Refusal::NotFound.because(rejection).into()
 }

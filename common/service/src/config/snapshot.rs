@@ -1,21 +1,22 @@
 //! The configuration at one epoch, compiled and ready to use.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::{Catalog, Lane, Version, unknown};
+use casework_engine::{Catalog, Lane, Refusal, Version, unknown};
 use casework_model::{App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE, Unpinned};
 use casework_store::{Epoch, RealTime};
 
-use super::{Config, no_such};
-use crate::Result;
+use super::record::Config;
+use crate::error::{Error, Result};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
     pub catalog: Catalog,
     pub(crate) config: Config,
+    /// Why a version that has some of the definitions in force could not be loaded.
+    pub(super) unusable: Option<Error>,
 }
 
 /// Lanes whose jobs are let out no faster than a rate, across the fleet.
@@ -35,28 +36,48 @@ impl Pace {
     }
 }
 
-/// The last definition of each name in any version.
-pub(super) fn merged<'a>(versions: impl Iterator<Item = &'a Arc<App>>) -> Unpinned {
-    let mut all = Unpinned::default();
-    for Unpinned { settings, calendars, actions, queues, schedules } in versions.map(|app| app.unpinned.clone()) {
-        all.settings.extend(settings);
-        all.calendars.extend(calendars);
-        all.actions.extend(actions);
-        all.queues.extend(queues);
-        all.schedules = schedules;
-    }
-    all
-}
-
 impl Snapshot {
-    pub(super) fn new(config: Config, versions: BTreeMap<Version, Arc<App>>) -> Self {
-        let mut unpinned = merged(versions.values());
-        unpinned.settings.extend(config.settings.iter().map(|(name, value)| (name.to_string(), value.0.clone())));
-        Self { catalog: Catalog { versions, unpinned, paused: config.paused.clone() }, config }
+    /// `catalog` has only its versions so far.
+    pub(super) fn new(config: Config, catalog: Catalog, unusable: Option<Error>) -> Self {
+        let mut snapshot = Self { catalog, config, unusable };
+        let (mut unpinned, Config { settings, paused, .. }) = (snapshot.deployed(), &snapshot.config);
+        unpinned.settings.extend(settings.iter().map(|(name, value)| (name.to_string(), value.0.clone())));
+        (snapshot.catalog.unpinned, snapshot.catalog.paused) = (unpinned, paused.clone());
+        snapshot
+    }
+
+    /// The versions that have the last definition of some name, oldest first.
+    pub(crate) fn defining(&self) -> impl DoubleEndedIterator<Item = (Version, &App)> {
+        let loaded = |version| Some((version, &**self.catalog.app(version).ok()?));
+        self.config.defining_versions().into_iter().filter_map(loaded)
+    }
+
+    /// The last definition of each name, as it was deployed.
+    pub(crate) fn deployed(&self) -> Unpinned {
+        let mut all = Unpinned::default();
+        for Unpinned { settings, calendars, actions, queues, schedules } in
+            self.defining().map(|(_, app)| app.unpinned.clone())
+        {
+            all.settings.extend(settings);
+            all.calendars.extend(calendars);
+            all.actions.extend(actions);
+            all.queues.extend(queues);
+            all.schedules = schedules;
+        }
+        all
+    }
+
+    /// Fails if some of the definitions in force are missing. Cases would run wrongly without them, so they wait.
+    pub fn check_usable(&self) -> Result<()> {
+        match &self.unusable {
+            None => Ok(()),
+            Some(newer @ Error::Newer(_)) => Err(newer.clone()),
+            Some(damaged) => Err(Error::Unavailable(format!("{damaged}: deploy the application again"))),
+        }
     }
 
     pub fn epoch(&self) -> Epoch {
-        self.config.epoch
+        Epoch(self.config.epoch)
     }
 
     /// Whether any family has gone to the archive.
@@ -74,8 +95,14 @@ impl Snapshot {
         self.config.clock.unwrap_or(Instant::from_millis(real.millis()))
     }
 
+    /// How many versions have been deployed, which is the number of the latest.
+    pub fn versions(&self) -> u32 {
+        self.config.deployed_at.len() as u32
+    }
+
     pub fn latest(&self) -> Option<(Version, &Arc<App>)> {
-        self.catalog.versions.last_key_value().map(|(version, app)| (*version, app))
+        let version = self.config.latest()?;
+        Some((version, self.catalog.app(version).ok()?))
     }
 
     pub fn lanes(&self) -> Vec<Lane> {
@@ -91,7 +118,11 @@ impl Snapshot {
 
     pub fn check_queue(&self, name: &str) -> Result<()> {
         let names = self.queue_names();
-        if names.contains(&name) { Ok(()) } else { Err(no_such(unknown("a queue", name, names))) }
+        if names.contains(&name) {
+            Ok(())
+        } else {
+            Err(Refusal::NotFound.because(unknown("a queue", name, names)).into())
+        }
     }
 
     /// The definition of the queue that a lane belongs to.

@@ -1,11 +1,14 @@
 //! An action's breaker: counting failures in a row across the fleet, and holding its calls.
 
 use casework_calendar::Instant;
-use casework_engine::Lane;
+use casework_engine::{Address, Kind, Lane};
 use casework_model::Queue;
+use minicbor::{Decode, Encode};
 
-use super::Reply;
-use crate::{Pace, Result, Service, address};
+use crate::config::{Configuration, Pace};
+use crate::error::{Result, unless_damaged};
+use crate::handlers::Reply;
+use crate::storage::{Batch, Changes, Due, Storage};
 
 /// What some replies, in order, do to the count.
 #[derive(Default)]
@@ -24,34 +27,45 @@ impl Streak {
     }
 }
 
-impl Service {
-    /// Lets another probe go at once, as the last one's call had been cancelled and so told nothing.
-    pub(super) async fn refund_probe(&self, lane: &Lane) -> Result<()> {
-        let id = address::own("pace", Pace::name_of_probes(lane));
-        let mut batch = self.lease(&id).await?;
-        batch.record(&id).delete();
-        batch.commit().await
-    }
+/// An action's record.
+#[derive(Default, Encode, Decode)]
+struct Count {
+    #[n(0)]
+    failures: u32,
+}
 
-    pub(super) async fn feed_breaker(&self, lane: &Lane, queue: &Queue, streak: Streak, now: Instant) -> Result<()> {
-        let (Lane::Action(action), Some(breaker)) = (lane, queue.breaker) else { return Ok(()) };
-        let id = &address::own("breaker", action);
-        let mut count = 0;
-        if streak.failures > 0 || (streak.has_success && self.peek::<u32>(id).await?.is_some_and(|count| count > 0)) {
-            let mut batch = self.lease(id).await?;
-            count = batch.get::<u32>(id)?.filter(|_| !streak.has_success).unwrap_or(0).saturating_add(streak.failures);
-            batch.put(id, &count)?;
-            batch.frees = true;
-            batch.commit().await?;
-        }
-        let is_open = self.snapshot().config.held.contains_key(action);
-        if count >= breaker.failures && !is_open {
-            tracing::warn!(%action, failures = count, "the action's calls are held until a probe succeeds");
-            self.configure(|config, _, _| Ok(*config.held.entry(action.clone()).or_insert(now))).await?;
-        } else if count < breaker.failures && is_open && streak.has_success {
-            tracing::info!(%action, "a call succeeded, so the action's calls go on");
-            self.configure(|config, _, _| Ok(config.held.remove(action))).await?;
-        }
-        Ok(())
+/// Lets another probe go at once, as the last one's call had been cancelled and so told nothing.
+pub(super) async fn refund_probe(storage: &Storage, lane: &Lane) -> Result<()> {
+    let address = super::pace::address(&Pace::name_of_probes(lane));
+    let batch = Batch::lease(storage, &address).await?;
+    let deleted = batch.record(&address).delete(Due::UNCHANGED);
+    batch.commit_with(deleted).await
+}
+
+pub(super) async fn feed(
+    config: &Configuration,
+    lane: &Lane,
+    queue: &Queue,
+    streak: Streak,
+    now: Instant,
+) -> Result<()> {
+    let (Lane::Action(action), Some(breaker)) = (lane, queue.breaker) else { return Ok(()) };
+    let (storage, address, mut failures) = (&config.storage, Address::named(Kind("breaker"), action), 0);
+    let is_zero = async || matches!(storage.peek(&address).await, Ok(None | Some(Count { failures: 0 })));
+    if streak.failures > 0 || (streak.has_success && !is_zero().await) {
+        let batch = Batch::lease(storage, &address).await?;
+        let record = batch.record(&address);
+        let before: Count = unless_damaged(record.value())?.filter(|_| !streak.has_success).unwrap_or_default();
+        failures = before.failures.saturating_add(streak.failures);
+        batch.commit_with(Changes::from(record.put(&Count { failures }, Due::UNCHANGED)).even_if_full()).await?;
     }
+    let is_open = config.snapshot().config.held.contains_key(action);
+    if failures >= breaker.failures && !is_open {
+        tracing::warn!(%action, failures, "the action's calls are held until a probe succeeds");
+        config.change(|config, _| Ok(*config.held.entry(action.clone()).or_insert(now))).await?;
+    } else if failures < breaker.failures && is_open && streak.has_success {
+        tracing::info!(%action, "a call succeeded, so the action's calls go on");
+        config.change(|config, _| Ok(config.held.remove(action))).await?;
+    }
+    Ok(())
 }

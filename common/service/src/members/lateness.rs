@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Counts by milliseconds, rounded up to two significant digits so that there are few.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Lateness(BTreeMap<u64, u64>);
+#[derive(Clone, Debug, Default, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Lateness(#[n(0)] BTreeMap<u64, u64>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Encode, Decode, ToSchema)]
 pub struct Percentiles {
+    #[n(0)]
     pub p50: u64,
+    #[n(1)]
     pub p99: u64,
 }
 

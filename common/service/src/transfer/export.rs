@@ -6,61 +6,64 @@
 
 use std::io::Write;
 
+use casework_engine::stored;
 use casework_store::{Dumped, Partition};
 use futures::future::try_join_all;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::file::{ExportSummary, Writer};
-use super::{is_case, is_content};
-use crate::error::invalid;
-use crate::{Result, Service};
+use super::part::{Part, count_cases};
+use crate::config::Configuration;
+use crate::error::{Result, invalid};
+use crate::storage::Storage;
 
-impl Service {
-    /// `None` if the namespace changed meanwhile: what was written is then no export, and has no end mark. `progress`
-    /// is told of each number of cases written.
-    pub async fn export(&self, out: impl Write, mut progress: impl FnMut(u64)) -> Result<Option<ExportSummary>> {
-        if self.refresh().await?.latest().is_none() {
-            return Err(invalid("expected a namespace to export, found one in which nothing is deployed"));
-        }
-        let before = self.commit_counts().await?;
-        let mut writer = Writer::start(out, self.store.partitions())?;
-        let (mut cases, mut digests) = (0, Vec::new());
-        for partition in self.partitions() {
-            let write = |items: &[Dumped]| {
-                let count = items.iter().filter(|item| is_case(item)).count() as u64;
-                cases += count;
-                progress(count);
-                writer.piece(items)
-            };
-            digests.push(self.digest(partition, write).await?);
-        }
-        let after = self.commit_counts().await?;
-        for (partition, digest) in self.partitions().zip(digests) {
-            let at = usize::from(partition.0);
-            if before[at] != after[at] && self.digest(partition, |_| Ok(())).await? != digest {
-                return Ok(None);
-            }
-        }
-        writer.finish(cases).map(Some)
+/// `None` if the namespace changed meanwhile: what was written is then no export, and has no end mark. `progress`
+/// is told of each number of cases written.
+pub async fn export(
+    config: &Configuration,
+    out: impl Write,
+    mut progress: impl FnMut(u64),
+) -> Result<Option<ExportSummary>> {
+    if config.refresh().await?.versions() == 0 {
+        return Err(invalid("expected a namespace to export, found one in which nothing is deployed"));
     }
-
-    async fn commit_counts(&self) -> Result<Vec<u64>> {
-        let depths = try_join_all(self.partitions().map(|partition| self.store.depths(partition, &[], None))).await?;
-        Ok(depths.iter().map(|depths| depths.commits).collect())
+    let storage = &config.storage;
+    let before = commit_counts(storage).await?;
+    let mut writer = Writer::start(out, storage.store().partitions())?;
+    let (mut cases, mut digests) = (0, Vec::new());
+    for partition in storage.partitions() {
+        let write = |parts: &[Part]| {
+            let count = count_cases(parts);
+            cases += count;
+            progress(count);
+            writer.piece(parts)
+        };
+        digests.push(digest(storage, partition, write).await?);
     }
-
-    /// Gives `take` each of a partition's items once, and sums them up in a way that ignores their order.
-    async fn digest(&self, partition: Partition, mut take: impl FnMut(&[Dumped]) -> Result<()>) -> Result<u128> {
-        let mut seen = std::collections::HashSet::new();
-        self.sweep(partition, |mut items| {
-            items.retain(|item| is_content(item) && hash(item).is_none_or(|hash| seen.insert(hash)));
-            if items.is_empty() { Ok(()) } else { take(&items) }
-        })
-        .await?;
-        Ok(seen.into_iter().fold(0, u128::wrapping_add))
+    let after = commit_counts(storage).await?;
+    for (partition, first) in storage.partitions().zip(digests) {
+        let at = usize::from(partition.0);
+        if before[at] != after[at] && digest(storage, partition, |_| Ok(())).await? != first {
+            return Ok(None);
+        }
     }
+    writer.finish(cases).map(Some)
 }
 
-fn hash(item: &Dumped) -> Option<u128> {
-    postcard::to_stdvec(item).ok().map(|bytes| xxh3_128(&bytes))
+async fn commit_counts(storage: &Storage) -> Result<Vec<u64>> {
+    let depths =
+        try_join_all(storage.partitions().map(|partition| storage.store().depths(partition, &[], None))).await?;
+    Ok(depths.iter().map(|depths| depths.commits).collect())
+}
+
+/// Gives `take` each part of a partition once, and sums them up in a way that ignores their order.
+async fn digest(storage: &Storage, partition: Partition, mut take: impl FnMut(&[Part]) -> Result<()>) -> Result<u128> {
+    let mut seen = std::collections::HashSet::new();
+    let take_new = |piece: Vec<Dumped>| {
+        let new = piece.into_iter().filter_map(Part::of).filter(|part| seen.insert(xxh3_128(&stored::encode(part))));
+        let parts: Vec<_> = new.collect();
+        if parts.is_empty() { Ok(()) } else { take(&parts) }
+    };
+    storage.sweep(partition, take_new).await?;
+    Ok(seen.into_iter().fold(0, u128::wrapping_add))
 }

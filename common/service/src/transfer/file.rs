@@ -1,20 +1,21 @@
 //! The export file: a header, pieces, and an end mark with a checksum of all before it.
 //!
-//! The header is [`MAGIC`], then as big-endian numbers the file's format (32 bits), the stored format (32) and the
-//! number of partitions (16). A piece is its length (32 bits) and a list of items in postcard. The end mark is a length
-//! of 0, the number of cases (64) and the XXH3 checksum (128).
+//! The header is [`MAGIC`], then as big-endian numbers the format (32 bits), the same again, and the number of
+//! partitions (16). A piece is its length (32 bits) and a list of [`Part`]s in an envelope. The end mark is a length of 0,
+//! the number of cases (64) and the XXH3 checksum (128).
 
 use std::io::{self, Read, Write};
 
-use casework_store::Dumped;
+use casework_engine::{Halt, stored};
+use casework_store::FORMAT;
 use serde::Serialize;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::error::invalid;
-use crate::{Error, Result};
+use super::part::Part;
+use crate::error::{Error, Result, invalid};
+use crate::format1;
 
 const MAGIC: &[u8; 16] = b"casework export\n";
-const FORMAT: u32 = 1;
 
 /// What an export file holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -35,13 +36,13 @@ pub(super) struct Writer<W> {
 impl<W: Write> Writer<W> {
     pub fn start(out: W, partitions: u16) -> Result<Self> {
         let mut writer = Self { out, hash: Xxh3Default::new(), partitions };
-        let formats = [FORMAT, casework_store::FORMAT].map(u32::to_be_bytes);
+        let formats = [FORMAT.to_be_bytes(); 2];
         writer.write(&[MAGIC.as_slice(), formats.as_flattened(), &partitions.to_be_bytes()].concat())?;
         Ok(writer)
     }
 
-    pub fn piece(&mut self, items: &[Dumped]) -> Result<()> {
-        let piece = postcard::to_stdvec(items).map_err(casework_engine::Halt::from)?;
+    pub fn piece(&mut self, parts: &[Part]) -> Result<()> {
+        let piece = stored::encode(parts);
         let length = u32::try_from(piece.len()).map_err(|_| invalid("a piece of the export is larger than 4 GiB"))?;
         self.write(&length.to_be_bytes())?;
         self.write(&piece)
@@ -68,30 +69,30 @@ fn unwritable(error: io::Error) -> Error {
 
 pub(super) struct Reader<R> {
     input: R,
+    pub format: u32,
     hash: Xxh3Default,
     partitions: u16,
 }
 
 impl<R: Read> Reader<R> {
     pub fn open(input: R) -> Result<Self> {
-        let mut reader = Self { input, hash: Xxh3Default::new(), partitions: 0 };
+        let mut reader = Self { input, format: 0, hash: Xxh3Default::new(), partitions: 0 };
         if reader.up_to(MAGIC.len())? != MAGIC {
             return Err(invalid("expected a file that `casework export` wrote, found another kind"));
         }
-        for known in [FORMAT, casework_store::FORMAT] {
-            let found = u32::from_be_bytes(reader.array()?);
-            if found > known {
-                return Err(invalid(format!(
-                    "expected an export in format {known} or older, found the newer format {found}: upgrade casework"
-                )));
-            }
+        reader.format = u32::from_be_bytes(reader.array()?);
+        if u32::from_be_bytes(reader.array()?) != reader.format {
+            return Err(damaged());
+        }
+        if reader.format > FORMAT {
+            return Err(newer());
         }
         reader.partitions = u16::from_be_bytes(reader.array()?);
         Ok(reader)
     }
 
     /// `None` at the end mark.
-    pub fn piece(&mut self) -> Result<Option<Vec<Dumped>>> {
+    pub fn piece(&mut self) -> Result<Option<Vec<Part>>> {
         let length = u32::from_be_bytes(self.array()?) as usize;
         if length == 0 {
             return Ok(None);
@@ -100,7 +101,8 @@ impl<R: Read> Reader<R> {
         if piece.len() < length {
             return Err(cut_short());
         }
-        postcard::from_bytes(&piece).map(Some).map_err(|_| damaged())
+        let piece = if self.format == 1 { format1::piece(&piece).ok_or_else(damaged)? } else { piece.into() };
+        stored::decode(&piece).map(Some).map_err(|halt| if let Halt::Newer = halt { newer() } else { damaged() })
     }
 
     /// Reads what is left, and checks that the file is whole.
@@ -144,6 +146,10 @@ fn cut_short() -> Error {
     invalid("expected an export with its end mark, found one that is cut short")
 }
 
+fn newer() -> Error {
+    invalid("expected an export of this release or an older one, found one of a newer release: upgrade casework")
+}
+
 fn damaged() -> Error {
     invalid("expected an export that matches its checksum, found one that is damaged")
 }
@@ -155,7 +161,7 @@ mod tests {
     fn file() -> Vec<u8> {
         let mut file = Vec::new();
         let mut writer = Writer::start(&mut file, 8).unwrap();
-        writer.piece(&[Dumped::Head { id: "A".into(), value: "head".into() }]).unwrap();
+        writer.piece(&[Part::Head(casework_engine::Address::parse("A"), stored::Blob("head".into()))]).unwrap();
         writer.finish(1).unwrap();
         file
     }
@@ -176,6 +182,7 @@ mod tests {
     fn a_newer_format_asks_for_an_upgrade() {
         let mut newer = file();
         newer[MAGIC.len() + 3] += 1;
+        newer[MAGIC.len() + 7] += 1;
         assert!(ExportSummary::of(newer.as_slice()).unwrap_err().to_string().ends_with("upgrade casework"));
     }
 }

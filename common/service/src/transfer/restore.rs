@@ -1,95 +1,101 @@
 //! Loading an export into an empty namespace, of any number of partitions.
 //!
-//! A mark stands in the configuration's place until all else is loaded. No process can act without reading the
-//! configuration, so none takes half a restore for a whole one, and the same file can be loaded over it again.
+//! Until all else is loaded, the configuration is one that only says so. The same file can be loaded over it again.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use bytes::Bytes;
-use casework_engine::paged::decode_head;
 use casework_store::{Dumped, Epoch, Partition};
 use futures::future::try_join_all;
 
 use super::file::{ExportSummary, Reader};
-use super::{is_case, is_content, record_of};
-use crate::address::CONFIG;
-use crate::config::Config;
-use crate::error::invalid;
-use crate::{Error, Result, Service};
+use super::part::{Part, count_cases};
+use crate::config::{self, Config, Configuration};
+use crate::error::{Result, invalid};
+use crate::format1::Contents;
+use crate::storage::{Batch, Due, Record, Storage};
+use crate::upgrade;
 
-/// The mark is this and the file's checksum. No record starts so, as its first byte is its format.
-const RESTORING: &[u8] = b"\0restoring ";
-
-/// Fails if the configuration's head is the mark of a restore.
-pub(crate) fn check_not_restoring(head: &[u8]) -> Result<()> {
-    if head.starts_with(RESTORING) {
-        let detail = "this namespace is being restored: if `casework restore` was interrupted, run it again";
-        return Err(Error::Unavailable(detail.into()));
+/// Loads the export that `summary` was read from. `progress` is told of each number of cases loaded.
+pub async fn restore(
+    config: &Configuration,
+    summary: ExportSummary,
+    input: impl Read,
+    mut progress: impl FnMut(u64),
+) -> Result<()> {
+    let (storage, address, checksum) = (&config.storage, config::address(), summary.checksum.to_be_bytes());
+    begin(storage, checksum).await?;
+    let (mut reader, mut head) = (Reader::open(input)?, None);
+    while let Some(parts) = reader.piece()? {
+        let (cases, mut by_partition) = (count_cases(&parts), BTreeMap::<Partition, Vec<Dumped>>::new());
+        for part in parts {
+            match (part.record(), part) {
+                (_, Part::Head(record, value)) if record == address => head = Some(value.0),
+                (Some(record), part) => {
+                    by_partition.entry(storage.partition_of(&record)).or_default().push(part.into_dumped())
+                }
+                (None, _) => {}
+            }
+        }
+        if restoring(storage).await? != Some(checksum) {
+            return Err(invalid("another restore has finished this namespace meanwhile"));
+        }
+        try_join_all(by_partition.iter().map(|(partition, piece)| storage.store().load(*partition, piece))).await?;
+        progress(cases);
     }
-    Ok(())
+    let (is_format_1, changed) = (reader.format == 1, || invalid("the file changed while it was being restored"));
+    let mut contents =
+        Contents { head: Some(reader.end()?).filter(|read| *read == summary).and(head), ..Contents::default() };
+    if is_format_1 {
+        upgrade::convert_all(storage).await?;
+        contents.convert(&address);
+    }
+    let value = contents.head.ok_or_else(changed)?;
+    let epoch = Epoch(Config::of(&Record { head: Some(value.clone()), ..Record::new(address.clone()) })?.epoch);
+    storage.store().announce(epoch).await?;
+    storage
+        .store()
+        .load(storage.partition_of(&address), &[Dumped::Head { id: address.as_str().into(), value }])
+        .await?;
+    // Processes that are running have been failing to read the configuration, and need telling again.
+    storage.store().announce(epoch).await?;
+    if is_format_1 { upgrade::note_defining_versions(config).await } else { Ok(()) }
 }
 
-impl Service {
-    /// Loads the export that `summary` was read from. `progress` is told of each number of cases loaded.
-    pub async fn restore(&self, summary: ExportSummary, input: impl Read, mut progress: impl FnMut(u64)) -> Result<()> {
-        let mark = Bytes::from([RESTORING, &summary.checksum.to_be_bytes()].concat());
-        self.begin_restoring(&mark).await?;
-        let (mut reader, mut config) = (Reader::open(input)?, None);
-        while let Some(items) = reader.piece()? {
-            let cases = items.iter().filter(|item| is_case(item)).count() as u64;
-            let mut by_partition = BTreeMap::<Partition, Vec<Dumped>>::new();
-            for item in items {
-                match (record_of(&item), item) {
-                    (_, Dumped::Head { id, value }) if id == CONFIG => config = Some(value),
-                    (Some(record), item) => by_partition.entry(self.partition_of(&record)).or_default().push(item),
-                    (None, _) => {}
-                }
-            }
-            if self.config_head().await?.as_ref() != Some(&mark) {
-                return Err(invalid("another restore has finished this namespace meanwhile"));
-            }
-            try_join_all(by_partition.iter().map(|(partition, items)| self.store.load(*partition, items))).await?;
-            progress(cases);
-        }
-        let whole = Some(reader.end()?).filter(|read| *read == summary).and(config);
-        let value = whole.ok_or_else(|| invalid("the file changed while it was being restored"))?;
-        let epoch = decode_head::<Config>(&value)?.epoch;
-        self.store.announce(epoch).await?;
-        self.store.load(self.partition_of(&CONFIG), &[Dumped::Head { id: CONFIG, value }]).await?;
-        // Processes that are running have been failing to read the configuration, and need telling again.
-        Ok(self.store.announce(epoch).await?)
-    }
+/// The checksum of the file that is being restored, if any is.
+async fn restoring(storage: &Storage) -> Result<Option<[u8; 16]>> {
+    Ok(storage.peek::<Config>(&config::address()).await?.and_then(|config| config.restoring))
+}
 
-    async fn begin_restoring(&self, mark: &Bytes) -> Result<()> {
-        match self.config_head().await? {
-            Some(head) if head == mark => {}
-            Some(head) if head.starts_with(RESTORING) => {
-                return Err(invalid(
-                    "expected an empty namespace, found an unfinished restore of another file: restore that file, or \
-                     use another namespace",
-                ));
-            }
-            _ => {
-                // The lease keeps a deploy from coming between the check and the mark.
-                let mut batch = self.lease(&CONFIG).await?;
-                self.check_empty(batch.head(&CONFIG).is_some()).await?;
-                batch.record(&CONFIG).save(mark.clone(), Vec::new());
-                batch.commit().await?;
-            }
+async fn begin(storage: &Storage, checksum: [u8; 16]) -> Result<()> {
+    match restoring(storage).await? {
+        Some(file) if file == checksum => {}
+        Some(_) => {
+            return Err(invalid(
+                "expected an empty namespace, found an unfinished restore of another file: restore that file, or use \
+                 another namespace",
+            ));
         }
-        // With no epoch yet, a running process would see no reason to read the configuration.
-        Ok(self.store.announce(Epoch(1)).await?)
+        None => {
+            // The lease keeps a deploy from coming between the check and the mark.
+            let batch = Batch::lease(storage, &config::address()).await?;
+            check_empty(storage).await?;
+            let mark = Config { restoring: Some(checksum), ..Config::default() };
+            let marked = batch.record(&config::address()).put(&mark, Due::UNCHANGED);
+            batch.commit_with(marked).await?;
+        }
     }
+    // With no epoch yet, a running process would see no reason to read the configuration.
+    Ok(storage.store().announce(Epoch(1)).await?)
+}
 
-    async fn check_empty(&self, is_configured: bool) -> Result<()> {
-        let in_use = || invalid("expected an empty namespace to restore into, found one that is in use");
-        if is_configured {
-            return Err(in_use());
-        }
-        for partition in self.partitions() {
-            self.sweep(partition, |items| if items.iter().any(is_content) { Err(in_use()) } else { Ok(()) }).await?;
-        }
-        Ok(())
+async fn check_empty(storage: &Storage) -> Result<()> {
+    let check = |piece: Vec<Dumped>| match piece.into_iter().find_map(Part::of) {
+        Some(_) => Err(invalid("expected an empty namespace to restore into, found one that is in use")),
+        None => Ok(()),
+    };
+    for partition in storage.partitions() {
+        storage.sweep(partition, check).await?;
     }
+    Ok(())
 }

@@ -23,6 +23,7 @@ const CACHE_BYTES: usize = 64 << 20;
 /// What one step asks of the file.
 pub(super) enum Edit {
     Update(Partition, Vec<Update>),
+    SetFormat(u32),
     Erase,
 }
 
@@ -31,6 +32,8 @@ type Failure = Box<dyn std::error::Error>;
 pub(super) struct File {
     database: Database,
     partitions: u16,
+    /// As it was found.
+    pub format: u32,
     /// Whether [`META`] is filled in. An erased file is not until its next write, and so can be opened as a new one.
     stamped: bool,
 }
@@ -65,7 +68,7 @@ impl File {
     /// Reads the whole database. `partitions` counts only if it is new.
     pub fn read(database: Database, partitions: u16) -> Result<(Self, Vec<Shard>)> {
         let corrupt = |error: Failure| Error::Corrupt(format!("{NAME} cannot be read: {error}"));
-        let mut file = Self { database, partitions, stamped: false };
+        let mut file = Self { database, partitions, format: FORMAT, stamped: false };
         match file.meta("format").map_err(corrupt)? {
             None => file.write([Edit::Update(Partition(0), Vec::new())]).map_err(Error::Unreachable)?,
             Some(format) if format > FORMAT => {
@@ -73,7 +76,7 @@ impl File {
                     "expected a store of format {FORMAT} or older, found format {format}: upgrade casework"
                 )));
             }
-            Some(_) => file.stamped = true,
+            Some(format) => (file.format, file.stamped) = (format, true),
         }
         let shards = file.shards().map_err(corrupt)?;
         Ok((file, shards))
@@ -107,11 +110,18 @@ impl File {
     fn transact(&mut self, edits: impl IntoIterator<Item = Edit>) -> Result<(), Failure> {
         let transaction = self.database.begin_write()?;
         for edit in edits {
-            let Edit::Update(partition, updates) = edit else {
-                transaction.delete_table(META)?;
-                transaction.delete_table(DATA)?;
-                self.stamped = false;
-                continue;
+            let (partition, updates) = match edit {
+                Edit::Update(partition, updates) => (partition, updates),
+                Edit::SetFormat(format) => {
+                    transaction.open_table(META)?.insert("format", format)?;
+                    continue;
+                }
+                Edit::Erase => {
+                    transaction.delete_table(META)?;
+                    transaction.delete_table(DATA)?;
+                    self.stamped = false;
+                    continue;
+                }
             };
             if !self.stamped {
                 let mut meta = transaction.open_table(META)?;

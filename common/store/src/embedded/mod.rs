@@ -40,7 +40,7 @@ use self::file::{Edit, File};
 use self::shard::Shard;
 use self::writer::Writer;
 use crate::port::*;
-use crate::{Error, Result};
+use crate::{Error, FORMAT, Result};
 
 /// A listener that falls this far behind gets [`Hint::Gap`].
 const HINT_BACKLOG: usize = 1024;
@@ -58,12 +58,13 @@ struct State {
     /// Each partition, and the number of its last edit.
     shards: Vec<(Shard, u64)>,
     writer: Option<Writer>,
+    format: u32,
 }
 
 impl EmbeddedStore {
     /// A store that is lost when it is dropped.
     pub fn in_memory(partitions: u16) -> Self {
-        Self::new((0..partitions).map(|_| Shard::default()).collect(), None)
+        Self::new((0..partitions).map(|_| Shard::default()).collect(), FORMAT, None)
     }
 
     /// A store in memory whose real clock is `start` plus the time that has passed on tokio's. With that clock paused,
@@ -83,15 +84,15 @@ impl EmbeddedStore {
 
     fn over(database: redb::Database, partitions: u16) -> Result<Self> {
         let (file, shards) = File::read(database, partitions)?;
-        Ok(Self::new(shards, Some(Writer::start(file)?)))
+        Ok(Self::new(shards, file.format, Some(Writer::start(file)?)))
     }
 
-    fn new(shards: Vec<Shard>, writer: Option<Writer>) -> Self {
+    fn new(shards: Vec<Shard>, format: u32, writer: Option<Writer>) -> Self {
         Self {
             partitions: shards.len() as u16,
             clock: Clock::System,
             dir: None,
-            state: Mutex::new(State { shards: shards.into_iter().map(|shard| (shard, 0)).collect(), writer }),
+            state: Mutex::new(State { shards: shards.into_iter().map(|shard| (shard, 0)).collect(), writer, format }),
             hints: OnceLock::new(),
         }
     }
@@ -202,6 +203,16 @@ impl Store for EmbeddedStore {
             }
             self.hint(Hint::Epoch(epoch));
             Ok(((), last))
+        })
+        .await
+    }
+
+    async fn raise_format(&self, format: u32) -> Result<u32> {
+        self.locked(|state| {
+            let writer = state.writer.as_mut().filter(|_| format > state.format);
+            let edit = writer.map_or(0, |writer| writer.submit(Edit::SetFormat(format)));
+            state.format = state.format.max(format);
+            Ok((state.format, edit))
         })
         .await
     }

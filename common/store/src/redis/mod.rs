@@ -116,6 +116,10 @@ impl Store for RedisStore {
         hints::publish_epoch(&self.link, &self.keys.channel, epoch).await
     }
 
+    async fn raise_format(&self, format: u32) -> Result<u32> {
+        Ok(namespace::register(&self.link, &self.keys, self.partitions, format).await?.0)
+    }
+
     async fn hints(&self) -> Result<BoxStream<'static, Hint>> {
         hints::subscribe(self.link.clone(), self.keys.channel.clone()).await
     }

@@ -19,15 +19,20 @@ pub(super) async fn open(link: &Link, keys: &Keys, partitions: u16) -> Result<u1
     if partitions == 0 {
         return Err(Error::Refused("expected at least 1 partition, found 0".into()));
     }
-    let mut call = keys.call(&REGISTER, Partition(0), &[], None);
-    call.arg(FORMAT).arg(partitions).replicated();
-    match link.send::<(u32, Option<u16>)>(&call.0).await? {
+    match register(link, keys, partitions, 0).await? {
         (format, _) if format > FORMAT => Err(Error::Refused(format!(
             "expected a namespace in format {FORMAT} or older, found the newer format {format}: upgrade casework"
         ))),
         (_, Some(partitions @ 1..)) => Ok(partitions),
         _ => Err(Error::Corrupt("expected the namespace's number of partitions, found none".into())),
     }
+}
+
+/// Returns the namespace's format, having raised it to `at_least`, and its number of partitions.
+pub(super) async fn register(link: &Link, keys: &Keys, partitions: u16, at_least: u32) -> Result<(u32, Option<u16>)> {
+    let mut call = keys.call(&REGISTER, Partition(0), &[], None);
+    call.arg(FORMAT).arg(partitions).arg(at_least).replicated();
+    link.send(&call.0).await
 }
 
 /// The root goes last, so that a namespace which is half erased still knows its number of partitions.

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use casework_service::Paging;
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{CaseId, HistoryEntry};
+use casework_service::{Paging, queries};
 use serde_json::{Value, json};
 
 use super::{Checker, Violation};
@@ -28,12 +28,13 @@ impl World {
     pub(super) async fn check_cases(&self, ids: &[CaseId]) {
         let (mut all, whole) = (Cases::new(), Paging { limit: Some(10_000), cursor: None });
         for id in ids.iter().map(CaseId::as_str) {
-            match tokio::try_join!(biased; self.service.case(id), self.service.history(id, &whole)) {
+            match tokio::try_join!(biased; queries::case(&self.service.reader, id), queries::history(&self.service.reader, id, &whole))
+            {
                 Ok((view, history)) => drop(all.insert(id.into(), Seen { view, history: history.items })),
                 Err(error) => self.report([Checker::Acknowledged.found(format!("{id} cannot be read: {error}"))]),
             }
         }
-        let now = self.service.snapshot().manual_time().map_or(self.now(), |time| time.millis());
+        let now = self.service.config.snapshot().manual_time().map_or(self.now(), |time| time.millis());
         for case in all.values() {
             let mut audit = Audit { case, all: &all, found: Vec::new() };
             audit.run(now);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use casework_broker::Message;
-use casework_service::Job;
 use casework_service::engine::view::BrokenView;
+use casework_service::jobs::{self, FlightMessage};
 use casework_store::{Change, Commit, Error, Lane, LeaseRequest, Leased, RecordId, Target, Token};
 
 use super::{Checker, Violation};
@@ -24,6 +24,8 @@ pub(crate) struct Protocol {
     through: BTreeMap<(usize, Token), bool>,
     /// The flight that each lease came from.
     flights: BTreeMap<Token, Token>,
+    /// The jobs of each flight, as it was last dispatched.
+    dispatched: BTreeMap<Token, Vec<RecordId>>,
     last_leased: BTreeMap<RecordId, Duration>,
     /// What has been published since the workers went away.
     backlog: Option<BTreeSet<(Lane, RecordId)>>,
@@ -130,18 +132,22 @@ impl World {
         through.extend(commit.leases.iter().filter_map(|token| Some(((process.number, *flights.get(token)?), true))));
     }
 
-    pub(crate) fn witness_ack(&self, process: &Process, job: &Job) {
+    pub(crate) fn witness_ack(&self, process: &Process, job: &FlightMessage) {
         if is_of_turns(&job.lane) && self.state().protocol.through.get(&(process.number, job.flight)) != Some(&true) {
-            self.report([Checker::Ack.found(format!("{process} acknowledged {:?} before their commit", job.records))]);
+            self.report([Checker::Ack.found(format!("{process} acknowledged {} before its commit", job.flight))]);
         }
     }
 
+    pub(crate) fn witness_dispatch(&self, flights: &[casework_store::Flight]) {
+        self.state().protocol.dispatched.extend(flights.iter().map(|flight| (flight.token, flight.ids.clone())));
+    }
+
     pub(crate) fn witness_publish(&self, messages: &[Message]) {
-        for job in messages.iter().filter_map(|message| serde_json::from_slice::<Job>(&message.body).ok()) {
+        for job in messages.iter().filter_map(|message| serde_json::from_slice::<FlightMessage>(&message.body).ok()) {
             if job.probe {
                 self.reach("probe");
             }
-            let mut twice = job.records;
+            let mut twice = self.state().protocol.dispatched.get(&job.flight).cloned().unwrap_or_default();
             match &mut self.state().protocol.backlog {
                 Some(sent) => twice.retain(|id| !sent.insert((job.lane.clone(), id.clone()))),
                 None => continue,
@@ -187,7 +193,7 @@ impl World {
     /// Calls are left out, as they may rightly wait for a slot.
     async fn overdue(&self, calm: i64) -> Option<Violation> {
         let lanes = casework_service::engine::Lane::BUILT_IN;
-        let depths = self.service.depths(&self.service.snapshot(), &lanes).await.ok()?;
+        let depths = jobs::depths(&self.service.config, &self.service.config.snapshot(), &lanes).await.ok()?;
         let dues =
             depths.iter().flat_map(|depths| &depths.lanes).flat_map(|depth| [depth.next_due, depth.oldest_sent_due]);
         let late = self.now() - dues.flatten().min()?.max(calm);

@@ -7,6 +7,7 @@ use casework_broker::Broker;
 use casework_service::engine::entries::Listing;
 use casework_service::engine::paged::{PageId, Pages, Record};
 use casework_service::engine::{Case, CaseId, Lane};
+use casework_service::jobs;
 use casework_store::{Dumped, Entry, RecordId, Store};
 
 use super::{Checker, Violation};
@@ -27,7 +28,7 @@ pub(super) struct Remains {
 impl Remains {
     pub async fn of(world: &World) -> Self {
         let mut remains = Self::default();
-        for partition in world.service.partitions() {
+        for partition in world.service.storage.partitions() {
             let mut cursor = None;
             loop {
                 let (parts, next) = world.store.dump(partition, cursor).await.expect("a sound store");
@@ -83,9 +84,9 @@ impl Remains {
 impl World {
     /// Whether no job is out, and none is to come but schedules and expiry.
     pub(crate) async fn is_quiet(&self) -> bool {
-        let snapshot = self.service.refresh().await.expect("a sound store");
+        let snapshot = self.service.config.refresh().await.expect("a sound store");
         let lanes = Vec::from_iter(snapshot.lanes().into_iter().filter(|lane| *lane != Lane::Chores));
-        let depths = self.service.depths(&snapshot, &lanes).await.expect("a sound store");
+        let depths = jobs::depths(&self.service.config, &snapshot, &lanes).await.expect("a sound store");
         let of_lanes = || depths.iter().flat_map(|depths| &depths.lanes);
         let mut ready = 0;
         for lane in &lanes {

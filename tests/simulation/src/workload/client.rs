@@ -1,7 +1,8 @@
 //! A client that sends each request again, under one idempotency key, until it has an answer.
 
+use casework_service::commands::{self, StoredReply};
 use casework_service::engine::{Refusal, Rejection, Verb};
-use casework_service::{Caller, Error, NewCase, Result, Service, StoredReply};
+use casework_service::{Caller, Error, NewCase, Result, Service};
 
 use super::operator;
 use crate::check::Checker;
@@ -38,7 +39,7 @@ impl World {
                 Some(Ok(_)) if self.chance(|odds| odds.hint / 4.0) => {}
                 Some(Ok(ids)) => return Ok(ids),
                 Some(Err(Error::Rejected(rejection))) if !will_pass(&rejection) => return Err(rejection),
-                Some(Err(error @ Error::Corrupt(_))) => self.report([Checker::Broken.found(error)]),
+                Some(Err(error @ Error::Damaged { .. })) => self.report([Checker::Broken.found(error)]),
                 Some(Err(_)) | None => {}
             }
             self.reach("request repeated");
@@ -49,8 +50,9 @@ impl World {
 
     async fn release_quarantined(&self) {
         if self.reached("quarantined") > 0 && self.below(0..4) == 0 {
-            let filter = casework_service::BrokenFilter { step: Some("(record)".into()), ..Default::default() };
-            let _ = Box::pin(self.service.retry(&operator("ops"), &filter, false)).await;
+            let filter =
+                casework_service::queries::BrokenFilter { step: Some("(record)".into()), ..Default::default() };
+            let _ = Box::pin(commands::retry(&self.service.reader, &operator("ops"), &filter, false)).await;
         }
     }
 
@@ -70,8 +72,10 @@ impl World {
         let cases = &cases;
         let create = |service: Service, caller| async move {
             match cases.as_slice() {
-                [case] => service.create(&caller, case.clone()).await.map(|(view, _)| vec![view.id]),
-                _ => service.create_batch(&caller, cases.clone(), false).await.map(|outcome| outcome.ids),
+                [case] => commands::create(&service.writer, &caller, case.clone()).await.map(|(view, _)| vec![view.id]),
+                _ => commands::create_batch(&service.writer, &caller, cases.clone(), false)
+                    .await
+                    .map(|outcome| outcome.ids),
             }
         };
         let ids = self.insist("client", is_keyed, create).await.expect("a valid request");
@@ -83,7 +87,7 @@ impl World {
     pub async fn command(&self, who: &str, case: &str, verb: Verb) -> Result<(), Rejection> {
         let verb = &verb;
         let command = |service: Service, caller| async move {
-            service.command(&caller, case, None, verb.clone()).await.map(|_| Vec::new())
+            commands::apply(&service.writer, &caller, case, None, verb.clone()).await.map(|_| Vec::new())
         };
         self.insist(who, true, command).await?;
         if let Verb::Attach { name, .. } = verb {
@@ -108,6 +112,6 @@ async fn serve(
         let ids = work.await.map_err(|error| failure = Some(error));
         StoredReply { status: if ids.is_ok() { 200 } else { 400 }, body: ids.unwrap_or_default().join(" ").into() }
     };
-    let reply = service.once(caller, b"", reply).await?;
+    let reply = commands::once(&service.config, caller, b"", reply).await?;
     failure.map_or_else(|| Ok(String::from_utf8_lossy(&reply.body).split_whitespace().map(Into::into).collect()), Err)
 }

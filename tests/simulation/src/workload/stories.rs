@@ -1,7 +1,7 @@
 //! What clients do in a run. Each story leaves cases that are bound to resolve.
 
-use casework_service::NewCase;
 use casework_service::engine::{CaseId, Requirement, Verb};
+use casework_service::{NewCase, commands};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -152,7 +152,10 @@ impl Story<'_> {
         self.world.enter(&mut cases);
         let Some(process) = self.world.pick(&self.world.living(crate::Role::Api)) else { return };
         let (service, caller) = (process.service(), operator("client"));
-        process.dead.run_until_cancelled(Box::pin(service.create_batch(&caller, cases, false))).await;
+        process
+            .dead
+            .run_until_cancelled(Box::pin(commands::create_batch(&service.writer, &caller, cases, false)))
+            .await;
     }
 
     async fn calls(&self) {

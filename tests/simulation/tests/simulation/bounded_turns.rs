@@ -9,11 +9,13 @@ fn a_wide_fan_out_that_is_killed_half_way_creates_each_child_once() {
     on(FLEET, async |world| {
         let crash = world.trap(Fault::Crash, commit_of(Phase::After, "p.1"));
         let api = world.living(Role::Api)[0].service();
-        tokio::spawn(async move { api.create(&operator("client"), parent("p", "Task", &[1000; 2100])).await });
+        tokio::spawn(async move {
+            commands::create(&api.writer, &operator("client"), parent("p", "Task", &[1000; 2100])).await
+        });
         crash.sprung().await;
 
         assert_eq!(case(world, "p").await.children.total, 2100);
-        assert!(world.service.case("p.2100").await.is_err());
+        assert!(queries::case(&world.service.reader, "p.2100").await.is_err());
         resolves(world, "p", seconds(15)).await;
     });
 }
@@ -33,7 +35,8 @@ fn a_record_that_kills_workers_travels_alone_then_breaks_and_is_freed_by_a_retry
         sleep(seconds(60)).await;
         assert_eq!(case(world, "p").await.children.open, 1);
 
-        let started = world.service.retry(&operator("ops"), &Default::default(), false).await.unwrap();
+        let started =
+            commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
         assert_eq!(started.matched, 1);
         resolves(world, "p", seconds(1)).await;
     });
@@ -44,7 +47,7 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
     on(FLEET, async |world| {
         world.create(vec![parent("p", "Task", &[500, 500])]).await;
         let mut homes = Vec::new();
-        for partition in world.service.partitions() {
+        for partition in world.service.storage.partitions() {
             let head = world.store.read(partition, &[Read::Head("p.1".into())]).await.unwrap().remove(0);
             homes.extend(head.map(|head| (partition, head)));
         }
@@ -56,7 +59,7 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
         resolves(world, "p.2", seconds(1)).await;
         assert_eq!(world.reached("quarantined"), 1);
         overwrite(sound).await;
-        world.service.retry(&operator("ops"), &Default::default(), false).await.unwrap();
+        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
         resolves(world, "p", seconds(1)).await;
     });
 }

@@ -22,13 +22,13 @@ fn a_paused_queue_has_nothing_in_flight_once_its_running_calls_end() {
         let hand_back =
             world.trap(Fault::Block, |point| point.phase == Phase::After && matches!(point.step, Step::Lease(_)));
         hand_back.sprung().await;
-        world.service.set_paused("outside", true).await.unwrap();
+        commands::set_paused(&world.service.config, "outside", true).await.unwrap();
         drop(hand_back);
 
         within(seconds(20), "no job in flight", async || jobs(world, "action.slow", |d| d.sent + d.leased).await == 0)
             .await;
         sleep(seconds(60)).await;
-        world.service.set_paused("outside", false).await.unwrap();
+        commands::set_paused(&world.service.config, "outside", false).await.unwrap();
     });
 }
 
@@ -45,12 +45,12 @@ fn a_rate_holds_across_schedulers_and_workers() {
 #[test]
 fn a_new_rate_applies_at_once() {
     on(FLEET, async |world| {
-        world.service.set_rate("guarded", Some("1/h".parse().unwrap())).await.unwrap();
+        commands::set_rate(&world.service.config, "guarded", Some("1/h".parse().unwrap())).await.unwrap();
         world.create(callers("c", "fragile", 2)).await;
         sleep(seconds(5)).await;
         assert_eq!(times(world, "fragile").len(), 1);
 
-        world.service.set_rate("guarded", Some("10/s".parse().unwrap())).await.unwrap();
+        commands::set_rate(&world.service.config, "guarded", Some("10/s".parse().unwrap())).await.unwrap();
         within(seconds(1), "the second call", async || times(world, "fragile").len() == 2).await;
     });
 }
@@ -84,7 +84,7 @@ fn a_call_keeps_its_key_through_a_dead_worker_failures_and_a_bulk_retry() {
         let _crash = world.trap(Fault::Crash, commit_of(Phase::Before, "fail-0!call"));
         world.create(callers("fail", "quick", 1)).await;
         sleep(seconds(60)).await;
-        world.service.retry(&operator("ops"), &Default::default(), false).await.unwrap();
+        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
         resolves(world, "fail-0", seconds(2)).await;
 
         let first: Vec<_> = world.attempts().into_iter().map(|(_, call)| call).take(4).collect();

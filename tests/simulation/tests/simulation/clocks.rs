@@ -1,7 +1,7 @@
 //! Schedules, and what runs on real time while the cases' clock is a manual one.
 
-use casework_service::ClockMove;
 use casework_service::calendar::Instant;
+use casework_service::commands::ClockMove;
 use casework_simulation::workload::application;
 
 use casework_simulation::Trap;
@@ -11,8 +11,8 @@ use crate::support::*;
 
 fn on_a_manual_clock(roles: &[Role], test: impl AsyncFnOnce(&World)) {
     World::run(0, async |world| {
-        world.service.start_manual_clock(Instant::from_millis(world.now())).await.unwrap();
-        world.service.deploy(&application(0)).await.unwrap();
+        commands::start_manual_clock(&world.service.config, Instant::from_millis(world.now())).await.unwrap();
+        commands::deploy(&world.service.config, &application(0)).await.unwrap();
         roles.iter().for_each(|role| drop(world.start(*role)));
         Box::pin(test(world)).await;
         advance(world, "1m").await;
@@ -21,7 +21,7 @@ fn on_a_manual_clock(roles: &[Role], test: impl AsyncFnOnce(&World)) {
 }
 
 async fn advance(world: &World, duration: &str) {
-    world.service.move_clock(&ClockMove::Advance(duration.into()), false).await.unwrap();
+    commands::move_clock(&world.service.config, &ClockMove::Advance(duration.into()), false).await.unwrap();
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_contended_job_comes_back_while_the_manual_clock_stands_still() {
 fn a_schedule_fires_for_a_time_that_passed_between_two_deploys_while_no_worker_ran() {
     on(&[Role::Scheduler], async |world| {
         sleep(seconds(15)).await;
-        world.service.deploy(&application(1)).await.unwrap();
+        commands::deploy(&world.service.config, &application(1)).await.unwrap();
         world.start(Role::Worker);
         resolves(world, "Tick-1", seconds(1)).await;
     });
@@ -81,15 +81,15 @@ fn a_case_does_not_go_back_in_time_with_a_process_that_has_not_heard_of_a_move()
     on_a_manual_clock(&[], async |world| {
         let [ahead, behind, mover] = [(); 3].map(|()| world.start(Role::Api).service());
         let (ana, later) = (operator("ana"), Instant::from_millis(world.now() + 5000));
-        behind.create(&ana, task("t", 9000)).await.unwrap();
+        commands::create(&behind.writer, &ana, task("t", 9000)).await.unwrap();
         let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));
-        tokio::spawn(async move { mover.start_manual_clock(later).await });
+        tokio::spawn(async move { commands::start_manual_clock(&mover.config, later).await });
         announcing.sprung().await;
-        ahead.refresh().await.unwrap();
-        ahead.command(&ana, "t", None, attach("first")).await.unwrap();
-        let case = behind.command(&ana, "t", None, attach("second")).await.unwrap();
+        ahead.config.refresh().await.unwrap();
+        commands::apply(&ahead.writer, &ana, "t", None, attach("first")).await.unwrap();
+        let case = commands::apply(&behind.writer, &ana, "t", None, attach("second")).await.unwrap();
 
-        assert!(behind.snapshot().manual_time() < Some(later));
+        assert!(behind.config.snapshot().manual_time() < Some(later));
         assert_eq!(case.attachments[1].attached_at, later);
         world.start(Role::Scheduler);
         world.start(Role::Worker);
@@ -112,7 +112,7 @@ fn lease_of(id: &'static str) -> impl Fn(&Point) -> bool {
 
 /// With no worker, `late` can only have got to its work in the turn that was blocked.
 async fn assert_started_after_gate(world: &World) {
-    let history = world.service.history("late", &Default::default()).await.unwrap().items;
+    let history = queries::history(&world.service.reader, "late", &Default::default()).await.unwrap().items;
     let work = history.iter().find(|entry| entry.details.get("stage").is_some_and(|stage| stage == "Work"));
     let began = work.expect("a turn that saw the gate resolved").at;
     assert!(began >= case(world, "gate").await.resolved_at.unwrap());

@@ -12,9 +12,9 @@ fn a_full_store_refuses_creation_and_loses_or_breaks_nothing() {
         sleep(seconds(60)).await;
         let api = world.living(Role::Api)[0].service();
 
-        let refusal = api.create(&operator("client"), task("more", 1)).await.unwrap_err();
+        let refusal = commands::create(&api.writer, &operator("client"), task("more", 1)).await.unwrap_err();
         assert!(matches!(refusal, Error::Unavailable(why) if why.contains("maxmemory")));
-        api.set_paused("outside", true).await.unwrap();
+        commands::set_paused(&api.config, "outside", true).await.unwrap();
         assert!((1..2000).contains(&world.reached("refused by a full store")));
         assert_eq!(world.reached("lease expired"), 0);
 

@@ -40,9 +40,11 @@ fn a_batch_that_is_killed_half_way_is_rolled_forward() {
         world.enter(&mut cases);
         let crash = world.trap(Fault::Crash, commit_of(Phase::After, "t"));
         let api = world.living(Role::Api)[0].service();
-        tokio::spawn(async move { api.create_batch(&operator("client"), cases, false).await });
+        tokio::spawn(async move { commands::create_batch(&api.writer, &operator("client"), cases, false).await });
         crash.sprung().await;
-        let count = async || world.service.cases(&Default::default(), &Default::default()).await.unwrap().total;
+        let count = async || {
+            queries::cases(&world.service.reader, &Default::default(), &Default::default()).await.unwrap().total
+        };
         assert!((2..11).contains(&count().await));
 
         // The number that the plan has for its child goes to another meanwhile.
@@ -64,7 +66,10 @@ fn a_first_step_may_depend_on_any_case_that_is_created_with_its_own() {
         world.create(linked.chain([task("t", 100), pair]).collect()).await;
 
         resolves(world, "pair", seconds(1)).await;
-        assert_eq!(world.service.broken(&Default::default(), &Default::default()).await.unwrap().total, 0);
+        assert_eq!(
+            queries::broken(&world.service.reader, &Default::default(), &Default::default()).await.unwrap().total,
+            0
+        );
     });
 }
 
@@ -96,10 +101,10 @@ fn a_case_on_a_version_that_its_partition_has_not_heard_of_is_not_taken_for_dama
     on(FLEET, async |world| {
         let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));
         let deployer = world.start(Role::Api).service();
-        tokio::spawn(async move { deployer.deploy(&application(1)).await });
+        tokio::spawn(async move { commands::deploy(&deployer.config, &application(1)).await });
         announcing.sprung().await;
         for api in world.living(Role::Api) {
-            api.service().refresh().await.unwrap();
+            api.service().config.refresh().await.unwrap();
         }
         world.create(vec![task("t", 50)]).await;
 

@@ -6,6 +6,8 @@ pub use casework_service::NewCase;
 use casework_service::engine::Lane;
 pub use casework_service::engine::Verb;
 use casework_service::engine::view::CaseView;
+use casework_service::jobs;
+pub use casework_service::{commands, queries};
 use casework_simulation::workload::application;
 pub use casework_simulation::workload::{new_case, operator};
 pub use casework_simulation::{Fault, Phase, Point, Role, Step, World, millis, seconds};
@@ -18,7 +20,7 @@ pub const FLEET: &[Role] = &[Role::Api, Role::Scheduler, Role::Worker];
 /// Runs a test on a deployed application, then starts the roles that are missing and runs the checkers.
 pub fn on(roles: &[Role], test: impl AsyncFnOnce(&World)) {
     World::run(0, async |world| {
-        world.service.deploy(&application(0)).await.unwrap();
+        commands::deploy(&world.service.config, &application(0)).await.unwrap();
         roles.iter().for_each(|role| drop(world.start(*role)));
         sleep(millis(100)).await;
         Box::pin(test(world)).await;
@@ -74,7 +76,7 @@ pub fn publish_to(queue: &'static str) -> impl Fn(&Point) -> bool {
 }
 
 pub async fn case(world: &World, id: &str) -> CaseView {
-    world.service.case(id).await.unwrap()
+    queries::case(&world.service.reader, id).await.unwrap()
 }
 
 pub async fn within(limit: Duration, what: &str, is_met: impl AsyncFn() -> bool) {
@@ -87,11 +89,14 @@ pub async fn within(limit: Duration, what: &str, is_met: impl AsyncFn() -> bool)
 }
 
 pub async fn resolves(world: &World, id: &str, limit: Duration) {
-    let is_resolved = async || world.service.case(id).await.is_ok_and(|case| case.resolved_at.is_some());
+    let is_resolved =
+        async || queries::case(&world.service.reader, id).await.is_ok_and(|case| case.resolved_at.is_some());
     within(limit, &format!("{id} to resolve"), is_resolved).await;
 }
 
 pub async fn jobs(world: &World, lane: &str, count: impl Fn(&Depth) -> u64) -> u64 {
-    let depths = world.service.depths(&world.service.snapshot(), &[Lane::named(lane).unwrap()]).await.unwrap();
+    let depths = jobs::depths(&world.service.config, &world.service.config.snapshot(), &[Lane::named(lane).unwrap()])
+        .await
+        .unwrap();
     depths.iter().map(|depths| count(&depths.lanes[0])).sum()
 }

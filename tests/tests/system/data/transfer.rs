@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use casework_service::{commands, members, queries, transfer};
 use casework_tests::Fleet;
 
 use super::*;
@@ -55,9 +56,11 @@ async fn an_interrupted_restore_is_not_taken_for_a_whole_one_and_can_be_run_agai
     let whole = std::fs::read(&file).unwrap();
     let store = std::sync::Arc::new(casework_store::EmbeddedStore::open(target.path(), 4).unwrap());
     let service = casework_service::Service::new(store.clone(), Default::default());
-    let summary = casework_service::ExportSummary::of(whole.as_slice()).unwrap();
-    service.restore(summary, std::io::Read::chain(&whole[..whole.len() - 40], Broken), |_| {}).await.unwrap_err();
-    assert!(service.case("O1").await.unwrap_err().to_string().contains("being restored"));
+    let summary = casework_service::transfer::ExportSummary::of(whole.as_slice()).unwrap();
+    transfer::restore(&service.config, summary, std::io::Read::chain(&whole[..whole.len() - 40], Broken), |_| {})
+        .await
+        .unwrap_err();
+    assert!(queries::case(&service.reader, "O1").await.unwrap_err().to_string().contains("being restored"));
     drop(service);
     casework_tests::until("the store is let go", async || std::sync::Arc::strong_count(&store) == 1).await;
     drop(store);
@@ -86,28 +89,28 @@ async fn an_embedded_store_moves_into_a_running_fleet_and_back() {
 /// Exports a namespace of one task, doing something to it once the task has been written.
 async fn export_while(meddle: impl AsyncFnOnce(&casework_service::Service)) -> bool {
     let service = casework_runtime::Node::in_memory().service;
-    service.deploy(&[("app.yaml".into(), APP.into())].into()).await.unwrap();
+    commands::deploy(&service.config, &[("app.yaml".into(), APP.into())].into()).await.unwrap();
     let task = casework_service::NewCase { case_type: "Task".into(), id: Some("T".into()), ..Default::default() };
-    service.create(&casework_service::Caller::operator("ana").unwrap(), task).await.unwrap();
+    commands::create(&service.writer, &casework_service::Caller::operator("ana").unwrap(), task).await.unwrap();
     let mut meddle = Some(meddle(&service));
     let progress = |cases| {
         if let Some(meddling) = meddle.take_if(|_| cases > 0) {
             tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(meddling));
         }
     };
-    service.export(std::io::sink(), progress).await.unwrap().is_some()
+    transfer::export(&service.config, std::io::sink(), progress).await.unwrap().is_some()
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_export_minds_a_change_but_not_a_heartbeat() {
     let beat = async |service: &casework_service::Service| {
-        let member = service.new_member(Vec::new(), Vec::new(), "host".into()).await.unwrap();
-        service.beat(&member, Default::default()).await.unwrap();
+        let member = members::new_member(&service.storage, Vec::new(), Vec::new(), "host".into()).await.unwrap();
+        members::beat(&service.reader, &member, Default::default()).await.unwrap();
     };
     assert!(export_while(beat).await);
     let lock = async |service: &casework_service::Service| {
         let ana = casework_service::Caller::operator("ana").unwrap();
-        service.command(&ana, "T", None, casework_service::engine::Verb::Lock).await.unwrap();
+        commands::apply(&service.writer, &ana, "T", None, casework_service::engine::Verb::Lock).await.unwrap();
     };
     assert!(!export_while(lock).await);
 }

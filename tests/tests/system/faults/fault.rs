@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use casework_broker::{Broker, Message};
-use casework_service::Job;
 use casework_service::calendar;
+use casework_service::jobs::FlightMessage;
 use casework_store::{Partition, Token};
 use casework_tests::{Process, until};
 use redis::Commands;
@@ -186,14 +186,14 @@ impl Rig<'_> {
         let mut messages = Vec::new();
         for queue in QUEUES {
             // These look like jobs, but no scheduler sent them.
-            let forged = [0, 9999].map(|partition| Job {
+            let forged = [0, 9999].map(|partition| FlightMessage {
                 partition: Partition(partition),
                 lane: queue.into(),
                 flight: Token(7),
                 due: calendar::Instant::now().plus_millis(86_400_000),
                 deferrals: u32::MAX,
                 probe: true,
-                records: vec!["late-0".into(), "!config".into()],
+                jobs: u32::MAX,
             });
             let bodies = junk.iter().cloned().chain(forged.iter().map(|job| serde_json::to_vec(job).unwrap()));
             messages.extend(bodies.map(|body| Message { queue: queue.into(), body: body.into() }));

@@ -9,7 +9,7 @@ use casework_service::calendar::{
     Calendar, CalendarBuilder, Cron, Date, Duration, HolidayFile, Instant, Interval, Zone,
 };
 use casework_service::model::{Expr, Path, Rate, Scope, Var};
-use casework_service::{Caller, Options, Paging, Service};
+use casework_service::{Caller, Options, Paging, Service, commands, jobs, queries};
 use casework_store::{Dumped, EmbeddedStore, Partition, RealTime, Store};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -176,11 +176,11 @@ fn service() -> Service {
 
 /// Runs what is due, other than calls. Returns whether every job was committed.
 async fn work(service: &Service) -> bool {
-    let Ok(snapshot) = service.refresh().await else { return false };
+    let Ok(snapshot) = service.config.refresh().await else { return false };
     let lanes = casework_service::engine::Lane::BUILT_IN;
     let mut is_done = true;
-    for job in service.dispatch_due(&snapshot, PARTITION, &lanes).await.unwrap().jobs {
-        is_done &= service.run(&job).await.is_ok();
+    for job in jobs::dispatch_due(&service.config, &snapshot, PARTITION, &lanes).await.unwrap().messages {
+        is_done &= service.runner.run(&job).await.is_ok();
     }
     is_done
 }
@@ -189,21 +189,21 @@ async fn work(service: &Service) -> bool {
 async fn namespace_at_work() -> Vec<Dumped> {
     let service = service();
     let app = include_str!("app.yaml").replace("MOCK", "{env: NOWHERE}");
-    service.deploy(&[("app.yaml".to_owned(), app)].into()).await.unwrap();
+    commands::deploy(&service.config, &[("app.yaml".to_owned(), app)].into()).await.unwrap();
     let mut dependant = task("dependant", 0);
     dependant["depends_on"] = json!(["top", "late"]);
     let late = json!({"type": "Late", "id": "late", "data": {"done": 0, "wait": 3000, "log": []}});
     let cases = json!([parent("top", &[1, 1, 3000]), late, dependant, caller(Some("caller"), "echo", json!(0))]);
     let cases = serde_json::from_value(cases).unwrap();
-    service.create_batch(&Caller::operator("ana").unwrap(), cases, false).await.unwrap();
+    commands::create_batch(&service.writer, &Caller::operator("ana").unwrap(), cases, false).await.unwrap();
     // The children start, and two of them end while their letters wait in a paused queue.
     for is_paused in [false, true] {
-        service.set_paused("flow-dependencies", is_paused).await.unwrap();
+        commands::set_paused(&service.config, "flow-dependencies", is_paused).await.unwrap();
         assert!(work(&service).await);
         tokio::time::advance(std::time::Duration::from_millis(10)).await;
     }
-    service.set_paused("flow-dependencies", false).await.unwrap();
-    let (items, more) = service.store().dump(PARTITION, None).await.unwrap();
+    commands::set_paused(&service.config, "flow-dependencies", false).await.unwrap();
+    let (items, more) = service.storage.store().dump(PARTITION, None).await.unwrap();
     assert!(more.is_none() && items.iter().any(|item| matches!(item, Dumped::Mail { .. })), "{items:?}");
     items
 }
@@ -239,15 +239,19 @@ async fn a_damaged_record_or_letter_fails_no_batch() {
             let victim = rng.usize(..items.len());
             damage(&mut rng, &mut items[victim])
         } {}
-        service.store().load(PARTITION, &items).await.unwrap();
+        service.storage.store().load(PARTITION, &items).await.unwrap();
         for _ in 0..4 {
             tokio::time::advance(std::time::Duration::from_secs(1)).await;
             assert!(work(&service).await, "a batch failed");
         }
         for id in ["top", "top.1", "top.3", "late", "dependant", "caller"] {
-            drop((service.case(id).await, service.why(id).await, service.history(id, &Paging::default()).await));
+            drop((
+                queries::case(&service.reader, id).await,
+                queries::why(&service.reader, id).await,
+                queries::history(&service.reader, id, &Paging::default()).await,
+            ));
         }
-        set_aside += service.queues().await.unwrap().iter().map(|queue| queue.broken).sum::<u64>();
+        set_aside += queries::queues(&service.reader).await.unwrap().iter().map(|queue| queue.broken).sum::<u64>();
     }
     assert!(set_aside > 0);
 }

@@ -5,12 +5,12 @@ use casework_model::{Locking, Name};
 use crate::error::conflict;
 use crate::history::Event;
 use crate::turn::Turn;
-use crate::{Command, Lock, Refusal, Result, Verb};
+use crate::{Actor, Lock, Refusal, Result};
 
 impl Turn<'_> {
-    pub(super) fn check_lock(&self, command: &Command) -> Result<()> {
+    pub(super) fn check_lock(&self, actor: &Actor) -> Result<()> {
         let Some(lock) = &self.lock else { return Ok(()) };
-        if command.actor.person() == Some(&lock.operator) || matches!(command.verb, Verb::Unlock { force: true }) {
+        if actor.person() == Some(&lock.operator) {
             return Ok(());
         }
         let (id, holder, until) = (&self.case.id, &lock.operator, lock.expires_at());

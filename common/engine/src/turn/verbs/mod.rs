@@ -15,30 +15,37 @@ use crate::case::parts::Attachment;
 use crate::error::{conflict, invalid, within};
 use crate::history::Event;
 use crate::names::{checked_name, open_status};
-use crate::{CaseLetter, Command, Json, Result, Route, Verb, check_data};
+use crate::{CaseLetter, Command, Instruction, Json, Result, Route, Verb, check_data};
 
 const ATTACHMENT_BYTES: usize = 8192;
 
 impl Turn<'_> {
     /// A verb comes after all that was due before it, unless its caller holds the lock that keeps that waiting.
-    pub(super) fn command(&mut self, command: &Command) -> Result<()> {
-        match &command.verb {
-            Verb::KeepLock(lock) => self.lock = lock.clone(),
-            Verb::RetireAt(at) => self.case.retirement.iter_mut().for_each(|(next, _)| *next = *at),
-            Verb::Start(children) => {
+    pub(super) fn instruct(&mut self, instruction: &Instruction) -> Result<()> {
+        match instruction {
+            Instruction::KeepLock(lock) => self.lock = lock.clone(),
+            Instruction::RetireAt(at) => self.case.retirement.iter_mut().for_each(|(next, _)| *next = *at),
+            Instruction::Start(actor, children) => {
                 self.check_schema()?;
                 self.case.agenda.remove(&self.case.start_slot())?;
-                self.input(command.actor.clone(), |turn| turn.adopt(children).and_then(|()| turn.start()))?;
+                self.input(actor.clone(), |turn| turn.adopt(children).and_then(|()| turn.start()))?;
             }
-            Verb::Signal { signal, data } => {
+            Instruction::Command(command @ Command { verb: Verb::Signal { signal, data }, .. }) => {
                 self.check_revision(command)?;
                 self.accept_signal(command, signal, data.as_ref())?;
             }
             _ if !self.apply_due()? => self.effects.postponed = true,
-            verb => {
-                self.check_lock(command)?;
+            Instruction::Adopt(actor, children) => {
+                self.check_lock(actor)?;
+                self.check_open()?;
+                self.input(actor.clone(), |turn| turn.adopt(children))?;
+            }
+            Instruction::Command(command @ Command { actor, verb, .. }) => {
+                if !matches!(verb, Verb::Unlock { force: true }) {
+                    self.check_lock(actor)?;
+                }
                 self.check_revision(command)?;
-                self.input(command.actor.clone(), |turn| turn.apply(verb))?;
+                self.input(actor.clone(), |turn| turn.apply(verb))?;
             }
         }
         Ok(())
@@ -66,7 +73,6 @@ impl Turn<'_> {
                 | Verb::ChangeStage { .. }
                 | Verb::Resolve(_)
                 | Verb::Dependencies { .. }
-                | Verb::Adopt(_)
         );
         if needs_open {
             self.check_open()?;
@@ -95,8 +101,7 @@ impl Turn<'_> {
             }
             Verb::Lock => self.take_lock(),
             Verb::Unlock { force } => self.unlock(*force),
-            Verb::Adopt(children) => self.adopt(children),
-            Verb::Start(_) | Verb::Signal { .. } | Verb::KeepLock(_) | Verb::RetireAt(_) => Ok(()),
+            Verb::Signal { .. } => Ok(()),
         }
     }
 

@@ -1,0 +1,163 @@
+//! Creating cases from outside, one or ten thousand at a time.
+//!
+//! All the ids are leased and every case is run in memory before anything is written. If more than one partition is
+//! then to be committed, the plan is stored first, and a worker rolls it forward should this process die.
+
+mod ids;
+mod numbers;
+mod order;
+mod plan;
+mod stage;
+
+use casework_engine::view::CaseView;
+use casework_engine::{Address, CaseId, CaseLetter, Lane, Refusal, Rejection, within};
+use futures::future::join_all;
+pub(super) use numbers::Numbers;
+pub use order::NewCase;
+use order::Order;
+pub use plan::BatchOutcome;
+pub(crate) use plan::PLAN;
+use plan::{Blamed, Plan, Progress};
+use stage::{Staged, stage};
+
+use super::drive::{drive, key_expiry};
+use super::{CaseReader, CaseWriter};
+use crate::caller::Caller;
+use crate::error::{Error, Result, conflict, invalid};
+use crate::storage::{Batch, Changes, Committed, Due, Record};
+
+/// When a plan that waits for an operator's lock is tried again.
+const LOCKED_RETRY_MILLIS: i64 = 10_000;
+
+/// Creates a case and runs it up to its first waits. Also returns whether it is new.
+pub async fn create(writer: &CaseWriter, caller: &Caller, request: NewCase) -> Result<(CaseView, bool)> {
+    let (outcome, view) = order(writer, caller, vec![request], false, false).await?;
+    let id = outcome.ids.first().and_then(|id| CaseId::parse(id));
+    let id = id.ok_or_else(|| invalid("the case could not be created"))?;
+    let view = match view {
+        Some(view) => view,
+        None if outcome.created > 0 => drive(writer, &id, None, None, |case, cx| case.view(cx)).await?,
+        None => writer.reader.one(&id, |case, cx| case.view(cx)).await?,
+    };
+    Ok((view, outcome.created > 0))
+}
+
+/// Creates all the cases or, if any is refused, none. A dry run only checks.
+pub async fn create_batch(
+    writer: &CaseWriter,
+    caller: &Caller,
+    requests: Vec<NewCase>,
+    dry_run: bool,
+) -> Result<BatchOutcome> {
+    within(requests.len(), writer.reader.config.limits().batch_cases, "batch_cases", "cases in a batch")?;
+    Ok(order(writer, caller, requests, true, dry_run).await?.0)
+}
+
+async fn order(
+    writer: &CaseWriter,
+    caller: &Caller,
+    requests: Vec<NewCase>,
+    is_batch: bool,
+    dry_run: bool,
+) -> Result<(BatchOutcome, Option<CaseView>)> {
+    let CaseReader { storage, config, .. } = &writer.reader;
+    let (name, is_kept) = (caller.record_name(storage.token()), caller.once.is_some() && !dry_run);
+    let mut plan =
+        Plan { actor: caller.actor.clone(), version: None, orders: Vec::new(), is_batch, is_kept, shortfall: None };
+    for (position, request) in requests.into_iter().enumerate() {
+        let order = Order::new(position, request, &name, config.limits());
+        plan.orders.push(order.map_err(|error| plan.explain(Blamed::on(position, error)))?);
+    }
+    storage.check_room().await?;
+
+    let (address, mut plan_batch) = (Address::named(PLAN, &name), None);
+    if is_kept {
+        let mut batch = config.lease(&address).await?;
+        if let Some(Progress::<Plan>::Planned(_)) = batch.record(&address).value()? {
+            let changes = Box::pin(roll_forward(writer, &batch, batch.record(&address))).await.map_err(unfinished)?;
+            batch.commit_with(changes).await.map_err(unfinished)?;
+            batch = config.lease(&address).await.map_err(unfinished)?;
+        }
+        match batch.record(&address).value::<Progress>()? {
+            Some(Progress::Done(outcome)) => return Ok((outcome, None)),
+            Some(Progress::Short(why)) => return Err(conflict(why)),
+            Some(Progress::Planned(_)) => return Err(unfinished(Error::Contended)),
+            None => plan_batch = Some(batch),
+        }
+    }
+    let staged = stage(writer, &mut plan).await.map_err(|blamed| plan.explain(blamed))?;
+    if dry_run {
+        return Ok((staged.outcome, None));
+    }
+    let view = if is_batch { None } else { staged.view(&writer.reader).await? };
+    if plan_batch.is_none() && staged.batches.len() > 1 && staged.outcome.created > 0 {
+        plan_batch = Some(config.lease(&address).await?);
+    }
+    let Some(mut batch) = plan_batch else { return Ok((commit(staged).await?, view)) };
+
+    plan.version = Some(staged.version);
+    batch.apply(batch.record(&address).put(&Progress::Planned(&plan), Due::UNCHANGED));
+    let batch = batch.commit_keeping(Lane::Inbox, vec![address.clone()]).await?.ok_or(Error::Contended)?;
+    let outcome = commit(staged).await.map_err(unfinished)?;
+    let closed = close(&batch, batch.record(&address), &plan, &outcome);
+    if let Err(error) = batch.commit_with(closed).await {
+        tracing::warn!(%error, plan = %address, "a finished plan is left for a worker to close");
+    }
+    Ok((outcome, view))
+}
+
+/// Once a plan is stored, no error may suggest that nothing was written.
+fn unfinished(error: Error) -> Error {
+    Error::Unavailable(format!("the request is stored, and a worker will finish it, but {error}"))
+}
+
+/// Letters to other partitions are forwarded only when every case exists, as mail for a case that does not is dropped.
+async fn commit(staged: Staged) -> Result<BatchOutcome> {
+    let committed = join_all(staged.batches.into_values().map(Batch::commit_unforwarded)).await;
+    join_all(committed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Committed::forward)).await;
+    Ok(staged.outcome)
+}
+
+/// Deletes a plan whose cases exist, or leaves its outcome in its place for a repeat of the request.
+fn close(batch: &Batch, record: Record, plan: &Plan, outcome: &BatchOutcome) -> Changes {
+    if !plan.is_kept {
+        return record.delete(Due::never(&[Lane::Inbox])).into();
+    }
+    let end = plan.shortfall.clone().map_or_else(|| Progress::<Plan>::Done(outcome.clone()), Progress::Short);
+    record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).into()
+}
+
+/// Finishes the leased plan of a process that died.
+pub(crate) async fn roll_forward(writer: &CaseWriter, batch: &Batch, record: Record) -> Result<Changes> {
+    let Some(Progress::<Plan>::Planned(mut plan)) = record.value()? else {
+        return Ok(record.keep(Due::never(&[Lane::Inbox])).into());
+    };
+    let later = loop {
+        let ids: Vec<_> = plan.orders.iter().map(|order| order.id.clone()).collect();
+        match stage(writer, &mut plan).await {
+            Ok(mut staged) if plan.orders.iter().map(|order| &order.id).eq(&ids) => {
+                // The cases that the earlier try created asked to hear of their dependencies. If those did not exist
+                // yet, that mail was dropped, so it is sent again.
+                let watch = |(dependant, dependency)| CaseLetter::Watch(dependant).to(&dependency, batch.now());
+                let letters: Vec<_> = std::mem::take(&mut staged.existing).into_iter().map(watch).collect();
+                return Ok(close(batch, record, &plan, &commit(staged).await?).sending(letters));
+            }
+            // A generated id was taken meanwhile. The plan is stored with its new id before that is used, or another
+            // crash could create the case twice.
+            Ok(_) => break 0,
+            Err(Blamed { error: Error::Rejected(Rejection { kind: Refusal::Locked, .. }), .. }) => {
+                break LOCKED_RETRY_MILLIS;
+            }
+            // Something has changed since the plan was checked, and this case is now refused. The other cases may exist
+            // already, so they still go ahead. The caller never had a reply, and is told on sending the request again.
+            Err(Blamed { error: error @ Error::Rejected(_), position: Some(position) }) => {
+                tracing::error!(%error, plan = %record.address, position, "a case of an interrupted batch can no longer be created");
+                let why = format!("the request was interrupted, and was finished without cases[{position}]: {error}");
+                plan.shortfall.get_or_insert(why);
+                plan.orders.retain(|order| order.position != position);
+            }
+            Err(Blamed { error, .. }) => return Err(error),
+        }
+    };
+    Ok(record.put(&Progress::Planned(&plan), Due::on(&Lane::Inbox, batch.now().plus_millis(later))).into())
+}

@@ -1,0 +1,190 @@
+//! Reading cases: leased, in the store without a lease, or in the archive.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use casework_calendar::Instant;
+use casework_engine::paged::Pages;
+use casework_engine::{Address, Budget, Case, CaseId, Context, Facts, Halt, Lock, Need, Standing};
+
+use super::CaseReader;
+use crate::config::{Configuration, Snapshot};
+use crate::error::{Error, Result, not_found};
+use crate::page::Seen;
+use crate::storage::{Batch, Reading, Record, Supply, rerun};
+
+/// Cases whose pages are fetched at once.
+const WIDTH: usize = 30;
+
+/// A case's record, and the means to fetch its pages and its version.
+pub(super) struct CaseReading<'a> {
+    pub pages: Reading<'a>,
+    config: &'a Configuration,
+    snapshot: Arc<Snapshot>,
+}
+
+impl<'a> CaseReading<'a> {
+    pub fn new(config: &'a Configuration, pages: Reading<'a>) -> Self {
+        Self { pages, config, snapshot: config.snapshot() }
+    }
+
+    pub fn context<'c>(&'c self, now: Instant, facts: &'c Facts, budget: Budget) -> Context<'c> {
+        Context { now, catalog: &self.snapshot.catalog, limits: self.config.limits(), facts, budget }
+    }
+
+    /// `None` if the case is gone. `lock_of` gives the lock that one of its ancestors keeps.
+    async fn look<T>(
+        mut self,
+        id: &CaseId,
+        now: Instant,
+        lock_of: impl Fn(&CaseId) -> Option<Lock>,
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Option<T>> {
+        let attempt = |this: &Self| {
+            let Record { head: Some(head), pages, .. } = &this.pages.record else { return Ok(None) };
+            let case = Case::read(id.clone(), head, pages)?;
+            let facts = Facts { root_lock: case.lock_root().and_then(|root| lock_of(&root)), ..Facts::default() };
+            look(case, &this.context(now, &facts, Budget::default())).map(Some)
+        };
+        rerun(&mut self, attempt).await
+    }
+}
+
+impl Supply for CaseReading<'_> {
+    fn address(&self) -> &Address {
+        self.pages.address()
+    }
+
+    async fn supply(&mut self, need: Need) -> Result<()> {
+        let Need::Version(version) = need else { return self.pages.supply(need).await };
+        self.snapshot = self.config.with_version(version).await?;
+        Ok(())
+    }
+}
+
+/// A case as far as its head goes.
+pub(crate) fn head_of(id: &CaseId, head: &[u8]) -> Result<Case> {
+    Case::read(id.clone(), head, &Pages::new()).map_err(|halt| Error::in_record(id, halt))
+}
+
+/// The lock that a case keeps, for showing. One that cannot be read shows none.
+fn lock_in(root: &CaseId, head: Option<Bytes>) -> Option<Lock> {
+    head_of(root, &head?).ok()?.lock().cloned()
+}
+
+impl CaseReader {
+    /// Looks at a case as a batch has it.
+    pub(crate) async fn leased<T>(
+        &self,
+        batch: &Batch,
+        id: &CaseId,
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<T> {
+        let reading = CaseReading::new(&self.config, Reading::leased(batch, batch.record(&id.into())));
+        let seen = reading.look(id, batch.now(), |root| lock_in(root, batch.head(&root.into())), look).await?;
+        seen.ok_or_else(|| not_found("case", id.as_str()))
+    }
+
+    /// Looks at a case, in the store or in the archive.
+    pub(crate) async fn one<T>(&self, id: &CaseId, look: impl Fn(Case, &Context) -> Result<T, Halt>) -> Result<T> {
+        let seen = self.each(std::slice::from_ref(id), look).await?.pop().unwrap_or(Ok(None))?;
+        seen.ok_or_else(|| not_found("case", id.as_str()))
+    }
+
+    /// Looks at many cases. One that cannot be read is left out, so that it does not spoil a whole list.
+    pub(crate) async fn many<T>(
+        &self,
+        ids: &[CaseId],
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Seen<T>> {
+        let mut seen = Seen::default();
+        ids.iter().zip(self.each(ids, look).await?).try_for_each(|(id, read)| seen.add(id, read))?;
+        Ok(seen)
+    }
+
+    pub(crate) async fn each<T>(
+        &self,
+        ids: &[CaseId],
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Vec<Result<Option<T>>>> {
+        let heads = self.storage.heads(&Vec::from_iter(ids.iter().map(Address::from))).await?;
+        // This comes after the heads, so that it knows of the archive if one of the cases has just gone there.
+        let now = self.config.refresh().await?.now(self.storage.real_now().await?);
+
+        let children = ids.iter().zip(&heads).filter(|(id, _)| id.parent().is_some());
+        let roots: BTreeSet<_> =
+            children.filter_map(|(id, head)| head_of(id, head.as_ref()?).ok()?.lock_root()).collect();
+        let root_heads = self.storage.heads(&Vec::from_iter(roots.iter().map(Address::from))).await?;
+        let locks = roots.iter().zip(root_heads).filter_map(|(root, head)| Some((root.clone(), lock_in(root, head)?)));
+        let locks: BTreeMap<_, _> = locks.collect();
+
+        let (look, lock_of) = (&look, &|root: &CaseId| locks.get(root).cloned());
+        let read = |id: CaseId, head| async move {
+            let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
+            if let Some(seen) = CaseReading::new(&self.config, stored).look(&id, now, lock_of, look).await? {
+                return Ok(Some(seen));
+            }
+            let Some(archived) = self.archive.get(&id).await? else { return Ok(None) };
+            CaseReading::new(&self.config, Reading::whole(archived.record())).look(&id, now, lock_of, look).await
+        };
+        let (mut wanted, mut results) = (ids.iter().cloned().zip(heads), Vec::with_capacity(ids.len()));
+        while results.len() < ids.len() {
+            let reads: Vec<_> = wanted.by_ref().take(WIDTH).map(|(id, head)| read(id, head)).collect();
+            results.extend(futures::future::join_all(reads).await);
+        }
+        Ok(results)
+    }
+
+    /// Whether each case exists and how it is resolved, and the time of the latest of those resolutions. A case that is
+    /// damaged counts as open.
+    ///
+    /// One of them may have resolved after the caller's lease told it the time. The caller must move its time up to that
+    /// resolution, so that what follows from it is not dated before it.
+    pub(crate) async fn standings(&self, mut ids: Vec<CaseId>) -> Result<(BTreeMap<CaseId, Standing>, Instant)> {
+        ids.sort_unstable();
+        ids.dedup();
+        let found = self.each(&ids, |case, _| Ok((case.standing(), case.resolved_at()))).await?;
+        let (mut standings, mut latest) = (BTreeMap::new(), Instant::MIN);
+        for (id, read) in ids.into_iter().zip(found) {
+            let (standing, resolved_at) = match read {
+                Err(Error::Damaged { .. }) => (Standing::Open, None),
+                read => read?.unwrap_or((Standing::Absent, None)),
+            };
+            latest = latest.max(resolved_at.unwrap_or(latest));
+            standings.insert(id, standing);
+        }
+        Ok((standings, latest))
+    }
+
+    /// Follows unsatisfied dependencies from some cases, and gives for one of them a path to `target`, if any has one.
+    pub(crate) async fn paths_to(
+        &self,
+        target: &CaseId,
+        from: Vec<CaseId>,
+    ) -> Result<BTreeMap<CaseId, Option<Vec<CaseId>>>> {
+        let mut paths: BTreeMap<_, _> = from.iter().map(|case| (case.clone(), None)).collect();
+        let mut reached_from: BTreeMap<CaseId, Option<CaseId>> = from.iter().map(|case| (case.clone(), None)).collect();
+        let mut frontier = from;
+        while !frontier.is_empty() && !reached_from.contains_key(target) {
+            let blockers = self.each(&frontier, |case, _| case.blockers()).await?;
+            for (case, blockers) in std::mem::take(&mut frontier).into_iter().zip(blockers) {
+                let blockers = if let Err(Error::Damaged { .. }) = blockers { None } else { blockers? };
+                for blocker in blockers.into_iter().flatten() {
+                    if let Entry::Vacant(new) = reached_from.entry(blocker.clone()) {
+                        new.insert(Some(case.clone()));
+                        frontier.push(blocker);
+                    }
+                }
+            }
+        }
+        let end = reached_from.contains_key(target).then(|| target.clone());
+        let mut path: Vec<_> = std::iter::successors(end, |case| reached_from.get(case).cloned().flatten()).collect();
+        path.reverse();
+        if let Some(start) = path.first() {
+            paths.insert(start.clone(), Some(path));
+        }
+        Ok(paths)
+    }
+}

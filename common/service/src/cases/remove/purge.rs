@@ -1,0 +1,94 @@
+//! Erasing a resolved family on request, from the store and the archive.
+
+use casework_engine::entries::{self, Listing};
+use casework_engine::{CaseId, Refusal};
+use casework_model::is_resolved;
+use casework_store::Entry;
+
+use super::family::{Family, Removal, archived_children, with_children};
+use super::seal::Seal;
+use super::traces::Traces;
+use crate::caller::Caller;
+use crate::cases::CaseReader;
+use crate::error::{Error, Result, case_id, conflict, not_found};
+use crate::storage::Batch;
+use crate::storage::quarantine::is_set_aside;
+
+struct Purge<'a> {
+    reader: &'a CaseReader,
+    operator: String,
+}
+
+/// Erases a wholly resolved family with its history, and returns how many cases went. If it is interrupted, the rest of
+/// the family can no longer be changed, and purging again finishes it.
+pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64> {
+    let id = case_id(id)?;
+    if id.parent().is_some() {
+        reader.one(&id, |_, _| Ok(())).await?;
+        let top = id.top();
+        return Err(conflict(format!("expected a top-level case, found a member of {top}: a family is purged whole")));
+    }
+    let purge = Purge { reader, operator: caller.name() };
+    let purged = reader.storage.patiently(|| purge.attempt(&id)).await?;
+    tracing::info!(case = %id, operator = purge.operator, purged, "a family was purged");
+    Ok(purged)
+}
+
+impl Purge<'_> {
+    async fn attempt(&self, top: &CaseId) -> Result<u64> {
+        let batch = self.reader.config.try_lease(&[top.into()]).await?;
+        let family =
+            Family::lease(self.reader, &batch, top, self).await?.ok_or_else(|| not_found("case", top.as_str()))?;
+        let count = family.found + 1;
+        let changes = family.remove(self).await?;
+        batch.commit_with(changes).await.map(|()| count)
+    }
+
+    /// The index still has the status of a case that cannot be read.
+    async fn inspect_damaged(&self, id: &CaseId) -> Result<Vec<CaseId>> {
+        let (traces, children) = Traces::search(&self.reader.storage, &id.into()).await?;
+        let listed = traces.entries.into_iter().find(|entry| entry.starts_with(&Listing::Cases.group(&[])));
+        match listed.and_then(|entry| entries::fields(Entry(entry).split().0).pop()) {
+            Some(status) if !is_resolved(&status) => Err(still_open(id)),
+            _ => Ok(children),
+        }
+    }
+}
+
+fn still_open(id: &CaseId) -> Error {
+    conflict(format!("expected every case of the family to be resolved, found {id} open"))
+}
+
+impl Removal for Purge<'_> {
+    const SEAL: Seal = Seal::Purging;
+
+    async fn inspect(&self, batch: &Batch, id: &CaseId) -> Result<Option<Vec<CaseId>>> {
+        let (case, children) = match with_children(batch, id).await {
+            Ok(Some(found)) => found,
+            Ok(None) => return archived_children(self.reader, id).await,
+            Err(Error::Damaged { .. }) => return self.inspect_damaged(id).await.map(Some),
+            Err(error) => return Err(error),
+        };
+        if case.resolved_at().is_none() {
+            return Err(still_open(id));
+        }
+        if let Some((operator, until)) = case.locked(batch.now()).filter(|(operator, _)| *operator != self.operator) {
+            return Err(Refusal::Locked.because(format!("{id} is locked by {operator} until {until}")).into());
+        }
+        // Its dependants have yet to hear of its resolution, or it has children yet to be born.
+        if case.is_sending() && !is_set_aside(&batch.record(&id.into())) {
+            return Err(Error::Contended);
+        }
+        Ok(Some(children))
+    }
+
+    async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Option<Traces>> {
+        let traces = match Traces::of(batch, id).await {
+            Err(Error::Damaged { .. }) => Some(Traces::search(&batch.storage, &id.into()).await?.0),
+            read => read?.map(|(traces, _)| traces),
+        };
+        // A case in the store may have a copy there too, from a move that was interrupted.
+        self.reader.archive.delete(id).await?;
+        Ok(traces)
+    }
+}

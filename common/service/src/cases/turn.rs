@@ -1,0 +1,268 @@
+//! Running the engine on a leased case: giving it what it asks for, and turning what it decides into changes.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use bytes::Bytes;
+use casework_engine::{
+    Address, Birth, Budget, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction, Lane,
+    Lock, Need, Saved, Standing,
+};
+
+use super::CaseReader;
+use super::read::{CaseReading, head_of};
+use crate::error::{Error, Result, conflict, not_found};
+use crate::storage::quarantine::is_set_aside;
+use crate::storage::{Batch, Changes, Due, Reading, Supply, rerun};
+
+/// A batch starts this many of the children that it creates. Later ones are left due.
+const STARTS: u64 = 4096;
+/// A turn that has had to stop and fetch this often takes on fewer inputs.
+const RERUNS: u32 = 12;
+
+/// What came of a turn. Nothing has happened until its changes are applied.
+#[derive(Default)]
+pub(crate) struct Turned {
+    /// To the case, to the children that it created, and to the ancestor that keeps its lock.
+    pub changes: Changes,
+    pub adopted: Vec<Birth>,
+    /// Earlier work used up the turn, so the instruction was not carried out.
+    pub postponed: bool,
+    /// The case has more to do at once.
+    pub unfinished: bool,
+}
+
+/// The case that a turn is of.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject<'a> {
+    Leased(&'a CaseId),
+    /// A leased case that is run as a job of this lane.
+    Job(&'a CaseId, &'a Lane),
+    /// A case that is leased or whose parent is, and the number that orders it among those of its millisecond.
+    New(&'a Birth, u64),
+}
+
+/// What a turn leaves for further turns in the same commit.
+enum Next {
+    Child(Box<Birth>),
+    KeepLock(CaseId, Option<Lock>),
+}
+
+/// The turns that one instruction or job leads to.
+pub(crate) struct Turns<'a> {
+    reader: &'a CaseReader,
+    batch: &'a Batch,
+    /// Cases that the same request is creating, in any partition, sorted.
+    created_together: &'a [CaseId],
+    changes: Changes,
+    next: VecDeque<Next>,
+}
+
+impl<'a> Turns<'a> {
+    pub fn new(reader: &'a CaseReader, batch: &'a Batch) -> Self {
+        Self { reader, batch, created_together: &[], changes: Changes::default(), next: VecDeque::new() }
+    }
+
+    pub fn beside(self, created_together: &'a [CaseId]) -> Self {
+        Self { created_together, ..self }
+    }
+
+    /// Runs a turn of a case, and starts the children that it creates.
+    pub async fn run(mut self, subject: Subject<'_>, instruction: Option<&Instruction>) -> Result<Turned> {
+        self.reader.config.snapshot().check_usable()?;
+        let turned = self.one(subject, instruction, Budget::default()).await?;
+        while let Some(next) = self.next.pop_front() {
+            match next {
+                Next::KeepLock(root, lock) => {
+                    self.one(Subject::Leased(&root), Some(&Instruction::KeepLock(lock)), Budget::default()).await?;
+                }
+                Next::Child(birth) => {
+                    let child = Subject::New(&birth, self.batch.storage.time().tie(self.batch.real));
+                    let may_start = self.batch.created() + self.changes.created < STARTS;
+                    if !may_start || self.one(child, None, Budget::default()).await.is_err() {
+                        // With no inputs allowed, the child is only created, and its start stays due.
+                        self.one(child, None, Budget { inputs: 0, ..Budget::default() }).await?;
+                    }
+                }
+            }
+        }
+        Ok(Turned { changes: self.changes, ..turned })
+    }
+
+    /// After an error nothing has been added to the changes.
+    async fn one(&mut self, subject: Subject<'_>, instruction: Option<&Instruction>, budget: Budget) -> Result<Turned> {
+        // Thousands of turns in a row would keep this thread from renewing their own leases.
+        tokio::task::coop::consume_budget().await;
+        let (Subject::Leased(id) | Subject::Job(id, _) | Subject::New(Birth { id, .. }, _)) = subject;
+        let (record, is_new) =
+            (self.batch.record_after(&self.changes, &id.into()), matches!(subject, Subject::New(..)));
+        if !is_new && record.head.is_none() {
+            return Err(not_found("case", id.as_str()));
+        }
+        if !is_new && is_set_aside(&record) {
+            return Err(conflict(format!("{id} is broken as a whole: retry its broken item first")));
+        }
+        // An instruction must come after all the mail that was sent before it. If only some of that could be loaded,
+        // this turn reads mail, and the caller gives the instruction again.
+        let more_mail = record.more_mail && !is_new;
+        let is_behind_mail = more_mail && instruction.is_some_and(Instruction::follows_mail);
+        let instruction = instruction.filter(|_| !is_behind_mail);
+
+        let mail = if is_new { Vec::new() } else { record.letters::<CaseLetter>()? };
+        let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
+        let (facts, can_wait) = (Facts::default(), is_new && instruction.is_none());
+        let mut inputs = Inputs { turns: self, id, case, facts, has_root_lock: false, can_wait, budget, reruns: 0 };
+        let attempt = |inputs: &Inputs| {
+            let ran = catch_unwind(AssertUnwindSafe(|| inputs.attempt(subject, &mail, instruction)));
+            ran.unwrap_or_else(|_| Err(Halt::Damaged("running it made casework panic".into())))
+        };
+        let Ran { mut effects, saved, had_due, root } = rerun(&mut inputs, attempt).await?;
+
+        // Clearing a due time costs the store a command, so only those that the case may have are cleared.
+        let lanes = Lane::BUILT_IN.iter().zip(effects.due).zip(had_due).filter(|((_, at), had)| *had || at.is_some());
+        let due = lanes.fold(Due::UNCHANGED, |due, ((lane, at), _)| due.and(lane, at));
+        let Saved { head, rows, unindex, index } = saved;
+        let update = inputs.case.pages.record.save((head, rows), due).with_entries(unindex, index).with_strikes(0);
+        self.changes.add(if is_new { update } else { update.with_mail_read(&Lane::Inbox, self.batch.now()) });
+        self.changes.created += u64::from(is_new);
+        self.changes.letters.append(&mut effects.letters);
+        self.changes.observations.append(&mut effects.observations);
+        self.next.extend(effects.births.into_iter().map(|birth| Next::Child(Box::new(birth))));
+        if let (Some(lock), Some(root)) = (effects.root_lock, root) {
+            self.next.push_front(Next::KeepLock(root, lock));
+        }
+        let (postponed, unfinished) = (effects.postponed || is_behind_mail, effects.unfinished || more_mail);
+        Ok(Turned { adopted: effects.adopted, postponed, unfinished, ..Turned::default() })
+    }
+
+    fn head(&self, case: &CaseId) -> Option<Bytes> {
+        let address = case.into();
+        self.changes.record(&address).map_or_else(|| self.batch.head(&address), |record| record.head.clone())
+    }
+
+    /// The standing of a case that the store does not have, but that may be about to be created.
+    fn standing_here(&self, case: &CaseId) -> Result<Standing> {
+        Ok(match self.head(case) {
+            Some(head) => head_of(case, &head)?.standing(),
+            None if self.created_together.binary_search(case).is_ok() => Standing::Open,
+            None => Standing::Absent,
+        })
+    }
+}
+
+/// What one turn has been given so far.
+struct Inputs<'a> {
+    turns: &'a Turns<'a>,
+    id: &'a CaseId,
+    case: CaseReading<'a>,
+    facts: Facts,
+    has_root_lock: bool,
+    /// It is a new child, which is not started if it names a case that is absent: that may be a sibling yet to be born.
+    can_wait: bool,
+    budget: Budget,
+    reruns: u32,
+}
+
+struct Ran {
+    effects: Effects,
+    saved: Saved,
+    /// For each built-in lane, whether the store may have had a due time for the case.
+    had_due: [bool; 4],
+    root: Option<CaseId>,
+}
+
+impl Inputs<'_> {
+    fn attempt(
+        &self,
+        subject: Subject,
+        mail: &[(casework_calendar::Instant, CaseLetter)],
+        instruction: Option<&Instruction>,
+    ) -> Result<Ran, Halt> {
+        let (record, cx) =
+            (&self.case.pages.record, self.case.context(self.turns.batch.now(), &self.facts, self.budget));
+        let mut case = match subject {
+            Subject::New(birth, tie) => Case::born(birth.clone(), tie, &cx)?,
+            _ => Case::open(self.id.clone(), record.head.as_deref().unwrap_or_default(), &record.pages)?,
+        };
+        let root = case.lock_root();
+        if let Some(root) = root.as_ref().filter(|_| !self.has_root_lock) {
+            return Err(Halt::Need(Need::LockRoot(root.clone())));
+        }
+        let job = if let Subject::Job(_, lane) = subject { Some(lane.clone()) } else { None };
+        let mut had_due = [false; 4];
+        for lane in case.due_lanes().chain(mail.iter().map(|(_, letter)| letter.lane())).chain(job) {
+            Lane::BUILT_IN.iter().zip(&mut had_due).for_each(|(built_in, had)| *had |= *built_in == lane);
+        }
+        let effects = case.turn(&cx, mail, instruction)?;
+        Ok(Ran { effects, saved: case.save(), had_due, root })
+    }
+}
+
+impl Supply for Inputs<'_> {
+    fn address(&self) -> &Address {
+        self.case.address()
+    }
+
+    async fn supply(&mut self, need: Need) -> Result<()> {
+        let Turns { reader, batch, changes, .. } = self.turns;
+        self.reruns += 1;
+        if self.reruns.is_multiple_of(RERUNS) && self.budget.inputs > 1 {
+            self.budget.inputs = (self.budget.inputs / 8).max(1);
+        }
+        match need {
+            Need::Pages(_) | Need::Version(_) => self.case.supply(need).await?,
+            Need::LockRoot(root) => {
+                if changes.record(&(&root).into()).is_none() {
+                    batch.wait_for(&(&root).into()).await?;
+                }
+                let keeper = self.turns.head(&root).map(|head| head_of(&root, &head)).transpose()?;
+                (self.facts.root_lock, self.has_root_lock) = (keeper.and_then(|keeper| keeper.lock().cloned()), true);
+            }
+            Need::Cases(cases) => {
+                let (standings, latest_resolution) = reader.standings(cases).await?;
+                batch.advance_to(latest_resolution);
+                for (case, stored) in standings {
+                    let standing = if stored == Standing::Absent { self.turns.standing_here(&case)? } else { stored };
+                    if self.can_wait && standing == Standing::Absent {
+                        return Err(Error::Contended);
+                    }
+                    self.facts.cases.insert(case, standing);
+                }
+            }
+            Need::Counted(inquiry) => {
+                let answer = |family: Family| family.answer(&inquiry);
+                let counted = Reading::peek(&reader.storage, &FamilyLetter::address(self.id), answer).await?;
+                self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([])));
+            }
+            Need::Cycle(from) => self.facts.cycles.extend(reader.paths_to(self.id, from).await?),
+        }
+        Ok(())
+    }
+}
+
+/// Drops the mail of a case that is archived, purged or not yet created, and answers the letters that expect an answer.
+/// Its due times are left alone, as its parent may be creating it at this moment.
+pub(crate) async fn answer_for_absent(
+    reader: &CaseReader,
+    batch: &Batch,
+    case: &CaseId,
+    lane: &Lane,
+) -> Result<Changes> {
+    let (record, now, mut answers) = (batch.record(&case.into()), batch.now(), Vec::new());
+    for (_, letter) in record.letters::<CaseLetter>()? {
+        match letter {
+            CaseLetter::Operate { item, .. } => {
+                answers.push(item.report(Some(format!("{case} no longer exists")), now))
+            }
+            CaseLetter::Watch(dependant) => {
+                let (mut standings, resolved_at) = reader.standings(vec![case.clone()]).await?;
+                if let Some(Standing::Resolved(status)) = standings.remove(case) {
+                    let resolved = CaseLetter::DependencyResolved { case: case.clone(), status };
+                    answers.push(resolved.to(&dependant, now.max(resolved_at)));
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(Changes::from(record.keep(Due::UNCHANGED).with_mail_read(lane, now)).sending(answers))
+}

@@ -1,0 +1,55 @@
+//! Deploying an application. This is the only time that it is checked.
+
+use std::sync::Arc;
+
+use casework_engine::{Version, within};
+use casework_model::{App, Files};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::config::{Configuration, Edit, versions};
+use crate::error::{Error, Result};
+use crate::handlers::schedule;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Deployed {
+    pub version: u32,
+    /// False if the files were those of the latest version already.
+    pub changed: bool,
+}
+
+pub async fn deploy(config: &Configuration, files: &Files) -> Result<Deployed> {
+    let size = files.iter().map(|(name, text)| name.len() + text.len()).sum();
+    within(size, config.limits().app_bytes, "app_bytes", "bytes in an application")?;
+    let app = &Arc::new(casework_model::compile(files, config.limits()).map_err(Error::InvalidApp)?);
+    let attempt = || async move {
+        let mut edit = config.edit().await?;
+        let changed = match edit.before.latest().filter(|_| edit.before.check_usable().is_ok()) {
+            Some((latest, _)) => !config.files(latest).await.is_ok_and(|deployed| deployed == *files),
+            None => true,
+        };
+        if changed {
+            add_version(&mut edit, files, app);
+        }
+        let version = edit.config.deployed_at.len() as u32;
+        config.commit(edit).await.map(|()| Deployed { version, changed })
+    };
+    config.storage.patiently(attempt).await
+}
+
+fn add_version(edit: &mut Edit, files: &Files, app: &Arc<App>) {
+    let (now, config) = (edit.now(), &mut edit.config);
+    config.deployed_at.push(now);
+    let version = Version(config.deployed_at.len() as u32);
+    config.defining = Some(versions::defining(edit.before.defining().chain([(version, &**app)])));
+    edit.rows.push(versions::row(version, files, app));
+
+    // A setting or a rate that was changed by hand stands until a deploy gives it another value than the last one did.
+    let (old, new) = (edit.before.deployed(), &app.unpinned);
+    let stands = |name: &str| new.settings.get(name).is_none_or(|value| old.settings.get(name) == Some(value));
+    config.settings.retain(|name, _| stands(name));
+    let old_rate = |name: &str| old.queues.get(name).and_then(|queue| queue.rate);
+    config.rates.retain(|name, _| new.queues.get(name).is_none_or(|queue| queue.rate == old_rate(name)));
+    let schedules = old.schedules.keys().chain(new.schedules.keys());
+    edit.letters.extend(schedules.map(|name| schedule::tell_of_deploy(name, version, now)));
+}

@@ -1,0 +1,20 @@
+//! Commands: all that users can change.
+
+mod clock;
+mod deploy;
+mod next_task;
+mod once;
+mod operations;
+mod settings;
+mod verbs;
+
+pub use clock::{ClockMove, move_clock, start_manual_clock, wait_until_idle};
+pub use deploy::{Deployed, deploy};
+pub use next_task::TaskGiver;
+pub use once::{StoredReply, once};
+pub use operations::{Started, migrate, recalculate, retry, skip};
+pub use settings::{set_paused, set_rate, set_setting};
+pub use verbs::{apply, apply_quietly};
+
+pub use crate::cases::create::{create, create_batch};
+pub use crate::cases::remove::purge::purge;

@@ -1,0 +1,113 @@
+//! A call is a record of its own, so that no case is leased while an action runs. A worker makes the attempt between
+//! [`begin`] and [`end`].
+
+use std::time::Duration;
+
+use casework_calendar::Instant;
+use casework_engine::{CallFailure, CallLetter, CallOrder, CaseLetter, Json, Lane, shorten};
+use casework_model::Queue;
+use minicbor::{Decode, Encode};
+use serde_json::Value;
+
+use crate::delay;
+use crate::error::Result;
+use crate::storage::{Changes, Due, Record};
+
+/// A `Retry-After` beyond this is taken for a mistake.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+#[derive(Encode, Decode)]
+pub(crate) struct Call {
+    #[n(0)]
+    pub order: CallOrder,
+    #[n(1)]
+    pub failures: u32,
+    /// When the next attempt is due, and why the last one failed.
+    #[n(2)]
+    pub waiting: Option<(Instant, String)>,
+}
+
+/// How an attempt went.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Success(Value),
+    Failure {
+        message: String,
+        status: Option<u16>,
+        body: Value,
+        /// `None` if trying again is pointless; else the least time to wait.
+        retry_after: Option<Duration>,
+    },
+}
+
+impl Reply {
+    /// As the metrics name it.
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self::Success(_) => "success",
+            Self::Failure { retry_after: Some(_), .. } => "retryable",
+            Self::Failure { retry_after: None, .. } => "permanent",
+        }
+    }
+}
+
+pub(crate) enum Begun {
+    /// An attempt is to be made now.
+    Attempt(Call),
+    /// The call has been cancelled, or is not due yet.
+    Nothing(Changes),
+}
+
+/// The rules for the attempts of one action's calls.
+pub(crate) struct Rules<'a> {
+    pub lane: &'a Lane,
+    pub queue: &'a Queue,
+    /// The action's breaker is open. A probe uses up no attempt.
+    pub is_probe: bool,
+}
+
+impl Rules<'_> {
+    /// Whether a call fails for good if its attempt of this number does.
+    pub fn is_last_attempt(&self, number: u32) -> bool {
+        !self.is_probe && number >= self.queue.max_attempts
+    }
+}
+
+/// Applies a call's mail. The mail stays in the store until the attempt has ended.
+pub(crate) fn begin(record: Record, lane: &Lane, now: Instant) -> Result<Begun> {
+    let mut call = record.value::<Call>()?;
+    for (_, letter) in record.letters::<CallLetter>()? {
+        call = match letter {
+            CallLetter::Make(order) => Some(Call { order, failures: 0, waiting: None }),
+            CallLetter::Cancel => None,
+        };
+    }
+    Ok(match call {
+        None => Begun::Nothing(record.delete(Due::on(lane, None)).into()),
+        Some(Call { waiting: Some((at, _)), .. }) if at > now => Begun::Nothing(record.keep(Due::on(lane, at)).into()),
+        Some(call) => Begun::Attempt(call),
+    })
+}
+
+/// Sets the time of the next attempt, or else deletes the call and tells its case how it went.
+pub(crate) fn end(record: Record, mut call: Call, reply: Reply, rules: &Rules, now: Instant, jitter: f64) -> Changes {
+    let (attempts, Rules { lane, queue, is_probe }) = (call.failures + 1, rules);
+    let result = match reply {
+        Reply::Success(reply) => Ok(Json(reply)),
+        Reply::Failure { message, retry_after: Some(least), .. } if !rules.is_last_attempt(attempts) => {
+            let mut wait = Duration::ZERO;
+            if !is_probe {
+                (call.failures, wait) = (attempts, delay::action(queue, attempts, jitter));
+            }
+            let wait = wait.max(least.min(LONGEST_RETRY_AFTER)).as_micros().div_ceil(1000);
+            let next = now.plus_millis(wait.try_into().unwrap_or(i64::MAX));
+            call.waiting = Some((next, shorten(message, 300)));
+            return record.put(&call, Due::on(lane, next)).with_mail_read(lane, now).into();
+        }
+        Reply::Failure { message, status, body, .. } => {
+            Err(Box::new(CallFailure { message: shorten(message, 300), status, body: Json(body), attempts }))
+        }
+    };
+    let ended = CaseLetter::CallEnded { call: call.order.call, queue: queue.name.clone(), result };
+    Changes::from(record.delete(Due::on(lane, None))).sending([ended.to(&call.order.case, now)])
+}

@@ -1,0 +1,34 @@
+//! One handler for each kind of record that can be due. To add a kind, write its file and list it here.
+//!
+//! A call's attempt is made by a worker between two steps of its handler, so [`call`] is not in the list.
+
+pub(crate) mod call;
+mod case;
+pub(crate) mod expiring;
+mod family;
+mod job;
+pub(crate) mod operation;
+mod outbox;
+mod plan;
+pub(crate) mod schedule;
+
+pub use call::Reply;
+use casework_engine::Kind;
+pub(crate) use job::{Handler, Job};
+pub use operation::{Failure, OperationView};
+
+const HANDLERS: &[&dyn Handler] = &[
+    &case::Cases,
+    &family::Families,
+    &outbox::Outboxes,
+    &plan::Plans,
+    &operation::Operations,
+    &schedule::Schedules,
+    &expiring::Expiring(crate::cases::drive::MARK),
+    &expiring::Expiring(expiring::REPLY),
+];
+
+/// `None` for a kind that only a newer release knows.
+pub(crate) fn of(kind: Kind) -> Option<&'static dyn Handler> {
+    HANDLERS.iter().copied().find(|handler| handler.kind() == kind)
+}

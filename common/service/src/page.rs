@@ -1,0 +1,98 @@
+//! Lists, a page at a time.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::error::{Error, Result, invalid};
+
+const DEFAULT_LIMIT: usize = 100;
+pub(crate) const MOST: usize = 10_000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// 100 by default; more than 10,000 counts as 10,000.
+    pub limit: Option<usize>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The cursor of the next page; `null` on the last.
+    pub next: Option<String>,
+    /// How many there are on all the pages.
+    pub total: u64,
+    /// What belongs on this page, and could not be read.
+    #[serde(default)]
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A case or another record that is damaged, or that a newer release wrote.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct LeftOut {
+    pub id: String,
+    pub reason: String,
+}
+
+/// What was found for each of some ids, in their order: `None` for one that is gone or was left out.
+pub(crate) struct Seen<T> {
+    pub each: Vec<Option<T>>,
+    pub left_out: Vec<LeftOut>,
+}
+
+impl<T> Default for Seen<T> {
+    fn default() -> Self {
+        Self { each: Vec::new(), left_out: Vec::new() }
+    }
+}
+
+impl<T> Seen<T> {
+    /// Fails only for an error that is not about this one record.
+    pub fn add(&mut self, id: impl ToString, read: Result<Option<T>>) -> Result<()> {
+        match read {
+            Err(error) if error.is_unreadable() => {
+                self.left_out.push(LeftOut { id: id.to_string(), reason: error.to_string() });
+                self.each.push(None);
+            }
+            read => self.each.push(read?),
+        }
+        Ok(())
+    }
+}
+
+impl<T> Page<T> {
+    /// A list that has only this page.
+    pub fn whole(items: Vec<T>) -> Self {
+        Self { total: items.len() as u64, items, next: None, left_out: Vec::new() }
+    }
+
+    /// One page of a list that is all at hand.
+    pub fn of(all: Vec<T>, paging: &Paging) -> Result<Self> {
+        let start = paging.cursor.as_ref().map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor()))?;
+        let (total, end) = (all.len(), usize::saturating_add(start, paging.size()));
+        let items = all.into_iter().take(end).skip(start).collect();
+        Ok(Self { next: (end < total).then(|| end.to_string()), total: total as u64, ..Self::whole(items) })
+    }
+
+    pub(crate) fn with<U>(self, items: Vec<U>) -> Page<U> {
+        Page { items, next: self.next, total: self.total, left_out: self.left_out }
+    }
+
+    /// The same page, with what was found for its items in their place.
+    pub(crate) fn showing<U>(mut self, mut seen: Seen<U>) -> Page<U> {
+        self.left_out.append(&mut seen.left_out);
+        self.with(seen.each.into_iter().flatten().collect())
+    }
+}
+
+impl Paging {
+    pub(crate) fn size(&self) -> usize {
+        self.limit.unwrap_or(DEFAULT_LIMIT).min(MOST)
+    }
+}
+
+pub(crate) fn bad_cursor() -> Error {
+    invalid("expected `cursor` to be the `next` of an earlier page")
+}

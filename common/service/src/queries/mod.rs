@@ -1,0 +1,21 @@
+//! Queries. None takes a lease unless a record keeps changing under it, and none scans.
+
+mod broken;
+mod cases;
+mod history;
+mod operations;
+mod parts;
+mod queues;
+mod why;
+mod work;
+
+pub(crate) use broken::all_broken;
+pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
+pub(crate) use cases::all_cases;
+pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
+pub use history::history;
+pub use operations::{operation, operations};
+pub use queues::{QueueView, queues};
+pub use why::why;
+pub(crate) use work::assignment_pointers;
+pub use work::{AssignmentFilter, ListedLock, SlaFilter, assignments, late_slas, locks, workbaskets};

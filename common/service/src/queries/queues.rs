@@ -1,0 +1,86 @@
+//! Queue depths, as the store counts them.
+
+use casework_engine::Lane;
+use casework_model::DEPENDENCY_QUEUE;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::broken::{BrokenFilter, broken_groups};
+use crate::cases::CaseReader;
+use crate::config::Snapshot;
+use crate::error::Result;
+use crate::jobs::depths;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = Queue)]
+pub struct QueueView {
+    pub name: String,
+    /// Jobs whose time has not come, or that wait behind an operator's lock.
+    pub scheduled: u64,
+    /// Jobs whose time has come and that no scheduler has sent.
+    pub due: u64,
+    /// Jobs that are with the broker or a worker.
+    pub in_flight: u64,
+    /// Those of `in_flight` that a worker is running.
+    pub running: u64,
+    pub broken: u64,
+    /// How long the oldest job that no worker has started has been due; `null` if there is none.
+    pub oldest_due_ms: Option<i64>,
+    pub paused: bool,
+    pub rate: Option<String>,
+    /// The actions whose breaker is open.
+    pub held_actions: Vec<String>,
+    /// Jobs that have been run, ever.
+    pub done: u64,
+    /// Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable.
+    pub broker_messages: Option<u64>,
+    pub consumers: Option<u32>,
+}
+
+impl Snapshot {
+    /// The lanes whose jobs count towards a queue's depth: its own, and for `flow-dependencies` the inbox.
+    pub fn counted_lanes(&self, queue: &str) -> Vec<Lane> {
+        self.lanes_of(queue).into_iter().chain((queue == DEPENDENCY_QUEUE).then_some(Lane::Inbox)).collect()
+    }
+}
+
+/// Leaves the broker's own figures for the caller to fill in.
+pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
+    let snapshot = reader.config.refresh().await?;
+    let (lanes, everything) = (snapshot.lanes(), BrokenFilter::default());
+    let (depths, broken) =
+        futures::try_join!(depths(&reader.config, &snapshot, &lanes), broken_groups(reader, &everything))?;
+    let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default()).millis();
+
+    let view = |name: &str| {
+        let counted = snapshot.counted_lanes(name);
+        let held = counted.iter().filter(|lane| snapshot.breaker(lane).is_some());
+        let mut view = QueueView {
+            name: name.into(),
+            broken: broken
+                .iter()
+                .filter(|found| found.fields.get(1).is_some_and(|queue| queue == name))
+                .map(|found| found.group.count)
+                .sum(),
+            paused: snapshot.catalog.paused.contains(name),
+            rate: snapshot.rate(name).map(|rate| rate.to_string()),
+            held_actions: held
+                .filter_map(|lane| if let Lane::Action(action) = lane { Some(action.to_string()) } else { None })
+                .collect(),
+            ..QueueView::default()
+        };
+        for (_, depth) in
+            depths.iter().flat_map(|depths| lanes.iter().zip(&depths.lanes)).filter(|(lane, _)| counted.contains(lane))
+        {
+            view.scheduled += depth.scheduled;
+            view.due += depth.due;
+            view.in_flight += depth.sent + depth.leased;
+            view.running += depth.leased;
+            view.done += depth.done;
+            let waiting = [depth.next_due, depth.oldest_sent_due].into_iter().flatten().filter(|due| *due <= now);
+            view.oldest_due_ms = view.oldest_due_ms.max(waiting.map(|due| now - due).max());
+        }
+        view
+    };
+    Ok(snapshot.queue_names().into_iter().map(view).collect())
+}

@@ -1,0 +1,190 @@
+//! Why a case is not moving: its own reasons, then its blockers', down to the root cause.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use casework_engine::why::{Demand, Lead, MOST, Reason, ReasonKind};
+use casework_engine::{CallLetter, CaseId, Family, FamilyLetter, Lane};
+use casework_model::{DEPENDENCY_QUEUE, Matching};
+
+use super::broken::set_aside;
+use crate::cases::CaseReader;
+use crate::config::Snapshot;
+use crate::error::{Result, case_id, not_found};
+use crate::handlers::call::Call;
+use crate::storage::Reading;
+
+/// The most cases that are looked at, and the most reasons that are given.
+const CASES: usize = 2000;
+const REASONS: usize = 200;
+
+/// A reason, with the cases that it waits for and what it needs of them.
+struct Node {
+    reason: Reason,
+    waits_for: Option<(Vec<CaseId>, Demand)>,
+}
+
+pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
+    let asked = case_id(id)?;
+    if let Some(item) = set_aside(reader, &(&asked).into()).await? {
+        return Ok(vec![broken_as_a_whole(&asked, &item.error)]);
+    }
+    let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
+    let (mut frontier, mut depth) = (vec![asked], 0);
+    while !frontier.is_empty() {
+        let found = reader.each(&frontier, |case, cx| case.reasons(cx)).await?;
+        for (case, read) in std::mem::take(&mut frontier).into_iter().zip(found) {
+            let reasons = match read {
+                Ok(None) if depth == 0 => return Err(not_found("case", id)),
+                Err(error) if depth > 0 && error.is_unreadable() => {
+                    vec![(broken_as_a_whole(&case, &error.to_string()), Lead::None)]
+                }
+                read => read?.unwrap_or_default(),
+            };
+            for (reason, lead) in reasons {
+                let first_new = nodes.len();
+                follow(reader, &case, Reason { depth, ..reason }, lead, &mut nodes).await?;
+                for Node { reason, waits_for } in &mut nodes[first_new..] {
+                    let blockers = waits_for.iter().flat_map(|(cases, _)| cases);
+                    for blocker in blockers.clone().take(5 * MOST) {
+                        if seen.len() < CASES && seen.insert(blocker.clone()) {
+                            frontier.push(blocker.clone());
+                        }
+                    }
+                    if blockers.into_iter().any(|blocker| !seen.contains(blocker)) {
+                        reason.text.push_str(" (too many cases are involved to look into them all)");
+                    }
+                }
+            }
+        }
+        depth += 1;
+    }
+    mark_circles(&mut nodes);
+    Ok(most_telling(nodes))
+}
+
+async fn follow(
+    reader: &CaseReader,
+    case: &CaseId,
+    mut reason: Reason,
+    lead: Lead,
+    nodes: &mut Vec<Node>,
+) -> Result<()> {
+    let mut waits_for = None;
+    let (mut hindered, snapshot) = (None, reader.config.snapshot());
+    match lead {
+        Lead::None => {}
+        Lead::Cases(cases, demand) => waits_for = Some((cases, demand)),
+        Lead::Wait(wait, demand) => {
+            let awaited = Reading::peek(&reader.storage, &FamilyLetter::address(case), |family: Family| {
+                family.awaited(case, wait)
+            })
+            .await?;
+            match awaited.flatten() {
+                Some((_, true)) => {
+                    (reason.stuck, reason.text) = (true, format!("{}, which can no longer happen", reason.text))
+                }
+                Some((cases, false)) if cases.is_empty() => reason.text.push_str(", and there is no such case yet"),
+                Some((cases, false)) => waits_for = Some((cases, demand)),
+                None => hindered = hindrance(&snapshot, &Lane::FlowDependencies),
+            }
+        }
+        Lead::Call(call, action) => {
+            match reader.storage.peek(&CallLetter::address(case, call)).await {
+                Err(error) if error.is_unreadable() => reason.text = format!("{}, but {error}", reason.text),
+                call => {
+                    if let Some(Call { failures, waiting: Some((at, error)), .. }) = call? {
+                        reason.text =
+                            format!("{}: attempt {} is due at {at}, after {error}", reason.text, failures + 1);
+                        reason.until = Some(at);
+                    }
+                }
+            }
+            hindered = hindrance(&snapshot, &Lane::Action(action));
+        }
+        Lead::Due(lane) => {
+            let queue = snapshot.catalog.queue_of(&lane).unwrap_or(DEPENDENCY_QUEUE).to_owned();
+            let why = hindrance(&snapshot, &lane)
+                .unwrap_or(format!("it waits in the queue {queue} for a scheduler and a worker"));
+            reason.text = format!("{}, but {why}", reason.text);
+        }
+    }
+    // A blocker's letter cannot arrive while its queue is paused.
+    hindered = hindered.or_else(|| waits_for.as_ref().and_then(|_| hindrance(&snapshot, &Lane::FlowDependencies)));
+    reason.blockers =
+        waits_for.iter().flat_map(|(cases, _)| cases.iter().take(MOST).map(ToString::to_string)).collect();
+    let queue = hindered.map(|text| Reason {
+        kind: ReasonKind::Queue,
+        text,
+        stuck: false,
+        until: None,
+        blockers: Vec::new(),
+        ..reason.clone()
+    });
+    nodes.push(Node { reason, waits_for });
+    nodes.extend(queue.map(|reason| Node { reason, waits_for: None }));
+    Ok(())
+}
+
+/// What keeps a lane's due jobs from being sent, if anything.
+fn hindrance(snapshot: &Snapshot, lane: &Lane) -> Option<String> {
+    let queue = snapshot.catalog.queue_of(lane)?;
+    if snapshot.catalog.is_paused(lane) {
+        Some(format!("the queue {queue} is paused"))
+    } else if let Some((since, _)) = snapshot.breaker(lane) {
+        Some(format!("the action's breaker has held its calls since {since}, until a probe succeeds"))
+    } else {
+        snapshot.rate(queue).map(|rate| format!("the queue {queue} is limited to {rate}"))
+    }
+}
+
+fn broken_as_a_whole(case: &CaseId, error: &str) -> Reason {
+    let (kind, text) = (ReasonKind::Broken, format!("{case} is broken as a whole: {error}"));
+    Reason { kind, text, case: case.to_string(), stuck: false, depth: 0, blockers: Vec::new(), until: None }
+}
+
+/// Marks the reasons that wait, directly or not, for cases that block each other in a circle.
+///
+/// It finds what can end rather than what cannot: a reason can end if its cases can deliver; a case can resolve if all
+/// its reasons can end, and can get somewhere if any can. What was not looked at is assumed to be fine.
+fn mark_circles(nodes: &mut [Node]) {
+    let mut by_case = BTreeMap::<String, Vec<usize>>::new();
+    nodes.iter().enumerate().for_each(|(at, node)| by_case.entry(node.reason.case.clone()).or_default().push(at));
+    let mut can_end: Vec<_> = nodes.iter().map(|node| node.waits_for.is_none()).collect();
+    let mut is_growing = true;
+    while std::mem::take(&mut is_growing) {
+        for (at, node) in nodes.iter().enumerate().rev() {
+            let Some((cases, demand)) = node.waits_for.as_ref().filter(|_| !can_end[at]) else { continue };
+            let delivers = |case: &CaseId| {
+                by_case.get(case.as_str()).is_none_or(|reasons| match demand.resolution {
+                    true => reasons.iter().all(|reason| can_end[*reason]),
+                    false => reasons.iter().any(|reason| can_end[*reason]),
+                })
+            };
+            let ends = cases.is_empty()
+                || if demand.matching == Matching::All {
+                    cases.iter().all(delivers)
+                } else {
+                    cases.iter().any(delivers)
+                };
+            can_end[at] = ends;
+            is_growing |= ends;
+        }
+    }
+    for (node, _) in nodes.iter_mut().zip(can_end).filter(|(_, can_end)| !can_end) {
+        node.reason.stuck = true;
+        node.reason.text.push_str(", and cases block each other in a circle");
+    }
+}
+
+/// Cuts a long list, keeping the case's own reasons, then what needs a person's help, then the root causes.
+fn most_telling(nodes: Vec<Node>) -> Vec<Reason> {
+    let mut ranked: Vec<_> = nodes.into_iter().enumerate().collect();
+    ranked.sort_by_key(|(_, Node { reason, waits_for })| {
+        let needs_help = matches!(reason.kind, ReasonKind::Broken | ReasonKind::Lock | ReasonKind::Stage)
+            || (reason.stuck && waits_for.is_none());
+        (reason.depth > 0, !needs_help, waits_for.is_some())
+    });
+    ranked.truncate(REASONS);
+    ranked.sort_by_key(|(at, _)| *at);
+    ranked.into_iter().map(|(_, node)| node.reason).collect()
+}

@@ -1,0 +1,118 @@
+//! Worklists, SLAs that are late, and locks.
+
+use casework_calendar::Instant;
+use casework_engine::entries::{Listing, Pointer, sort_key_before};
+use casework_engine::view::{AssignmentView, SlaState, SlaView};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::parts::read_parts;
+use crate::cases::CaseReader;
+use crate::error::{Result, invalid};
+use crate::page::{Page, Paging, Seen};
+use crate::storage::index;
+
+/// An assignment is in a workbasket or with an operator, so naming both lists both. A wait that is in neither is in no list.
+#[derive(Clone, Debug, Default)]
+pub struct AssignmentFilter {
+    pub workbaskets: Vec<String>,
+    pub operator: Option<String>,
+    pub tasks_only: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SlaFilter {
+    /// `past_goal` or `past_deadline`; by default both.
+    pub state: Option<SlaState>,
+    pub name: Option<String>,
+    pub case_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = HeldLock)]
+pub struct ListedLock {
+    pub case: String,
+    pub operator: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Instant,
+}
+
+/// Most urgent first, then oldest.
+pub async fn assignments(
+    reader: &CaseReader,
+    filter: &AssignmentFilter,
+    paging: &Paging,
+) -> Result<Page<AssignmentView>> {
+    let page = assignment_pointers(reader, filter, paging).await?;
+    let views = read_parts(reader, &page.items, |case, id, cx| case.assignment_view(id, cx)).await?;
+    Ok(page.showing(views))
+}
+
+pub(crate) async fn assignment_pointers(
+    reader: &CaseReader,
+    filter: &AssignmentFilter,
+    paging: &Paging,
+) -> Result<Page<Pointer>> {
+    let workbaskets = filter.workbaskets.iter().map(|name| Listing::Assignments.group(&["w", name]));
+    let mut prefixes: Vec<_> =
+        workbaskets.chain(filter.operator.iter().map(|name| Listing::Assignments.group(&["o", name]))).collect();
+    prefixes.sort_unstable();
+    prefixes.dedup();
+    if prefixes.is_empty() {
+        prefixes.push(Listing::Assignments.group(&[]));
+    }
+    index::scan(
+        &reader.storage,
+        &prefixes,
+        None,
+        |fields| !filter.tasks_only || fields.last().is_some_and(|kind| kind == "task"),
+        paging,
+    )
+    .await
+}
+
+/// Each workbasket that holds anything, with how many assignments.
+pub async fn workbaskets(reader: &CaseReader) -> Result<std::collections::BTreeMap<String, u64>> {
+    let mut counts = std::collections::BTreeMap::new();
+    for found in index::groups(&reader.storage, &[Listing::Assignments.group(&["w"])], None, None, |_| true).await? {
+        *counts.entry(found.fields.get(1).cloned().unwrap_or_default()).or_default() += found.group.count;
+    }
+    Ok(counts)
+}
+
+/// The live SLAs that are past their goal or their deadline, earliest deadline first.
+pub async fn late_slas(reader: &CaseReader, filter: &SlaFilter, paging: &Paging) -> Result<Page<SlaView>> {
+    let state: &[&str] = match filter.state {
+        None => &[],
+        Some(SlaState::PastGoal) => &["past_goal"],
+        Some(SlaState::PastDeadline) => &["past_deadline"],
+        Some(_) => {
+            return Err(invalid("expected `state` to be past_goal or past_deadline: only late SLAs are listed"));
+        }
+    };
+    let accepts = |fields: &[String]| {
+        [&filter.name, &filter.case_type]
+            .iter()
+            .zip(fields.iter().skip(1))
+            .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
+    };
+    let page = index::scan(&reader.storage, &[Listing::Slas.group(state)], None, accepts, paging).await?;
+    let views = read_parts(reader, &page.items, |case, id, _| case.sla_view(id)).await?;
+    Ok(page.showing(views))
+}
+
+/// The locks that operators hold, first to expire first.
+pub async fn locks(reader: &CaseReader, operator: Option<&str>, paging: &Paging) -> Result<Page<ListedLock>> {
+    let now = reader.config.refresh().await?.now(reader.storage.real_now().await?);
+    let live = Some(sort_key_before(now.plus_millis(1)));
+    let page =
+        index::scan_from(&reader.storage, &[Listing::Locks.group(operator.as_slice())], None, live, |_| true, paging)
+            .await?;
+    let Seen { each: holders, left_out } =
+        read_parts(reader, &page.items, |case, _, cx| Ok(case.lock_view(cx).map(|lock| lock.operator))).await?;
+    let lock = |(pointer, operator): (&Pointer, Option<_>)| {
+        Some(ListedLock { case: pointer.record.to_string(), operator: operator?, expires_at: pointer.at })
+    };
+    let each = page.items.iter().zip(holders).map(lock).collect();
+    Ok(page.showing(Seen { each, left_out }))
+}

@@ -1,0 +1,61 @@
+//! Putting the layers together for one namespace.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use casework_model::Limits;
+use casework_store::Store;
+
+use crate::cases::{Archive, CaseReader, CaseWriter};
+use crate::commands::TaskGiver;
+use crate::config::Configuration;
+use crate::jobs::Runner;
+use crate::measure::Observer;
+use crate::storage::Storage;
+
+/// One namespace, as one process sees it. Each command and query takes the part that it needs. Clones share their state.
+#[derive(Clone)]
+pub struct Service {
+    pub storage: Storage,
+    pub config: Configuration,
+    pub reader: CaseReader,
+    pub writer: CaseWriter,
+    pub runner: Runner,
+    pub tasks: TaskGiver,
+}
+
+pub struct Options {
+    pub limits: Limits,
+    pub archive: Option<Archive>,
+    /// How long a lease lasts unless it is renewed, which is how long a dead process delays its cases.
+    pub lease: Duration,
+    /// Seeds tokens and jitter. No two processes may share it.
+    pub seed: u64,
+    pub observer: Observer,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (lease, seed) = (Duration::from_secs(8), fastrand::u64(..));
+        Self { limits: Limits::default(), archive: None, lease, seed, observer: Arc::new(|_| {}) }
+    }
+}
+
+impl Service {
+    /// A store that 0.1.0 may have written needs an [upgrade](crate::upgrade) before anything else.
+    pub fn new(store: Arc<dyn Store>, options: Options) -> Self {
+        let Options { limits, archive, lease, seed, observer } = options;
+        let storage = Storage::new(store, lease, seed, observer);
+        let config = Configuration::new(storage.clone(), limits);
+        let reader = CaseReader::new(config.clone(), archive);
+        let writer = CaseWriter::new(reader.clone());
+        Self {
+            runner: Runner::new(writer.clone()),
+            tasks: TaskGiver::new(writer.clone()),
+            storage,
+            config,
+            reader,
+            writer,
+        }
+    }
+}

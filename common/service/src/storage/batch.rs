@@ -1,0 +1,192 @@
+//! Leased records of one partition, and the changes that are to be committed for them.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use casework_calendar::Instant;
+use casework_engine::{Address, Lane};
+use casework_store::{Epoch, LeaseRequest, Loaded, Partition, RealTime, Target};
+use parking_lot::Mutex;
+
+use super::Storage;
+use super::lease::Leases;
+use super::update::{Changes, Due, Record};
+use crate::delay;
+use crate::error::{Error, Result};
+use crate::measure::Measure;
+
+/// Pieces of mail that are loaded with a record. The rest keeps it due.
+const MAIL_LIMIT: u32 = 256;
+/// A batch takes on no further job once it has this many births and letters, or has run for this long.
+const SENDS: usize = 8192;
+const RUNNING: Duration = Duration::from_secs(2);
+/// How often a batch tries for a further record that another lease has.
+const TRIES: u32 = 3;
+
+/// Through a shared reference it can be read and can lease more; only its owner can change what it will commit. Dropping
+/// it without committing changes nothing and ends its leases.
+pub(crate) struct Batch {
+    pub storage: Storage,
+    pub partition: Partition,
+    /// The store's clock and the partition's epoch when it was leased.
+    pub real: RealTime,
+    pub epoch: Epoch,
+    now: Mutex<Instant>,
+    began: tokio::time::Instant,
+    /// Each record that it has, with all that has been applied to it.
+    pub(super) changes: Mutex<Changes>,
+    /// Further records that it has given up waiting for.
+    contended: Mutex<Vec<Address>>,
+    pub(super) leases: Leases,
+}
+
+impl Batch {
+    pub(super) fn new(storage: &Storage, partition: Partition) -> Self {
+        let (real, epoch, now, changes, contended) = Default::default();
+        let (leases, began) = (Leases::new(storage.clone(), partition), tokio::time::Instant::now());
+        Self { storage: storage.clone(), partition, real, epoch, now, began, changes, contended, leases }
+    }
+
+    /// Leases distinct records of one partition, or fails with [`Error::Contended`].
+    pub async fn try_lease(storage: &Storage, addresses: &[Address]) -> Result<Self> {
+        let partition = storage.partition_of(addresses.first().ok_or(Error::Contended)?);
+        Self::begin(storage, partition, records(addresses.iter()), None).await?.ok_or(Error::Contended)
+    }
+
+    /// Leases one record, waiting for other leases to end.
+    pub async fn lease(storage: &Storage, address: &Address) -> Result<Self> {
+        storage.patiently(|| Self::try_lease(storage, std::slice::from_ref(address))).await
+    }
+
+    /// `None` if nothing was leased. `job` is the lane and time to make the records due again if the batch is dropped.
+    pub async fn begin(
+        storage: &Storage,
+        partition: Partition,
+        target: Target,
+        job: Option<(Lane, Instant)>,
+    ) -> Result<Option<Self>> {
+        let batch = Self::new(storage, partition);
+        let Some((real, epoch)) = batch.acquire(target, job).await? else { return Ok(None) };
+        let (now, began) = (Instant::from_millis(real.millis()).into(), tokio::time::Instant::now());
+        Ok(Some(Self { real, epoch, now, began, ..batch }))
+    }
+
+    async fn acquire(&self, target: Target, job: Option<(Lane, Instant)>) -> Result<Option<(RealTime, Epoch)>> {
+        let (storage, partition) = (&self.storage, self.partition);
+        let request =
+            LeaseRequest { partition, token: storage.token(), ttl: storage.0.lease, target, mail_limit: MAIL_LIMIT };
+        let leased = storage.store().lease(&request).await?;
+        storage.time().note(leased.now);
+        if leased.contended > 0 {
+            storage.observe(Measure::Contended(leased.contended.into()));
+        }
+        if leased.records.is_empty() {
+            return Ok(None);
+        }
+        let jobs = job.map(|(lane, due)| (lane, due, leased.records.iter().map(|record| record.id.clone()).collect()));
+        self.leases.add(request.token, jobs);
+        let mut changes = self.changes.lock();
+        for Loaded { id, head, mail, more_mail, strikes } in leased.records {
+            changes.add(
+                Record { head, mail, more_mail, strikes, ..Record::new(Address::parse(&id)) }.keep(Due::UNCHANGED),
+            );
+        }
+        Ok(Some((leased.now, leased.epoch)))
+    }
+
+    /// Leases more records of the partition, or fails with [`Error::Contended`].
+    pub async fn lease_more(&self, addresses: &[Address]) -> Result<()> {
+        let missing: Vec<_> = addresses.iter().filter(|address| !self.has(address)).collect();
+        if !missing.is_empty() {
+            self.acquire(records(missing.into_iter()), None).await?.ok_or(Error::Contended)?;
+        }
+        Ok(())
+    }
+
+    /// Leases one more record. It waits for it only briefly, and only if it has not waited in vain before, because the
+    /// lease in its way may be waiting for one of this batch's records.
+    pub async fn wait_for(&self, address: &Address) -> Result<()> {
+        if self.contended.lock().contains(address) {
+            return Err(Error::Contended);
+        }
+        for failures in 0..TRIES {
+            match self.lease_more(std::slice::from_ref(address)).await {
+                Err(Error::Contended) if !self.contended.lock().is_empty() => break,
+                Err(Error::Contended) => tokio::time::sleep(delay::contention(failures, self.storage.jitter())).await,
+                result => return result,
+            }
+        }
+        self.contended.lock().push(address.clone());
+        Err(Error::Contended)
+    }
+
+    /// The time at which its changes happen: the real time, unless it has been set to that of a manual clock.
+    pub fn now(&self) -> Instant {
+        *self.now.lock()
+    }
+
+    pub fn set_now(&mut self, now: Instant) {
+        *self.now.get_mut() = now;
+    }
+
+    pub fn advance_to(&self, time: Instant) {
+        let mut now = self.now.lock();
+        *now = time.max(*now);
+    }
+
+    pub fn has(&self, address: &Address) -> bool {
+        self.changes.lock().record(address).is_some()
+    }
+
+    /// A record that is leased, or else an empty one, which must be new and such that nobody else can name it.
+    pub fn record(&self, address: &Address) -> Record {
+        self.changes.lock().record(address).cloned().unwrap_or_else(|| Record::new(address.clone()))
+    }
+
+    /// A record as it will be once some changes have been applied.
+    pub fn record_after(&self, changes: &Changes, address: &Address) -> Record {
+        changes.record(address).cloned().unwrap_or_else(|| self.record(address))
+    }
+
+    pub fn head(&self, address: &Address) -> Option<Bytes> {
+        self.changes.lock().record(address)?.head.clone()
+    }
+
+    pub fn addresses(&self) -> Vec<Address> {
+        self.changes.lock().addresses()
+    }
+
+    /// How many cases it creates.
+    pub fn created(&self) -> u64 {
+        self.changes.lock().created
+    }
+
+    pub fn has_room(&self) -> bool {
+        let changes = self.changes.lock();
+        changes.created as usize + changes.letters.len() < SENDS && self.began.elapsed() < RUNNING
+    }
+
+    /// Adds changes to what the batch will commit. Its records read as changed from now on.
+    pub fn apply(&mut self, changes: impl Into<Changes>) {
+        self.changes.get_mut().append(changes.into());
+    }
+
+    /// Fails if a lease has been lost.
+    pub async fn confirm(&self) -> Result<()> {
+        self.leases.confirm().await
+    }
+
+    /// Keeps the leases alive for this much longer than a turn may take.
+    pub fn allow(&self, extra: Duration) {
+        self.leases.allow(extra);
+    }
+
+    /// Leaves the leases to expire when the batch is dropped, which gives its jobs a strike.
+    pub fn abandon(&self) {
+        self.leases.forget();
+    }
+}
+
+fn records<'a>(addresses: impl Iterator<Item = &'a Address>) -> Target {
+    Target::Records(addresses.map(|address| address.as_str().into()).collect())
+}

@@ -1,0 +1,152 @@
+//! Committing a batch, and getting its letters to other partitions.
+//!
+//! Letters within the partition are part of the commit. The rest are written to an outbox in the same commit, and the
+//! committer forwards them at once under a lease, so a worker only ever sees the outbox of a committer that died.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use casework_calendar::Instant;
+use casework_engine::stored::{self, Blob};
+use casework_engine::{Address, Lane, Letter};
+use casework_store::{Change, Commit, Keep, Mail, Partition, Write};
+use futures::future::try_join_all;
+use indexmap::IndexMap;
+use minicbor::{Decode, Encode};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
+
+use super::OUTBOX;
+use super::batch::Batch;
+use super::update::{Changes, Due, Record, Update};
+use crate::error::Result;
+use crate::measure::Measure;
+
+#[derive(Default, Encode, Decode)]
+struct Outbox {
+    #[n(0)]
+    letters: Vec<Letter>,
+}
+
+/// A batch that has been committed. Its letters to other partitions are durable, but have yet to be forwarded.
+#[must_use]
+pub(crate) struct Committed(Option<(Batch, Address)>);
+
+impl Committed {
+    /// A failure is only logged: it leaves the outbox due, and a worker forwards it.
+    pub async fn forward(self) {
+        let Some((mut batch, outbox)) = self.0 else { return };
+        let forwarded = async {
+            batch.apply(forward(&batch, batch.record(&outbox)).await?);
+            batch.write(None).await
+        };
+        if let Err(error) = forwarded.await {
+            tracing::warn!(%error, %outbox, "mail to other partitions is left for a worker to forward");
+        }
+    }
+}
+
+/// Delivers the letters of a leased outbox, and returns its deletion.
+pub(crate) async fn forward(batch: &Batch, outbox: Record) -> Result<Update> {
+    let (storage, mut by_partition) = (&batch.storage, BTreeMap::<Partition, Vec<Letter>>::new());
+    for letter in outbox.value::<Outbox>()?.unwrap_or_default().letters {
+        by_partition.entry(storage.partition_of(&letter.to)).or_default().push(letter);
+    }
+    let commit =
+        |(partition, letters)| Commit { mail: mail(letters, batch.now()), ..Commit::new(partition, storage.token()) };
+    let commits: Vec<_> = by_partition.into_iter().map(commit).collect();
+    try_join_all(commits.iter().map(|commit| storage.store().commit(commit))).await?;
+    Ok(outbox.delete(Due::never(&[Lane::Inbox])))
+}
+
+impl Batch {
+    pub async fn commit(self) -> Result<()> {
+        self.commit_unforwarded().await?.forward().await;
+        Ok(())
+    }
+
+    /// Applies some last changes, and commits.
+    pub async fn commit_with(mut self, changes: impl Into<Changes>) -> Result<()> {
+        self.apply(changes);
+        self.commit().await
+    }
+
+    pub async fn commit_unforwarded(mut self) -> Result<Committed> {
+        let outbox = self.fill_outbox(Due::UNCHANGED);
+        let kept = self.write(outbox.clone().map(|outbox| (Lane::Inbox, vec![outbox]))).await?;
+        Ok(Committed(kept.zip(outbox)))
+    }
+
+    /// Commits, and returns a batch that goes on leasing some of the records, which become due on `lane` if this
+    /// process dies. A commit keeps records on one lane only, so its outbox is then left to a worker.
+    pub async fn commit_keeping(mut self, lane: Lane, kept: Vec<Address>) -> Result<Option<Self>> {
+        if kept.is_empty() {
+            return self.commit().await.map(|()| None);
+        }
+        self.fill_outbox(Due::on(&Lane::Inbox, self.now()));
+        self.write(Some((lane, kept))).await
+    }
+
+    /// Moves the letters to other partitions into a new outbox, if there are any.
+    fn fill_outbox(&mut self, due: Due) -> Option<Address> {
+        let is_foreign = |letter: &mut Letter| self.storage.partition_of(&letter.to) != self.partition;
+        let letters: Vec<_> = self.changes.get_mut().letters.extract_if(.., is_foreign).collect();
+        if letters.is_empty() {
+            return None;
+        }
+        let address = Address::named(OUTBOX, format_args!("{}:{}", self.partition.0, self.storage.token()));
+        self.apply(Record::new(address.clone()).put(&Outbox { letters }, due));
+        Some(address)
+    }
+
+    async fn write(mut self, keep: Option<(Lane, Vec<Address>)>) -> Result<Option<Self>> {
+        let (mut changes, now) = (std::mem::take(self.changes.get_mut()), self.now());
+        let storage = &self.storage;
+        let mut commit = Commit::new(self.partition, storage.token());
+        commit.leases = self.leases.tokens();
+        commit.mail = mail(std::mem::take(&mut changes.letters), now);
+        let is_kept: BTreeSet<_> = keep.iter().flat_map(|(_, kept)| kept).collect();
+        let kept: Vec<_> = changes.drain_into(&mut commit).filter(|record| is_kept.contains(&record.address)).collect();
+        let grows =
+            |write: &Write| matches!(write.head, Change::Set(_)) || write.rows.iter().any(|(_, row)| row.is_some());
+        commit.frees = changes.even_if_full || (commit.mail.is_empty() && !commit.writes.iter().any(grows));
+        commit.keep = keep.as_ref().map(|(lane, kept)| Keep {
+            token: storage.token(),
+            ttl: storage.0.lease,
+            lane: lane.name(),
+            ids: kept.iter().map(|address| address.as_str().into()).collect(),
+            due: now.millis(),
+        });
+        storage.store().commit(&commit).await?;
+        self.leases.forget();
+        storage.observe(Measure::Turns(&changes.observations));
+        if changes.created > 0 {
+            storage.observe(Measure::Created(changes.created));
+        }
+
+        let (Some((lane, _)), Some(Keep { token, ids, .. })) = (keep, commit.keep) else { return Ok(None) };
+        let mut next = Self::new(storage, self.partition);
+        (next.real, next.epoch) = (self.real, self.epoch);
+        next.set_now(now);
+        next.leases.add(token, Some((lane, now, ids)));
+        kept.into_iter().for_each(|record| next.apply(record.keep(Due::UNCHANGED)));
+        Ok(Some(next))
+    }
+}
+
+/// One piece of mail for each record, with its letters in order.
+fn mail(letters: Vec<Letter>, now: Instant) -> Vec<Mail> {
+    let mut by_record = IndexMap::<Address, (Vec<_>, Vec<Blob>), Xxh3DefaultBuilder>::default();
+    for Letter { to, lane, body } in letters {
+        let (lanes, bodies) = by_record.entry(to).or_default();
+        bodies.push(body);
+        if !lanes.contains(&lane.name()) {
+            lanes.push(lane.name());
+        }
+    }
+    let piece = |(to, (lanes, bodies)): (Address, (_, Vec<_>))| Mail {
+        to: to.as_str().into(),
+        lanes,
+        at: now.millis(),
+        body: stored::encode(&bodies),
+    };
+    by_record.into_iter().map(piece).collect()
+}

@@ -1,0 +1,177 @@
+//! Reading the index: one ordered list out of many groups in many partitions.
+
+use casework_engine::entries::{self, Pointer};
+use casework_store::{EntryRange, Group, GroupQuery, Partition};
+use futures::future::try_join_all;
+
+use super::Storage;
+use crate::error::Result;
+use crate::page::{MOST, Page, Paging, bad_cursor};
+
+impl Paging {
+    fn after(&self) -> Result<Option<Vec<u8>>> {
+        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?, 16).ok();
+        let decode =
+            |cursor: &String| cursor.as_bytes().chunks(2).map(byte).collect::<Option<_>>().ok_or_else(bad_cursor);
+        self.cursor.as_ref().map(decode).transpose()
+    }
+
+    /// One page of some sort keys that are all at hand, in order.
+    pub(crate) fn page_of(&self, keys: &[Vec<u8>]) -> Result<Page<Pointer>> {
+        let after = self.after()?;
+        let left = &keys[keys.partition_point(|key| Some(key) <= after.as_ref())..];
+        Ok(page(&left[..left.len().min(self.size())], left.len() as u64, keys.len() as u64))
+    }
+}
+
+/// `left` counts these keys and those after them. A cursor is a key, so it stays good when earlier entries go.
+fn page(keys: &[Vec<u8>], left: u64, total: u64) -> Page<Pointer> {
+    let last = keys.last().filter(|_| left > keys.len() as u64);
+    let next = last.map(|key| key.iter().map(|byte| format!("{byte:02x}")).collect());
+    Page { next, total, ..Page::whole(keys.iter().filter_map(|key| Pointer::read(key)).collect()) }
+}
+
+/// A group of one partition, with its fields.
+pub(crate) struct Found {
+    pub partition: Partition,
+    pub fields: Vec<String>,
+    pub group: Group,
+}
+
+/// Some of a group's sort keys that are wanted.
+struct Ask<'a> {
+    found: &'a Found,
+    after: Option<Vec<u8>>,
+    limit: usize,
+}
+
+/// The groups under some prefixes whose fields pass a filter.
+pub(crate) async fn groups(
+    storage: &Storage,
+    prefixes: &[Vec<u8>],
+    partitions: Option<Partition>,
+    after: Option<&[u8]>,
+    keep: impl Fn(&[String]) -> bool,
+) -> Result<Vec<Found>> {
+    let partitions = storage.partitions().filter(|partition| partitions.is_none_or(|only| only == *partition));
+    let queries = partitions.flat_map(|partition| prefixes.iter().map(move |prefix| (partition, prefix.clone())));
+    let queries: Vec<_> =
+        queries.map(|(partition, prefix)| (partition, GroupQuery { prefix, after: after.map(Into::into) })).collect();
+    let answers =
+        try_join_all(queries.iter().map(|(partition, query)| storage.store().groups(*partition, query))).await?;
+    let found = queries.iter().zip(answers).flat_map(|((partition, _), groups)| {
+        groups.into_iter().map(|group| Found { partition: *partition, fields: entries::fields(&group.name), group })
+    });
+    Ok(found.filter(|found| keep(&found.fields)).collect())
+}
+
+/// One page of the entries of the groups that pass a filter, in the order of their sort keys.
+pub(crate) async fn scan(
+    storage: &Storage,
+    prefixes: &[Vec<u8>],
+    partition: Option<Partition>,
+    keep: impl Fn(&[String]) -> bool,
+    paging: &Paging,
+) -> Result<Page<Pointer>> {
+    scan_from(storage, prefixes, partition, None, keep, paging).await
+}
+
+/// As [`scan`], leaving out the entries up to a sort key.
+pub(crate) async fn scan_from(
+    storage: &Storage,
+    prefixes: &[Vec<u8>],
+    partition: Option<Partition>,
+    floor: Option<Vec<u8>>,
+    keep: impl Fn(&[String]) -> bool,
+    paging: &Paging,
+) -> Result<Page<Pointer>> {
+    let after = paging.after()?.max(floor.clone());
+    let found = groups(storage, prefixes, partition, after.as_deref(), &keep).await?;
+    let left: u64 = found.iter().map(|found| found.group.count_after).sum();
+    let total = match floor {
+        None => found.iter().map(|found| found.group.count).sum(),
+        _ if floor == after => left,
+        _ => groups(storage, prefixes, partition, floor.as_deref(), &keep)
+            .await?
+            .iter()
+            .map(|f| f.group.count_after)
+            .sum(),
+    };
+
+    let keys = lowest_keys(storage, found, after, paging.size()).await?;
+    Ok(page(&keys, left, total))
+}
+
+/// All the entries of some groups, in order. One that moves between groups meanwhile may be missed or repeated.
+pub(crate) async fn scan_all(storage: &Storage, groups: &[Found], floor: Option<&[u8]>) -> Result<Vec<Pointer>> {
+    Ok(all_keys(storage, groups, floor).await?.iter().filter_map(|key| Pointer::read(key)).collect())
+}
+
+pub(crate) async fn all_keys(storage: &Storage, groups: &[Found], floor: Option<&[u8]>) -> Result<Vec<Vec<u8>>> {
+    let mut keys = Vec::new();
+    for found in groups {
+        let mut after = floor.map(<[u8]>::to_vec);
+        loop {
+            let ask = Ask { found, after, limit: MOST };
+            let mut chunk = entries(storage, &[ask]).await?.pop().unwrap_or_default();
+            after = chunk.last().cloned().filter(|_| chunk.len() == MOST);
+            keys.append(&mut chunk);
+            if after.is_none() {
+                break;
+            }
+        }
+    }
+    keys.sort_unstable();
+    keys.dedup();
+    Ok(keys)
+}
+
+/// The lowest `size` sort keys of some groups together.
+///
+/// Asking each group for a whole page would read many times what is needed. Each is asked for about twice its even
+/// share, and again for more only while all that it has given is on the page.
+async fn lowest_keys(
+    storage: &Storage,
+    mut groups: Vec<Found>,
+    after: Option<Vec<u8>>,
+    size: usize,
+) -> Result<Vec<Vec<u8>>> {
+    groups.retain(|found| found.group.first.is_some());
+    groups.sort_by(|a, b| a.group.first.cmp(&b.group.first));
+    groups.truncate(size);
+    let limit = size.min(2 * size / groups.len().max(1) + 8);
+    let mut asks: Vec<_> = groups.iter().map(|found| Ask { found, after: after.clone(), limit }).collect();
+    let mut keys = Vec::new();
+    while !asks.is_empty() {
+        asks.sort_by_key(|ask| ask.found.partition);
+        let answers = entries(storage, &asks).await?;
+        let full = asks.iter().zip(&answers).filter(|(ask, answer)| answer.len() == ask.limit);
+        let full: Vec<_> = full.map(|(ask, answer)| (ask, answer.last().cloned())).collect();
+        keys.extend(answers.into_iter().flatten());
+        keys.sort_unstable();
+        keys.dedup();
+        keys.truncate(size);
+        let again = full.into_iter().map(|(ask, after)| {
+            let room = size - keys.partition_point(|key| Some(key) <= after.as_ref());
+            Ask { found: ask.found, after, limit: room.min(8 * ask.limit) }
+        });
+        asks = again.filter(|ask| ask.limit > 0).collect();
+    }
+    Ok(keys)
+}
+
+/// The answer to each ask, in their order. Neighbours in one partition share a call to the store.
+async fn entries(storage: &Storage, asks: &[Ask<'_>]) -> Result<Vec<Vec<Vec<u8>>>> {
+    let range = |ask: &Ask| EntryRange {
+        group: ask.found.group.name.clone(),
+        after: ask.after.clone(),
+        limit: ask.limit as u32,
+    };
+    let calls: Vec<(_, Vec<_>)> = asks
+        .chunk_by(|a, b| a.found.partition == b.found.partition)
+        .map(|asks| (asks[0].found.partition, asks.iter().map(range).collect()))
+        .collect();
+    let answers =
+        try_join_all(calls.iter().map(|(partition, ranges)| storage.store().entries(*partition, ranges))).await?;
+    Ok(answers.into_iter().flatten().collect())
+}

@@ -1,0 +1,195 @@
+//! Records in the store: reading them, leasing them, and committing changes to them. It knows no kind of record but the
+//! outbox.
+//!
+//! A [`Batch`] is some leased records of one partition. Code that wants to change a [`Record`] returns an [`Update`] of
+//! it, and only [`Batch::apply`] and [`Batch::commit`] make anything of that.
+
+mod batch;
+mod commit;
+mod fetch;
+pub(crate) mod index;
+mod lease;
+mod memory;
+pub(crate) mod quarantine;
+mod time;
+mod update;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use batch::Batch;
+use bytes::Bytes;
+use casework_engine::stored::{self, Stored};
+use casework_engine::{Address, Kind};
+use casework_store::{Dumped, Health, Partition, Read, RealTime, RowKey, Store, Token};
+pub(crate) use commit::{Committed, forward};
+pub(crate) use fetch::{Reading, Supply, rerun};
+use futures::future::try_join_all;
+pub use memory::Memory;
+use parking_lot::Mutex;
+pub(crate) use update::{Changes, Due, Record, Update};
+
+use crate::delay;
+use crate::error::{Error, Result};
+use crate::measure::{Measure, Observer};
+
+/// Letters on their way to other partitions. Its name starts with the number of the partition that it is in.
+pub(crate) const OUTBOX: Kind = Kind("outbox");
+/// How long a request keeps trying for records that others have leased: past a dead process's lease.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The store of one namespace. Clones share it.
+#[derive(Clone)]
+pub struct Storage(Arc<Shared>);
+
+struct Shared {
+    store: Arc<dyn Store>,
+    lease: Duration,
+    rng: Mutex<fastrand::Rng>,
+    observer: Observer,
+    time: time::StoreTime,
+    fullness: memory::Fullness,
+}
+
+impl Storage {
+    pub(crate) fn new(store: Arc<dyn Store>, lease: Duration, seed: u64, observer: Observer) -> Self {
+        let (rng, time, fullness) = (fastrand::Rng::with_seed(seed).into(), Default::default(), Default::default());
+        Self(Arc::new(Shared { store, lease, rng, observer, time, fullness }))
+    }
+
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.0.store
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {
+        (0..self.store().partitions()).map(Partition)
+    }
+
+    /// A family's records are all in the partition of its top-level id. The hash is part of the stored format.
+    pub(crate) fn partition_of(&self, address: &Address) -> Partition {
+        let (text, count) = (address.as_str(), self.store().partitions().max(1));
+        let number = || address.name().split(':').next()?.parse().ok();
+        // An outbox may have been restored from a namespace with more partitions.
+        if let Some(number) = (address.kind() == OUTBOX).then(number).flatten().filter(|number| *number < count) {
+            return Partition(number);
+        }
+        let family = text.split(['.', '!']).next().filter(|family| !family.is_empty()).unwrap_or(text);
+        Partition((xxhash_rust::xxh3::xxh3_64(family.as_bytes()) % u64::from(count)) as u16)
+    }
+
+    /// A number from 0 up to 1, for spreading retries.
+    pub fn jitter(&self) -> f64 {
+        self.0.rng.lock().f64()
+    }
+
+    pub(crate) fn token(&self) -> Token {
+        Token(self.0.rng.lock().u64(..))
+    }
+
+    pub fn observe(&self, measure: Measure) {
+        (self.0.observer)(measure);
+    }
+
+    pub(crate) fn time(&self) -> &time::StoreTime {
+        &self.0.time
+    }
+
+    /// The store's clock, as far as its last replies tell; `None` before the first.
+    pub fn real_time(&self) -> Option<RealTime> {
+        self.0.time.now()
+    }
+
+    pub(crate) async fn real_now(&self) -> Result<RealTime> {
+        match self.real_time() {
+            Some(now) => Ok(now),
+            None => Ok(self.health().await?.now),
+        }
+    }
+
+    pub async fn health(&self) -> Result<Health> {
+        let health = self.store().health().await?;
+        self.0.time.note(health.now);
+        self.0.fullness.note(health.fullness);
+        Ok(health)
+    }
+
+    /// Refuses new work while the store is nearly full.
+    pub(crate) async fn check_room(&self) -> Result<()> {
+        let fullness = match self.0.fullness.known() {
+            Some(fullness) => fullness,
+            None => self.health().await?.fullness,
+        };
+        match Memory::judge(fullness) {
+            (Memory::Full, Some(advice)) => Err(Error::Unavailable(advice)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Repeats work that changed nothing because of contention or a lost lease.
+    pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(&self, mut work: impl FnMut() -> F) -> Result<T> {
+        let (began, mut failures) = (tokio::time::Instant::now(), 0);
+        loop {
+            match work().await {
+                Err(Error::Contended | Error::Store(casework_store::Error::Fenced)) if began.elapsed() < PATIENCE => {
+                    tokio::time::sleep(delay::contention(failures, self.jitter())).await;
+                    failures += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Reads heads without a lease, from any partitions.
+    pub(crate) async fn heads(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
+        let mut by_partition = BTreeMap::<Partition, (Vec<usize>, Vec<Read>)>::new();
+        for (position, address) in addresses.iter().enumerate() {
+            let (positions, reads) = by_partition.entry(self.partition_of(address)).or_default();
+            positions.push(position);
+            reads.push(Read::Head(address.as_str().into()));
+        }
+        let reads = by_partition.iter().map(|(partition, (_, reads))| self.store().read(*partition, reads));
+        let answers = try_join_all(reads).await?.into_iter().flatten();
+        let mut heads = vec![None; addresses.len()];
+        for (position, head) in by_partition.values().flat_map(|(positions, _)| positions).zip(answers) {
+            heads[*position] = head;
+        }
+        Ok(heads)
+    }
+
+    pub(crate) async fn head(&self, address: &Address) -> Result<Option<Bytes>> {
+        Ok(self.heads(std::slice::from_ref(address)).await?.pop().flatten())
+    }
+
+    /// Reads a record that is only a head, without a lease.
+    pub(crate) async fn peek<T: Stored>(&self, address: &Address) -> Result<Option<T>> {
+        Record { head: self.head(address).await?, ..Record::new(address.clone()) }.value()
+    }
+
+    pub(crate) async fn rows(&self, address: &Address, keys: &[RowKey]) -> Result<Vec<Option<Bytes>>> {
+        let reads: Vec<_> = keys.iter().map(|key| Read::Row(address.as_str().into(), key.clone())).collect();
+        Ok(if reads.is_empty() { Vec::new() } else { self.store().read(self.partition_of(address), &reads).await? })
+    }
+
+    pub(crate) async fn row<T: Stored>(&self, address: &Address, key: &[u8]) -> Result<Option<T>> {
+        let row = self.rows(address, &[key.into()]).await?.pop().flatten();
+        row.map(|row| stored::decode(&row)).transpose().map_err(|halt| Error::in_record(address, halt))
+    }
+
+    /// Goes through all of a partition, in bounded pieces.
+    pub(crate) async fn sweep(
+        &self,
+        partition: Partition,
+        mut take: impl FnMut(Vec<Dumped>) -> Result<()>,
+    ) -> Result<()> {
+        let mut cursor = None;
+        loop {
+            let (piece, next) = self.store().dump(partition, cursor).await?;
+            take(piece)?;
+            cursor = next;
+            if cursor.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}

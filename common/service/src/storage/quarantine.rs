@@ -1,0 +1,72 @@
+//! Setting aside a record that cannot be run at all, so that it delays nothing else.
+//!
+//! The record and its mail stay as they are. Its strikes mark it, and a row beside it says why.
+
+use casework_calendar::Instant;
+use casework_engine::entries::Listing;
+use casework_engine::view::BrokenView;
+use casework_engine::{Address, Id, Lane, stored};
+use minicbor::{Decode, Encode};
+
+use super::Storage;
+use super::update::{Due, Record, Update};
+use crate::error::Result;
+
+/// The strikes of a record that is set aside.
+const QUARANTINED: u32 = 1000;
+const ROW: &[u8] = b"quarantine";
+/// The step of a broken item that is a whole record.
+pub(crate) const STEP: &str = "(record)";
+
+#[derive(Encode, Decode)]
+pub(crate) struct Note {
+    #[n(0)]
+    pub lane: Lane,
+    #[n(1)]
+    pub queue: String,
+    #[n(2)]
+    pub error: String,
+    #[n(3)]
+    pub at: Instant,
+}
+
+pub(crate) fn is_set_aside(record: &Record) -> bool {
+    record.strikes >= QUARANTINED
+}
+
+impl Note {
+    pub async fn of(storage: &Storage, address: &Address) -> Result<Option<Self>> {
+        storage.row(address, ROW).await
+    }
+
+    pub fn set_aside(&self, record: Record) -> Update {
+        let (entry, row) = (self.entry(&record.address), (ROW.to_vec(), Some(stored::encode(self))));
+        record.keep(Due::UNCHANGED).with_strikes(QUARANTINED).with_rows(vec![row]).with_entries(Vec::new(), vec![entry])
+    }
+
+    /// Removes the note, the strikes and the broken item.
+    pub fn lift(&self, record: Record, due: Due) -> Update {
+        let entry = self.entry(&record.address);
+        record.keep(due).with_strikes(0).with_rows(vec![(ROW.to_vec(), None)]).with_entries(vec![entry], Vec::new())
+    }
+
+    /// The record as a broken item.
+    pub fn view(self, address: &Address) -> BrokenView {
+        BrokenView {
+            id: format!("{address}:0"),
+            case: address.owner().map(|case| case.to_string()).unwrap_or_default(),
+            case_type: String::new(),
+            queue: self.queue,
+            action: None,
+            step: STEP.into(),
+            error: self.error,
+            attempts: 1,
+            at: self.at,
+        }
+    }
+
+    fn entry(&self, address: &Address) -> Vec<u8> {
+        let fields = ["", &self.queue, "", STEP, &self.error];
+        Listing::Broken.entry(&fields, 0, self.at, [0; 5], address.as_str(), Some(Id(0)))
+    }
+}

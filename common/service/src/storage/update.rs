@@ -1,0 +1,252 @@
+//! Records, and changes to them as plain values.
+//!
+//! Every way to make an [`Update`] takes a [`Due`]. Nothing else remembers a job once it is leased, so code that changes
+//! a record cannot forget to say when it runs next.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use casework_calendar::Instant;
+use casework_engine::paged::{PageId, Pages, Rows};
+use casework_engine::stored::{self, Stored};
+use casework_engine::{Address, Lane, Letter, Observation, read_mail};
+use casework_store::{Change, Commit, DueTime, Entry, Write};
+use indexmap::IndexMap;
+use indexmap::map::Entry::{Occupied, Vacant};
+use minicbor::Encode;
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
+
+use crate::error::{Error, Result};
+
+/// A record as far as it has been loaded. One that does not exist has no head, and may still have mail.
+#[derive(Clone, Default)]
+pub(crate) struct Record {
+    pub address: Address,
+    pub head: Option<Bytes>,
+    pub pages: Pages,
+    pub mail: Vec<Bytes>,
+    /// Whether it has more mail than was loaded.
+    pub more_mail: bool,
+    pub strikes: u32,
+}
+
+/// When a record is next due on each of some lanes. Its times on other lanes stay as they are.
+#[derive(Default)]
+pub(crate) struct Due(Vec<(casework_store::Lane, Option<DueTime>)>);
+
+impl Due {
+    /// For a record that is not being run as a job, or whose job is over and has left no due time to clear.
+    pub const UNCHANGED: Self = Self(Vec::new());
+
+    pub fn on(lane: &Lane, at: impl Into<Option<Instant>>) -> Self {
+        Self::UNCHANGED.and(lane, at)
+    }
+
+    pub fn never(lanes: &[Lane]) -> Self {
+        lanes.iter().fold(Self::UNCHANGED, |due, lane| due.and(lane, None))
+    }
+
+    pub fn and(mut self, lane: &Lane, at: impl Into<Option<Instant>>) -> Self {
+        self.set(lane.name(), at.into().map(Instant::millis));
+        self
+    }
+
+    fn set(&mut self, lane: casework_store::Lane, at: Option<DueTime>) {
+        self.0.retain(|(other, _)| *other != lane);
+        self.0.push((lane, at));
+    }
+}
+
+/// What to write for one record, and the record as that leaves it.
+#[must_use]
+#[derive(Default)]
+pub(crate) struct Update {
+    record: Record,
+    head: Change,
+    rows: Rows,
+    due: Due,
+    /// How many pieces of mail to drop.
+    consumed: u32,
+    strikes: Option<u32>,
+    unindex: Vec<Vec<u8>>,
+    index: Vec<Vec<u8>>,
+}
+
+impl Record {
+    pub fn new(address: Address) -> Self {
+        Self { address, ..Self::default() }
+    }
+
+    /// Its head, for a kind of record that has no pages.
+    pub fn value<T: Stored>(&self) -> Result<Option<T>> {
+        self.head
+            .as_ref()
+            .map(|head| stored::decode(head))
+            .transpose()
+            .map_err(|halt| Error::in_record(&self.address, halt))
+    }
+
+    pub fn letters<L: Stored>(&self) -> Result<Vec<(Instant, L)>> {
+        read_mail(&self.mail).map_err(|halt| Error::reading(format_args!("the mail of {}", self.address), halt))
+    }
+
+    /// Leaves its head as it is.
+    pub fn keep(self, due: Due) -> Update {
+        Update { record: self, due, ..Update::default() }
+    }
+
+    pub fn put(self, value: &impl Encode<()>, due: Due) -> Update {
+        self.save((stored::encode(value), Vec::new()), due)
+    }
+
+    pub fn save(self, (head, rows): (Bytes, Rows), due: Due) -> Update {
+        let mut update = self.keep(due).with_rows(rows);
+        if update.record.head.as_ref() != Some(&head) {
+            (update.record.head, update.head) = (Some(head.clone()), Change::Set(head));
+        }
+        update
+    }
+
+    /// Deletes the head, the strikes, the mail that was loaded, and the pages at hand.
+    pub fn delete(mut self, due: Due) -> Update {
+        let pages = std::mem::take(&mut self.pages).into_keys().map(|page| (page.row(), None)).collect();
+        let consumed = std::mem::take(&mut self.mail).len() as u32;
+        let update = Self { head: None, ..self }.keep(due).with_rows(pages).with_strikes(0);
+        Update { head: Change::Delete, consumed, ..update }
+    }
+}
+
+impl Update {
+    pub fn with_rows(mut self, rows: Rows) -> Self {
+        self.record.pages.extend(rows.iter().filter_map(|(key, row)| PageId::from_row(key).zip(row.clone())));
+        self.add_rows(rows);
+        self
+    }
+
+    /// The store removes and then adds, so an entry that was to be added and is now removed must be taken back here.
+    pub fn with_entries(mut self, unindex: Vec<Vec<u8>>, index: Vec<Vec<u8>>) -> Self {
+        if !self.index.is_empty() {
+            let gone: BTreeSet<_> = unindex.iter().collect();
+            self.index.retain(|entry| !gone.contains(entry));
+        }
+        self.unindex.extend(unindex);
+        self.index.extend(index);
+        self
+    }
+
+    pub fn with_strikes(mut self, strikes: u32) -> Self {
+        if std::mem::replace(&mut self.record.strikes, strikes) != strikes {
+            self.strikes = Some(strikes);
+        }
+        self
+    }
+
+    /// Drops the mail that was loaded. If there is more, the record is due again at once on `lane`.
+    pub fn with_mail_read(mut self, lane: &Lane, now: Instant) -> Self {
+        self.consumed += std::mem::take(&mut self.record.mail).len() as u32;
+        if self.record.more_mail {
+            self.due = self.due.and(lane, now);
+        }
+        self
+    }
+
+    /// Drops all the mail, loaded or not.
+    pub fn without_mail(self) -> Self {
+        Self { consumed: u32::MAX, ..self }
+    }
+
+    fn add_rows(&mut self, rows: Rows) {
+        if !self.rows.is_empty() {
+            let replaced: BTreeSet<_> = rows.iter().map(|(key, _)| key).collect();
+            self.rows.retain(|(key, _)| !replaced.contains(key));
+        }
+        self.rows.extend(rows);
+    }
+
+    /// This update followed by one that was made from the record as this one leaves it.
+    fn then(mut self, later: Self) -> Self {
+        self.add_rows(later.rows);
+        later.due.0.into_iter().for_each(|(lane, at)| self.due.set(lane, at));
+        Self {
+            record: later.record,
+            head: if later.head == Change::Unchanged { self.head } else { later.head },
+            consumed: self.consumed.saturating_add(later.consumed),
+            strikes: later.strikes.or(self.strikes),
+            ..self
+        }
+        .with_entries(later.unindex, later.index)
+    }
+
+    /// Adds the update to a commit, and returns the record.
+    fn add_to(self, commit: &mut Commit) -> Record {
+        let Self { record, head, rows, due: Due(due), consumed, strikes, unindex, index } = self;
+        commit.unindex.extend(unindex.into_iter().map(Entry));
+        commit.index.extend(index.into_iter().map(Entry));
+        if head != Change::Unchanged || !rows.is_empty() || !due.is_empty() || consumed > 0 || strikes.is_some() {
+            commit.writes.push(Write { id: record.address.as_str().into(), head, rows, consumed, due, strikes });
+        }
+        record
+    }
+}
+
+/// Updates of records of one partition and the letters that they send, to be committed together or not at all.
+#[must_use]
+#[derive(Default)]
+pub(crate) struct Changes {
+    updates: IndexMap<Address, Update, Xxh3DefaultBuilder>,
+    pub letters: Vec<Letter>,
+    /// The commit must pass even when the store is full.
+    pub even_if_full: bool,
+    pub observations: Vec<Observation>,
+    /// How many of the records are new cases.
+    pub created: u64,
+}
+
+impl From<Update> for Changes {
+    fn from(update: Update) -> Self {
+        let mut changes = Self::default();
+        changes.add(update);
+        changes
+    }
+}
+
+impl Changes {
+    pub fn add(&mut self, update: Update) {
+        match self.updates.entry(update.record.address.clone()) {
+            Occupied(mut earlier) => *earlier.get_mut() = std::mem::take(earlier.get_mut()).then(update),
+            Vacant(place) => _ = place.insert(update),
+        }
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        later.updates.into_values().for_each(|update| self.add(update));
+        self.letters.append(&mut later.letters);
+        self.observations.append(&mut later.observations);
+        self.even_if_full |= later.even_if_full;
+        self.created += later.created;
+    }
+
+    pub fn sending(mut self, letters: impl IntoIterator<Item = Letter>) -> Self {
+        self.letters.extend(letters);
+        self
+    }
+
+    pub fn even_if_full(self) -> Self {
+        Self { even_if_full: true, ..self }
+    }
+
+    /// A record as these changes leave it, if they concern it.
+    pub fn record(&self, address: &Address) -> Option<&Record> {
+        self.updates.get(address).map(|update| &update.record)
+    }
+
+    pub(super) fn addresses(&self) -> Vec<Address> {
+        self.updates.keys().cloned().collect()
+    }
+
+    /// Moves the updates into a commit, and gives their records.
+    pub(super) fn drain_into(&mut self, commit: &mut Commit) -> impl Iterator<Item = Record> {
+        commit.writes.reserve(self.updates.len());
+        self.updates.drain(..).map(|(_, update)| update.add_to(commit))
+    }
+}

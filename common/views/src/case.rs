@@ -1,0 +1,200 @@
+//! A case and its parts.
+
+use casework_calendar::Instant;
+use casework_model::Field;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Case))]
+pub struct CaseView {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub case_type: String,
+    pub version: u32,
+    /// Goes up when the data, the status, the stage or the set of assignments changes.
+    pub revision: u64,
+    pub status: String,
+    pub stage: Option<String>,
+    pub urgency: i32,
+    pub parent: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub data: Value,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Instant,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub resolved_at: Option<Instant>,
+    pub created_by: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub updated_at: Instant,
+    pub updated_by: String,
+    pub result: Value,
+    pub attachments: Vec<AttachmentView>,
+    /// In the order they were made.
+    pub assignments: Vec<AssignmentView>,
+    /// The live ones.
+    pub slas: Vec<SlaView>,
+    pub dependencies: Vec<DependencyView>,
+    pub children: ChildrenView,
+    pub broken: Vec<BrokenView>,
+    pub lock: Option<LockView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Attachment))]
+pub struct AttachmentView {
+    pub name: String,
+    pub url: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub attached_at: Instant,
+    pub attached_by: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Assignment))]
+pub struct AssignmentView {
+    pub id: String,
+    pub case: String,
+    pub name: String,
+    pub kind: AssignmentKind,
+    /// The innermost branch's.
+    pub key: Value,
+    pub workbasket: Option<String>,
+    pub operator: Option<String>,
+    pub urgency: i32,
+    pub actions: Vec<String>,
+    pub local_actions: Vec<String>,
+    pub allow_continue: bool,
+    pub instructions: Option<String>,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub created_at: Instant,
+    /// When a `timer` or an `until` ends.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub due_at: Option<Instant>,
+    pub view: Value,
+    pub screen: Option<String>,
+    /// Each is `{name, type, required, label, choices}`.
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<Object>))]
+    pub fields: Vec<Field>,
+    /// What those fields hold now, in the page that the flow runs on or else in the data.
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub values: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum AssignmentKind {
+    Task,
+    Wait,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Sla))]
+pub struct SlaView {
+    pub name: String,
+    pub case: String,
+    pub level: SlaLevel,
+    /// The id of its assignment, at that level.
+    pub assignment: Option<String>,
+    pub state: SlaState,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub start_at: Instant,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub goal_at: Option<Instant>,
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub deadline_at: Option<Instant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum SlaLevel {
+    Case,
+    Stage,
+    Flow,
+    Assignment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum SlaState {
+    Paused,
+    Pending,
+    Running,
+    PastGoal,
+    PastDeadline,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Dependency))]
+pub struct DependencyView {
+    pub case: String,
+    pub satisfied: bool,
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Children))]
+pub struct ChildrenView {
+    pub total: u64,
+    pub open: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = BrokenItem))]
+pub struct BrokenView {
+    pub id: String,
+    pub case: String,
+    #[serde(rename = "type")]
+    pub case_type: String,
+    pub queue: String,
+    pub action: Option<String>,
+    pub step: String,
+    pub error: String,
+    pub attempts: u32,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Instant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Lock))]
+pub struct LockView {
+    pub operator: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub expires_at: Instant,
+}
+
+impl CaseView {
+    /// The fields that sum a case up, in the order of a table.
+    pub const COLUMNS: [&'static str; 13] = [
+        "id",
+        "type",
+        "version",
+        "status",
+        "stage",
+        "urgency",
+        "parent",
+        "created_at",
+        "created_by",
+        "updated_at",
+        "updated_by",
+        "resolved_at",
+        "result",
+    ];
+}
+
+/// One event, as users see it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct HistoryEntry {
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Instant,
+    pub event: String,
+    pub actor: String,
+    /// What else there is to say about this kind of event.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+    pub details: Map<String, Value>,
+}

@@ -1,0 +1,9 @@
+//! Cases as users see them: the shapes that the engine fills in, the API sends and the command line reads.
+//!
+//! It has no logic, and nothing here is stored. Learn [`CaseView`] first. The feature `openapi` adds their schemas.
+
+mod case;
+mod why;
+
+pub use case::*;
+pub use why::*;
