@@ -29,23 +29,23 @@ enum Applied {
     Minimal(Receipt),
 }
 
-/// An assignment's id, as a text or as a number.
+/// An assignment's or an SLA's id, as a text or as a number.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(try_from = "Value")]
 #[schema(value_type = String)]
-struct AssignmentId(u64);
+struct PartId(u64);
 
-impl TryFrom<Value> for AssignmentId {
+impl TryFrom<Value> for PartId {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         let id = value.as_u64().or_else(|| value.as_str()?.parse().ok());
-        id.map(Self).ok_or_else(|| format!("expected an assignment's id, such as \"4\", found {value}"))
+        id.map(Self).ok_or_else(|| format!("expected an assignment's id or an SLA's, such as \"4\", found {value}"))
     }
 }
 
-impl From<AssignmentId> for Id {
-    fn from(id: AssignmentId) -> Self {
+impl From<PartId> for Id {
+    fn from(id: PartId) -> Self {
         Self(id.0)
     }
 }
@@ -112,19 +112,19 @@ macro_rules! verbs {
 verbs! {
     /// Perform a primary or local action of an assignment
     perform "/v1/cases/{id}/perform" Perform {
-        assignment: [AssignmentId],
+        assignment: [PartId],
         action: [String],
         #[schema(value_type = Option<Object>)]
         data: [Option<Value>],
     } _ => Verb::Perform { assignment: assignment.into(), action, data };
 
     /// End a wait that allows it
-    continue_wait "/v1/cases/{id}/continue" Continue { assignment: [AssignmentId] }
+    continue_wait "/v1/cases/{id}/continue" Continue { assignment: [PartId] }
     _ => Verb::Continue { assignment: assignment.into() };
 
     /// Move an assignment to a workbasket or to an operator
     reassign "/v1/cases/{id}/reassign" Reassign {
-        assignment: [AssignmentId],
+        assignment: [PartId],
         workbasket: [Option<String>],
         operator: [Option<String>],
     } _ => {
@@ -196,15 +196,19 @@ verbs! {
     /// Move a timer or an SLA
     ///
     /// A timer takes `assignment` and `until`. An SLA takes `sla` with `goal_at`, `deadline_at` or both.
+    /// With `id`, only that one of the SLAs of that name moves.
     reschedule "/v1/cases/{id}/reschedule" Reschedule {
-        assignment: [Option<AssignmentId>],
+        assignment: [Option<PartId>],
         until: [Option<String>],
         sla: [Option<String>],
+        id: [Option<PartId>],
         goal_at: [Option<String>],
         deadline_at: [Option<String>],
     } _ => match (assignment, until, sla, goal_at.is_some() || deadline_at.is_some()) {
-        (Some(assignment), Some(until), None, false) => Verb::RescheduleTimer { assignment: assignment.into(), until },
-        (None, None, Some(sla), true) => Verb::RescheduleSla { sla, goal_at, deadline_at },
+        (Some(assignment), Some(until), None, false) if id.is_none() => {
+            Verb::RescheduleTimer { assignment: assignment.into(), until }
+        }
+        (None, None, Some(sla), true) => Verb::RescheduleSla { sla, id: id.map(Id::from), goal_at, deadline_at },
         _ => Err(Problem::invalid("expected `assignment` and `until`, or `sla` with `goal_at` or `deadline_at`"))?,
     };
 
@@ -215,12 +219,14 @@ verbs! {
     unlock "/v1/cases/{id}/unlock" ReleaseLock {
         /// Releases anyone's lock. It needs the role admin.
         force: [Option<bool>],
+        /// Refuses the verb if someone else holds the lock.
+        holder: [Option<String>],
     } Context { identity, .. } => {
         let force = force == Some(true);
         if force {
             identity.require(Role::Admin)?;
         }
-        Verb::Unlock { force }
+        Verb::Unlock { force, holder: holder.map(Name::from) }
     };
 }
 

@@ -130,6 +130,32 @@ async fn a_lock_keeps_out_other_operators_but_not_their_signals() {
 }
 
 #[tokio::test]
+async fn an_unlock_that_names_a_holder_leaves_anyone_elses_lock() {
+    let api = Api::start().await;
+    api.open("Task", "a").await;
+    api.by("ben").verb("a", "lock", json!({})).await.ok();
+    api.verb("a", "unlock", json!({"force": true, "holder": "ana"})).await.refused(409, "locked by ana, found ben");
+    assert_eq!(api.case("a").await["lock"]["operator"], "ben");
+    assert_eq!(api.verb("a", "unlock", json!({"force": true, "holder": "ben"})).await.ok()["lock"], Value::Null);
+}
+
+#[tokio::test]
+async fn one_of_the_slas_of_a_name_is_moved_by_its_id_and_each_is_listed_with_its_task() {
+    let api = Api::start().await;
+    api.deploy(&crate::support::APP.replace("{workbasket: branches}", "{operator: =item, sla: review}")).await.ok();
+    let case = api.create(json!({"type": "Split", "id": "a", "data": {"items": ["ana", "ben"]}})).await.ok();
+    let mut body = json!({"sla": "review", "id": case["slas"][1]["id"], "deadline_at": "2027-01-05T12:00:00Z"});
+    api.verb("a", "reschedule", body.clone()).await.ok();
+    body["id"] = json!("999");
+    api.verb("a", "reschedule", body).await.refused(409, "999");
+
+    api.advance("2h").await;
+    let late = api.all("/v1/slas", 2).await;
+    assert_has(&late[0], json!({"task": "assignment-1", "operator": "ana", "deadline_at": "2027-01-04T12:00:00.000Z"}));
+    assert_has(&late[1], json!({"workbasket": null, "operator": "ben", "deadline_at": "2027-01-05T12:00:00.000Z"}));
+}
+
+#[tokio::test]
 async fn purge_erases_a_resolved_family() {
     let api = Api::start().await;
     api.open("Task", "a").await;

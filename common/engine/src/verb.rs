@@ -90,12 +90,16 @@ pub enum Verb {
     },
     RescheduleSla {
         sla: String,
+        /// By default, every live SLA of that name.
+        id: Option<Id>,
         goal_at: Option<String>,
         deadline_at: Option<String>,
     },
     Lock,
     Unlock {
         force: bool,
+        /// It is refused if someone else has the lock.
+        holder: Option<Name>,
     },
 }
 

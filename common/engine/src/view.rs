@@ -61,7 +61,7 @@ impl Case {
                 .all()?
                 .map(|(id, assignment)| self.show_assignment(*id, assignment, app))
                 .collect::<Result<_>>()?,
-            slas: self.slas.all()?.map(|(_, sla)| self.show_sla(sla)).collect(),
+            slas: self.slas.all()?.map(|(id, sla)| self.show_sla(*id, sla, app)).collect::<Result<_>>()?,
             dependencies: self.dependency_views()?,
             children: ChildrenView { total: self.child_counts.total, open: self.child_counts.open },
             broken: self.broken_views()?,
@@ -79,8 +79,9 @@ impl Case {
         self.assignments.get(&id)?.map(|assignment| self.show_assignment(id, assignment, app)).transpose()
     }
 
-    pub fn sla_view(&self, id: Id) -> Result<Option<SlaView>> {
-        Ok(self.slas.get(&id)?.map(|sla| self.show_sla(sla)))
+    pub fn sla_view(&self, id: Id, cx: &Context) -> Result<Option<SlaView>> {
+        let app = cx.catalog.app(self.version)?;
+        self.slas.get(&id)?.map(|sla| self.show_sla(id, sla, app)).transpose()
     }
 
     pub fn broken_view(&self, id: Id) -> Result<Option<BrokenView>> {
@@ -150,15 +151,29 @@ impl Case {
         })
     }
 
-    fn show_sla(&self, sla: &Sla) -> SlaView {
+    fn show_sla(&self, id: Id, sla: &Sla, app: &App) -> Result<SlaView> {
         let (level, assignment) = match sla.owner {
             SlaOwner::Case => (SlaLevel::Case, None),
             SlaOwner::Stage => (SlaLevel::Stage, None),
             SlaOwner::Flow(_) => (SlaLevel::Flow, None),
-            SlaOwner::Assignment(id) => (SlaLevel::Assignment, Some(id.to_string())),
+            SlaOwner::Assignment(id) => (SlaLevel::Assignment, Some(id)),
         };
-        let (name, case, (goal_at, deadline_at)) = (sla.name.to_string(), self.id.to_string(), sla.times());
-        SlaView { name, case, level, assignment, state: sla.state(), start_at: sla.start.at, goal_at, deadline_at }
+        let task = assignment.map(|id| self.assignments.get(&id)).transpose()?.flatten();
+        let (goal_at, deadline_at) = sla.times();
+        Ok(SlaView {
+            id: id.to_string(),
+            name: sla.name.to_string(),
+            case: self.id.to_string(),
+            level,
+            assignment: assignment.map(|id| id.to_string()),
+            task: task.map(|task| task.place.step_id(app).into()),
+            workbasket: task.and_then(|task| text(&task.workbasket)),
+            operator: task.and_then(|task| text(&task.operator)),
+            state: sla.state(),
+            start_at: sla.start.at,
+            goal_at,
+            deadline_at,
+        })
     }
 
     fn show_broken(&self, id: Id, item: &Broken) -> BrokenView {

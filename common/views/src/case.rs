@@ -92,11 +92,17 @@ pub enum AssignmentKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Sla))]
 pub struct SlaView {
+    /// Tells it from the case's other SLAs.
+    pub id: String,
     pub name: String,
     pub case: String,
     pub level: SlaLevel,
     /// The id of its assignment, at that level.
     pub assignment: Option<String>,
+    /// That assignment's name, and whom it is with.
+    pub task: Option<String>,
+    pub workbasket: Option<String>,
+    pub operator: Option<String>,
     pub state: SlaState,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub start_at: Instant,

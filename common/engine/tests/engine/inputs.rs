@@ -134,10 +134,15 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Option<Verb> {
             add: Vec::from_iter(rng.bool().then(|| requirement(rng))),
             remove: view.dependencies.iter().filter(|_| rng.bool()).map(|dependency| id(&dependency.case)).collect(),
         },
-        8 => Verb::RescheduleSla { sla: pick(rng, &SLAS).into(), goal_at: None, deadline_at: Some(time.into()) },
+        8 => Verb::RescheduleSla {
+            sla: pick(rng, &SLAS).into(),
+            id: None,
+            goal_at: None,
+            deadline_at: Some(time.into()),
+        },
         9..=10 => Verb::RaiseTicket { ticket: pick(rng, &TICKETS).into() },
         11..=12 => Verb::Signal { signal: pick(rng, &SIGNALS).into(), data: rng.bool().then(|| patch(rng)) },
         13 => Verb::Lock,
-        _ => Verb::Unlock { force: rng.bool() },
+        _ => Verb::Unlock { force: rng.bool(), holder: None },
     })
 }

@@ -97,7 +97,7 @@ pub async fn late_slas(reader: &CaseReader, filter: &SlaFilter, paging: &Paging)
             .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
     };
     let page = index::scan(&reader.storage, &[Listing::Slas.group(state)], None, accepts, paging).await?;
-    let views = read_parts(reader, &page.items, |case, id, _| case.sla_view(id)).await?;
+    let views = read_parts(reader, &page.items, |case, id, cx| case.sla_view(id, cx)).await?;
     Ok(page.showing(views))
 }
 

@@ -67,7 +67,7 @@ impl Story<'_> {
     async fn meddle(&self, id: &str) {
         let world = self.world;
         let attach = Verb::Attach { name: self.id(world.below(0..u64::MAX)), url: "file".into() };
-        for verb in [Verb::Lock, attach, Verb::Unlock { force: false }] {
+        for verb in [Verb::Lock, attach, Verb::Unlock { force: false, holder: None }] {
             if world.below(0..4) > 0 {
                 world.pause(0..1500).await;
                 world.command("ana", id, verb).await.expect("a verb that any case takes");

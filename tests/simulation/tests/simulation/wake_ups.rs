@@ -34,7 +34,7 @@ fn an_unlock_between_seeing_the_lock_and_parking_wakes_the_job() {
             within(seconds(1), "the unlock to wait", async || world.reached("contended") > 0).await;
             drop(parking);
         };
-        tokio::join!(world.command("ana", "p", Verb::Unlock { force: false }), park).0.unwrap();
+        tokio::join!(world.command("ana", "p", Verb::Unlock { force: false, holder: None }), park).0.unwrap();
 
         assert_eq!(world.reached("parked behind a lock"), 1);
         resolves(world, "p", seconds(1)).await;

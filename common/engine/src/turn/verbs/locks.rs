@@ -37,8 +37,11 @@ impl Turn<'_> {
     }
 
     /// Forcing it, or unlocking a case that is locked only through its relatives, releases all that share the lock.
-    pub(super) fn unlock(&mut self, force: bool) -> Result<()> {
+    pub(super) fn unlock(&mut self, force: bool, expected: Option<&Name>) -> Result<()> {
         let Some(holder) = self.lock.as_ref().map(|lock| lock.operator.clone()) else { return Ok(()) };
+        if let Some(expected) = expected.filter(|expected| **expected != holder) {
+            return Err(conflict(format!("expected {} to be locked by {expected}, found {holder}", self.case.id)));
+        }
         if !self.release_own_lock() || force {
             self.lock = None;
         }

@@ -41,7 +41,7 @@ impl Turn<'_> {
                 self.input(actor.clone(), |turn| turn.adopt(children))?;
             }
             Instruction::Command(command @ Command { actor, verb, .. }) => {
-                if !matches!(verb, Verb::Unlock { force: true }) {
+                if !matches!(verb, Verb::Unlock { force: true, .. }) {
                     self.check_lock(actor)?;
                 }
                 self.check_revision(command)?;
@@ -96,11 +96,11 @@ impl Turn<'_> {
             Verb::RaiseTicket { ticket } => self.raise_ticket(checked_name(ticket, "a ticket")?).map(drop),
             Verb::Dependencies { add, remove } => self.edit_dependencies(add, remove),
             Verb::RescheduleTimer { assignment, until } => self.reschedule_timer(*assignment, until),
-            Verb::RescheduleSla { sla, goal_at, deadline_at } => {
-                self.reschedule_sla(sla, goal_at.as_deref(), deadline_at.as_deref())
+            Verb::RescheduleSla { sla, id, goal_at, deadline_at } => {
+                self.reschedule_sla(sla, *id, goal_at.as_deref(), deadline_at.as_deref())
             }
             Verb::Lock => self.take_lock(),
-            Verb::Unlock { force } => self.unlock(*force),
+            Verb::Unlock { force, holder } => self.unlock(*force, holder.as_ref()),
             Verb::Signal { .. } => Ok(()),
         }
     }

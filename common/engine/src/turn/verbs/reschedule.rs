@@ -22,10 +22,11 @@ impl Turn<'_> {
         self.move_timer(id, awaits)
     }
 
-    /// Moves every live SLA of that name. A milestone that has fired takes the new time but does not fire again.
+    /// Moves one or every live SLA of that name. A milestone that has fired takes the new time but does not fire again.
     pub(super) fn reschedule_sla(
         &mut self,
         name: &str,
+        only: Option<Id>,
         goal_at: Option<&str>,
         deadline_at: Option<&str>,
     ) -> Result<()> {
@@ -35,7 +36,11 @@ impl Turn<'_> {
             return Err(invalid("expected `goal_at` or `deadline_at` to move the SLA to, found neither"));
         }
         self.need_running_parts()?;
-        let live: Vec<_> = self.case.slas.all()?.filter(|(_, sla)| sla.name == name).map(|(id, _)| *id).collect();
+        let named = self.case.slas.all()?.filter(|(_, sla)| sla.name == name).map(|(id, _)| *id);
+        let live: Vec<_> = named.filter(|id| only.is_none_or(|only| only == *id)).collect();
+        if let Some(id) = only.filter(|_| live.is_empty()) {
+            return Err(conflict(format!("expected a live SLA of that name with the id {id}, found none")));
+        }
         if live.is_empty() {
             return Err(unknown(
                 "a live SLA of this case",
