@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use casework_service::engine::HistoryEntry;
 use casework_service::engine::view::CaseView;
 use casework_service::engine::why::Reason;
+use casework_service::queries::Order;
 use casework_service::{BatchOutcome, NewCase, Page, Paging, commands, queries};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -47,6 +48,14 @@ enum Format {
 pub(super) struct Columns {
     /// For CSV, the top-level fields of the data that get a column, separated by commas.
     fields: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Direction {
+    /// Which events come first; the oldest by default.
+    #[param(inline)]
+    order: Option<Order>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -122,8 +131,8 @@ pub(super) async fn show_case_named_migrate(node: Backend) -> Reply<CaseView> {
     show_case(node, Segment("migrate".into())).await
 }
 
-/// List a case's events, oldest first
-#[utoipa::path(get, path = "/v1/cases/{id}/history", params(Paging, Shape), responses(
+/// List a case's events
+#[utoipa::path(get, path = "/v1/cases/{id}/history", params(Paging, Shape, Direction), responses(
     (status = OK, content((Page<HistoryEntry> = "application/json"), (String = "text/csv"))),
 ))]
 pub(super) async fn show_history(
@@ -131,11 +140,16 @@ pub(super) async fn show_history(
     Segment(id): Segment,
     Params(paging): Params<Paging>,
     Params(Shape { format }): Params<Shape>,
+    Params(Direction { order }): Params<Direction>,
 ) -> Result<Response> {
+    let order = order.unwrap_or_default();
     if format == Some(Format::Csv) {
+        if order == Order::Newest {
+            return Err(Problem::malformed("expected `order=oldest` beside `format=csv`, found `newest`"));
+        }
         return export::history(&node.service, &id).await;
     }
-    Ok(Json(queries::history(&node.service.reader, &id, &paging).await?).into_response())
+    Ok(Json(queries::history_in(order, &node.service.reader, &id, &paging).await?).into_response())
 }
 
 /// Say why a case is not moving

@@ -165,3 +165,26 @@ async fn locks_are_listed_until_they_expire() {
     api.advance("15m").await;
     assert_eq!(api.each("case", "/v1/locks").await, ["c", "b", "a"]);
 }
+
+#[tokio::test]
+async fn history_is_paged_newest_first_while_it_grows() {
+    let api = Api::start().await;
+    api.open("Task", "a").await;
+    let attach = async |count| {
+        for n in 0..count {
+            api.verb("a", "attach", json!({"name": format!("{n:0150}"), "url": "u"})).await.ok();
+        }
+    };
+    attach(120).await;
+    let mut events = api.all("/v1/cases/a/history", 1000).await;
+    events.reverse();
+    for limit in [1, 7, 1000] {
+        assert_eq!(api.all("/v1/cases/a/history?order=newest", limit).await, events);
+    }
+
+    let first = api.get("/v1/cases/a/history?order=newest&limit=1").await.ok();
+    attach(5).await;
+    let rest = format!("/v1/cases/a/history?order=newest&limit=1000&cursor={}", first["next"].as_str().unwrap());
+    assert_eq!(api.get(&rest).await.ok()["items"], json!(events[1..]));
+    api.get("/v1/cases/a/history?order=newest&format=csv").await.refused(400, "order=oldest");
+}

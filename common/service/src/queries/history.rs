@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use casework_engine::{Address, Halt, HistoryEntry};
+use serde::Deserialize;
+use utoipa::ToSchema;
 
 use crate::cases::CaseReader;
 use crate::cases::read::head_of;
@@ -12,8 +14,21 @@ use crate::page::{Page, Paging, bad_cursor};
 /// Rows that are fetched at once.
 const ROWS: usize = 32;
 
-/// Oldest first. A cursor is a row and a position in it; it stays good, as the newest events become the next row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    #[default]
+    Oldest,
+    Newest,
+}
+
+/// Oldest first.
 pub async fn history(reader: &CaseReader, id: &str, paging: &Paging) -> Result<Page<HistoryEntry>> {
+    history_in(Order::Oldest, reader, id, paging).await
+}
+
+/// A cursor is a row and a position in it; it stays good, as the newest events become the next row.
+pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Paging) -> Result<Page<HistoryEntry>> {
     let (id, storage) = (case_id(id)?, &reader.storage);
     let address = Address::from(&id);
     let (head, archived) = match storage.head(&address).await? {
@@ -28,33 +43,43 @@ pub async fn history(reader: &CaseReader, id: &str, paging: &Paging) -> Result<P
     let (total, keys) = case.history_rows();
     let position =
         |cursor: &String| cursor.split_once('-').and_then(|(row, skip)| Some((row.parse().ok()?, skip.parse().ok()?)));
-    let (mut row, mut skip): (usize, usize) =
-        paging.cursor.as_ref().map_or(Some((0, 0)), position).ok_or_else(bad_cursor)?;
+    let first = if order == Order::Newest { (usize::MAX, 0) } else { (0, 0) };
+    let start: (usize, usize) = paging.cursor.as_ref().map_or(Some(first), position).ok_or_else(bad_cursor)?;
+    // After the last row come the newest events, which are in the head.
+    let numbers: Vec<_> = match order {
+        Order::Oldest => (start.0..=keys.len()).collect(),
+        Order::Newest => (0..=start.0.min(keys.len())).rev().collect(),
+    };
 
     let (mut items, unreadable) = (Vec::new(), |halt| Error::reading(format_args!("the history of {id}"), halt));
-    while row <= keys.len() {
-        let wanted = &keys[row..keys.len().min(row + ROWS)];
+    for numbers in numbers.chunks(ROWS) {
+        let wanted: Vec<_> = numbers.iter().filter_map(|number| keys.get(*number).cloned()).collect();
         let rows = match &archived {
             Some(rows) => wanted.iter().map(|key| rows.get(&key[..]).cloned()).collect(),
-            None => storage.rows(&address, wanted).await?,
+            None => storage.rows(&address, &wanted).await?,
         };
         if rows.iter().any(Option::is_none) {
             if archived.is_none() && storage.head(&address).await?.as_ref() != Some(&head) {
                 // The case has been archived or purged since its head was read.
-                return Box::pin(history(reader, id.as_str(), paging)).await;
+                return Box::pin(history_in(order, reader, id.as_str(), paging)).await;
             }
             return Err(unreadable(Halt::Damaged("one of its rows is missing".into())));
         }
-        // After the last row come the newest events, which are in the head.
-        for content in rows.into_iter().chain(wanted.is_empty().then_some(None)) {
-            for (at, entry) in case.history(content.as_deref()).map_err(unreadable)?.into_iter().enumerate().skip(skip)
-            {
+        let mut rows = rows.into_iter().flatten();
+        for &row in numbers {
+            let content = keys.get(row).and_then(|_| rows.next());
+            let mut entries =
+                Vec::from_iter(case.history(content.as_deref()).map_err(unreadable)?.into_iter().enumerate());
+            entries.retain(|(at, _)| if order == Order::Newest { (row, *at) <= start } else { (row, *at) >= start });
+            if order == Order::Newest {
+                entries.reverse();
+            }
+            for (at, entry) in entries {
                 if items.len() == paging.size() {
                     return Ok(Page { next: Some(format!("{row}-{at}")), total, ..Page::whole(items) });
                 }
                 items.push(entry);
             }
-            (row, skip) = (row + 1, 0);
         }
     }
     Ok(Page { total, ..Page::whole(items) })

@@ -13,7 +13,7 @@ pub(crate) use broken::all_broken;
 pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::all_cases;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
-pub use history::history;
+pub use history::{Order, history, history_in};
 pub use operations::{operation, operations};
 pub use queues::{QueueView, queues};
 pub use why::why;
