@@ -99,3 +99,14 @@ async fn a_dependency_that_ended_otherwise_than_was_needed_is_stuck() {
     api.verb("b", "resolve", json!({"status": "Resolved-Rejected"})).await.ok();
     assert_eq!(outline(&api, "a").await, ["a broken", "a dependency!"]);
 }
+
+#[tokio::test]
+async fn a_reason_counts_all_its_blockers_and_names_its_broken_item() {
+    let api = Api::start().await;
+    let child = |n: u32| json!({"type": "Payment", "parent": "top", "key": n.to_string(), "data": {"decline": "no"}});
+    api.batch([json!({"type": "Parent", "id": "top"})].into_iter().chain((0..30).map(child))).await.ok();
+    let reasons = reasons(&api, "top").await;
+    assert_has(&reasons[0], json!({"kind": "cases", "blocker_count": 30, "item": null}));
+    let broken = api.case(reasons[1]["case"].as_str().unwrap()).await;
+    assert_has(&reasons[1], json!({"blocker_count": 0, "item": broken["broken"][0]["id"]}));
+}

@@ -20,6 +20,8 @@ pub enum Lead {
     Call(Id, Name),
     /// Work is due on this lane.
     Due(Lane),
+    /// The case's broken item.
+    Item(Id),
 }
 
 /// What a reason needs of the cases that it waits for.
@@ -38,7 +40,17 @@ impl Case {
         let mut reasons = Vec::new();
         let mut add = |kind, text, until, stuck, lead| {
             reasons.push((
-                Reason { kind, text, case: id.to_string(), stuck, depth: 0, blockers: Vec::new(), until },
+                Reason {
+                    kind,
+                    text,
+                    case: id.to_string(),
+                    stuck,
+                    depth: 0,
+                    blockers: Vec::new(),
+                    blocker_count: 0,
+                    item: None,
+                    until,
+                },
                 lead,
             ));
         };
@@ -56,13 +68,13 @@ impl Case {
                 add(ReasonKind::Queue, format!("{id} has work that is due"), None, false, Lead::Due(lane.lane()));
             }
         }
-        for (_, item) in self.broken.all()?.take(MOST) {
+        for (part, item) in self.broken.all()?.take(MOST) {
             add(
                 ReasonKind::Broken,
                 format!("{id} is broken at {}: {}", item.step, item.error),
                 None,
                 false,
-                Lead::None,
+                Lead::Item(*part),
             );
         }
         if self.blocked.is_some() {

@@ -16,6 +16,10 @@ pub struct Reason {
     pub depth: u32,
     /// The cases that it waits for, or the first few.
     pub blockers: Vec<String>,
+    /// How many cases it waits for.
+    pub blocker_count: u64,
+    /// The id of the broken item, if it is one.
+    pub item: Option<String>,
     /// When it ends by itself.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub until: Option<Instant>,

@@ -26,7 +26,7 @@ struct Node {
 pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
     let asked = case_id(id)?;
     if let Some(item) = set_aside(reader, &(&asked).into()).await? {
-        return Ok(vec![broken_as_a_whole(&asked, &item.error)]);
+        return Ok(vec![Reason { item: Some(item.id), ..broken_as_a_whole(&asked, &item.error) }]);
     }
     let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
     let (mut frontier, mut depth) = (vec![asked], 0);
@@ -73,6 +73,7 @@ async fn follow(
     let (mut hindered, snapshot) = (None, reader.config.snapshot());
     match lead {
         Lead::None => {}
+        Lead::Item(part) => reason.item = Some(format!("{case}:{part}")),
         Lead::Cases(cases, demand) => waits_for = Some((cases, demand)),
         Lead::Wait(wait, demand) => {
             let awaited = Reading::peek(&reader.storage, &FamilyLetter::address(case), |family: Family| {
@@ -112,12 +113,14 @@ async fn follow(
     hindered = hindered.or_else(|| waits_for.as_ref().and_then(|_| hindrance(&snapshot, &Lane::FlowDependencies)));
     reason.blockers =
         waits_for.iter().flat_map(|(cases, _)| cases.iter().take(MOST).map(ToString::to_string)).collect();
+    reason.blocker_count = waits_for.as_ref().map_or(0, |(cases, _)| cases.len() as u64);
     let queue = hindered.map(|text| Reason {
         kind: ReasonKind::Queue,
         text,
         stuck: false,
         until: None,
         blockers: Vec::new(),
+        blocker_count: 0,
         ..reason.clone()
     });
     nodes.push(Node { reason, waits_for });
@@ -139,7 +142,17 @@ fn hindrance(snapshot: &Snapshot, lane: &Lane) -> Option<String> {
 
 fn broken_as_a_whole(case: &CaseId, error: &str) -> Reason {
     let (kind, text) = (ReasonKind::Broken, format!("{case} is broken as a whole: {error}"));
-    Reason { kind, text, case: case.to_string(), stuck: false, depth: 0, blockers: Vec::new(), until: None }
+    Reason {
+        kind,
+        text,
+        case: case.to_string(),
+        stuck: false,
+        depth: 0,
+        blockers: Vec::new(),
+        blocker_count: 0,
+        item: None,
+        until: None,
+    }
 }
 
 /// Marks the reasons that wait, directly or not, for cases that block each other in a circle.
