@@ -9,6 +9,7 @@ mod idempotency;
 mod limits;
 mod lists;
 mod operations;
+mod queues;
 mod support;
 mod verbs;
 mod why;

@@ -30,9 +30,10 @@ pub struct Reply {
     pub text: String,
 }
 
-/// Declines a payment whose data has a `decline`, and answers any other with `size` bytes of text.
+/// Declines a payment whose data has a `decline`, for good unless that is `later`. Any other gets `size` bytes of text.
 async fn charge(call: Call) -> Result<Value, ActionError> {
     match call.input["decline"].as_str() {
+        Some("later") => Err(ActionError::retryable("later")),
         Some(reason) => Err(ActionError::permanent(reason)),
         None => Ok("x".repeat(call.input["size"].as_u64().unwrap_or(0) as usize).into()),
     }

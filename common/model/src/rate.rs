@@ -10,7 +10,11 @@ use serde::{Deserialize, Serialize};
 /// Largest first, each with its length in milliseconds.
 const UNITS: [(&str, u64); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 
-/// Written `100/s`, `5/m`, `1000/h` or `10/5s`. Parsing gives no zero in either field.
+/// Other ways to write those units. Each may end in `s` too.
+const WORDS: [(&str, &str); 7] =
+    [("day", "d"), ("hour", "h"), ("hr", "h"), ("minute", "m"), ("min", "m"), ("second", "s"), ("sec", "s")];
+
+/// Written `100/s`, `10/min`, `1000/h` or `10/5s`. Parsing gives no zero in either field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Rate {
@@ -27,7 +31,8 @@ impl FromStr for Rate {
             let period = period.trim();
             let (multiple, unit) = period.split_at(period.find(|c: char| !c.is_ascii_digit())?);
             let multiple: u32 = if multiple.is_empty() { 1 } else { multiple.parse().ok()? };
-            let (_, millis) = UNITS.iter().find(|(name, _)| *name == unit)?;
+            let word = WORDS.iter().find(|(word, _)| *word == unit.strip_suffix('s').unwrap_or(unit));
+            let (_, millis) = UNITS.iter().find(|(name, _)| *name == word.map_or(unit, |(_, short)| short))?;
             let count = count.trim().parse().ok()?;
             (count > 0 && multiple > 0)
                 .then(|| Rate { count, per: Duration::from_millis(u64::from(multiple) * millis) })

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use casework_service::Memory;
 use casework_service::calendar::Instant as Time;
+use casework_service::engine::Lane;
 use casework_service::queries::{self, QueueView};
 use casework_service::{Result, members};
 use casework_store::Health;
@@ -66,6 +67,13 @@ impl Node {
                 let of_queue = lanes.iter().filter_map(|lane| states.get(lane));
                 queue.broker_messages = Some(of_queue.clone().map(|state| state.ready).sum());
                 queue.consumers = Some(of_queue.map(|state| state.consumers).max().unwrap_or(0));
+                let unserved = |lane: &Lane| match (lane, states.get(lane)?) {
+                    (Lane::Action(action), state) if state.ready > 0 && state.consumers == 0 => {
+                        Some(action.to_string())
+                    }
+                    _ => None,
+                };
+                queue.unserved_actions = lanes.iter().filter_map(unserved).collect();
             }
         }
         Ok(queues)

@@ -24,7 +24,7 @@ pub struct BrokenFilter {
     pub queue: Option<String>,
     pub action: Option<String>,
     pub step: Option<String>,
-    /// A text that the error contains.
+    /// A text that the error contains, in capitals or not.
     pub error: Option<String>,
     /// The whole error.
     pub exact_error: Option<String>,
@@ -51,7 +51,9 @@ impl BrokenFilter {
     fn accepts(&self, fields: &[String]) -> bool {
         let exact = [&self.case_type, &self.queue, &self.action, &self.step, &self.exact_error];
         exact.iter().zip(fields).all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
-            && self.error.as_ref().is_none_or(|part| fields.last().is_some_and(|error| error.contains(part)))
+            && self.error.as_ref().is_none_or(|part| {
+                fields.last().is_some_and(|error| error.to_lowercase().contains(&part.to_lowercase()))
+            })
     }
 
     fn floor(&self) -> Option<Vec<u8>> {

@@ -17,6 +17,8 @@ pub struct QueueView {
     pub name: String,
     /// Jobs whose time has not come, or that wait behind an operator's lock.
     pub scheduled: u64,
+    /// Those of `scheduled` that are calls which failed and will be tried again.
+    pub retrying: u64,
     /// Jobs whose time has come and that no scheduler has sent.
     pub due: u64,
     /// Jobs that are with the broker or a worker.
@@ -35,6 +37,8 @@ pub struct QueueView {
     /// Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable.
     pub broker_messages: Option<u64>,
     pub consumers: Option<u32>,
+    /// The actions whose calls wait in the broker with no worker to take them.
+    pub unserved_actions: Vec<String>,
 }
 
 impl Snapshot {
@@ -69,10 +73,12 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
                 .collect(),
             ..QueueView::default()
         };
-        for (_, depth) in
+        for (lane, depth) in
             depths.iter().flat_map(|depths| lanes.iter().zip(&depths.lanes)).filter(|(lane, _)| counted.contains(lane))
         {
             view.scheduled += depth.scheduled;
+            // A call is due as soon as it is made, so only a failure puts it off.
+            view.retrying += if matches!(lane, Lane::Action(_)) { depth.scheduled } else { 0 };
             view.due += depth.due;
             view.in_flight += depth.sent + depth.leased;
             view.running += depth.leased;
