@@ -39,7 +39,7 @@ pub(crate) fn all() -> Vec<Route> {
             cases::list_cases, cases::show_case, cases::show_case_named_batch, cases::show_case_named_migrate,
             cases::show_history, cases::why, cases::diagram, cases::census,
             export::event_log,
-            work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks,
+            work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation,
             fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples,

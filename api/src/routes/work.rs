@@ -1,16 +1,17 @@
 //! People's work: assignments, workbaskets, late SLAs and locks.
 
-use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use casework_service::engine::view::{AssignmentView, SlaState, SlaView};
-use casework_service::queries::{self, AssignmentFilter, ListedLock, SlaFilter};
-use casework_service::{Page, Paging};
+use axum::{Extension, Json};
+use casework_service::engine::view::{AssignmentView, OptionsView, SlaState, SlaView};
+use casework_service::queries::{self, AssignmentFilter, ListedAssignment, ListedLock, SlaFilter};
+use casework_service::{Caller, Page, Paging};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::reply::{List, at_hand};
-use crate::extract::{Backend, Change, Pairs, Params};
+use super::reply::{List, Reply, at_hand};
+use crate::access::Identity;
+use crate::extract::{Backend, Change, Pairs, Params, Segment};
 use crate::problem::Result;
 
 #[derive(Deserialize, IntoParams)]
@@ -64,17 +65,29 @@ pub(super) struct LockQuery {
     get,
     path = "/v1/assignments",
     params(("workbasket" = Option<Vec<String>>, Query, description = "May be repeated."), AssignmentQuery, Paging),
-    responses((status = OK, body = Page<AssignmentView>)),
+    responses((status = OK, body = Page<ListedAssignment>)),
 )]
 pub(super) async fn list_assignments(
     node: Backend,
+    Extension(identity): Extension<Identity>,
     pairs: Pairs,
     Params(AssignmentQuery { operator, kind }): Params<AssignmentQuery>,
     Params(paging): Params<Paging>,
-) -> List<AssignmentView> {
+) -> List<ListedAssignment> {
     let workbaskets = pairs.all("workbasket").map(Into::into).collect();
     let filter = AssignmentFilter { workbaskets, operator, tasks_only: kind.is_some() };
-    Ok(Json(queries::assignments(&node.service.reader, &filter, &paging).await?))
+    let caller = Caller::operator(&identity.operator)?;
+    Ok(Json(queries::assignments(&node.service.reader, &caller, &filter, &paging).await?))
+}
+
+/// Say what the caller can do to a case, and with which names
+#[utoipa::path(get, path = "/v1/cases/{id}/options", responses((status = OK, body = OptionsView)))]
+pub(super) async fn show_options(
+    node: Backend,
+    Extension(identity): Extension<Identity>,
+    Segment(id): Segment,
+) -> Reply<OptionsView> {
+    Ok(Json(queries::options(&node.service.reader, &Caller::operator(&identity.operator)?, &id).await?))
 }
 
 /// Claim the first ready, unlocked task in some workbaskets

@@ -9,6 +9,7 @@ mod idempotency;
 mod limits;
 mod lists;
 mod operations;
+mod options;
 mod queues;
 mod support;
 mod verbs;

@@ -3,7 +3,9 @@
 //! It has no logic, and nothing here is stored. Learn [`CaseView`] first. The feature `openapi` adds their schemas.
 
 mod case;
+mod options;
 mod why;
 
 pub use case::*;
+pub use options::*;
 pub use why::*;

@@ -18,4 +18,6 @@ pub use operations::{operation, operations};
 pub use queues::{QueueView, queues};
 pub use why::why;
 pub(crate) use work::assignment_pointers;
-pub use work::{AssignmentFilter, ListedLock, SlaFilter, assignments, late_slas, locks, workbaskets};
+pub use work::{
+    AssignmentFilter, ListedAssignment, ListedLock, SlaFilter, assignments, late_slas, locks, options, workbaskets,
+};

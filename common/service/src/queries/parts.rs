@@ -14,16 +14,16 @@ use crate::page::Seen;
 pub(super) async fn read_parts<T>(
     reader: &CaseReader,
     pointers: &[Pointer],
-    look: impl Fn(&Case, Id, &Context) -> Result<Option<T>, Halt>,
+    look: impl Fn(&mut Case, Id, &Context) -> Result<Option<T>, Halt>,
 ) -> Result<Seen<T>> {
     let mut by_case = BTreeMap::<CaseId, Vec<usize>>::new();
     for (position, case) in pointers.iter().enumerate().filter_map(|(at, pointer)| Some((at, pointer.case()?))) {
         by_case.entry(case).or_default().push(position);
     }
-    let parts_of = |case: Case, cx: &Context| {
+    let parts_of = |mut case: Case, cx: &Context| {
         let (mut parts, mut pages) = (Vec::new(), Vec::new());
         for &position in by_case.get(case.id()).into_iter().flatten() {
-            match look(&case, pointers[position].part, cx) {
+            match look(&mut case, pointers[position].part, cx) {
                 Err(Halt::Need(Need::Pages(wanted))) => pages.extend(wanted),
                 part => parts.push((position, part?)),
             }

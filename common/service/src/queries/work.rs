@@ -2,13 +2,14 @@
 
 use casework_calendar::Instant;
 use casework_engine::entries::{Listing, Pointer, sort_key_before};
-use casework_engine::view::{AssignmentView, SlaState, SlaView};
+use casework_engine::view::{AssignmentView, Obstacle, OptionsView, SlaState, SlaView};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::parts::read_parts;
+use crate::caller::Caller;
 use crate::cases::CaseReader;
-use crate::error::{Result, invalid};
+use crate::error::{Result, case_id, invalid};
 use crate::page::{Page, Paging, Seen};
 use crate::storage::index;
 
@@ -37,14 +38,34 @@ pub struct ListedLock {
     pub expires_at: Instant,
 }
 
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ListedAssignment {
+    #[serde(flatten)]
+    pub assignment: AssignmentView,
+    /// Why the caller cannot work on it now.
+    pub obstacle: Option<Obstacle>,
+}
+
+pub async fn options(reader: &CaseReader, caller: &Caller, id: &str) -> Result<OptionsView> {
+    let id = case_id(id)?;
+    // A case that can be read although the store does not have it is in the archive.
+    let is_archived = reader.storage.head(&(&id).into()).await?.is_none();
+    reader.one(&id, |case, cx| case.options(&caller.actor, is_archived, cx)).await
+}
+
 /// Most urgent first, then oldest.
 pub async fn assignments(
     reader: &CaseReader,
+    caller: &Caller,
     filter: &AssignmentFilter,
     paging: &Paging,
-) -> Result<Page<AssignmentView>> {
+) -> Result<Page<ListedAssignment>> {
     let page = assignment_pointers(reader, filter, paging).await?;
-    let views = read_parts(reader, &page.items, |case, id, cx| case.assignment_view(id, cx)).await?;
+    let views = read_parts(reader, &page.items, |case, id, cx| {
+        let obstacle = case.obstacle(id, &caller.actor, cx)?;
+        Ok(case.assignment_view(id, cx)?.map(|assignment| ListedAssignment { assignment, obstacle }))
+    })
+    .await?;
     Ok(page.showing(views))
 }
 

@@ -2,6 +2,7 @@
 
 mod form;
 mod locks;
+mod options;
 mod perform;
 mod reschedule;
 

@@ -83,7 +83,7 @@ impl Turn<'_> {
     }
 
     /// An `allow` that cannot be worked out allows nobody.
-    fn check_allowed(&self, assignment: &Assignment, task: &Task) -> Result<()> {
+    pub(super) fn check_allowed(&self, assignment: &Assignment, task: &Task) -> Result<()> {
         let (actor, name) = (&self.run.actor, assignment.place.step_id(self.app));
         if let Some(operator) = assignment.operator.as_ref().filter(|operator| actor.person() != Some(operator)) {
             return Err(Refusal::Forbidden.halt(format!("{name} is assigned to {operator}, not to {actor}")));
