@@ -5,9 +5,10 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use casework_service::Error;
 use casework_service::engine::{Halt, Refusal, Rejection, shorten};
-use casework_service::model::{Diagnostics, suggest};
+use casework_service::model::suggest;
 use casework_store::Error as StoreError;
 use serde::Serialize;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
@@ -23,7 +24,7 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 pub(crate) struct Problem {
     status: StatusCode,
     detail: String,
-    errors: Option<Diagnostics>,
+    errors: Vec<Value>,
 }
 
 /// An error, as RFC 9457 describes.
@@ -36,14 +37,19 @@ pub(crate) struct ProblemBody {
     status: u16,
     /// The cause.
     detail: String,
-    /// For an invalid application, each error as `{file, line, column, length, message, suggestion}`.
+    /// For refused data, each fault as `{field, message}`. For an invalid application, each error as
+    /// `{file, line, column, length, message, suggestion}`.
     #[schema(value_type = Vec<Object>)]
-    errors: Diagnostics,
+    errors: Vec<Value>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { status, detail: shorten(detail.to_string(), DETAIL_CHARACTERS), errors: None }
+        Self { status, detail: shorten(detail.to_string(), DETAIL_CHARACTERS), errors: Vec::new() }
+    }
+
+    fn listing(self, errors: &[impl Serialize]) -> Self {
+        Self { errors: errors.iter().take(LISTED_ERRORS).map(|error| json!(error)).collect(), ..self }
     }
 
     pub fn malformed(detail: impl ToString) -> Self {
@@ -72,7 +78,7 @@ pub(crate) fn unknown(what: &str, name: &str, known: &[impl AsRef<str>]) -> Stri
 }
 
 impl From<Rejection> for Problem {
-    fn from(Rejection { kind, detail }: Rejection) -> Self {
+    fn from(Rejection { kind, detail, faults }: Rejection) -> Self {
         let status = match kind {
             Refusal::Forbidden => StatusCode::FORBIDDEN,
             Refusal::NotFound => StatusCode::NOT_FOUND,
@@ -81,7 +87,7 @@ impl From<Rejection> for Problem {
             Refusal::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::Locked => StatusCode::LOCKED,
         };
-        Self::new(status, detail)
+        Self::new(status, detail).listing(&faults)
     }
 }
 
@@ -95,10 +101,7 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         match error {
             Error::Rejected(rejection) => rejection.into(),
-            Error::InvalidApp(ref errors) => {
-                let listed = Vec::from_iter(errors.iter().take(LISTED_ERRORS).cloned());
-                Self { errors: Some(listed.into()), ..Self::invalid(&error) }
-            }
+            Error::InvalidApp(ref errors) => Self::invalid(&error).listing(errors),
             Error::Damaged { .. } | Error::Store(StoreError::Corrupt(_)) => Self::internal(error),
             Error::Store(_) | Error::Unavailable(_) | Error::Newer(_) | Error::Contended => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
@@ -123,7 +126,7 @@ impl IntoResponse for Problem {
             title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
             detail,
-            errors: errors.unwrap_or_else(|| Vec::new().into()),
+            errors,
         };
         (status, advice, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(body)).into_response()
     }

@@ -20,7 +20,7 @@ pub struct Received {
     pub at: Instant,
     pub path: String,
     pub headers: HeaderMap,
-    /// For an action, `{case, action, input, attempt}`.
+    /// For an action, `{case, action, input}`.
     pub body: Value,
 }
 

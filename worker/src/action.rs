@@ -57,7 +57,8 @@ impl Actions {
             };
         match outcome {
             Ok(reply) => Reply::Success(reply),
-            Err(ActionError { message, status, body, retry_after }) => {
+            Err(ActionError { message, status, body, retry_after, only_if_repeat }) => {
+                let retry_after = retry_after.filter(|_| attempt.is_repeat || !only_if_repeat);
                 tracing::Span::current().record("failed", true);
                 tracing::debug!(error = message, "an attempt failed");
                 if attempt.is_last || retry_after.is_none() {

@@ -26,6 +26,8 @@ pub struct ActionError {
     pub(crate) status: Option<u16>,
     pub(crate) body: Value,
     pub(crate) retry_after: Option<Duration>,
+    /// It is retryable only if the call was made before.
+    pub(crate) only_if_repeat: bool,
 }
 
 impl ActionError {
@@ -36,12 +38,16 @@ impl ActionError {
 
     /// A failure that breaks the call at once, or takes its `on_error`.
     pub fn permanent(message: impl ToString) -> Self {
-        Self { message: message.to_string(), status: None, body: Value::Null, retry_after: None }
+        Self { message: message.to_string(), status: None, body: Value::Null, retry_after: None, only_if_repeat: false }
     }
 
-    /// The failure that a reply outside 2xx stands for: 408, 429 and 5xx are retryable.
+    /// The failure that a reply outside 2xx stands for: 408, 429 and 5xx are retryable. So is a 409 to a repeated call,
+    /// which is how a server says that it is still at work on an earlier request with the same key.
     pub fn from_status(status: StatusCode, body: Value) -> Self {
         let error = Self::permanent(format!("HTTP {status}")).with_reply(status.as_u16(), body);
+        if status == StatusCode::CONFLICT {
+            return Self { only_if_repeat: true, ..error.retry_after(Duration::ZERO) };
+        }
         let is_passing =
             status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
         if is_passing { error.retry_after(Duration::ZERO) } else { error }
@@ -54,7 +60,7 @@ impl ActionError {
 
     /// Makes it retryable, and no sooner than this.
     pub fn retry_after(self, wait: Duration) -> Self {
-        Self { retry_after: Some(wait), ..self }
+        Self { retry_after: Some(wait), only_if_repeat: false, ..self }
     }
 
     /// Sets what the flow sees as `error.status` and `error.body`.

@@ -1,15 +1,24 @@
 //! Actions over HTTP. No message names a URL or a header's value, as either may hold a secret.
 
 use std::error::Error;
+use std::io::Read;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use casework_service::model::{Action, Configured, check_json_text};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Client, redirect};
+use encoding_rs::{Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
+use reqwest::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
+};
+use reqwest::{Client, StatusCode, redirect};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::attempt::{ActionError, Call, check_reply_size};
+
+/// Packing can make a body a little longer.
+const GZIP_OVERHEAD: usize = 1024;
 
 /// The client is built on first use, as that reads the system's certificates.
 #[derive(Default)]
@@ -36,8 +45,11 @@ impl Http {
             .post(resolve(url)?)
             .header("Idempotency-Key", &call.idempotency_key)
             .header("traceparent", &call.traceparent)
+            .header(ACCEPT_ENCODING, "gzip")
             .headers(headers(action)?)
-            .json(&json!({"case": call.case, "action": call.action, "input": call.input, "attempt": call.attempt}));
+            .header("Casework-Attempt", call.attempt)
+            // A server may compare the bodies under one key, so nothing in it depends on the attempt.
+            .json(&json!({"case": call.case, "action": call.action, "input": call.input}));
         let mut response = request.send().await.map_err(|error| match error.is_builder() {
             true => ActionError::permanent("the action's URL is not a valid http or https one"),
             false if error.is_connect() => ActionError::retryable(format!("no connection: {}", cause(error))),
@@ -46,27 +58,60 @@ impl Http {
 
         let (status, mut body) = (response.status(), Vec::new());
         let cut_short = |error| ActionError::retryable(format!("the reply was cut short: {}", cause(error)));
-        while body.len() <= limit
+        while body.len() <= limit.saturating_add(GZIP_OVERHEAD)
             && let Some(chunk) = response.chunk().await.map_err(cut_short)?
         {
             body.extend(chunk);
         }
-        let parsed = check_json_text(&body).map(|()| serde_json::from_slice(&body).ok());
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
+        let read = unpack(body, header(CONTENT_ENCODING), limit).and_then(|body| parse(&body, &content_type, status));
         if status.is_success() {
-            check_reply_size(body.len(), limit)?;
-            let claims_json = !body.is_empty() && header(CONTENT_TYPE).is_some_and(|kind| kind.contains("json"));
-            let malformed =
-                || ActionError::permanent("expected the reply to be the JSON that it claims to be, found it malformed");
-            return parsed
-                .map_err(ActionError::permanent)?
-                .or((!claims_json).then_some(Value::Null))
-                .ok_or_else(malformed);
+            return read;
         }
-        let body = parsed.ok().flatten().unwrap_or_else(|| String::from_utf8_lossy(&body).into());
         let wait = header(RETRY_AFTER).and_then(retry_after).unwrap_or_default();
-        Err(ActionError::from_status(status, body).not_before(wait))
+        Err(ActionError::from_status(status, read.unwrap_or_default()).not_before(wait))
     }
+}
+
+/// No more than the limit is ever unpacked, as a small body can stand for gigabytes.
+fn unpack(mut body: Vec<u8>, encoding: Option<&str>, limit: usize) -> Result<Vec<u8>, ActionError> {
+    match encoding.filter(|_| !body.is_empty()).map(|name| name.trim().to_ascii_lowercase()).as_deref() {
+        Some("gzip" | "x-gzip") => {
+            check_reply_size(body.len().saturating_sub(GZIP_OVERHEAD), limit)?;
+            let packed = std::mem::take(&mut body);
+            let unpacked =
+                MultiGzDecoder::new(&packed[..]).take((limit as u64).saturating_add(1)).read_to_end(&mut body);
+            unpacked.map_err(|_| malformed("gzip"))?;
+        }
+        Some("br" | "zstd" | "deflate" | "compress") => {
+            return Err(ActionError::permanent("expected a reply that is plain or in gzip, found another encoding"));
+        }
+        _ => {}
+    }
+    check_reply_size(body.len(), limit).map(|()| body)
+}
+
+/// JSON if it is that, whatever its type says; else text. A body that is empty, or is not text, is `null`.
+fn parse(body: &[u8], content_type: &str, status: StatusCode) -> Result<Value, ActionError> {
+    if body.is_empty() {
+        return Ok(Value::Null);
+    }
+    if serde_json::from_slice::<IgnoredAny>(body).is_ok() {
+        check_json_text(body).map_err(ActionError::permanent)?;
+        return serde_json::from_slice(body).map_err(|_| malformed("JSON"));
+    }
+    if content_type.contains("json") && status.is_success() {
+        return Err(malformed("JSON"));
+    }
+    let charset = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
+    let encoding = charset.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    let (text, _, is_garbled) = encoding.unwrap_or(UTF_8).decode(body);
+    Ok(if is_garbled && !content_type.starts_with("text/") { Value::Null } else { text.into() })
+}
+
+fn malformed(format: &str) -> ActionError {
+    ActionError::permanent(format!("expected the reply to be the {format} that it claims to be, found it malformed"))
 }
 
 /// A missing variable is retryable, as a rollout may have reached the application before the workers' environment.
@@ -96,11 +141,15 @@ fn retry_after(header: &str) -> Option<Duration> {
     header.trim().parse().ok().map(Duration::from_secs).or_else(date)
 }
 
-/// The innermost cause, which is the one that says what happened.
+/// The innermost cause, which is the one that says what happened. That of a bad certificate names the host.
 fn cause(error: reqwest::Error) -> String {
+    let host = error.url().and_then(|url| url.host_str()).map(str::to_owned);
     let error = error.without_url();
-    std::iter::successors(Some(&error as &dyn Error), |&error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    let innermost = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
+    match innermost.map(ToString::to_string).unwrap_or_default() {
+        cause if host.is_some_and(|host| cause.contains(&format!("{host:?}"))) => {
+            "the server's certificate is for another host".into()
+        }
+        cause => cause,
+    }
 }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use casework_service::Caller;
-use casework_service::model::read_yaml;
+use casework_service::model::{normalize, read_yaml};
 use serde_json::Value;
 
 use super::{Access, Grant, Role};
@@ -114,5 +114,5 @@ fn grant(token: &str, operator: &str, role: &str, delegate: bool) -> Result<Gran
     )?;
     let role = [Role::Viewer, Role::Operator, Role::Admin].into_iter().find(|known| known.name() == role);
     let role = role.ok_or("expected the role to be viewer, operator or admin")?;
-    Ok(Grant { token: token.into(), operator: operator.into(), role, delegate })
+    Ok(Grant { token: token.into(), operator: normalize(operator).into(), role, delegate })
 }

@@ -12,6 +12,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use casework_service::model::normalize;
 use serde::Serialize;
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
@@ -87,6 +88,8 @@ impl Access {
         let grant = if self.is_open() { None } else { Some(self.grant(headers)?) };
         let named = headers.get(OPERATOR_HEADER).map(|name| str::from_utf8(name.as_bytes())).transpose();
         let named = named.map_err(|_| Problem::malformed(format!("expected {OPERATOR_HEADER} to be in UTF-8")))?;
+        let named = named.map(normalize);
+        let named = named.as_deref();
         let Some(&Grant { ref operator, role, delegate, .. }) = grant else {
             let operator = named.unwrap_or(DEFAULT_OPERATOR).into();
             return Ok(Identity { operator, role: Role::Admin, delegate: true, tokens: false });

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::Json;
+use axum::{Extension, Json};
 use casework_service::commands::{self, Deployed};
 use casework_service::engine::{Refusal, Version};
-use casework_service::model::{App, CaseType, Files};
+use casework_service::model::{App, CaseType, Files, hide_secrets};
 use casework_service::queries::{self, VersionView};
 use casework_service::{Page, Paging, Service};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply, at_hand};
+use crate::access::{Identity, Role};
 use crate::extract::{Backend, Change, Params, Segment};
 use crate::problem::Result;
 
@@ -106,11 +107,21 @@ pub(super) async fn deploy(node: Backend, Change(_, Deploy { files }): Change<De
 }
 
 /// Get the files of a version
+///
+/// Only an admin sees the URLs and header values that are written into its actions.
 #[utoipa::path(get, path = "/v1/app", params(WhichVersion), responses((status = OK, body = Source)))]
-pub(super) async fn show_app(node: Backend, Params(which): Params<WhichVersion>) -> Reply<Source> {
+pub(super) async fn show_app(
+    node: Backend,
+    Extension(identity): Extension<Identity>,
+    Params(which): Params<WhichVersion>,
+) -> Reply<Source> {
     let none = || Refusal::NotFound.because("no application has been deployed");
     let (version, _) = which.find(&node.service).await?.ok_or_else(none)?;
-    Ok(Json(Source { version: version.0, files: node.service.config.files(version).await? }))
+    let mut files = node.service.config.files(version).await?;
+    if identity.role < Role::Admin {
+        hide_secrets(&mut files, node.service.config.limits());
+    }
+    Ok(Json(Source { version: version.0, files }))
 }
 
 /// List the versions, each with its count of open cases

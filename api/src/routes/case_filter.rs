@@ -1,8 +1,11 @@
 //! The query parameters that choose cases, for lists and exports.
 
+use std::sync::Arc;
+
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use casework_service::queries::CaseFilter;
+use casework_runtime::Node;
+use casework_service::queries::{CaseFilter, Named, check_known};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -28,14 +31,18 @@ pub(super) struct CaseQuery {
 
 pub(super) struct Matching(pub CaseFilter);
 
-impl<S: Sync> FromRequestParts<S> for Matching {
+impl FromRequestParts<Arc<Node>> for Matching {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
         let Params(CaseQuery { case_type, status, stage, parent, open, version, .. }) =
-            Params::from_request_parts(parts, state).await?;
+            Params::from_request_parts(parts, node).await?;
         let indexed = |(name, value): (String, String)| Some((name.strip_prefix("index.")?.into(), value));
-        let index = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
+        let index: Vec<(String, _)> = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
+        let types = case_type.iter().map(|name| (Named::Type, name));
+        for (what, name) in Vec::from_iter(types.chain(index.iter().map(|(name, _)| (Named::Index, name)))) {
+            check_known(&node.service.reader, what, name, parent.as_deref()).await?;
+        }
         Ok(Self(CaseFilter { case_type, status, stage, parent, open, version, index }))
     }
 }

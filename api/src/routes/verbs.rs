@@ -5,6 +5,7 @@ use axum::{Extension, Json};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requirements};
 use casework_service::model::{Limits, Name};
+use casework_service::queries::{Named, check_known};
 use casework_service::{Caller, Service, commands, queries};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -177,9 +178,10 @@ verbs! {
 
     /// Send a signal
     ///
-    /// It is accepted even while the case is locked, and waits its turn.
+    /// It is accepted even while the case is locked, and waits its turn. Data for a wait with neither `into` nor `fields`
+    /// needs the role admin.
     signal "/v1/cases/{id}/signal" Signal { signal: [String], data: [Option<Value>] }
-    _ => Verb::Signal { signal, data };
+    Context { identity, .. } => Verb::Signal { signal, data, may_update: identity.role >= Role::Admin };
 
     /// Add and remove dependencies
     dependencies "/v1/cases/{id}/dependencies" Dependencies {
@@ -264,6 +266,11 @@ async fn apply(
     verb: Verb,
     Minimal(minimal): Minimal,
 ) -> Result<Response> {
+    match &verb {
+        Verb::Signal { signal, .. } => check_known(&service.reader, Named::Signal, signal, Some(&id)).await?,
+        Verb::RaiseTicket { ticket } => check_known(&service.reader, Named::Ticket, ticket, Some(&id)).await?,
+        _ => {}
+    }
     let applied = if minimal {
         Applied::Minimal(Receipt {
             revision: commands::apply_quietly(&service.writer, caller, &id, revision, verb).await?,

@@ -35,11 +35,11 @@ fn from_file(text: &str) -> Result<Access, String> {
     args.access(everywhere()).map_err(|error| error.to_string())
 }
 
-async fn guarded() -> Api {
+pub async fn guarded() -> Api {
     Api::bare(Api::start().await.node, listed(TOKENS).access(everywhere()).unwrap())
 }
 
-fn with_token(api: &Api, token: &str) -> Api {
+pub fn with_token(api: &Api, token: &str) -> Api {
     api.with("Authorization", &format!("Bearer {token}"))
 }
 
@@ -186,4 +186,39 @@ fn a_fault_in_the_tokens_is_named_and_no_secret_is() {
     let args = listed("a:admin:b,hush");
     let shown = format!("{args:?} {}", args.access(everywhere()).unwrap_err());
     assert!(shown.contains("entry 2") && !shown.contains("hush"), "{shown}");
+}
+
+#[tokio::test]
+async fn only_an_admin_reads_the_urls_and_headers_of_actions_in_any_version() {
+    let api = guarded().await;
+    let (admin, text) = (
+        with_token(&api, "a-secret"),
+        "\u{feff}# Zoë's
+x-shared: {key: &key 'hush-1', base: &base {headers: {A: hush-2}}}
+actions:
+  a: {<<: *base, url: \"http://127.0.0.1:9/hush-3\"}
+  b:
+    url: >-
+      http://127.0.0.1:9/hush-4
+    headers:
+      A: *key
+      B: Bearer
+        hush-5
+      C: {env: SHOWN}
+case_types: {T: {stages: [{name: Visible, steps: [{set: {data.x: {url: kept}}}]}]}}
+",
+    );
+    let files = json!({"app.yaml": text, "more.JSON": r#"{"actions": {"c": {"url": "http://127.0.0.1:9/hush-6"}}}"#});
+    admin.put("/v1/app", json!({"files": files})).await.ok();
+    admin.deploy(crate::support::APP).await.ok();
+
+    assert_eq!(admin.get("/v1/app?version=2").await.ok()["files"], files);
+    for token in ["v-secret", "o-secret"] {
+        let shown = with_token(&api, token).get("/v1/app?version=2").await;
+        assert!(!shown.text.contains("hush"), "{}", shown.text);
+        assert!(["Zoë", "{env: SHOWN}", "{url: kept}"].iter().all(|text| shown.text.contains(text)), "{}", shown.text);
+        let files = serde_json::from_value(shown.ok()["files"].take()).unwrap();
+        let (app, errors) = casework_service::model::load(&files, &Default::default());
+        assert!(errors.all_understood() && app.unpinned.actions.len() == 3, "{errors}");
+    }
 }

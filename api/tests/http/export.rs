@@ -28,7 +28,7 @@ async fn every_matching_case_is_a_row_and_no_field_is_lost() {
 
     assert_eq!(rows(&api, "/v1/cases?format=csv&index.customer=z&index.region=1").await.len(), 550);
     assert_eq!(rows(&api, "/v1/cases?format=csv&type=Task&fields=late").await[1100]["data.late"], "true");
-    assert!(api.get("/v1/cases?format=csv&type=None").await.text.starts_with("id,type,"));
+    assert!(api.get("/v1/cases?format=csv&status=None").await.text.starts_with("id,type,"));
 }
 
 #[tokio::test]

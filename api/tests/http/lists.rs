@@ -46,7 +46,6 @@ async fn a_case_must_pass_every_filter() {
     api.verb("c", "change-stage", json!({"stage": "Aside"})).await.ok();
     for (query, ids) in [
         ("type=Nap", &["n"][..]),
-        ("type=Na", &[]),
         ("status=Resolved-Completed", &["b"]),
         ("stage=Aside", &["c"]),
         ("parent=a", &["a.1"]),

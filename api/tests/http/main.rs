@@ -2,15 +2,18 @@
 
 mod access;
 mod app;
+mod calls;
 mod cases;
 mod errors;
 mod export;
 mod idempotency;
 mod limits;
 mod lists;
+mod names;
 mod operations;
 mod options;
 mod queues;
+mod signals;
 mod support;
 mod verbs;
 mod why;

@@ -34,9 +34,12 @@ async fn options_give_the_names_that_a_case_would_take() {
     let api = Api::start().await;
     api.open("Task", "task").await;
     api.open("Nap", "nap").await;
-    let names = json!({"tickets": ["Hurry"], "signals": ["wake"], "workbaskets": ["branches", "desk", "reviewers"]});
+    let names = json!({"tickets": ["Hurry"], "signals": [], "workbaskets": ["branches", "desk", "reviewers"]});
     assert_has(&options(&api, "task").await, names);
-    assert_has(&options(&api, "nap").await, json!({"tickets": [], "archived": false, "lockable": true}));
+    assert_has(
+        &options(&api, "nap").await,
+        json!({"tickets": [], "signals": ["wake"], "archived": false, "lockable": true}),
+    );
     api.get("/v1/cases/nobody/options").await.refused(404, "nobody");
 }
 

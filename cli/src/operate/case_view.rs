@@ -19,7 +19,7 @@ pub fn show(client: &Client, case: &Value) -> Result<ExitCode> {
 }
 
 pub fn describe(case: &Value) -> String {
-    const SECTIONS: [(&str, &str, &[&str]); 5] = [
+    const SECTIONS: [(&str, &str, &[&str]); 6] = [
         (
             "Assignments",
             "assignments",
@@ -28,6 +28,7 @@ pub fn describe(case: &Value) -> String {
         ("SLAs", "slas", &["name", "level", "state", "goal_at", "deadline_at"]),
         ("Dependencies", "dependencies", &["case", "satisfied", "failed"]),
         ("Broken items", "broken", &["id", "step", "attempts", "error"]),
+        ("Unused signals", "signals", &["signal", "at", "by"]),
         ("Attachments", "attachments", &["name", "url", "attached_by"]),
     ];
     let children = (case["children"]["total"] != 0).then_some("children");

@@ -1,7 +1,7 @@
 //! Why a filter may have matched nothing: it names something that is not there.
 
 use anyhow::Result;
-use casework_service::model::{Files, Limits, compile, suggest};
+use casework_service::model::{Files, Limits, load, suggest};
 use serde_json::Value;
 
 use super::table::items;
@@ -10,14 +10,13 @@ use crate::client::Client;
 /// A note for each filter with an unknown name. It is only a help, so names that cannot be fetched give none.
 pub async fn doubts(client: &Client, filters: &[(String, String)]) -> Vec<String> {
     let mut notes = Vec::new();
-    for (filter, value) in filters {
-        let (kind, name) = filter.split_once('.').unwrap_or((filter, value));
+    for (kind, name) in filters {
         let Ok(Some(known)) = names(client, kind).await else { continue };
         if known.iter().any(|known| known == name) {
             continue;
         }
         let meant = suggest(name, known.iter().map(String::as_str)).map(|meant| format!(" (did you mean `{meant}`?)"));
-        match (kind, meant) {
+        match (kind.as_str(), meant) {
             // Only the workbaskets that hold work are known, and an empty one is no mistake.
             ("workbasket", None) => {}
             ("workbasket", Some(meant)) => notes.push(format!("note: nothing is in a workbasket `{name}`{meant}")),
@@ -30,12 +29,10 @@ pub async fn doubts(client: &Client, filters: &[(String, String)]) -> Vec<String
     notes
 }
 
-/// `None` for a filter that takes any text.
+/// `None` for a filter that takes any text, or whose names the server checks.
 async fn names(client: &Client, kind: &str) -> Result<Option<Vec<String>>> {
     let (path, inner) = match kind {
-        "type" => ("/v1/app/types", None),
         "stage" => ("/v1/app/types", Some("stages")),
-        "index" => ("/v1/app/types", Some("index")),
         "workbasket" => ("/v1/workbaskets", None),
         "queue" => ("/v1/queues?limit=10000", None),
         "action" => return actions(client).await.map(Some),
@@ -49,5 +46,5 @@ async fn names(client: &Client, kind: &str) -> Result<Option<Vec<String>>> {
 
 async fn actions(client: &Client) -> Result<Vec<String>> {
     let files: Files = serde_json::from_value(client.get::<Value>("/v1/app").await?["files"].take())?;
-    Ok(compile(&files, &Limits::default())?.unpinned.actions.keys().map(ToString::to_string).collect())
+    Ok(load(&files, &Limits::default()).0.unpinned.actions.keys().map(ToString::to_string).collect())
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use casework_api::Access;
 use casework_broker::{Broker, MemoryBroker, RabbitBroker};
 use casework_runtime::Node;
-use casework_service::{Options, Service, commands};
+use casework_service::{Archive, Options, Service, commands};
 use casework_store::{Durability, EmbeddedStore, RealTime, RedisOptions, RedisStore};
 use casework_worker::Worker;
 use tokio::time::{Instant, sleep};
@@ -33,7 +33,7 @@ pub fn in_memory(scenario: &Scenario) -> Result<Option<Failure>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
     runtime.block_on(async {
         let store = EmbeddedStore::simulated(PARTITIONS, RealTime(scenario.start.millis().max(0) * 1000));
-        let service = Service::new(Arc::new(store), Options { seed: 0, ..Options::default() });
+        let service = Service::new(Arc::new(store), Options { seed: 0, ..with_archive() });
         play(scenario, &Node::new(service, Arc::new(MemoryBroker::new()))).await
     })
 }
@@ -44,11 +44,16 @@ pub async fn on_servers(scenario: &Scenario, servers: &Servers, stop: &Cancellat
     let (url, durability) = (servers.redis.clone(), Durability::Relaxed);
     let options = RedisOptions { url, namespace: namespace.clone(), partitions: PARTITIONS, durability };
     broker.health().await?;
-    let service = Service::new(Arc::new(RedisStore::connect(options).await?), Options::default());
+    let service = Service::new(Arc::new(RedisStore::connect(options).await?), with_archive());
     let node = Node { stop: stop.child_token(), ..Node::new(service, broker) };
     let outcome = play(scenario, &node).await;
     erase(&node).await.with_context(|| format!("the namespace {namespace} could not be deleted"))?;
     outcome
+}
+
+/// Without one, no family would leave the store when its `retain` has passed.
+fn with_archive() -> Options {
+    Options { archive: Some(Archive::in_memory()), ..Options::default() }
 }
 
 async fn erase(node: &Node) -> Result<()> {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use casework_calendar::Instant;
-use casework_model::{Name, double_text, number_text};
+use casework_model::{Name, decompose, double_text, normalize, number_text};
 use serde_json::Number;
 
 use crate::case::parts::Cause;
@@ -140,11 +140,13 @@ pub fn indexed_text(text: &str) -> String {
 }
 
 /// Every form in which a value that a query asks for may be kept: as that text, or as any number equal to it. A case
-/// that has not changed since 0.1.0 has its text unmarked, and its decimal written as a double.
-pub fn indexed_forms(asked: &str) -> BTreeSet<String> {
+/// that has not changed since 0.1.0 has its text unmarked and as it was typed, and its decimal written as a double.
+pub fn indexed_forms(typed: &str) -> BTreeSet<String> {
+    let asked = &*normalize(typed);
     let number = asked.parse::<Number>().ok();
     let spellings = number.iter().flat_map(|number| [Some(number_text(number)), double_text(number)]).flatten();
-    spellings.map(|text| indexed_value(&text)).chain([indexed_text(asked), indexed_value(asked)]).collect()
+    let texts = [indexed_text(asked), indexed_value(asked), indexed_value(typed), indexed_value(&decompose(asked))];
+    spellings.map(|text| indexed_value(&text)).chain(texts).collect()
 }
 
 /// The entries of the parts at hand, sorted.

@@ -1,6 +1,6 @@
 //! Why a turn stopped short. After any of these the record in memory must not be used, and the stored one is untouched.
 
-use casework_model::EvalError;
+use casework_model::{EvalError, Fault};
 
 use crate::paged::PageId;
 use crate::{CaseId, Inquiry, Version};
@@ -40,6 +40,8 @@ pub enum Need {
 pub struct Rejection {
     pub kind: Refusal,
     pub detail: String,
+    /// The fields at fault, if the input was data.
+    pub faults: Vec<Fault>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +57,7 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn because(self, detail: impl ToString) -> Rejection {
-        Rejection { kind: self, detail: detail.to_string() }
+        Rejection { kind: self, detail: detail.to_string(), faults: Vec::new() }
     }
 
     pub(crate) fn halt(self, detail: impl ToString) -> Halt {
@@ -65,6 +67,11 @@ impl Refusal {
 
 pub(crate) fn invalid(detail: impl ToString) -> Halt {
     Refusal::Invalid.halt(detail)
+}
+
+/// Refuses data for the faults of its fields.
+pub(crate) fn faulty(detail: String, faults: Vec<Fault>) -> Halt {
+    Halt::Rejected(Rejection { kind: Refusal::Invalid, detail, faults })
 }
 
 pub(crate) fn conflict(detail: impl ToString) -> Halt {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
-use casework_model::{Matching, Name, is_resolved};
+use casework_model::{Matching, Name, is_resolved, same_name};
 use minicbor::{Decode, Encode};
 use serde_json::{Value, json};
 
@@ -90,7 +90,7 @@ impl Wait {
     fn verdict(&self, member: &Member) -> Verdict {
         let resolved = is_resolved(member.status());
         let change = match &self.terms.status {
-            Some(wanted) => member.had.iter().find(|(status, _)| status == wanted),
+            Some(wanted) => member.had.iter().find(|(status, _)| same_name(status, wanted)),
             None => member.had.last().filter(|_| resolved),
         };
         match change {

@@ -127,7 +127,7 @@ impl fmt::Display for Id {
 #[cbor(flat)]
 pub enum Actor {
     #[n(0)]
-    Operator(#[n(0)] Name),
+    Operator(#[cbor(n(0), decode_with = "crate::names::decode_normal")] Name),
     /// The `sla` queue.
     #[n(1)]
     Sla,
@@ -140,6 +140,10 @@ pub enum Actor {
 }
 
 impl Actor {
+    pub(crate) fn is(&self, operator: &str) -> bool {
+        self.person().is_some_and(|person| casework_model::same_name(person, operator))
+    }
+
     pub(crate) fn person(&self) -> Option<&Name> {
         match self {
             Self::Operator(name) => Some(name),

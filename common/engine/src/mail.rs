@@ -122,6 +122,8 @@ pub enum CaseLetter {
         data: Json,
         #[n(2)]
         actor: Actor,
+        #[n(3)]
+        sending: Option<Sending>,
     },
     #[n(15)]
     CallEnded {
@@ -165,6 +167,19 @@ impl CaseLetter {
     pub fn to(&self, to: &CaseId, at: Instant) -> Letter {
         Letter::new(to.into(), self.lane(), at, self)
     }
+}
+
+/// How a signal was sent.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub struct Sending {
+    #[n(0)]
+    pub at: Instant,
+    /// The sender had the right to `update` the case.
+    #[n(1)]
+    pub may_update: bool,
+    /// The case was locked, so the holder's later verbs go before the signal.
+    #[n(2)]
+    pub behind_lock: bool,
 }
 
 /// A subflow for another case to run.
@@ -260,6 +275,9 @@ pub struct CallOrder {
     /// The same for every attempt, and after a retry of its broken item.
     #[n(4)]
     pub idempotency_key: String,
+    /// Present if it retries a broken item, so the action's server may have seen the key.
+    #[n(5)]
+    pub retries: Option<Id>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -1,6 +1,7 @@
 //! Reading values from expressions and requests as names and statuses.
 
-use casework_model::{Decimal, Name, check_name, is_resolved, number_text};
+use casework_model::{Decimal, Name, check_name, is_resolved, normalize, number_text};
+use minicbor::{Decoder, decode};
 use serde_json::Value;
 
 use crate::error::invalid;
@@ -36,15 +37,35 @@ pub(crate) fn checked_name(text: &str, what: &str) -> Result<Name> {
     Ok(text.into())
 }
 
+/// For people, workbaskets, statuses and signals, which no definition spells for all to copy.
+pub(crate) fn normal_name(text: &str, what: &str) -> Result<Name> {
+    checked_name(&normalize(text), what)
+}
+
+/// As [`name`], for what [`normal_name`] takes.
+pub(crate) fn normal_name_in(value: &Value, what: &str) -> Result<Name> {
+    value.as_str().map_or_else(|| name(value, what), |text| normal_name(text, what))
+}
+
+/// 0.1.0 stored names as they were typed.
+pub(crate) fn decode_normal<C>(decoder: &mut Decoder, _: &mut C) -> Result<Name, decode::Error> {
+    Ok(normalize(decoder.str()?).as_ref().into())
+}
+
+pub(crate) fn decode_optional_normal<C>(decoder: &mut Decoder, _: &mut C) -> Result<Option<Name>, decode::Error> {
+    Ok(decoder.decode::<Option<&str>>()?.map(|name| normalize(name).as_ref().into()))
+}
+
 pub(crate) fn open_status(status: &str) -> Result<Name> {
-    if is_resolved(status) {
+    let status = normal_name(status, "a status")?;
+    if is_resolved(&status) {
         return Err(invalid(format!("expected an open status, found {status:?}, which only resolving can set")));
     }
-    checked_name(status, "a status")
+    Ok(status)
 }
 
 pub(crate) fn resolved_status(status: &str) -> Result<Name> {
-    let status = checked_name(status, "a status")?;
+    let status = normal_name(status, "a status")?;
     if !is_resolved(&status) {
         return Err(invalid(format!(
             "expected the status Resolved or one that starts with Resolved-, found {status:?}"

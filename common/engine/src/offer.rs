@@ -16,6 +16,15 @@ impl Assignment {
         }
     }
 
+    /// `None` if anything may be submitted.
+    pub fn fields<'a>(&self, step: Option<&'a Step>) -> Option<&'a [Field]> {
+        match self.task(step) {
+            Some((Task { form: Form::Fields(fields), .. }, _)) => Some(fields),
+            Some((task, screen)) => shown_screen(task, screen).map(|screen| &*screen.fields),
+            None => step?.shape.signal_wait()?.1.fields.as_deref(),
+        }
+    }
+
     /// What may be performed now; `next` and `back` count as primary.
     pub fn actions(&self, step: Option<&Step>) -> Offered {
         let mut offered = self.offered.as_deref().cloned().unwrap_or_else(|| {
@@ -50,13 +59,4 @@ pub(crate) fn presentation(step: &Step) -> Option<&Presentation> {
 
 pub(crate) fn shown_screen(task: &Task, screen: u32) -> Option<&Screen> {
     if let Form::Screens(screens) = &task.form { screens.get(screen as usize) } else { None }
-}
-
-/// `None` if anything may be submitted.
-pub(crate) fn shown_fields(task: &Task, screen: u32) -> Option<&[Field]> {
-    if let Form::Fields(fields) = &task.form {
-        Some(fields)
-    } else {
-        shown_screen(task, screen).map(|screen| &*screen.fields)
-    }
 }

@@ -8,7 +8,7 @@ use casework_model::{Limits, Name};
 use serde_json::Value;
 
 use crate::error::{invalid, within};
-use crate::names::{expected, name, one_or_more, resolved_status};
+use crate::names::{expected, normal_name_in, one_or_more, resolved_status};
 use crate::{Birth, CaseId, Refusal, Rejection, Requirement, Result, Standing};
 
 /// Reads a `depends_on`. `sibling` gives the case that a key stands for, if any.
@@ -34,7 +34,7 @@ pub fn read_requirements(
             _ => return Err(malformed()),
         };
         let case = sibling(&text).or_else(|| CaseId::parse(&text)).ok_or_else(|| unknown_case(&text))?;
-        let status = status.map(|status| resolved_status(&name(status, "a status")?)).transpose()?;
+        let status = status.map(|status| resolved_status(&normal_name_in(status, "a status")?)).transpose()?;
         let position = *positions.entry(case.clone()).or_insert(requirements.len());
         match requirements.get_mut(position) {
             None => requirements.push(Requirement { case, status }),

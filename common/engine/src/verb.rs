@@ -79,6 +79,8 @@ pub enum Verb {
     Signal {
         signal: String,
         data: Option<Value>,
+        /// Whether the sender has the right to `update`, which a wait that takes any data asks for.
+        may_update: bool,
     },
     Dependencies {
         add: Vec<Requirement>,

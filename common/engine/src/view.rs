@@ -1,11 +1,11 @@
 //! A case as users see it.
 
-use casework_model::{App, FlowRef, Name, Shape};
+use casework_model::{App, FlowRef, Name, Shape, normalize};
 pub use casework_views::*;
 use serde_json::Map;
 
 use crate::case::parts::{Assignment, Broken, Cause, DependencyState, FlowState, Sla, SlaOwner};
-use crate::offer::{shown_fields, shown_screen};
+use crate::offer::shown_screen;
 use crate::paged::{Paged, need};
 use crate::{Case, Context, Id, Result};
 
@@ -19,7 +19,7 @@ fn texts(names: &[Name]) -> Vec<String> {
 
 impl Case {
     pub fn view(&self, cx: &Context) -> Result<CaseView> {
-        let parts: [&dyn Paged; 7] = [
+        let parts: [&dyn Paged; 8] = [
             &self.data,
             &self.flows,
             &self.attachments,
@@ -27,6 +27,7 @@ impl Case {
             &self.slas,
             &self.dependencies,
             &self.broken,
+            &self.signals,
         ];
         let mut absent = Vec::new();
         parts.into_iter().for_each(|part| part.absent(&mut absent));
@@ -38,6 +39,11 @@ impl Case {
             url: attachment.url.clone(),
             attached_at: attachment.at,
             attached_by: attachment.by.to_string(),
+        });
+        let signals = self.unused_signals()?.into_iter().map(|signal| SignalView {
+            signal: signal.name.to_string(),
+            at: signal.sending.map(|sending| sending.at),
+            by: signal.actor.to_string(),
         });
         Ok(CaseView {
             id: self.id.to_string(),
@@ -66,6 +72,7 @@ impl Case {
             children: ChildrenView { total: self.child_counts.total, open: self.child_counts.open },
             broken: self.broken_views()?,
             lock: self.lock_view(cx),
+            signals: signals.collect(),
         })
     }
 
@@ -120,7 +127,7 @@ impl Case {
     fn show_assignment(&self, id: Id, assignment: &Assignment, app: &App) -> Result<AssignmentView> {
         let step = assignment.place.definition(app);
         let (task, offered) = (assignment.task(step), assignment.actions(step));
-        let fields = task.and_then(|(task, screen)| shown_fields(task, screen)).unwrap_or_default();
+        let fields = assignment.fields(step).unwrap_or_default();
         let mut values = Map::new();
         if !fields.is_empty() {
             let flow = self.flows.get(&assignment.flow)?;
@@ -135,8 +142,8 @@ impl Case {
             name: assignment.place.step_id(app).into(),
             kind: if assignment.is_task() { AssignmentKind::Task } else { AssignmentKind::Wait },
             key: assignment.key.0.clone(),
-            workbasket: text(&assignment.workbasket),
-            operator: text(&assignment.operator),
+            workbasket: assignment.workbasket.as_deref().map(|name| normalize(name).into()),
+            operator: assignment.operator.as_deref().map(|name| normalize(name).into()),
             urgency: self.urgency_of(assignment),
             actions: texts(&offered.primary),
             local_actions: texts(&offered.local),

@@ -128,14 +128,16 @@ impl Case {
                 Lead::None,
             );
         }
+        // An unused signal holds nothing up, so it is no reason itself. It may explain a wait for another.
+        let mut unused: Vec<_> = self.unused_signals()?.into_iter().map(|signal| signal.name).collect();
+        unused.sort_unstable();
+        unused.dedup();
+        let at = reasons.iter().position(|(reason, _)| matches!(reason.kind, ReasonKind::Signal));
+        let at = at.or_else(|| reasons.iter().position(|(_, lead)| matches!(lead, Lead::None))).unwrap_or(0);
+        if let Some((reason, _)) = reasons.get_mut(at).filter(|_| !unused.is_empty()) {
+            reason.text += &format!("; received and not yet used: {}", list(&unused));
+        }
         Ok(reasons)
-    }
-
-    /// A signal that was sent under a wrong name shows here.
-    fn unused_signals(&self) -> Result<String> {
-        let mut names: Vec<_> = self.signals.all()?.map(|((name, _), _)| name).collect();
-        names.dedup();
-        Ok(if names.is_empty() { String::new() } else { format!("; received and not yet used: {}", list(&names)) })
     }
 
     fn explain(&self, wait: Id, assignment: &Assignment, app: &App) -> Result<(ReasonKind, String, Lead)> {
@@ -152,9 +154,7 @@ impl Case {
             Awaits::Timer { at, .. } | Awaits::Until(at) => {
                 (ReasonKind::Timer, format!("{at_step} until {at}"), Lead::None)
             }
-            Awaits::Signal(signal) => {
-                (ReasonKind::Signal, format!("{at_step} for the signal {signal}{}", self.unused_signals()?), Lead::None)
-            }
+            Awaits::Signal(signal) => (ReasonKind::Signal, format!("{at_step} for the signal {signal}"), Lead::None),
             Awaits::Children => {
                 let open: Vec<_> =
                     self.children()?.into_iter().filter(|(_, open)| *open).map(|(child, _)| child).collect();

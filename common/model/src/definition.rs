@@ -246,7 +246,16 @@ pub enum WaitOn {
     Until(Template),
     Children,
     Cases(CasesWait),
-    Signal(Template),
+    Signal(SignalWait),
+}
+
+#[derive(Debug)]
+pub struct SignalWait {
+    pub name: Template,
+    /// `None` if the signal may bring anything.
+    pub fields: Option<Vec<Field>>,
+    pub allow: Option<Template>,
+    pub after_wait_begins: bool,
 }
 
 #[derive(Debug)]

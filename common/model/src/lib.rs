@@ -14,6 +14,7 @@ mod lookup;
 mod names;
 mod rate;
 mod schema;
+mod secrets;
 mod value;
 mod yaml;
 
@@ -23,9 +24,10 @@ pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use diagram::{Diagram, Highlight};
 pub use grammar::json_schema;
 pub use limits::Limits;
-pub use names::{Name, check_name, suggest};
+pub use names::{Name, check_name, decompose, normalize, same_name, suggest};
 pub use rate::Rate;
-pub use schema::Schema;
+pub use schema::{Fault, Schema, Writer};
+pub use secrets::hide_secrets;
 pub use value::*;
 pub use yaml::{Node, read_yaml};
 

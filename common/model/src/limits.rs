@@ -52,6 +52,8 @@ limits! {
     subflow_depth = 64,
     /// Dependencies of one case.
     dependencies = 10_000,
+    /// Signals that one case keeps for later waits.
+    signals = 1000,
     /// Characters in a top-level id or a key.
     id_length = 100,
 }

@@ -1,6 +1,9 @@
 //! Finding the parts of a compiled application.
 
-use crate::{App, CaseType, Escalation, Flow, FlowName, FlowRef, Shape, Sla, WaitOn};
+use crate::compile::join_path;
+use crate::{
+    App, CaseType, Escalation, Flow, FlowName, FlowRef, Name, Shape, SignalWait, Sla, Wait, WaitOn, normalize,
+};
 
 impl App {
     /// # Panics
@@ -12,6 +15,13 @@ impl App {
     pub fn flow_by_path(&self, path: &str) -> Option<FlowRef> {
         let position = self.flows.binary_search_by(|flow| flow.path.as_str().cmp(path)).ok()?;
         Some(FlowRef(position as u32))
+    }
+
+    /// The signal waits that a case of this type, or of any, may come to. Any case can be given a named flow to run.
+    pub fn signal_waits(&self, case_type: Option<&str>) -> impl Iterator<Item = (&Wait, &SignalWait)> {
+        let own = format!("{}/", case_type.map_or("case_types".into(), |name| join_path("case_types", name)));
+        let may_run = move |flow: &&Flow| flow.path.starts_with(&own) || !flow.path.starts_with("case_types/");
+        self.flows.iter().filter(may_run).flat_map(|flow| &flow.steps).filter_map(|step| step.shape.signal_wait())
     }
 }
 
@@ -28,7 +38,18 @@ impl CaseType {
     }
 }
 
+impl SignalWait {
+    /// `None` if an expression gives the name.
+    pub fn fixed_name(&self) -> Option<Name> {
+        Some(normalize(self.name.literal()?.as_str()?).as_ref().into())
+    }
+}
+
 impl Shape {
+    pub fn signal_wait(&self) -> Option<(&Wait, &SignalWait)> {
+        if let Shape::Wait(wait @ Wait { on: WaitOn::Signal(signal), .. }) = self { Some((wait, signal)) } else { None }
+    }
+
     /// The flows that a step of this shape starts.
     pub(crate) fn flows(&self) -> Vec<&FlowName> {
         match self {

@@ -1,10 +1,11 @@
 //! What a name may look like, and which known name a mistyped one was meant to be.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::ops::Deref;
 
 use compact_str::{CompactString, ToCompactString};
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use minicbor::{Decoder, Encoder, decode, encode};
 use serde::{Deserialize, Serialize};
 
@@ -101,6 +102,22 @@ impl<C> minicbor::Decode<'_, C> for Name {
     fn decode(decoder: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
         decoder.str().map(Self::from)
     }
+}
+
+/// The one spelling of a person, workbasket, status, signal or indexed value: trimmed, and in Unicode's form NFC.
+pub fn normalize(text: &str) -> Cow<'_, str> {
+    let text = text.trim();
+    if text.is_ascii() { text.into() } else { ComposingNormalizerBorrowed::new_nfc().normalize(text) }
+}
+
+/// Compares a name with one that 0.1.0 may have stored as it was typed.
+pub fn same_name(one: &str, other: &str) -> bool {
+    normalize(one) == normalize(other)
+}
+
+/// The name with each accent apart from its letter, as some systems send it.
+pub fn decompose(text: &str) -> Cow<'_, str> {
+    DecomposingNormalizerBorrowed::new_nfd().normalize(text)
 }
 
 /// The rule for names of case types, stages, statuses, workbaskets, operators, signals and tickets.

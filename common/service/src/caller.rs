@@ -1,7 +1,7 @@
 //! Who asks for a change, and under which `Idempotency-Key`.
 
 use casework_engine::Actor;
-use casework_model::check_name;
+use casework_model::{check_name, normalize};
 use casework_store::Token;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -16,6 +16,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn operator(name: &str) -> Result<Self> {
+        let name = &*normalize(name);
         check_name(name).map_err(|why| invalid(format!("not a valid name for an operator: {why}")))?;
         if name.starts_with("queue:") {
             return Err(invalid("an operator's name cannot start with `queue:`, which marks background work"));

@@ -38,6 +38,19 @@ pub struct CaseView {
     pub children: ChildrenView,
     pub broken: Vec<BrokenView>,
     pub lock: Option<LockView>,
+    /// Those that no wait has taken yet, oldest first.
+    #[serde(default)]
+    pub signals: Vec<SignalView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = UnusedSignal))]
+pub struct SignalView {
+    pub signal: String,
+    /// Absent if 0.1.0 received it.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
+    pub at: Option<Instant>,
+    pub by: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -104,3 +104,16 @@ steps:
   - advance: 2h
   - skip: {case: T}
   - expect: {T: {data: {runs: 100, last: 103}, broken: []}}
+---
+scenario: a 409 is final for a first call, and is tried again for the retry of its broken item
+app:
+  actions: {pay: {url: {env: PAY_URL}}}
+  case_types: {T: {stages: [{name: S, steps: [{call: pay}]}]}}
+steps:
+  - mock: {pay: [409, 409, {}]}
+  - create: {type: T, id: T}
+  - expect: {T: {broken: [{attempts: 1}]}}
+  - retry: {case: T}
+  - advance: 1h
+  - expect: {T: {status: Resolved-Completed}}
+  - calls: {pay: {count: 3, keys: 1}}

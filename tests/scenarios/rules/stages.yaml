@@ -79,7 +79,7 @@ app:
   case_types:
     T:
       schema: {type: object, properties: {n: {type: integer}}}
-      stages: [{name: S, steps: [{id: t, assignment: {}}, {id: c, call: {action: a, into: data.n}}]}]
+      stages: [{name: S, steps: [{id: t, assignment: {}}, {id: c, call: {action: a, into: data.n}}, {wait: {signal: s}}]}]
 steps:
   - {create: {type: T, id: Bad, data: {n: x}}, refused: 422}
   - create: {type: T, id: T, data: {n: 1}}

@@ -50,7 +50,7 @@ steps:
 scenario: signals are taken first in, first out, and merged into the item
 app:
   case_types:
-    T: {stages: [{name: S, steps: [{wait: {timer: 1h}}, {split_for_each: {over: data.list, steps: [{wait: {signal: s}}]}}]}]}
+    T: {stages: [{name: S, steps: [{wait: {timer: 1h}}, {split_for_each: {over: data.list, steps: [{wait: {signal: s}}]}}, {wait: {signal: other}}]}]}
 steps:
   - create: {type: T, id: T, data: {list: [{}, {}, {}, {}]}}
   - signal: {case: T, signal: s, data: {n: 1}}

@@ -5,6 +5,7 @@ mod birth;
 mod data;
 mod lock;
 pub(crate) mod parts;
+mod signals;
 mod work;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 pub use birth::{Birth, Requirement};
 use bytes::Bytes;
 use casework_calendar::{Duration, Instant};
-use casework_model::{Name, is_resolved};
+use casework_model::{Name, is_resolved, normalize};
 pub(crate) use data::{Data, Undo};
 pub use lock::Lock;
 use minicbor::{Decode, Encode};
@@ -93,7 +94,7 @@ pub struct Case {
     #[n(26)]
     pub(crate) listeners: Table<(Name, Id), ()>,
     #[n(27)]
-    pub(crate) signals: Table<(Name, Id), (Json, Actor)>,
+    pub(crate) signals: Table<(Name, Id), Signal>,
     /// Inputs for `on_status` that wait for the call before them.
     #[n(28)]
     pub(crate) feed: Table<Id, (Name, Json)>,
@@ -359,6 +360,17 @@ impl Case {
 
     pub(crate) fn is_resolved(&self) -> bool {
         is_resolved(&self.status)
+    }
+
+    /// 0.1.0 stored these as they were typed. A status that only its spelling kept open stays as it is.
+    pub(crate) fn normalize_names(&mut self) {
+        let status = normalize(&self.status);
+        if *status != *self.status && is_resolved(&status) == self.is_resolved() {
+            self.status = status.as_ref().into();
+        }
+        if let Some(lock) = &mut self.lock {
+            lock.operator = normalize(&lock.operator).as_ref().into();
+        }
     }
 
     pub(crate) fn urgency(&self) -> i32 {

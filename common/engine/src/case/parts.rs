@@ -4,6 +4,7 @@ use casework_calendar::Instant;
 use casework_model::{FlowRef, Name, Segment};
 use minicbor::{Decode, Encode};
 
+pub(crate) use super::signals::Signal;
 pub(crate) use super::work::*;
 use crate::mail::{Caller, Terms};
 use crate::{Actor, CaseId, Id, Json, OperationItem};
@@ -466,7 +467,7 @@ pub(crate) struct ChildCounts {
 pub(crate) struct Dependency {
     #[n(0)]
     pub order: Id,
-    #[n(1)]
+    #[cbor(n(1), decode_with = "crate::names::decode_optional_normal")]
     pub needs: Option<Name>,
     #[n(2)]
     pub state: DependencyState,

@@ -3,7 +3,7 @@
 use casework_calendar::Instant;
 
 use super::{Observation, Turn};
-use crate::case::parts::{CaseLane, Slot, Task};
+use crate::case::parts::{CaseLane, Signal, Slot, Task};
 use crate::paged::need;
 use crate::{Actor, CaseLetter, Lane, Result, Standing};
 
@@ -125,7 +125,7 @@ impl Turn<'_> {
             CaseLetter::RunFlow(request) => turn.run_for(*request),
             CaseLetter::CancelFlow(caller) => turn.cancel_for(&caller),
             CaseLetter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
-            CaseLetter::Signal { name, data, actor } => turn.signal(name, data, actor),
+            CaseLetter::Signal { name, data, actor, sending } => turn.signal(&name, Signal { data, actor, sending }),
             CaseLetter::CallEnded { call, queue, result } => turn.call_ended(call, queue, result),
             CaseLetter::Watch(_)
             | CaseLetter::Park(_)

@@ -1,6 +1,6 @@
 //! What tasks and waits share: opening, routing, completing and closing an assignment.
 
-use casework_model::{Name, Presentation, Routing, Step};
+use casework_model::{Name, Presentation, Routing, Step, normalize};
 use serde_json::Value;
 
 use super::Turn;
@@ -25,8 +25,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn route(&self, eval: Eval, routing: &Routing) -> Result<Option<Route>> {
-        let workbasket = eval.optional_name(routing.workbasket.as_ref(), "a workbasket")?.map(Route::Workbasket);
-        Ok(eval.optional_name(routing.operator.as_ref(), "an operator")?.map(Route::Operator).or(workbasket))
+        let workbasket = eval.normal_name(routing.workbasket.as_ref(), "a workbasket")?.map(Route::Workbasket);
+        Ok(eval.normal_name(routing.operator.as_ref(), "an operator")?.map(Route::Operator).or(workbasket))
     }
 
     pub(super) fn open_assignment(&mut self, flow: Id, shown: &Presentation, awaits: Awaits) -> Result<()> {
@@ -149,8 +149,8 @@ pub(super) fn offer(eval: Eval, step: Option<&Step>) -> Result<Option<Box<Offere
 /// The workbasket and the operator.
 fn parts(route: Option<Route>) -> (Option<Name>, Option<Name>) {
     match route {
-        Some(Route::Workbasket(workbasket)) => (Some(workbasket), None),
-        Some(Route::Operator(operator)) => (None, Some(operator)),
+        Some(Route::Workbasket(workbasket)) => (Some(normalize(&workbasket).as_ref().into()), None),
+        Some(Route::Operator(operator)) => (None, Some(normalize(&operator).as_ref().into())),
         None => (None, None),
     }
 }

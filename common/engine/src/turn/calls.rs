@@ -47,6 +47,7 @@ impl Turn<'_> {
             action: call.action.clone(),
             input: call.input.clone(),
             idempotency_key: format!("{case}:{tie:x}:{}", call.original),
+            retries: (call.original != id).then_some(call.original),
         };
         self.send_letter(CallLetter::Make(order).to(case, id, &call.action, self.now))?;
         self.record(Event::CallStarted { action: call.action.clone(), step: call.step.clone() })?;
@@ -109,10 +110,12 @@ impl Turn<'_> {
     fn store_reply(&mut self, call: &Call, reply: Json) -> Result<()> {
         match &call.purpose {
             Purpose::Flow(flow) => match &self.step_of(*flow)?.shape {
-                Shape::Call(step) => self.store(Source::Outside, *flow, step.into.as_ref(), reply.0),
+                Shape::Call(step) => self.store(Source::Application, *flow, step.into.as_ref(), reply.0),
                 _ => Ok(()),
             },
-            Purpose::Detached(Some(at)) => self.edit(Source::Outside, |turn, edit| turn.write_data(edit, at, reply.0)),
+            Purpose::Detached(Some(at)) => {
+                self.edit(Source::Application, |turn, edit| turn.write_data(edit, at, reply.0))
+            }
             Purpose::Detached(None) | Purpose::StatusFeed => Ok(()),
         }
     }

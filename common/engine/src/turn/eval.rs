@@ -11,7 +11,7 @@ use super::Turn;
 use crate::case::parts::{FlowItem, Locals, SlaOwner};
 use crate::context::named;
 use crate::json::check_value;
-use crate::names::{expected, name, one_or_more, open_status};
+use crate::names::{expected, name, normal_name_in, one_or_more, open_status};
 use crate::{Id, Json, Result};
 
 static NULL: Value = Value::Null;
@@ -123,6 +123,17 @@ impl<'t> Eval<'t> {
         value.filter(|value| !value.is_null()).map(|value| name(&value, what)).transpose()
     }
 
+    /// A person, a workbasket, a status or a signal, in its one spelling. `null` is as good as none.
+    pub fn normal_name(self, template: Option<&Template>, what: &str) -> Result<Option<Name>> {
+        let value = template.map(|template| self.value(template)).transpose()?;
+        value.filter(|value| !value.is_null()).map(|value| normal_name_in(&value, what)).transpose()
+    }
+
+    /// As [`Self::normal_name`], where `null` will not do.
+    pub fn needed_name(self, template: &Template, what: &str) -> Result<Name> {
+        normal_name_in(self.value(template)?.as_ref(), what)
+    }
+
     /// One name or a list of them, without repeats.
     pub fn names(self, template: &Template, what: &str) -> Result<Vec<Name>> {
         let value = self.value(template)?;
@@ -133,7 +144,7 @@ impl<'t> Eval<'t> {
     }
 
     pub fn open_status(self, template: Option<&Template>) -> Result<Option<Name>> {
-        self.optional_name(template, "a status")?.map(|status| open_status(&status)).transpose()
+        self.normal_name(template, "a status")?.map(|status| open_status(&status)).transpose()
     }
 
     pub fn time(self, template: &Template) -> Result<Instant> {

@@ -131,6 +131,7 @@ impl<'a> Turn<'a> {
     fn begin(case: &'a mut Case, cx: &'a Context<'a>) -> Result<Self> {
         let now = cx.now.max(case.origin.created_at.plus_millis(case.age));
         case.age = now.millis() - case.origin.created_at.millis();
+        case.normalize_names();
         Ok(Self {
             app: cx.catalog.app(case.version)?,
             case_type: cx.catalog.case_type(case.version, &case.origin.case_type)?,

@@ -13,10 +13,10 @@ use crate::{CaseLetter, Json, Observation, Resolution, Result};
 
 impl Turn<'_> {
     pub(super) fn resolution(&self, eval: Eval, resolve: &Resolve) -> Result<Resolution> {
-        let child_status = eval.optional_name(resolve.child_status.as_ref(), "a status")?;
+        let child_status = eval.normal_name(resolve.child_status.as_ref(), "a status")?;
         let child_status = child_status.unwrap_or(Resolution::WITHDRAWN.into());
         checked(Resolution {
-            status: eval.name(&resolve.status, "a status")?,
+            status: eval.needed_name(&resolve.status, "a status")?,
             cascade: resolve.cascade.then_some(child_status),
             cancel_spin_offs: resolve.cancel_spin_offs,
         })
@@ -31,6 +31,8 @@ impl Turn<'_> {
         if resolution.cancel_spin_offs {
             self.cancel_spin_offs()?;
         }
+
+        self.case.signals.take(..)?;
 
         let status = resolution.status.clone();
         let from = self.swap_status(status.clone());
@@ -93,6 +95,7 @@ impl Turn<'_> {
                 self.case.id, self.case.status
             )));
         }
+        self.drop_signals(None)?;
         let from = self.swap_status("Open".into());
         (self.case.resolved_at, self.case.retirement, self.case.result) = (None, None, Json::default());
         self.record(Event::Reopened {})?;
@@ -116,7 +119,7 @@ impl Turn<'_> {
 }
 
 pub(super) fn checked(resolution: Resolution) -> Result<Resolution> {
-    resolved_status(&resolution.status)?;
-    resolution.cascade.as_deref().map(resolved_status).transpose()?;
-    Ok(resolution)
+    let status = resolved_status(&resolution.status)?;
+    let cascade = resolution.cascade.as_deref().map(resolved_status).transpose()?;
+    Ok(Resolution { status, cascade, ..resolution })
 }

@@ -1,13 +1,15 @@
 //! Changing the data, an item or parameters: all of a change or none of it.
 
-use casework_model::{DEFAULT_URGENCY, Path, Root, Segment, get_at, merge_patch, number_text, set_at};
+use casework_model::{
+    DEFAULT_URGENCY, Fault, Path, Root, Segment, Writer, get_at, merge_patch, normalize, number_text, set_at,
+};
 use serde_json::Value;
 
 use super::Turn;
 use crate::case::Undo;
 use crate::case::parts::{FlowItem, Locals};
 use crate::entries::{indexed_text, indexed_value};
-use crate::error::{attempt, conflict, invalid};
+use crate::error::{attempt, conflict, faulty, invalid};
 use crate::json::check_value;
 use crate::{Id, Result};
 
@@ -18,11 +20,14 @@ pub(super) struct Edit {
     locals: Option<(Id, Locals)>,
 }
 
-/// Whether a change must fit the type's `schema`.
+/// Where a change comes from, which decides how much of the type's `schema` binds it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Source {
+    /// None of it.
     Flow,
-    Outside,
+    /// An action's reply or a schedule's data: all but `readOnly`.
+    Application,
+    Request,
 }
 
 impl Turn<'_> {
@@ -32,17 +37,32 @@ impl Turn<'_> {
         source: Source,
         change: impl FnOnce(&mut Self, &mut Edit) -> Result<()>,
     ) -> Result<()> {
+        let edit = self.try_edit(source, change)?;
+        self.keep(edit);
+        Ok(())
+    }
+
+    pub(super) fn keep(&mut self, edit: Edit) {
+        self.run.revised |= !edit.data.is_empty();
+    }
+
+    /// As [`Self::edit`], for a caller that will either keep the writes or take them back.
+    pub(super) fn try_edit(
+        &mut self,
+        source: Source,
+        change: impl FnOnce(&mut Self, &mut Edit) -> Result<()>,
+    ) -> Result<Edit> {
+        let is_checked = source != Source::Flow && self.case_type.schema.is_some();
+        let before = is_checked.then(|| self.case.data.get().cloned()).transpose()?;
         let mut edit = Edit::default();
         let mut result = change(self, &mut edit);
-        if result.is_ok() && source == Source::Outside && !edit.data.is_empty() {
-            result = self.check_schema();
+        if result.is_ok() && is_checked && !edit.data.is_empty() {
+            result = self.check_schema(before.as_ref(), source);
         }
-        if result.is_ok() {
-            self.run.revised |= !edit.data.is_empty();
-        } else {
-            self.take_back(edit)?;
+        match result {
+            Ok(()) => Ok(edit),
+            Err(halt) => self.take_back(edit).and(Err(halt)),
         }
-        result
     }
 
     pub(super) fn take_back(&mut self, edit: Edit) -> Result<()> {
@@ -53,10 +73,17 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub(super) fn check_schema(&self) -> Result<()> {
+    /// Refuses the faults that the data did not have `before`; for a new case, all.
+    pub(super) fn check_schema(&self, before: Option<&Value>, source: Source) -> Result<()> {
         let Some(schema) = &self.case_type.schema else { return Ok(()) };
-        let refuse = |why| invalid(format!("the data does not fit the schema of {}: {why}", self.case_type.name));
-        schema.check(self.case.data.get()?).map_err(refuse)
+        let writer = if source == Source::Request { Writer::Request } else { Writer::Application };
+        let faults = schema.faults(before, self.case.data.get()?, writer);
+        if faults.is_empty() {
+            return Ok(());
+        }
+        let detail =
+            format!("the data does not fit the schema of {}: {}", self.case_type.name, Fault::summary(&faults));
+        Err(faulty(detail, faults))
     }
 
     /// Where a path lies in the data; `None` if it lies in the flow's own variables.
@@ -149,7 +176,7 @@ impl Turn<'_> {
         let mut indexed = Vec::new();
         for (name, template) in &self.case_type.index {
             let text = match attempt(self.in_case().value(template))?.as_deref() {
-                Ok(Value::String(text)) => indexed_text(text),
+                Ok(Value::String(text)) => indexed_text(&normalize(text)),
                 Ok(Value::Number(number)) => indexed_value(&number_text(number)),
                 Ok(Value::Bool(flag)) => flag.to_string(),
                 _ => continue,

@@ -141,7 +141,9 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Option<Verb> {
             deadline_at: Some(time.into()),
         },
         9..=10 => Verb::RaiseTicket { ticket: pick(rng, &TICKETS).into() },
-        11..=12 => Verb::Signal { signal: pick(rng, &SIGNALS).into(), data: rng.bool().then(|| patch(rng)) },
+        11..=12 => {
+            Verb::Signal { signal: pick(rng, &SIGNALS).into(), data: rng.bool().then(|| patch(rng)), may_update: true }
+        }
         13 => Verb::Lock,
         _ => Verb::Unlock { force: rng.bool(), holder: None },
     })

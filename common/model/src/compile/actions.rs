@@ -14,7 +14,7 @@ pub(super) const BUILT_IN_QUEUES: [&str; 3] = [SLA_QUEUE, DEPENDENCY_QUEUE, STAN
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_BREAKER: Breaker = Breaker { failures: 20, probe: Duration::from_secs(30) };
 /// Another value for one of these would corrupt the request or defeat its retries.
-const OWN_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "idempotency-key"];
+const OWN_HEADERS: [&str; 4] = ["content-length", "transfer-encoding", "idempotency-key", "casework-attempt"];
 
 fn default_queue(name: Name) -> Queue {
     Queue {

@@ -67,7 +67,7 @@ impl Compiler<'_> {
         written.iter().map(screen).collect()
     }
 
-    fn form_fields(&mut self, owner: &Fields) -> Vec<Field> {
+    pub(super) fn form_fields(&mut self, owner: &Fields) -> Vec<Field> {
         let written: Vec<_> = owner.list("fields").iter().map(|field| self.record(field, &FIELD)).collect();
         self.check_distinct("field", written.iter().filter_map(|field| field.get("name")));
         written.iter().map(|fields| self.form_field(fields)).collect()

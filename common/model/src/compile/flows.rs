@@ -20,7 +20,7 @@ pub(super) struct Site<'a> {
 }
 
 /// Escapes as a JSON Pointer does, so that names with slashes in them cannot make two paths the same.
-pub(super) fn join_path(parent: &str, name: &str) -> String {
+pub(crate) fn join_path(parent: &str, name: &str) -> String {
     format!("{parent}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 

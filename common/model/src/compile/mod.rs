@@ -40,6 +40,8 @@ use std::mem::take;
 use std::sync::Arc;
 
 use casework_calendar::Zone;
+pub(crate) use flows::join_path;
+pub(crate) use sources::is_definition;
 
 use crate::grammar::Section;
 use crate::{

@@ -106,7 +106,7 @@ impl Compiler<'_> {
     }
 }
 
-fn is_definition(file: &str) -> bool {
+pub(crate) fn is_definition(file: &str) -> bool {
     let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

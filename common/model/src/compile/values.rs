@@ -168,6 +168,8 @@ impl Compiler<'_> {
 
     fn text_literal(&mut self, node: &Node, kind: ValueKind) -> Option<Value> {
         let text = self.fixed_text(node)?;
+        let is_status = matches!(kind, ValueKind::Status | ValueKind::Resolution);
+        let text = &*if is_status { crate::normalize(text) } else { text.into() };
         let parsed = match kind {
             ValueKind::Duration => text.parse::<Duration>().map(drop),
             ValueKind::Time => self.zone.parse_time(text).map(drop),

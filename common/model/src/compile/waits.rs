@@ -7,7 +7,7 @@ use super::fields::{Entry, Fields};
 use super::scope::Scope;
 use super::values::{literal_duration, stand_in};
 use crate::grammar::{ANCESTOR, CASES, WAIT};
-use crate::{CaseScope, CasesWait, Matching, Name, Node, Routing, Template, Wait, WaitOn};
+use crate::{CaseScope, CasesWait, Matching, Name, Node, Routing, SignalWait, Template, Wait, WaitOn};
 
 /// The two times come first.
 const EVENTS: [&str; 5] = ["timer", "until", "children", "cases", "signal"];
@@ -56,7 +56,12 @@ impl Compiler<'_> {
             }
             Some(("until", _)) => WaitOn::Until(self.needed(&fields, "until", scope)),
             Some(("cases", node)) => WaitOn::Cases(self.cases(node, scope)),
-            Some(("signal", _)) => WaitOn::Signal(self.needed(&fields, "signal", scope)),
+            Some(("signal", _)) => WaitOn::Signal(SignalWait {
+                name: self.needed(&fields, "signal", scope),
+                fields: fields.get("fields").map(|_| self.form_fields(&fields)),
+                allow: self.value(&fields, "allow", scope),
+                after_wait_begins: self.flag(&fields, "after_wait_begins").unwrap_or(false),
+            }),
             Some(_) => {
                 self.choice(&fields, "children");
                 WaitOn::Children
@@ -64,6 +69,9 @@ impl Compiler<'_> {
             None => WaitOn::Until(stand_in()),
         };
         self.only_with(&fields, "calendar", chosen.is_none() || matches!(on, WaitOn::Timer { .. }), "`timer`");
+        for key in ["fields", "allow", "after_wait_begins"] {
+            self.only_with(&fields, key, chosen.is_none() || matches!(on, WaitOn::Signal(_)), "`signal`");
+        }
         self.check_distinct("action", fields.list("local_actions"));
         let routing = Routing { workbasket: self.value(&fields, "workbasket", scope), operator: None };
         Wait {

@@ -113,7 +113,7 @@ fn awaited(on: &WaitOn) -> String {
         WaitOn::Until(time) => format!("wait until {}", show(time)),
         WaitOn::Children => "wait for children".into(),
         WaitOn::Cases(cases) => format!("wait for {}", show(&cases.types)),
-        WaitOn::Signal(signal) => format!("wait for signal {}", show(signal)),
+        WaitOn::Signal(signal) => format!("wait for signal {}", show(&signal.name)),
     }
 }
 

@@ -31,6 +31,13 @@ pub(super) fn options() -> ValidationOptions<'static> {
     })
 }
 
+pub(super) fn failing_on_read_only() -> ValidationOptions<'static> {
+    options().with_keyword("readOnly", |_, value, _| {
+        let is_read_only = *value == true;
+        Ok(Box::new(Rule::new(String::new(), move |_| !is_read_only)))
+    })
+}
+
 struct Rule {
     fault: String,
     holds: Box<dyn Fn(&Value) -> bool + Send + Sync>,

@@ -202,6 +202,11 @@ impl Node {
         }
     }
 
+    /// Where it is written, in bytes after any byte order mark. For an alias, that is where its anchor is.
+    pub(crate) fn bytes(&self) -> Range<usize> {
+        self.bytes.clone()
+    }
+
     fn written(&self) -> &str {
         self.source.text.get(self.bytes.clone()).unwrap_or_default()
     }

@@ -28,6 +28,8 @@ pub struct Attempt {
     pub number: u32,
     /// The call fails for good if this attempt does.
     pub is_last: bool,
+    /// The action's server may have seen the key: in a failed attempt, in one whose worker died, or before a retry.
+    pub is_repeat: bool,
     pub idempotency_key: String,
 }
 
@@ -56,7 +58,9 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
         if !running.admit(address) {
             continue;
         }
-        match call::begin(running.batch.record(address), &lane, running.batch.now()) {
+        let record = running.batch.record(address);
+        let was_cut_short = record.strikes > 0;
+        match call::begin(record, &lane, running.batch.now()) {
             Ok(Begun::Attempt(call)) => {
                 attempts.push(Attempt {
                     address: address.clone(),
@@ -65,6 +69,7 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
                     input: call.order.input.0.clone(),
                     number: call.failures + 1,
                     is_last: rules.is_last_attempt(call.failures + 1),
+                    is_repeat: was_cut_short || call.waiting.is_some() || call.order.retries.is_some(),
                     idempotency_key: call.order.idempotency_key.clone(),
                 });
                 open.insert(address.clone(), call);

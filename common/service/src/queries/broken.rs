@@ -9,6 +9,7 @@ use casework_engine::{Address, CaseId, Id};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::known::check_type;
 use super::parts::read_parts;
 use crate::cases::CaseReader;
 use crate::error::{Result, invalid};
@@ -144,6 +145,7 @@ pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Re
 
 /// The matching items, if the filter names their case or their ids and so needs no index.
 async fn named_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Option<Page<BrokenView>>> {
+    check_type(reader, filter.case_type.as_deref()).await?;
     let mut all = match (&filter.ids, &filter.case) {
         (Some(ids), _) => {
             let distinct: BTreeSet<_> = ids.iter().collect();

@@ -6,7 +6,7 @@ use casework_calendar::Instant;
 use casework_engine::entries::{Listing, Pointer, indexed_forms};
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId};
-use casework_model::{Diagram, Highlight, is_resolved};
+use casework_model::{Diagram, Highlight, is_resolved, same_name};
 use casework_store::Partition;
 use futures::stream::{Stream, try_unfold};
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,7 @@ impl CaseFilter {
         let is = |wanted: &Option<String>, found: &String| wanted.as_ref().is_none_or(|wanted| wanted == found);
         is(&self.case_type, case_type)
             && is(&self.stage, stage)
-            && is(&self.status, status)
+            && self.status.as_ref().is_none_or(|wanted| same_name(wanted, status))
             && self.version.is_none_or(|wanted| version.parse() == Ok(wanted))
             && self.open.is_none_or(|open| open != is_resolved(status))
     }

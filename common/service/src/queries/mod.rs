@@ -3,6 +3,7 @@
 mod broken;
 mod cases;
 mod history;
+mod known;
 mod operations;
 mod parts;
 mod queues;
@@ -14,6 +15,7 @@ pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::all_cases;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
 pub use history::{Order, history, history_in};
+pub use known::{Named, check_known};
 pub use operations::{operation, operations};
 pub use queues::{QueueView, queues};
 pub use why::why;

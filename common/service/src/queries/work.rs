@@ -3,9 +3,11 @@
 use casework_calendar::Instant;
 use casework_engine::entries::{Listing, Pointer, sort_key_before};
 use casework_engine::view::{AssignmentView, Obstacle, OptionsView, SlaState, SlaView};
+use casework_model::{decompose, normalize};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::known::check_type;
 use super::parts::read_parts;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
@@ -74,29 +76,37 @@ pub(crate) async fn assignment_pointers(
     filter: &AssignmentFilter,
     paging: &Paging,
 ) -> Result<Page<Pointer>> {
-    let workbaskets = filter.workbaskets.iter().map(|name| Listing::Assignments.group(&["w", name]));
-    let mut prefixes: Vec<_> =
-        workbaskets.chain(filter.operator.iter().map(|name| Listing::Assignments.group(&["o", name]))).collect();
+    let workbaskets = filter.workbaskets.iter().map(|name| ("w", normalize(name)));
+    let wanted: Vec<_> = workbaskets.chain(filter.operator.iter().map(|name| ("o", normalize(name)))).collect();
+    let mut prefixes: Vec<_> = wanted.iter().flat_map(|(route, name)| spellings(route, name)).collect();
     prefixes.sort_unstable();
-    prefixes.dedup();
+    prefixes.dedup_by(|longer, shorter| longer.starts_with(shorter));
     if prefixes.is_empty() {
         prefixes.push(Listing::Assignments.group(&[]));
     }
-    index::scan(
-        &reader.storage,
-        &prefixes,
-        None,
-        |fields| !filter.tasks_only || fields.last().is_some_and(|kind| kind == "task"),
-        paging,
-    )
-    .await
+    let accepts = |fields: &[String]| {
+        let [route, name, kind] = fields else { return false };
+        (!filter.tasks_only || kind == "task") && (wanted.is_empty() || wanted.contains(&(route, normalize(name))))
+    };
+    index::scan(&reader.storage, &prefixes, None, accepts, paging).await
+}
+
+/// Prefixes of the groups that may have a name's assignments. 0.1.0 stored names as they were typed: with anything after
+/// them, with their accents apart, or with a space in front.
+fn spellings(route: &str, name: &str) -> [Vec<u8>; 3] {
+    [name, &decompose(name), " "].map(|start| {
+        let mut prefix = Listing::Assignments.group(&[route, start]);
+        prefix.pop();
+        prefix
+    })
 }
 
 /// Each workbasket that holds anything, with how many assignments.
 pub async fn workbaskets(reader: &CaseReader) -> Result<std::collections::BTreeMap<String, u64>> {
     let mut counts = std::collections::BTreeMap::new();
     for found in index::groups(&reader.storage, &[Listing::Assignments.group(&["w"])], None, None, |_| true).await? {
-        *counts.entry(found.fields.get(1).cloned().unwrap_or_default()).or_default() += found.group.count;
+        *counts.entry(found.fields.get(1).map(|name| normalize(name).into()).unwrap_or_default()).or_default() +=
+            found.group.count;
     }
     Ok(counts)
 }
@@ -111,6 +121,7 @@ pub async fn late_slas(reader: &CaseReader, filter: &SlaFilter, paging: &Paging)
             return Err(invalid("expected `state` to be past_goal or past_deadline: only late SLAs are listed"));
         }
     };
+    check_type(reader, filter.case_type.as_deref()).await?;
     let accepts = |fields: &[String]| {
         [&filter.name, &filter.case_type]
             .iter()
@@ -125,10 +136,17 @@ pub async fn late_slas(reader: &CaseReader, filter: &SlaFilter, paging: &Paging)
 /// The locks that operators hold, first to expire first.
 pub async fn locks(reader: &CaseReader, operator: Option<&str>, paging: &Paging) -> Result<Page<ListedLock>> {
     let now = reader.config.refresh().await?.now(reader.storage.real_now().await?);
+    let operator = operator.map(normalize);
     let live = Some(sort_key_before(now.plus_millis(1)));
-    let page =
-        index::scan_from(&reader.storage, &[Listing::Locks.group(operator.as_slice())], None, live, |_| true, paging)
-            .await?;
+    let page = index::scan_from(
+        &reader.storage,
+        &[Listing::Locks.group(operator.as_deref().as_slice())],
+        None,
+        live,
+        |_| true,
+        paging,
+    )
+    .await?;
     let Seen { each: holders, left_out } =
         read_parts(reader, &page.items, |case, _, cx| Ok(case.lock_view(cx).map(|lock| lock.operator))).await?;
     let lock = |(pointer, operator): (&Pointer, Option<_>)| {

@@ -89,7 +89,7 @@ impl Story<'_> {
     }
 
     async fn signal(&self, id: &str, number: u64) {
-        let signal = Verb::Signal { signal: "next".into(), data: Some(json!({"number": number})) };
+        let signal = Verb::Signal { signal: "next".into(), data: Some(json!({"number": number})), may_update: true };
         self.world.command("sender", id, signal).await.expect("a signal that is waited for");
     }
 

@@ -44,7 +44,7 @@ pub fn gate() -> NewCase {
 }
 
 pub async fn open_gate(world: &World) {
-    let signal = Verb::Signal { signal: "next".into(), data: Some(json!({"number": 0})) };
+    let signal = Verb::Signal { signal: "next".into(), data: Some(json!({"number": 0})), may_update: true };
     world.command("sender", "gate", signal).await.unwrap();
 }
 

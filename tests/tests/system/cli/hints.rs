@@ -23,14 +23,18 @@ async fn with_a_broken_call() -> Shell {
 async fn a_misspelt_filter_gets_a_suggestion() {
     let shell = Shell::with(&["Loan A"]).await;
     for (line, meant) in [
-        ("case list --type Laon", "Loan"),
         ("case list --stage Reveiw --json", "Review"),
-        ("case list --index custmer=1", "customer"),
         ("assignments --workbasket 'credit & rsk'", "credit & risk"),
         ("broken summary --queue standrd", "standard"),
-        ("broken skip --type Laon", "Loan"),
     ] {
         assert_has(&shell.exits(0, line).await.stderr, &format!("did you mean `{meant}`?"));
+    }
+    for (line, meant) in [
+        ("case list --type Laon", "Loan"),
+        ("case list --index custmer=1", "customer"),
+        ("broken skip --type Laon", "Loan"),
+    ] {
+        shell.refuses(1, line, &format!("did you mean {meant:?}?")).await;
     }
     assert_eq!(shell.exits(0, "case list --type Vote --stage Vote").await.stderr, "");
     shell.says("operations", "No operations.").await;
@@ -40,7 +44,10 @@ async fn a_misspelt_filter_gets_a_suggestion() {
 #[tokio::test]
 async fn why_names_the_signals_that_nothing_has_taken() {
     let shell = Shell::empty().await;
-    shell.api().deploy("case_types: {T: {stages: [{name: S, steps: [{wait: {signal: a-reply}}]}]}}").await;
+    shell
+        .api()
+        .deploy("case_types: {T: {stages: [{name: S, steps: [{wait: {signal: a-reply}}, {wait: {signal: a_reply}}]}]}}")
+        .await;
     shell.api().create("T", "A", json!({})).await;
     shell.ok("case signal A a_reply").await;
     shell.says("case why A", "for the signal a-reply; received and not yet used: a_reply").await;

@@ -59,8 +59,9 @@ async fn a_job_for_a_locked_case_runs_on_release_with_no_attempt_spent() {
     verb("unlock").await;
 
     rig.load.check().await;
-    let attempts: Vec<_> = rig.load.mock.received().iter().map(|call| call.body["attempt"].clone()).collect();
-    assert_eq!(attempts, [1, 1]);
+    let attempts: Vec<_> =
+        rig.load.mock.received().iter().map(|call| call.header("casework-attempt").to_owned()).collect();
+    assert_eq!(attempts, ["1", "1"]);
 }
 
 /// One in a hundred of one action's calls hang, and all of another's, which could fill every slot of their queue.

@@ -55,7 +55,7 @@ fn answer(call: &Received) -> Answer {
     let (how, reply) = (&call.body["input"]["how"], json!(call.header("idempotency-key")));
     match how.as_str() {
         Some("hangs") => Answer::OnRelease(200, reply),
-        Some("fails once") if call.body["attempt"] == 1 => Answer::Now(503, Value::Null),
+        Some("fails once") if call.header("casework-attempt") == "1" => Answer::Now(503, Value::Null),
         _ => Answer::After(Duration::from_millis(how.as_u64().unwrap_or(0)), 200, reply),
     }
 }

@@ -7,7 +7,9 @@ use super::{app, casework};
 
 /// Runs one case, whose call fails once. Returns the action's server.
 pub(super) async fn run_a_case(api: &Api) -> Mock {
-    let mock = Mock::start(|call| Answer::Now(if call.body["attempt"] == 1 { 503 } else { 200 }, json!(true))).await;
+    let mock =
+        Mock::start(|call| Answer::Now(if call.header("casework-attempt") == "1" { 503 } else { 200 }, json!(true)))
+            .await;
     api.deploy(&app(&mock.url)).await;
     api.create("Order", "a", json!({})).await;
     api.resolved("a").await;

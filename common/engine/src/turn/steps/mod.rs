@@ -7,7 +7,7 @@ mod ticket;
 mod wait;
 
 use casework_model::{Name, Shape, Step};
-pub(super) use signal::all_of;
+pub(super) use signal::{Taker, all_of};
 pub(super) use split::join_of;
 
 use super::Turn;
@@ -133,7 +133,7 @@ impl Turn<'_> {
             Shape::ChangeStage(stage) => self.plan_change(&eval.name(stage, "a stage")?).map(Next::Move),
             Shape::Resolve(resolve) => Ok(Next::Move(Move::resolving(self.resolution(eval, resolve)?))),
             Shape::End { status, result } => {
-                let status = eval.optional_name(status.as_ref(), "a flow status")?.unwrap_or(DONE.into());
+                let status = eval.normal_name(status.as_ref(), "a flow status")?.unwrap_or(DONE.into());
                 Ok(Next::End(status, eval.json(result.as_ref())?))
             }
             Shape::Reassign(routing) => self.enter_reassign(flow, routing),

@@ -90,7 +90,7 @@ impl Turn<'_> {
         if let Join::Count { count, status: wanted, .. } = join {
             let eval = self.in_flow(flow)?;
             missing = eval.whole(count, "the join's `count`")?;
-            status = eval.optional_name(wanted.as_ref(), "a flow status")?;
+            status = eval.normal_name(wanted.as_ref(), "a flow status")?;
         }
         let first = Id(self.case.last_id + 1);
         let split = Split { first, total: branches.len() as u64, started: 0, ended: 0, missing, status };
@@ -126,7 +126,7 @@ impl Turn<'_> {
             return Err(missing("a split in flow", flow));
         };
         split.ended += 1;
-        if split.status.as_ref().is_none_or(|wanted| *wanted == status) {
+        if split.status.as_ref().is_none_or(|wanted| casework_model::same_name(wanted, &status)) {
             split.missing = split.missing.saturating_sub(1);
         }
         let split = split.clone();

@@ -3,7 +3,7 @@
 use casework_model::{CaseScope, CasesWait, Path, Shape, Wait, WaitOn};
 use serde_json::{Value, json};
 
-use super::{Next, all_of};
+use super::Next;
 use crate::case::parts::{Awaits, Cause, Slot, Task};
 use crate::context::named;
 use crate::error::invalid;
@@ -31,7 +31,13 @@ impl<'a> Turn<'a> {
                 let terms = Box::new(self.terms(eval, cases, wait.into.is_some())?);
                 Awaits::Cases { terms, broken: None, entries: self.entries_behind(flow)? }
             }
-            WaitOn::Signal(signal) => Awaits::Signal(eval.name(signal, "a signal")?),
+            WaitOn::Signal(signal) => {
+                let name = eval.needed_name(&signal.name, "a signal")?;
+                if signal.after_wait_begins {
+                    self.drop_signals(Some(&name))?;
+                }
+                Awaits::Signal(name)
+            }
         };
         let mut actor = None;
         match &awaits {
@@ -39,8 +45,8 @@ impl<'a> Turn<'a> {
                 self.store_cases(flow, Id::MIN, &awaits)?
             }
             Awaits::Children if self.case.child_counts.open == 0 => self.store_cases(flow, Id::MIN, &awaits)?,
-            Awaits::Signal(name) if self.case.signals.first(all_of(name))?.is_some() => {
-                actor = self.consume_signal(flow, name)?;
+            Awaits::Signal(name) if let Some(key) = self.kept_signal(flow, name)? => {
+                actor = self.consume_signal(flow, &key)?
             }
             _ => return self.open_assignment(flow, &wait.presentation, awaits).map(|()| Next::Wait),
         }
@@ -71,7 +77,7 @@ impl<'a> Turn<'a> {
         Ok(Terms {
             scope,
             types,
-            status: eval.optional_name(wait.status.as_ref(), "a status")?,
+            status: eval.normal_name(wait.status.as_ref(), "a status")?,
             matching: wait.matching,
             after_wait_begins: wait.after_wait_begins,
             continue_if_none: wait.continue_if_none,
@@ -106,6 +112,7 @@ impl<'a> Turn<'a> {
                     terms: (**terms).clone(),
                 })))
             })?,
+            Awaits::Signal(_) => return Ok(()),
             _ => json!([]),
         };
         self.store(Source::Flow, flow, Some(into), cases)

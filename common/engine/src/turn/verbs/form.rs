@@ -1,39 +1,46 @@
 //! Checking what is submitted against an assignment's `fields`.
 
 use casework_calendar::Date;
-use casework_model::{Field, FieldKind, canonical};
+use casework_model::{Fault, Field, FieldKind, canonical};
 use serde_json::{Map, Value};
 
-use crate::error::invalid;
+use crate::error::faulty;
 use crate::json::{brief, shorten};
 use crate::turn::Turn;
-use crate::{Id, Result, check_data};
+use crate::{Result, check_data};
 
 impl Turn<'_> {
-    /// Names every field at fault. With `complete`, a required field must have a value once the submission is merged
-    /// into that flow's item or data.
-    pub(super) fn check_fields(&self, fields: &[Field], data: Option<&Value>, complete: Option<Id>) -> Result<()> {
+    /// Names every field at fault. With `saved`, a required field must have a value there or in the submission.
+    pub(in crate::turn) fn check_fields(
+        &self,
+        fields: &[Field],
+        data: Option<&Value>,
+        saved: Option<&Value>,
+    ) -> Result<()> {
         data.map(|data| check_data(data, self.cx.limits)).transpose()?;
         let nothing = Map::new();
         let submitted = data.and_then(Value::as_object).unwrap_or(&nothing);
-        let saved = complete.map(|flow| self.merge_target(Some(flow))).transpose()?;
 
-        let strangers = submitted.keys().filter(|key| fields.iter().all(|field| field.name != **key)).take(10);
-        let mut faults: Vec<_> =
-            strangers.map(|key| format!("{} is not a field of this form", shorten(key.clone(), 100))).collect();
+        let mut faults = Vec::new();
+        let mut add = |name: &str, message| faults.push(Fault { field: format!("data.{name}"), message });
+        for key in submitted.keys().filter(|key| fields.iter().all(|field| field.name != **key)).take(10) {
+            let key = shorten(key.clone(), 100);
+            add(&key, format!("{key} is not a field of this form"));
+        }
         for field in fields {
             let (name, given) = (&field.name, submitted.get(field.name.as_str()));
             if let Some(value) = given.filter(|value| !value.is_null())
                 && let Some(wanted) = self.misfit(field, value)
             {
-                faults.push(format!("expected {name} to be {wanted}, found {}", brief(value)));
+                add(name, format!("expected {name} to be {wanted}, found {}", brief(value)));
             } else if let Some(saved) = saved.filter(|_| field.required)
                 && given.or(saved.get(name.as_str())).is_none_or(is_blank)
             {
-                faults.push(format!("{name} is required"));
+                add(name, format!("{name} is required"));
             }
         }
-        if faults.is_empty() { Ok(()) } else { Err(invalid(faults.join("; "))) }
+        let messages: Vec<_> = faults.iter().map(|fault| fault.message.as_str()).collect();
+        if faults.is_empty() { Ok(()) } else { Err(faulty(messages.join("; "), faults)) }
     }
 
     /// What the field wants, if the value is not that.

@@ -1,6 +1,6 @@
 //! Taking, respecting and releasing an operator's lock.
 
-use casework_model::{Locking, Name};
+use casework_model::{Locking, Name, same_name};
 
 use crate::error::conflict;
 use crate::history::Event;
@@ -39,7 +39,7 @@ impl Turn<'_> {
     /// Forcing it, or unlocking a case that is locked only through its relatives, releases all that share the lock.
     pub(super) fn unlock(&mut self, force: bool, expected: Option<&Name>) -> Result<()> {
         let Some(holder) = self.lock.as_ref().map(|lock| lock.operator.clone()) else { return Ok(()) };
-        if let Some(expected) = expected.filter(|expected| **expected != holder) {
+        if let Some(expected) = expected.filter(|expected| !same_name(expected, &holder)) {
             return Err(conflict(format!("expected {} to be locked by {expected}, found {holder}", self.case.id)));
         }
         if !self.release_own_lock() || force {

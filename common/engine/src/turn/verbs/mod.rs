@@ -5,18 +5,19 @@ mod locks;
 mod options;
 mod perform;
 mod reschedule;
+mod signal;
 
 use casework_model::Locking;
 use serde_json::Value;
 
 use super::Turn;
 use super::resolve::checked;
-use super::write::{Edit, Source};
+use super::write::Source;
 use crate::case::parts::Attachment;
 use crate::error::{conflict, invalid, within};
 use crate::history::Event;
-use crate::names::{checked_name, open_status};
-use crate::{CaseLetter, Command, Instruction, Json, Result, Route, Verb, check_data};
+use crate::names::{checked_name, normal_name, open_status};
+use crate::{Command, Instruction, Result, Route, Verb, check_data};
 
 const ATTACHMENT_BYTES: usize = 8192;
 
@@ -27,13 +28,13 @@ impl Turn<'_> {
             Instruction::KeepLock(lock) => self.lock = lock.clone(),
             Instruction::RetireAt(at) => self.case.retirement.iter_mut().for_each(|(next, _)| *next = *at),
             Instruction::Start(actor, children) => {
-                self.check_schema()?;
+                self.check_schema(None, if actor.person().is_some() { Source::Request } else { Source::Application })?;
                 self.case.agenda.remove(&self.case.start_slot())?;
                 self.input(actor.clone(), |turn| turn.adopt(children).and_then(|()| turn.start()))?;
             }
-            Instruction::Command(command @ Command { verb: Verb::Signal { signal, data }, .. }) => {
+            Instruction::Command(command @ Command { verb: Verb::Signal { signal, data, may_update }, .. }) => {
                 self.check_revision(command)?;
-                self.accept_signal(command, signal, data.as_ref())?;
+                self.accept_signal(signal, data.as_ref(), &command.actor, *may_update)?;
             }
             _ if !self.apply_due()? => self.effects.postponed = true,
             Instruction::Adopt(actor, children) => {
@@ -83,7 +84,7 @@ impl Turn<'_> {
             Verb::Continue { assignment } => self.continue_wait(*assignment),
             Verb::Reassign { assignment, route } => {
                 let (Route::Workbasket(name) | Route::Operator(name)) = route;
-                checked_name(name, "a workbasket or an operator")?;
+                normal_name(name, "a workbasket or an operator")?;
                 self.open_assignment_by_id(*assignment)?;
                 self.reassign(*assignment, Some(route.clone()))
             }
@@ -120,29 +121,10 @@ impl Turn<'_> {
     fn submit(&mut self, flow: Option<crate::Id>, patch: Option<&Value>) -> Result<()> {
         let Some(patch) = patch else { return Ok(()) };
         check_data(patch, self.cx.limits)?;
-        self.edit(Source::Outside, |turn, edit| turn.merge(edit, flow, patch))?;
+        self.edit(Source::Request, |turn, edit| turn.merge(edit, flow, patch))?;
         let fields: Vec<_> =
             patch.as_object().into_iter().flat_map(|map| map.keys()).take(20).map(Into::into).collect();
         if fields.is_empty() { Ok(()) } else { self.record(Event::DataUpdated { fields }) }
-    }
-
-    /// A signal joins the agenda like a letter, so a lock only delays it. Its sender is the one who can mend data that
-    /// would be refused, so that is tried now.
-    fn accept_signal(&mut self, command: &Command, signal: &str, data: Option<&Value>) -> Result<()> {
-        let name = checked_name(signal, "a signal")?;
-        if self.case.flows.is_empty() {
-            self.check_open()?;
-        }
-        if let Some(patch) = data {
-            check_data(patch, self.cx.limits)?;
-            let flow = self.listener(&name)?.map(|wait| self.assignment(wait).map(|wait| wait.flow)).transpose()?;
-            let mut trial = Edit::default();
-            self.merge(&mut trial, flow, patch)?;
-            self.check_schema()?;
-            self.take_back(trial)?;
-        }
-        let data = Json(data.cloned().unwrap_or_default());
-        self.schedule(self.now, CaseLetter::Signal { name, data, actor: command.actor.clone() })
     }
 
     fn attach(&mut self, name: &str, url: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use casework_model::{Locking, Shape, Template, WaitOn};
+use casework_model::{Locking, Shape, Template, normalize};
 
 use crate::case::parts::{Awaits, FlowState};
 use crate::error::attempt;
@@ -12,7 +12,7 @@ use crate::view::{Obstacle, OptionsView};
 use crate::{Actor, Case, Context, Id, Result};
 
 fn written(name: &Template) -> Option<String> {
-    Some(name.literal()?.as_str()?.into())
+    Some(normalize(name.literal()?.as_str()?).into())
 }
 
 impl Case {
@@ -31,19 +31,16 @@ impl Case {
                 awaited.insert(signal.to_string());
             }
         }
-        let (mut signals, mut workbaskets) = (BTreeSet::new(), BTreeSet::new());
+        let mut workbaskets = BTreeSet::new();
         for step in turn.app.flows.iter().flat_map(|flow| &flow.steps) {
             let routing = match &step.shape {
                 Shape::Reassign(routing) => Some(routing),
                 _ => presentation(step).map(|shown| &shown.routing),
             };
             workbaskets.extend(routing.and_then(|routing| written(routing.workbasket.as_ref()?)));
-            if let Shape::Wait(wait) = &step.shape
-                && let WaitOn::Signal(signal) = &wait.on
-            {
-                signals.extend(written(signal));
-            }
         }
+        let waits = turn.app.signal_waits(Some(&turn.case_type.name));
+        let signals: BTreeSet<_> = waits.filter_map(|(_, on)| on.fixed_name()).map(String::from).collect();
         let running = turn.case.flows.all()?.filter(|(_, flow)| !matches!(flow.state, FlowState::Unstarted));
         let steps = running.filter_map(|(_, flow)| flow.place).flat_map(|place| &turn.app.flow(place.flow).steps);
         Ok(OptionsView {
@@ -67,10 +64,8 @@ impl<'a> Turn<'a> {
     fn obstacle(&self, id: Id) -> Result<Option<Obstacle>> {
         let Some(assignment) = self.case.assignments.get(&id)? else { return Ok(None) };
         let actor = &self.run.actor;
-        if let Some((task, _)) = assignment.task(assignment.place.definition(self.app))
-            && attempt(self.check_allowed(assignment, task))?.is_err()
-        {
-            let is_anothers = assignment.operator.as_ref().is_some_and(|operator| actor.person() != Some(operator));
+        if attempt(self.check_allowed(assignment))?.is_err() {
+            let is_anothers = assignment.is_task() && assignment.operator.as_ref().is_some_and(|name| !actor.is(name));
             return Ok(Some(if is_anothers { Obstacle::Assigned } else { Obstacle::NotAllowed }));
         }
         Ok(self.check_lock(actor).is_err().then_some(Obstacle::Locked))

@@ -1,14 +1,14 @@
 //! People's work on assignments: performing, continuing and claiming.
 
-use casework_model::{Form, Name, Shape, Task};
+use casework_model::{Form, Name, Shape, Template, same_name};
 use serde_json::Value;
 
 use crate::case::parts::{Assignment, Awaits, Locals, Offered};
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
-use crate::offer::{BACK, NEXT, shown_fields};
+use crate::offer::{BACK, NEXT};
 use crate::turn::Turn;
-use crate::{Id, Refusal, Result, Route};
+use crate::{Actor, Id, Refusal, Result, Route};
 
 impl Turn<'_> {
     pub(super) fn open_assignment_by_id(&self, id: Id) -> Result<&Assignment> {
@@ -25,7 +25,7 @@ impl Turn<'_> {
         let assignment = self.open_assignment_by_id(id)?;
         let (flow, step) = (assignment.flow, self.step_of(assignment.flow)?);
         let task = assignment.task(Some(step));
-        task.map(|(task, _)| self.check_allowed(assignment, task)).transpose()?;
+        self.check_allowed(assignment)?;
 
         let Offered { primary, local } = assignment.actions(Some(step));
         let is_primary = primary.iter().any(|offered| offered == action);
@@ -39,9 +39,10 @@ impl Turn<'_> {
             (Form::Screens(screens), NEXT) if screen as usize + 1 < screens.len() => Some(screen + 1),
             _ => None,
         });
-        if let Some(fields) = task.and_then(|(task, screen)| shown_fields(task, screen)) {
+        if let Some(fields) = assignment.fields(Some(step)) {
             let must_be_complete = is_primary && (turn_to.is_none() || action == NEXT);
-            self.check_fields(fields, data, must_be_complete.then_some(flow))?;
+            let saved = must_be_complete.then(|| self.merge_target(Some(flow))).transpose()?;
+            self.check_fields(fields, data, saved)?;
         }
 
         self.submit(Some(flow), data)?;
@@ -66,31 +67,42 @@ impl Turn<'_> {
                 step.id
             )));
         }
+        self.check_allowed(self.assignment(id)?)?;
         self.note_person(flow)?;
         self.end_wait_with(id, "continue")
     }
 
     pub(super) fn claim(&mut self, id: Id, workbaskets: &[Name]) -> Result<()> {
         let assignment = self.open_assignment_by_id(id)?;
-        let is_there = assignment.workbasket.as_ref().is_some_and(|workbasket| workbaskets.contains(workbasket));
+        let is_there =
+            workbaskets.iter().any(|name| assignment.workbasket.as_ref().is_some_and(|own| same_name(own, name)));
         let sla = assignment.sla.map(|sla| self.case.slas.get(&sla)).transpose()?.flatten();
         let is_ready = sla.is_none_or(|sla| sla.start.fired);
         match &self.step_of(assignment.flow)?.shape {
-            Shape::Assignment(task) if is_there && is_ready => self.check_allowed(assignment, task)?,
+            Shape::Assignment(_) if is_there && is_ready => self.check_allowed(assignment)?,
             _ => return Err(conflict(format!("expected a task that is ready in one of {workbaskets:?}"))),
         }
         self.reassign(id, self.run.actor.person().cloned().map(Route::Operator))
     }
 
-    /// An `allow` that cannot be worked out allows nobody.
-    pub(super) fn check_allowed(&self, assignment: &Assignment, task: &Task) -> Result<()> {
-        let (actor, name) = (&self.run.actor, assignment.place.step_id(self.app));
-        if let Some(operator) = assignment.operator.as_ref().filter(|operator| actor.person() != Some(operator)) {
-            return Err(Refusal::Forbidden.halt(format!("{name} is assigned to {operator}, not to {actor}")));
+    pub(super) fn check_allowed(&self, assignment: &Assignment) -> Result<()> {
+        let (actor, step) = (&self.run.actor, self.step_of(assignment.flow)?);
+        let Shape::Assignment(task) = &step.shape else {
+            let allow = step.shape.signal_wait().and_then(|(_, signal)| signal.allow.as_ref());
+            return self.check_allow(assignment.flow, allow, actor);
+        };
+        if let Some(operator) = assignment.operator.as_ref().filter(|operator| !actor.is(operator)) {
+            return Err(Refusal::Forbidden.halt(format!("{} is assigned to {operator}, not to {actor}", step.id)));
         }
-        let Some(allow) = &task.allow else { return Ok(()) };
-        let locals = Locals { actor: Some(actor.clone()), ..self.flow(assignment.flow)?.locals.clone() };
-        match attempt(self.in_flow(assignment.flow)?.with(&locals).holds(Some(allow), true))? {
+        self.check_allow(assignment.flow, task.allow.as_ref(), actor)
+    }
+
+    /// An `allow` that cannot be worked out allows nobody.
+    pub(in crate::turn) fn check_allow(&self, flow: Id, allow: Option<&Template>, actor: &Actor) -> Result<()> {
+        let Some(allow) = allow else { return Ok(()) };
+        let name = &self.step_of(flow)?.id;
+        let locals = Locals { actor: Some(actor.clone()), ..self.flow(flow)?.locals.clone() };
+        match attempt(self.in_flow(flow)?.with(&locals).holds(Some(allow), true))? {
             Ok(true) => Ok(()),
             Ok(false) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} does not let {actor} work on it"))),
             Err(error) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} cannot be worked out: {error}"))),

@@ -85,7 +85,11 @@ async fn order(
             None => plan_batch = Some(batch),
         }
     }
-    let staged = stage(writer, &mut plan).await.map_err(|blamed| plan.explain(blamed))?;
+    let staged = stage(writer, &mut plan).await.map_err(|blamed| plan.explain(blamed));
+    if matches!(staged, Err(Error::Rejected(_))) || (dry_run && staged.is_ok()) {
+        writer.numbers.give_back(storage, &plan.orders).await;
+    }
+    let staged = staged?;
     if dry_run {
         return Ok((staged.outcome, None));
     }

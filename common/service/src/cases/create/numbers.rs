@@ -1,7 +1,6 @@
 //! The numbers of generated ids.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use casework_engine::{Address, Kind};
@@ -10,6 +9,7 @@ use minicbor::{Decode, Encode};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::order::Order;
 use crate::error::Result;
 use crate::storage::{Batch, Due, Storage};
 
@@ -22,7 +22,7 @@ const MOST_SPARE: u64 = 4096;
 pub(crate) struct Numbers(Mutex<BTreeMap<Name, Block>>);
 
 struct Block {
-    free: Range<u64>,
+    free: BTreeSet<u64>,
     spare: u64,
     taken_at: Instant,
 }
@@ -38,15 +38,14 @@ impl Numbers {
     /// Numbers that no process has had for this prefix.
     pub(super) async fn take(&self, storage: &Storage, prefix: &Name, count: usize) -> Result<Vec<u64>> {
         let mut blocks = self.0.lock().await;
-        let mut numbers: Vec<_> =
-            blocks.get_mut(prefix).into_iter().flat_map(|block| &mut block.free).take(count).collect();
+        let mut numbers: Vec<_> = std::iter::from_fn(|| blocks.get_mut(prefix)?.free.pop_first()).take(count).collect();
         let missing = (count - numbers.len()) as u64;
         if missing == 0 {
             return Ok(numbers);
         }
         let busy = blocks.get(prefix).filter(|block| block.taken_at.elapsed() < SOON);
         let spare = busy.map_or(0, |block| (block.spare * 2 + 1).min(MOST_SPARE));
-        let address = &Address::named(Kind("numbers"), prefix);
+        let address = &address(prefix);
         let reserve = || async move {
             let batch = Batch::lease(storage, address).await?;
             let counter = batch.record(address);
@@ -60,8 +59,43 @@ impl Numbers {
         numbers.extend(first..first + missing);
         blocks.insert(
             prefix.clone(),
-            Block { free: first + missing..first + missing + spare, spare, taken_at: Instant::now() },
+            Block { free: (first + missing..first + missing + spare).collect(), spare, taken_at: Instant::now() },
         );
         Ok(numbers)
     }
+
+    /// Takes back the numbers of cases that were not created. They return to the counter, for any process to use, unless
+    /// later ones have been taken since. Then this process uses them next.
+    pub(super) async fn give_back(&self, storage: &Storage, orders: &[Order]) {
+        let mut unused = BTreeMap::<&str, Vec<u64>>::new();
+        for order in orders.iter().filter(|order| order.generated && order.parent.is_none()) {
+            if let Some((prefix, number)) = order.id.as_ref().and_then(|id| id.as_str().rsplit_once('-')) {
+                unused.entry(prefix).or_default().extend(number.parse::<u64>());
+            }
+        }
+        for (prefix, numbers) in unused {
+            let mut blocks = self.0.lock().await;
+            let Some(block) = blocks.get_mut(prefix) else { continue };
+            block.free.extend(numbers);
+            block.spare = 0;
+            if let Err(error) = lower_counter(storage, prefix, &mut block.free).await {
+                tracing::debug!(%error, prefix, "some unused numbers did not return to their counter");
+            }
+        }
+    }
+}
+
+fn address(prefix: &str) -> Address {
+    Address::named(Kind("numbers"), prefix)
+}
+
+/// The numbers leave `free` before the commit, whose outcome may be unknown, so that no two processes have one.
+async fn lower_counter(storage: &Storage, prefix: &str, free: &mut BTreeSet<u64>) -> Result<()> {
+    let batch = Batch::lease(storage, &address(prefix)).await?;
+    let counter = batch.record(&address(prefix));
+    let mut next = counter.value()?.map_or(1, |Counter { next }| next);
+    while free.remove(&next.saturating_sub(1)) {
+        next -= 1;
+    }
+    batch.commit_with(counter.put(&Counter { next }, Due::UNCHANGED)).await
 }

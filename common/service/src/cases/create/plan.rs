@@ -77,8 +77,9 @@ impl Plan {
     /// The error as the caller sees it.
     pub fn explain(&self, Blamed { position, error }: Blamed) -> Error {
         match (error, position.filter(|_| self.is_batch)) {
-            (Error::Rejected(Rejection { kind, detail }), Some(position)) => {
-                kind.because(format!("cases[{position}]: {detail}")).into()
+            (Error::Rejected(Rejection { kind, detail, mut faults }), Some(position)) => {
+                faults.iter_mut().for_each(|fault| fault.field.insert_str(0, &format!("cases.{position}.")));
+                Rejection { kind, detail: format!("cases[{position}]: {detail}"), faults }.into()
             }
             (error, _) => error,
         }
