@@ -88,6 +88,11 @@ pub trait Store: Send + Sync + 'static {
     /// The number of partitions, fixed when the namespace was created.
     fn partitions(&self) -> u16;
 
+    /// Whether leases end with this process, so that a job that the last process was running has no strike.
+    fn forgets_leases(&self) -> bool {
+        false
+    }
+
     /// Leases records and loads them with their mail. A record need not exist. An expired lease is taken over, and its
     /// token can never commit or renew again. A repeat returns the records that the token has leased, or
     /// fails with [`Error::Fenced`](crate::Error::Fenced) while their lease is expired and not yet recovered.

@@ -33,7 +33,7 @@ pub struct Attempt {
     pub idempotency_key: String,
 }
 
-/// Leased calls of one action. They stay leased until each is finished, and are due again if this is dropped.
+/// Leased calls of one action. They stay leased until each is finished, or else until their lease expires.
 pub struct Calls {
     running: Option<Running>,
     queue: Arc<Queue>,
@@ -59,7 +59,7 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
             continue;
         }
         let record = running.batch.record(address);
-        let was_cut_short = record.strikes > 0;
+        let was_cut_short = record.strikes > 0 || runner.may_have_begun(&running);
         match call::begin(record, &lane, running.batch.now()) {
             Ok(Begun::Attempt(call)) => {
                 attempts.push(Attempt {
@@ -89,6 +89,14 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
         calls.finish(Vec::new()).await?;
     }
     Ok(Some((calls, attempts)))
+}
+
+impl Drop for Calls {
+    /// The server may still be at work on an open call. If the lease is left to expire, the call gets a strike, which tells
+    /// the next worker that it is a repeat.
+    fn drop(&mut self) {
+        self.running.iter().filter(|_| !self.open.is_empty()).for_each(|running| running.batch.abandon());
+    }
 }
 
 impl Calls {

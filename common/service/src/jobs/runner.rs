@@ -37,6 +37,7 @@ pub struct Runner {
     cases: CaseWriter,
     /// When this process last gave a record its last try.
     last_try: Arc<Mutex<Option<tokio::time::Instant>>>,
+    began: tokio::time::Instant,
 }
 
 /// The leased jobs of a flight.
@@ -51,7 +52,14 @@ pub(super) struct Running {
 
 impl Runner {
     pub(crate) fn new(cases: CaseWriter) -> Self {
-        Self { cases, last_try: Arc::default() }
+        Self { cases, last_try: Arc::default(), began: tokio::time::Instant::now() }
+    }
+
+    /// Whether an earlier process may have died while it ran these jobs, though they have no strike to show for it.
+    pub(super) fn may_have_begun(&self, Running { batch, config, due, .. }: &Running) -> bool {
+        let waited = Duration::from_millis((batch.now().millis() - due.millis()).max(0) as u64);
+        let is_on_real_time = config.snapshot().manual_time().is_none();
+        batch.storage.store().forgets_leases() && is_on_real_time && waited > self.began.elapsed()
     }
 
     /// Runs each of a flight's jobs, and commits them together. After an error they are due again.

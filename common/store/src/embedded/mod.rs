@@ -154,6 +154,10 @@ impl EmbeddedStore {
 
 #[async_trait]
 impl Store for EmbeddedStore {
+    fn forgets_leases(&self) -> bool {
+        true
+    }
+
     fn partitions(&self) -> u16 {
         self.partitions
     }

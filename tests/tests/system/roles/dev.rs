@@ -1,6 +1,7 @@
 //! `casework dev` on the embedded backend.
 
 use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use casework_tests::{Answer, Mock, until};
 use serde_json::json;
@@ -135,4 +136,25 @@ async fn a_second_signal_does_not_wait_for_the_call_in_hand() {
     dev.logged("a second signal").await;
     dev.signal("INT");
     assert_eq!(dev.exited().await.code(), Some(1));
+}
+
+#[tokio::test]
+async fn a_409_to_a_call_that_was_cut_short_is_tried_again() {
+    let (folder, count) = (TempDir::new().unwrap(), AtomicU32::new(0));
+    let mock = Mock::start(move |_| match count.fetch_add(1, Ordering::Relaxed) {
+        0 => Answer::OnRelease(200, json!(true)),
+        1 => Answer::Now(409, json!({})),
+        _ => Answer::Now(200, json!(true)),
+    })
+    .await;
+    let launch = casework(&["dev", "--data", ".", "--lease", "2s"]).dir(folder.path());
+    let mut dev = launch.clone().start().await;
+    dev.api().deploy(&app(&mock.url)).await;
+    dev.api().create("Order", "a", json!({})).await;
+    mock.wait_for(1).await;
+    dev.kill();
+
+    let dev = launch.start().await;
+    assert_eq!(dev.api().resolved("a").await["data"]["paid"], true);
+    assert_eq!(mock.received().len(), 3);
 }
