@@ -1,12 +1,15 @@
 // The replies of the HTTP API, as far as the dashboard reads them. Times are RFC 3339 texts.
 
-interface Page<T> { items: T[]; next: string | null; total: number }
+interface Page<T> { items: T[]; next: string | null; total: number; left_out?: LeftOut[] }
+interface LeftOut { id: string; reason: string }
+interface FieldError { field: string; message: string }
 interface Caller { operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean }
 interface Clock { now: string; manual: boolean }
 
 interface Queue {
-  name: string; scheduled: number; due: number; in_flight: number; running: number; broken: number;
+  name: string; scheduled: number; retrying: number; due: number; in_flight: number; running: number; broken: number;
   oldest_due_ms: number | null; paused: boolean; rate: string | null; held_actions: string[];
+  unserved_actions: string[];
   broker_messages: number | null; consumers: number | null;
 }
 interface Member {
@@ -15,7 +18,10 @@ interface Member {
 }
 interface Fleet {
   now: string; namespace: string; members: Member[];
-  store: { description: string; used_bytes: number; fullness: number | null; risks: string[] };
+  store: {
+    description: string; used_bytes: number; fullness: number | null; risks: string[];
+    memory: "ok" | "filling" | "full"; memory_advice: string | null;
+  };
   broker: { description: string | null; error: string | null };
 }
 interface QueueSample { due: number; in_flight: number; broken: number; oldest_due_ms: number | null; done_per_s: number }
@@ -31,27 +37,39 @@ interface Assignment {
   instructions: string | null; created_at: string; due_at: string | null; view: unknown; screen: string | null;
   values: Record<string, unknown>;
   fields: Field[];
+  /** Only in a worklist. */
+  obstacle?: Obstacle | null;
+}
+type Obstacle = "locked" | "assigned" | "not_allowed";
+interface Options {
+  archived: boolean; lockable: boolean; obstacles: Record<string, Obstacle>;
+  signals: string[]; tickets: string[]; workbaskets: string[];
 }
 interface Sla {
-  name: string; case: string; level: string; assignment: string | null;
+  id: string; name: string; case: string; level: string; assignment: string | null;
+  task: string | null; workbasket: string | null; operator: string | null;
   state: "paused" | "pending" | "running" | "past_goal" | "past_deadline";
   start_at: string; goal_at: string | null; deadline_at: string | null;
 }
 interface Dependency { case: string; satisfied: boolean; failed: boolean }
 interface BrokenItem {
   id: string; case: string; type: string; queue: string; action: string | null; step: string; error: string;
-  attempts: number; at: string;
+  attempts: number; at: string; operation: string | null;
 }
+interface UnusedSignal { signal: string; at: string; by: string }
 interface Attachment { name: string; url: string; attached_at: string; attached_by: string }
 interface Case {
   id: string; type: string; version: number; revision: number; status: string; stage: string | null; urgency: number;
   parent: string | null; data: Record<string, unknown>; result: unknown;
   created_at: string; created_by: string; updated_at: string; updated_by: string; resolved_at: string | null;
   attachments: Attachment[]; assignments: Assignment[]; slas: Sla[]; dependencies: Dependency[];
-  children: { total: number; open: number }; broken: BrokenItem[];
+  children: { total: number; open: number }; broken: BrokenItem[]; signals: UnusedSignal[];
   lock: { operator: string; expires_at: string } | null;
 }
-interface Reason { kind: string; text: string; case: string; stuck: boolean; depth: number; blockers: string[]; until: string | null }
+interface Reason {
+  kind: string; text: string; case: string; stuck: boolean; depth: number; blockers: string[]; blocker_count: number;
+  item: string | null; until: string | null;
+}
 interface HistoryEntry { at: string; event: string; actor: string; [detail: string]: unknown }
 
 interface BrokenGroup {
@@ -61,8 +79,10 @@ interface Failure { case: string; item: string | null; error: string }
 interface Started { matched: number; operation: string | null; failed: number; failures: Failure[] }
 interface Operation {
   id: string; kind: string; started_by: string; started_at: string; finished_at: string | null;
-  matched: number; pending: number; succeeded: number; failed: number; failures: Failure[];
+  matched: number; pending: number; succeeded: number; gone: number; failed: number; failures: Failure[];
+  filter: Record<string, unknown> | null;
 }
+interface OperationItem { case: string; item: string | null; outcome: "pending" | "succeeded" | "gone" | "failed"; error: string | null }
 
 interface CaseType { name: string; stages: { name: string; alternate: boolean }[]; index: string[] }
 interface CensusRow { type: string; version: number; stage: string | null; status: string; count: number }
@@ -71,5 +91,5 @@ interface Setting { name: string; value: unknown }
 interface Workbasket { name: string; count: number }
 interface HeldLock { case: string; operator: string; expires_at: string }
 
-// Keeps integers above 2^53 exact. TypeScript's own library does not declare it for this target.
-interface JSON { rawJSON?(text: string): unknown }
+// Keeps numbers exact. TypeScript's own library does not declare it for this target.
+interface JSON { rawJSON(text: string): unknown }

@@ -1,12 +1,12 @@
 // What is wrong with the fleet, in plain words, worst first.
 
-import { clip, duration, number, plural, sum } from "./core/format.js";
+import { clip, duration, localised, number, plural, sum } from "./core/format.js";
 import { read, readItems } from "./core/live.js";
 import { href } from "./core/route.js";
 
 /**
  * @typedef {object} Finding
- * @property {"bad" | "warn"} tone `bad` stops work until someone acts
+ * @property {"bad" | "warn" | "info"} tone `bad` stops work until someone acts
  * @property {string} title
  * @property {string} text
  * @property {Queue[]} [queues] those that it holds up
@@ -16,19 +16,25 @@ import { href } from "./core/route.js";
 
 /** A healthy fleet starts jobs within milliseconds, so this long is a backlog and not a burst. */
 export const LATE_MS = 10_000;
-const NEARLY_FULL = 0.8;
-const FULL = 0.95;
+const SAMPLE_MS = 5000;
+/** How long a process may take to send a heartbeat once the store takes them again. */
+const RECOVERY_MS = 15_000;
+/** @type {Record<string, number>} */
+const SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+const TONES = ["bad", "warn", "info"];
 
 /** @returns {import("./core/live.js").Reading<Page<Queue>>} */
 export const readQueues = () => read("queues?limit=1000");
 /** @returns {import("./core/live.js").Reading<Fleet>} */
 export const readFleet = () => read("fleet");
+/** @returns {import("./core/live.js").Reading<Page<Sample>>} */
+export const readSamples = () => read("fleet/samples?limit=1000", SAMPLE_MS);
 
 /** @param {Fleet} fleet @param {string} role */
 export const living = (fleet, role) => fleet.members.filter((member) => member.alive && member.roles.includes(role));
 
 /** Jobs whose time has come and that no worker has started. @param {Queue} queue */
-export const backlog = (queue) => queue.due + queue.in_flight - queue.running;
+const backlog = (queue) => queue.due + queue.in_flight - queue.running;
 
 /** @param {Queue[]} queues */
 function waiting(queues) {
@@ -37,13 +43,34 @@ function waiting(queues) {
   return `${plural(jobs, "job")} ${jobs === 1 ? "is waiting," : "are waiting, the oldest"} for ${duration(oldest)}.`;
 }
 
+/**
+ * Whether a role's silence may only be that of the store. Any process writes samples, so a gap in them is a time when
+ * none could be heard.
+ * @param {Fleet} fleet @param {string} role
+ */
+function mayBeUnheard({ now, members }, role) {
+  if (!members.some((member) => !member.alive && member.roles.includes(role))) return false;
+  const { data, error } = readSamples();
+  if (error) return false;
+  const times = [...(data?.items ?? []).map(({ at }) => at), now].map(Date.parse);
+  const resumed = times.findLast((time, at) => at === 0 || time - times[at - 1] > 2.2 * SAMPLE_MS) ?? 0;
+  return Date.parse(now) - resumed < RECOVERY_MS;
+}
+
 /** @param {Fleet} fleet @param {Queue[]} queues @returns {Generator<Finding>} */
 function* outages(fleet, queues) {
   if (fleet.broker.error) {
     const text = `Jobs stay safe in the store and are sent once it is back. ${waiting(queues)} (${fleet.broker.error})`;
     yield { tone: "bad", title: "The broker is unreachable", text, queues, label: "No broker" };
   }
-  if (!living(fleet, "scheduler").length) {
+  const unheard = ["scheduler", "worker"].filter((role) => !living(fleet, role).length && mayBeUnheard(fleet, role));
+  if (unheard.length) {
+    const title = `Waiting to hear from the ${unheard.map((role) => `${role}s`).join(" and ")}`;
+    const text =
+      "No heartbeat could be recorded for a while, as when the store is down. They should report within seconds.";
+    yield { tone: "warn", title, text, queues, label: "Unknown" };
+  }
+  if (!living(fleet, "scheduler").length && !unheard.includes("scheduler")) {
     const seen = fleet.members
       .filter((member) => member.roles.includes("scheduler"))
       .map((member) => Date.parse(member.seen_at));
@@ -57,24 +84,68 @@ function* outages(fleet, queues) {
   const unserved = queues.filter(
     ({ name }) => !workers.some((worker) => !worker.queues.length || worker.queues.includes(name)),
   );
-  if (unserved.length) {
+  if (unserved.length && !unheard.includes("worker")) {
     const names = unserved.map((queue) => queue.name);
     const title = workers.length ? `No worker takes jobs from ${names.join(", ")}` : "No worker is running";
     const text = `${waiting(unserved)} Start one with “casework worker${workers.length ? ` --queues ${names.join(",")}` : ""}”.`;
     const isNeeded = !workers.length || sum(unserved, (queue) => backlog(queue) + queue.scheduled) > 0;
     yield { tone: isNeeded ? "bad" : "warn", title, text, queues: unserved, label: "No worker" };
   }
-  const fullness = fleet.store.fullness ?? 0;
-  if (fullness >= NEARLY_FULL) {
-    const text =
-      "When it is full, new cases and changes are refused. Give it more memory, or archive or purge resolved cases.";
-    yield { tone: fullness >= FULL ? "bad" : "warn", title: `The store is ${Math.floor(fullness * 100)}% full`, text };
+  for (const queue of queues.filter((each) => each.unserved_actions.length && !unserved.includes(each))) {
+    const title = `No worker has the action ${queue.unserved_actions.join(", ")}`;
+    const text = `Its calls wait in ${queue.name}. Give it a URL in the application, or start a worker that registers it.`;
+    yield { tone: "bad", title, text, queues: [queue], label: "No worker" };
   }
+  const { memory, memory_advice: advice } = fleet.store;
+  if (memory === "full") yield { tone: "bad", title: "The store is full", text: advice ?? "No case can be created." };
+  if (memory === "filling") yield { tone: "warn", title: "The store is filling up", text: advice ?? "" };
 }
 
-/** @param {Queue} queue @param {boolean} isExplained by an outage @returns {Generator<Finding>} */
-function* holdUps(queue, isExplained) {
-  const { name, paused, rate, held_actions: held } = queue;
+/** @param {string} rate such as `10/5s` */
+function perSecond(rate) {
+  const [, jobs, multiple, unit] = /^(\d+)\/(\d*)(\w+)$/.exec(rate) ?? [];
+  return Number(jobs) / (Number(multiple || 1) * SECONDS[unit]);
+}
+
+/** What keeps a queue from going faster, if that is clear. @param {Queue} queue @param {number | undefined} done jobs a second */
+function limitOf({ rate, due, in_flight: inFlight, running, consumers }, done) {
+  const [allowed, isWithWorkers] = [rate ? perSecond(rate) : Infinity, inFlight > running];
+  // Below a job a second, one sample says too little of the pace.
+  const isAtRate = allowed >= 1 && done !== undefined ? done >= 0.7 * allowed : !isWithWorkers;
+  if (consumers === 0) return "Its workers are alive, but none is connected to the broker; see their logs.";
+  if (rate && due > 0 && isAtRate) return `It is limited to ${rate}; raise its rate to go faster.`;
+  if (isWithWorkers)
+    return `Workers are running ${number(running)}; to go faster, add workers or raise its concurrency.`;
+  return rate || inFlight ? "" : "The schedulers are not sending them; see their logs.";
+}
+
+/** A backlog that no outage, pause or breaker explains. @param {Queue} queue @param {Fleet} fleet @returns {Finding} */
+function lateness(queue, fleet) {
+  const samples = readSamples().data?.items ?? [];
+  const age = (/** @type {Sample} */ sample) => Date.parse(fleet.now) - Date.parse(sample.at);
+  // One from before the oldest job was due would make any backlog seem to grow.
+  const recent = samples.filter((sample) => age(sample) <= Math.min(3 * SAMPLE_MS, queue.oldest_due_ms ?? 0));
+  const earlier = (recent.findLast((sample) => age(sample) >= SAMPLE_MS) ?? recent[0])?.queues[queue.name];
+  const growth = earlier ? queue.due + queue.in_flight - earlier.due - earlier.in_flight : 0;
+  const [words, label] =
+    growth > 0
+      ? ["is falling behind", "Behind"]
+      : growth < 0
+        ? ["is catching up", "Catching up"]
+        : ["has a backlog", "Backlog"];
+  const text = `${waiting([queue])} ${limitOf(queue, recent.at(-1)?.queues[queue.name]?.done_per_s)}`;
+  return {
+    tone: growth < 0 ? "info" : "warn",
+    title: `The queue ${queue.name} ${words}`,
+    text,
+    queues: [queue],
+    label,
+  };
+}
+
+/** @param {Queue} queue @param {Fleet} fleet @param {boolean} isExplained by an outage @returns {Generator<Finding>} */
+function* holdUps(queue, fleet, isExplained) {
+  const { name, paused, retrying, held_actions: held } = queue;
   const queues = [queue];
   if (paused) {
     const text = `None of its jobs run until it is resumed. ${waiting(queues)}`;
@@ -84,42 +155,45 @@ function* holdUps(queue, isExplained) {
     const text = `Too many calls failed in a row, so the rest are held, spending no attempts, until a probe succeeds. Check the server that is called. ${waiting(queues)}`;
     yield { tone: "warn", title: `The breaker is open for ${held.join(", ")}`, text, queues, label: "Breaker open" };
   }
-  if (paused || held.length || isExplained || (queue.oldest_due_ms ?? 0) < LATE_MS) return;
-  const cause = rate
-    ? `It is limited to ${rate}; raise its rate to go faster.`
-    : queue.consumers === 0
-      ? "Its workers are alive, but none is connected to the broker; see their logs."
-      : queue.in_flight
-        ? `Workers are running ${number(queue.running)} and cannot keep up; add workers or raise its concurrency.`
-        : "The schedulers are not sending them; see their logs.";
-  yield {
-    tone: "warn",
-    title: `The queue ${name} is falling behind`,
-    text: `${waiting(queues)} ${cause}`,
-    queues,
-    label: "Behind",
-  };
+  if (retrying && !held.length) {
+    const title = `${plural(retrying, "call")} in ${name} failed and will be tried again`;
+    const text = "Each becomes a broken item if its last attempt fails. Check the server that is called.";
+    yield { tone: "warn", title, text, queues, label: "Retrying" };
+  }
+  if (!paused && !held.length && !isExplained && (queue.oldest_due_ms ?? 0) >= LATE_MS) yield lateness(queue, fleet);
 }
+
+/** What is wrong with the fleet as a whole. Null until the figures have come. @returns {Finding[] | null} */
+function readOutages() {
+  const [{ data: fleet, error: fleetError }, { data: page, error: queuesError }] = [readFleet(), readQueues()];
+  const error = queuesError ?? fleetError;
+  if (!error) return fleet && page ? [...outages(fleet, page.items)] : null;
+  const title =
+    { 0: "The API is unreachable", 503: "The store is unreachable" }[error.status] ??
+    "The fleet's state cannot be read";
+  return [{ tone: "bad", title, text: `What is shown may be out of date; trying again. ${error.message}` }];
+}
+
+/** The findings that every page shows. */
+export const readAlarms = () => readOutages()?.filter((finding) => finding.tone === "bad") ?? [];
 
 /** Null until the figures have come. @returns {Finding[] | null} */
 export function diagnose() {
-  const [{ data: fleet, error: fleetError }, { data: page, error: queuesError }] = [readFleet(), readQueues()];
-  const error = queuesError ?? fleetError;
-  if (error) {
-    const title =
-      { 0: "The API is unreachable", 503: "The store is unreachable" }[error.status] ??
-      "The fleet's state cannot be read";
-    return [{ tone: "bad", title, text: `What is shown may be out of date; trying again. (${error.message})` }];
-  }
-  if (!fleet || !page) return null;
-  const findings = [...outages(fleet, page.items)];
+  const [findings, { data: fleet, error: fleetError }, { data: page, error }] = [
+    readOutages(),
+    readFleet(),
+    readQueues(),
+  ];
+  if (!findings || !fleet || !page || fleetError || error) return findings;
   const explained = new Set(findings.flatMap((finding) => finding.queues ?? []));
-  findings.push(...page.items.flatMap((queue) => [...holdUps(queue, explained.has(queue))]));
+  findings.push(...page.items.flatMap((queue) => [...holdUps(queue, fleet, explained.has(queue))]));
   const broken = sum(page.items, (queue) => queue.broken);
   if (broken) {
     /** @type {BrokenGroup[]} */
     const [most] = readItems("broken/summary?limit=1");
-    const text = most ? `Most often at ${most.step}: ${clip(most.error, 120)} ·` : "They wait for a retry or a skip.";
+    const text = most
+      ? `Most often at ${most.step}: ${clip(localised(most.error), 120)} ·`
+      : "They wait for a retry or a skip.";
     findings.push({
       tone: "warn",
       title: plural(broken, "broken item"),
@@ -127,5 +201,5 @@ export function diagnose() {
       link: ["See the causes", href("broken")],
     });
   }
-  return findings.sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
+  return findings.sort((a, b) => TONES.indexOf(a.tone) - TONES.indexOf(b.tone));
 }

@@ -1,12 +1,14 @@
 // The shell: sign-in, navigation, and the alarms that show on every page.
 
-import { messageOf } from "./core/api.js";
+import { ApiError, messageOf } from "./core/api.js";
 import { h, paint } from "./core/dom.js";
 import { compact, dateTime, sum } from "./core/format.js";
 import { redraw, start } from "./core/live.js";
+import { messages } from "./core/messages.js";
 import { href, route } from "./core/route.js";
 import { clock, identify, signOut, whoami } from "./core/session.js";
-import { diagnose, readFleet, readQueues } from "./diagnosis.js";
+import { steadily } from "./core/steady.js";
+import { readAlarms, readFleet, readQueues } from "./diagnosis.js";
 import { applicationPage } from "./pages/application.js";
 import { brokenPage } from "./pages/broken.js";
 import { casePage } from "./pages/case.js";
@@ -16,9 +18,9 @@ import { operationsPage } from "./pages/operations.js";
 import { findingNotice, queuesPage } from "./pages/queues.js";
 import { slasPage } from "./pages/slas.js";
 import { workPage } from "./pages/work.js";
-import { ask, closeDialog } from "./ui/dialog.js";
-import { control, valuesOf } from "./ui/form.js";
-import { badge, button, empty, failure, heading, link, loaded, toast } from "./ui/widgets.js";
+import { ask, closeDialog, drawDialog, isAsking } from "./ui/dialog.js";
+import { control, textIn } from "./ui/form.js";
+import { badge, button, empty, failure, heading, link, loaded, toasts } from "./ui/widgets.js";
 
 /** @type {Map<string, [string, (at: import("./core/route.js").Route) => import("./core/dom.js").Child]>} */
 const PAGES = new Map([
@@ -40,12 +42,13 @@ const focusHeading = () => root.querySelector("h1")?.focus({ preventScroll: true
 let signInError = "";
 
 function signIn() {
-  /** @type {import("./ui/form.js").Input} */
+  /** @type {import("./ui/fields.js").Input} */
   const input = { name: "token", type: "password", required: true, hint: "It is kept in this tab until you close it." };
   const onsubmit = async (/** @type {SubmitEvent & {currentTarget: HTMLFormElement}} */ event) => {
     event.preventDefault();
-    const { token = "" } = valuesOf(event.currentTarget, [input]);
-    signInError = await identify("token", token.trim()).then(() => "", messageOf);
+    const explain = (/** @type {unknown} */ error) =>
+      error instanceof ApiError && error.status === 401 ? "This server does not know the token." : messageOf(error);
+    signInError = await identify("token", textIn(event.currentTarget, input).trim()).then(() => "", explain);
     redraw();
   };
   const submit = h("button.primary", { type: "submit" }, "Sign in");
@@ -73,12 +76,16 @@ function identity({ operator, role, tokens }) {
       ),
       inputs: [{ name: "operator", required: true, value: operator }],
       choices: [
-        { text: "Use this name", look: "primary", run: (values) => identify("operator", values.operator.trim()) },
+        {
+          text: "Use this name",
+          look: "primary",
+          run: (values) => identify("operator", values.operator.trim()).then(() => ({})),
+        },
       ],
     });
   return [
     h("p", {}, h("b", {}, operator), " ", badge(role)),
-    tokens ? button("Sign out", signOut) : button("Change name", rename),
+    tokens ? button("Sign out", () => (messages.clear(), signOut())) : button("Change name", rename),
   ];
 }
 
@@ -93,7 +100,7 @@ function themeButton() {
 function shell(caller) {
   const at = route();
   const [title, page] = PAGES.get(at.page) ?? ["Not found", notFound];
-  const alarms = diagnose()?.filter((finding) => finding.tone === "bad") ?? [];
+  const alarms = readAlarms();
   const broken = sum(readQueues().data?.items ?? [], (queue) => queue.broken);
   const [namespace, time] = [readFleet().data?.namespace, clock().data];
   document.title = `${alarms.length ? `⚠ ${alarms[0].title} · ` : ""}${at.id || title} · casework`;
@@ -124,7 +131,7 @@ function shell(caller) {
     h("header.side", {}, brand(), h("nav", { "aria-label": "Pages" }, links), session),
     h("main", { key: at.path }, at.page !== "queues" && alarms.map(findingNotice), page(at)),
     announcement,
-    toast(),
+    !isAsking() && toasts(),
   );
 }
 
@@ -148,19 +155,24 @@ addEventListener("hashchange", () => {
   });
 });
 
-start(() => {
+function everything() {
+  if (!JSON.rawJSON) {
+    return h("main.sign-in", {}, failure("This browser is too old to keep long numbers exact. Use a newer one."));
+  }
   const caller = whoami();
-  const isRefused = caller.error?.status === 401;
-  paint(
-    root,
-    isRefused
-      ? signIn()
-      : caller.data
-        ? shell(caller.data)
-        : h(
-            "main.sign-in",
-            {},
-            loaded(caller, () => null),
-          ),
-  );
-});
+  if (caller.error?.status === 401) return signIn();
+  return caller.data
+    ? shell(caller.data)
+    : h(
+        "main.sign-in",
+        {},
+        loaded(caller, () => null),
+      );
+}
+
+start(() =>
+  steadily(() => {
+    paint(root, everything());
+    drawDialog();
+  }),
+);

@@ -9,7 +9,7 @@ import { badge, card, caseLink } from "../ui/widgets.js";
 import { offer, verbButton } from "./verbs.js";
 import { readWhy } from "./why.js";
 
-/** @typedef {[string, import("../ui/widgets.js").Tone]} State */
+/** @typedef {[string, import("../core/messages.js").Tone]} State */
 
 const [WIDTH, HEIGHT, COLUMN, ROW] = [148, 42, 184, 52];
 const [MOST_COLUMNS, MOST_ROWS] = [6, 7];
@@ -32,11 +32,11 @@ export function dependencies(item) {
   states.set(item.id, ["This case", "info"]);
 
   const remove = (/** @type {Dependency} */ { case: id, satisfied }) =>
-    offer(item.id, "dependencies", {
+    offer(item, "dependencies", {
       text: "Remove",
       effect: `It no longer waits for ${id}.`,
       body: () => ({ remove: [id] }),
-      isHidden: satisfied,
+      isHidden: satisfied || item.resolved_at !== null,
     });
   const list = (/** @type {Dependency[]} */ shown) =>
     table(shown, (dependency) => dependency.case, [
@@ -44,22 +44,39 @@ export function dependencies(item) {
       ["State", (dependency) => badge(...stateOf(dependency))],
       ["Actions", remove, "actions"],
     ]);
-  const body = [graph(item.id, waitsFor, states), own.length > 0 && sliced("dependencies", own, list)];
+  const body = [graph(item.id, waitsFor, states, reasons), own.length > 0 && sliced("dependencies", own, list)];
   return card("Waits for", body, own.some((dependency) => !dependency.satisfied) && verbButton(item, "dependencies"));
 }
 
-/** A column for each step away from the case. @param {string} id @param {Map<string, Set<string>>} waitsFor @param {Map<string, State>} states */
-function graph(id, waitsFor, states) {
+/**
+ * Counts the cases of a column that are not drawn. A reason names only its first few blockers, and two reasons may
+ * share the rest, so with several the count is only a lower bound.
+ * @param {number} named @param {number} shown @param {Reason[]} reasons those that lead to the column
+ */
+function remainder(named, shown, reasons) {
+  const waits = reasons.filter((reason) => reason.blocker_count > 0);
+  const left = Math.max(named, ...waits.map((reason) => reason.blocker_count)) - shown;
+  const isCut = waits.some((reason) => reason.blocker_count > reason.blockers.length);
+  if (!isCut) return named > shown && `and ${number(named - shown)} more`;
+  return `and ${waits.length > 1 ? "at least " : ""}${number(left)} more`;
+}
+
+/**
+ * A column for each step away from the case.
+ * @param {string} id @param {Map<string, Set<string>>} waitsFor @param {Map<string, State>} states @param {Reason[]} reasons
+ */
+function graph(id, waitsFor, states, reasons) {
   /** @type {Map<string, {x: number, y: number}>} */
   const places = new Map();
   const notes = [];
-  let [column, x, rows] = [[id], 1, 1];
+  let [column, leading, x, rows] = [[id], /** @type {Reason[]} */ ([]), 1, 1];
   for (; column.length; x += COLUMN) {
     const shown = x > MOST_COLUMNS * COLUMN ? [] : column.slice(0, MOST_ROWS);
     for (const [row, each] of shown.entries()) places.set(each, { x, y: 1 + row * ROW });
-    const left = column.length - shown.length;
-    if (left) notes.push(h("text.note", { x: x + 10, y: shown.length * ROW + 26 }, `and ${number(left)} more`));
-    rows = Math.max(rows, shown.length + Math.sign(left));
+    const note = remainder(column.length, shown.length, leading);
+    if (note) notes.push(h("text.note", { x: x + 10, y: shown.length * ROW + 26 }, note));
+    rows = Math.max(rows, shown.length + (note ? 1 : 0));
+    leading = reasons.filter((reason) => shown.includes(reason.case));
     column = [...new Set(shown.flatMap((each) => [...(waitsFor.get(each) ?? [])]))].filter((each) => !places.has(each));
   }
   const edges = [...places].flatMap(([each, from]) =>

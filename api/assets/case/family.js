@@ -7,6 +7,7 @@ import { SLOWLY, read } from "../core/live.js";
 import { href } from "../core/route.js";
 import { createCase } from "../pages/cases.js";
 import { badge, button, card, caseLink, link, loaded, status } from "../ui/widgets.js";
+import { isChangeable } from "./verbs.js";
 
 const CHILDREN_SHOWN = 10;
 
@@ -19,7 +20,7 @@ export function family(item) {
   return card(
     "Family",
     loaded(top, (data) => h("ul.tree", {}, branch(data, item))),
-    !item.resolved_at && createCase(item.id),
+    !item.resolved_at && isChangeable(item) && createCase(item.id),
   );
 }
 

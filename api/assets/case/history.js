@@ -1,9 +1,10 @@
-// A case's events, oldest first.
+// A case's events, newest first.
 
 import { casePath, download } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { clip, dateTime, plain, sentence } from "../core/format.js";
+import { dateTime, localised, plain, sentence } from "../core/format.js";
 import { paged, table } from "../ui/table.js";
+import { long } from "../ui/values.js";
 import { button, card, empty } from "../ui/widgets.js";
 
 const IN_COLUMNS = ["at", "event", "actor"];
@@ -11,8 +12,7 @@ const FAILURES = ["step_broke", "call_failed", "dependency_failed"];
 
 /** @param {[string, unknown]} member */
 function detail([name, value]) {
-  const text = name.endsWith("_at") ? dateTime(String(value)) : [value].flat().map(plain).join(", ");
-  return `${name.replaceAll("_", " ")}: ${clip(text, 400)}`;
+  return `${name.replaceAll("_", " ")}: ${localised([value].flat().map(plain).join(", "))}`;
 }
 
 /** @param {HistoryEntry} entry */
@@ -20,7 +20,7 @@ function event(entry) {
   const details = Object.entries(entry).filter(([name, value]) => value !== null && !IN_COLUMNS.includes(name));
   return [
     h("b", { class: FAILURES.includes(entry.event) && "ink-bad" }, sentence(entry.event).replace(/^Sla/, "SLA")),
-    h("small.faint", {}, details.map(detail).join(" · ")),
+    h("small.faint", {}, long(details.map(detail).join(" · "), 400)),
   ];
 }
 
@@ -32,12 +32,12 @@ export function history(id) {
       ["Event", event, "wide"],
       [
         "When and by whom",
-        ({ at, actor }) => [h("time", { datetime: at, title: at }, dateTime(at)), h("small.faint", {}, actor)],
+        ({ at, actor }) => [h("time", { datetime: at }, dateTime(at)), h("small.faint", {}, actor)],
         "number",
       ],
     ]);
   const save = button("Export", () => download(`${path}?format=csv`, `${id}-history.csv`), {
     title: "The whole history, as CSV",
   });
-  return card("History", paged("history", path, {}, list, empty("No events")), save);
+  return card("History", paged("history", path, { order: "newest" }, list, empty("No events")), save);
 }

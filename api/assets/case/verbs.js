@@ -1,34 +1,61 @@
 // What can be done to a case, each as a small form, and who is offered it.
 
-import { casePath } from "../core/api.js";
+import { casePath, get } from "../core/api.js";
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
-import { change } from "../core/live.js";
-import { go, href } from "../core/route.js";
+import { dateTime, distinct } from "../core/format.js";
+import { slot } from "../core/kept.js";
+import { read, readItems } from "../core/live.js";
+import { href } from "../core/route.js";
 import { may, me } from "../core/session.js";
 import { ask } from "../ui/dialog.js";
-import { button, tell } from "../ui/widgets.js";
+import { button } from "../ui/widgets.js";
+import { caseObstacle, changesSince, othersLock, standingAfter } from "./conflict.js";
+import { isPerson, latestEventsPath, readLatestEvents } from "./events.js";
 
+/** @import {Outcome, Question} from "../ui/dialog.js" */
 /**
  * @typedef {object} Verb
  * @property {string} text
  * @property {string} effect
- * @property {import("../ui/form.js").Input[]} [inputs]
+ * @property {import("../ui/fields.js").Input[]} [inputs]
  * @property {(values: Record<string, any>) => object} [body] by default the values themselves
+ * @property {(values: Record<string, any>) => Promise<Outcome>} [outcome] once it has been accepted
+ * @property {boolean} [quotesRevision] it is refused if the case has changed since the person saw it
+ * @property {boolean} [keepsDraft]
  * @property {"operator"} [role] by default it needs an admin
  * @property {boolean} [isHidden]
  * @property {"danger"} [look]
  */
 
+/** What the server would let this person do to a case. @param {Case} item @returns {Options | undefined} */
+export const readOptions = (item) => read(`${casePath(item.id)}/options`).data;
+
+/** Whether a change could be accepted; not until that is known. @param {Case} item */
+export const isChangeable = (item) => readOptions(item)?.archived === false && !othersLock(item);
+
+/** A ticket that nothing catches is accepted too. @param {string} id @param {string} ticket @returns {Promise<Outcome>} */
+async function ticketOutcome(id, ticket) {
+  /** @type {Page<HistoryEntry> | null} */
+  const history = await get(latestEventsPath(id)).catch(() => null);
+  const raised = history?.items.find(({ event, actor }) => event === "ticket_raised" && actor === me());
+  if (raised?.caught === false)
+    return { said: `No flow of ${id} caught ${ticket}, so nothing has changed.`, tone: "warn" };
+  return { said: raised ? `${id} caught the ticket ${ticket}.` : `The ticket ${ticket} was raised on ${id}.` };
+}
+
 /** @param {Case} item @param {string[]} stages @returns {Record<string, Verb>} */
-function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages) {
+function verbs(item, stages) {
+  const [{ id, resolved_at: resolvedAt, parent, status, children }, options] = [item, readOptions(item)];
   const isResolved = resolvedAt !== null;
   const outcomes = ["Resolved-Completed", "Resolved-Rejected", "Resolved-Withdrawn"];
   return {
     update: {
       text: "Update data",
       effect: "Members that you give replace the case's own, null removes one, and the rest stay.",
-      inputs: [{ name: "data", label: "JSON merge patch", type: "json", required: true }],
-      body: (values) => ({ ...values, revision }),
+      inputs: [{ name: "data", label: "JSON merge patch", type: "object", required: true }],
+      quotesRevision: true,
+      keepsDraft: true,
       isHidden: isResolved,
     },
     attach: {
@@ -38,6 +65,7 @@ function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages
         { name: "name", required: true },
         { name: "url", label: "URL", required: true },
       ],
+      keepsDraft: true,
       role: "operator",
     },
     dependencies: {
@@ -48,14 +76,16 @@ function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages
         { name: "status", hint: "Blank for any resolution." },
       ],
       body: (values) => ({ add: [values.status ? values : values.case] }),
+      isHidden: isResolved,
     },
     signal: {
       text: "Send signal",
       effect: "It ends a wait for that signal, now or when the case gets there.",
       inputs: [
-        { name: "signal", required: true },
+        { name: "signal", required: true, suggestions: options?.signals },
         { name: "data", type: "json" },
       ],
+      keepsDraft: true,
       role: "operator",
       isHidden: isResolved,
     },
@@ -69,12 +99,14 @@ function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages
       text: "Change stage",
       effect: "The flows of the present stage are cancelled, with their assignments.",
       inputs: [{ name: "stage", required: true, choices: stages }],
+      quotesRevision: true,
       isHidden: isResolved,
     },
     "raise-ticket": {
       text: "Raise ticket",
       effect: "Each flow with a step for this ticket drops what it is doing and goes on there.",
-      inputs: [{ name: "ticket", required: true }],
+      inputs: [{ name: "ticket", required: true, suggestions: options?.tickets }],
+      outcome: ({ ticket }) => ticketOutcome(id, ticket),
       isHidden: isResolved,
     },
     resolve: {
@@ -90,6 +122,7 @@ function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages
           hint: "Cascade withdraws every open descendant.",
         },
       ],
+      quotesRevision: true,
       look: "danger",
       isHidden: isResolved,
     },
@@ -107,61 +140,82 @@ function verbs({ id, revision, resolved_at: resolvedAt, parent, status }, stages
         if (values.id !== id) throw new Error(`Expected ${id}, found ${values.id}.`);
         return {};
       },
+      outcome: async () => ({ said: `${id} is purged.`, address: href("cases") }),
       look: "danger",
-      isHidden: !isResolved || parent !== null,
+      isHidden: !isResolved || parent !== null || children.open > 0,
     },
   };
 }
 
-/** @param {string} id @param {string} name @param {Verb} verb */
-export function offer(id, name, { text, effect, inputs, body = (values) => values, role, isHidden, look }) {
-  const run = async (/** @type {Record<string, any>} */ values) => {
-    await change(`${casePath(id)}/${name}`, body(values));
-    tell(`${text}: done for ${id}.`);
-    if (name === "purge") go(href("cases"));
+/** @param {Case} item @param {string} name @param {Verb} verb @returns {Question} */
+function formOf(item, name, verb) {
+  const { id, revision } = item;
+  const { text, effect, inputs, body = (values) => values, outcome, quotesRevision, keepsDraft, look } = verb;
+  /** @param {Record<string, any>} values @returns {Promise<Outcome>} */
+  async function run(values) {
+    try {
+      await change(`${casePath(id)}/${name}`, { ...body(values), ...(quotesRevision && { revision }) });
+    } catch (error) {
+      const now = await standingAfter(id, error);
+      const obstacle = needsFreeCase(name) && caseObstacle(now);
+      if (obstacle) return { refusal: obstacle };
+      const { resolved_at: resolvedAt, status } = now.item;
+      if (resolvedAt && !item.resolved_at)
+        return { refusal: `${id} was resolved as ${status} on ${dateTime(resolvedAt)}.` };
+      if (!quotesRevision || now.item.revision === revision) throw error;
+      return { refusal: changesSince(item, now), next: formOf(now.item, name, verb) };
+    }
+    return outcome?.(values) ?? { said: `${text}: done for ${id}.` };
+  }
+  return {
+    title: `${text}: ${id}`,
+    body: h("p", {}, effect),
+    inputs,
+    choices: [{ text, look: look ?? "primary", run }],
+    draft: keepsDraft ? slot(name, id) : undefined,
   };
-  const open = () =>
-    ask({
-      title: `${text}: ${id}`,
-      body: h("p", {}, effect),
-      inputs,
-      choices: [{ text, look: look ?? "primary", run }],
-    });
-  return !isHidden && may(role ?? "admin") && button(text, open, { key: text });
+}
+
+/** A signal waits for a lock to go, and a purge reaches the archive. @param {string} name */
+const needsFreeCase = (name) => name !== "signal" && name !== "purge";
+
+/** A verb's button, if the verb could succeed. @param {Case} item @param {string} name @param {Verb} verb */
+export function offer(item, name, verb) {
+  const isOffered = !verb.isHidden && may(verb.role ?? "admin") && (!needsFreeCase(name) || isChangeable(item));
+  return isOffered && button(verb.text, () => ask(formOf(item, name, verb)), { key: verb.text });
 }
 
 /** @param {Case} item @param {string} name @param {string[]} stages */
-export const verbButton = (item, name, stages = []) => offer(item.id, name, verbs(item, stages)[name]);
-
-/** @param {string} id @param {string} holder */
-export function releaseButton(id, holder) {
-  if (holder === me()) return may("operator") && button("Unlock", () => change(`${casePath(id)}/unlock`));
-  const effect = `${holder} holds the lock and may be in the middle of a form. Background work goes on as soon as it is released.`;
-  return offer(id, "unlock", { text: "Release lock", effect, body: () => ({ force: true }), look: "danger" });
-}
+export const verbButton = (item, name, stages = []) => offer(item, name, verbs(item, stages)[name]);
 
 /** @param {Case} item @param {string[]} stages */
 export function caseControls(item, stages) {
-  const lock = !item.resolved_at && may("operator") && button("Lock", () => change(`${casePath(item.id)}/lock`));
   const names = ["signal", "set-status", "change-stage", "raise-ticket", "resolve", "reopen", "purge"];
-  return [
-    item.lock ? releaseButton(item.id, item.lock.operator) : lock,
-    names.map((name) => verbButton(item, name, stages)),
-  ];
+  return names.map((name) => verbButton(item, name, stages));
 }
 
 /** @param {Case} item @param {Assignment} assignment */
 export function assignmentVerbs(item, { id: assignment, name, kind, workbasket, due_at: dueAt }) {
   const body = (/** @type {object} */ values) => ({ assignment, ...values });
+  const events = readLatestEvents(item.id).data?.items ?? [];
+  const people = distinct([me(), ...events.flatMap(({ actor, operator }) => [actor, operator])]).filter(isPerson);
+  const inUse = readItems("workbaskets").map((each) => each.name);
+  const workbaskets = distinct([...inUse, ...(readOptions(item)?.workbaskets ?? [])]);
   return [
-    offer(item.id, "reassign", {
+    offer(item, "reassign", {
       text: "Reassign",
       effect: `Give ${name} to a workbasket or to an operator.`,
-      inputs: [{ name: "workbasket" }, { name: "operator" }],
-      body,
+      inputs: [
+        { name: "workbasket", suggestions: workbaskets },
+        { name: "operator", suggestions: people },
+      ],
+      body(values) {
+        if (Object.keys(values).length !== 1) throw new Error("Name a workbasket or an operator, and not both.");
+        return body(values);
+      },
       isHidden: kind === "wait" && workbasket === null,
     }),
-    offer(item.id, "reschedule", {
+    offer(item, "reschedule", {
       text: "Reschedule",
       effect: `Move the end of ${name}. A time in the past ends it at once.`,
       inputs: [{ name: "until", type: "time", required: true, value: dueAt }],

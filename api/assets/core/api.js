@@ -1,17 +1,24 @@
 // Requests to the public HTTP API, as the person at this tab.
 
-const READ_TIMEOUT_MS = 10_000;
+import { readable } from "./format.js";
+import { parseJson } from "./json.js";
 
-/** A refusal, or with status 0 no answer at all. */
+const READ_TIMEOUT_MS = 10_000;
+/** What a proxy answers when the API behind it does not. */
+const GATEWAY_STATUSES = [502, 503, 504];
+
+/** A refusal, or with status 0 no answer from the API at all. */
 export class ApiError extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status @param {string} message @param {FieldError[]} errors */
+  constructor(status, message, errors = []) {
     super(message);
     this.status = status;
+    this.errors = errors;
   }
 }
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+/** @typedef {{token?: string | null, operator?: string | null}} Identity */
 
 /** Appends the parameters that have a value. @param {string} path @param {Query} query */
 export function withQuery(path, query = {}) {
@@ -23,52 +30,56 @@ export function withQuery(path, query = {}) {
 /** @param {string} id */
 export const casePath = (id) => `cases/${encodeURIComponent(id)}`;
 
-/** Parses JSON without rounding the 64-bit ids that case data often holds. @param {string} text @returns {any} */
-export function parseJson(text) {
-  if (!/\d{16}/.test(text)) return JSON.parse(text);
-  return JSON.parse(text, (_, value, /** @type {{source?: string}} */ { source } = {}) =>
-    source && JSON.rawJSON && Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
-  );
-}
-
 /** A header holds bytes, one to a character. @param {string} text */
 const utf8 = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-/** @param {string} path below `/v1/` @param {RequestInit} init */
-async function request(path, init) {
-  const headers = new Headers(init.body ? { "Content-Type": "application/json" } : {});
-  const [token, operator] = [sessionStorage.getItem("token"), sessionStorage.getItem("operator")];
+/** @returns {Identity} */
+const kept = () => ({ token: sessionStorage.getItem("token"), operator: sessionStorage.getItem("operator") });
+
+function noAnswer() {
+  return Promise.reject(new ApiError(0, "The server does not answer."));
+}
+
+/** @param {string} path below `/v1/` @param {RequestInit} init @returns {Promise<Response>} */
+async function request(path, init, { token, operator } = kept()) {
+  const headers = new Headers(init.headers);
   if (token) headers.set("Authorization", `Bearer ${utf8(token)}`);
-  if (operator) headers.set("Casework-Operator", utf8(operator));
+  else if (operator) headers.set("Casework-Operator", utf8(operator));
   // Relative, so that a proxy may serve everything under a prefix.
-  const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" }).catch(() => {
-    const doubt = init.method ? " The change may or may not have been made." : "";
-    throw new ApiError(0, `The server does not answer.${doubt}`);
-  });
+  const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" }).catch(noAnswer);
   if (response.ok) return response;
-  const problem = await response.json().catch(() => null);
-  throw new ApiError(response.status, problem?.detail ?? `The server answered with status ${response.status}.`);
+  const { status } = response;
+  const problem = response.headers.get("Content-Type")?.includes("problem+json") && (await content(response));
+  if (problem) throw new ApiError(status, readable(problem.detail), problem.errors);
+  if (GATEWAY_STATUSES.includes(status)) return noAnswer();
+  throw new ApiError(status, `The server answered with status ${status}.`);
 }
 
 /** @param {Response} response @returns {Promise<any>} */
 async function content(response) {
-  const text = await response.text();
+  const text = await response.text().catch(noAnswer);
   return response.headers.get("Content-Type")?.includes("json") ? parseJson(text) : text || null;
 }
 
-/** @param {string} path */
-export async function get(path) {
-  return content(await request(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }));
+/** @param {string} path @param {Identity} [identity] in place of the tab's own */
+export async function get(path, identity) {
+  return content(await request(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }, identity));
 }
 
-/** @param {"POST" | "PUT"} method @param {string} path @param {object} body */
-export async function send(method, path, body) {
-  return content(await request(path, { method, body: JSON.stringify(body) }));
+/**
+ * @param {"POST" | "PUT"} method @param {string} path @param {object} body
+ * @param {{key?: string, signal?: AbortSignal}} options
+ * @returns {Promise<{reply: any, isRepeat: boolean}>}
+ */
+export async function send(method, path, body, { key, signal } = {}) {
+  const headers = { "Content-Type": "application/json", ...(key && { "Idempotency-Key": key }) };
+  const response = await request(path, { method, headers, body: JSON.stringify(body), signal });
+  return { reply: await content(response), isRepeat: response.headers.has("Idempotent-Replayed") };
 }
 
 /** Saves a reply as a file. A plain link could not carry the token. @param {string} path @param {string} name */
 export async function download(path, name) {
-  const href = URL.createObjectURL(await (await request(path, {})).blob());
+  const href = URL.createObjectURL(await (await request(path, {})).blob().catch(noAnswer));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -10,7 +10,8 @@ const SVG = "http://www.w3.org/2000/svg";
 
 /**
  * Describes an element. `key` tells siblings apart, `onclick` and the like take functions, and `checked` is kept in
- * step; other props are attributes, so a control's `value` is only its default and never replaces what was typed.
+ * step; other props are attributes. So a control's `value` is only its default. Its `text` replaces what was typed,
+ * each time that the prop changes.
  * @param {string} selector a tag with classes, such as `td.number`
  * @param {Props} props
  * @param {...Child} children
@@ -76,12 +77,15 @@ function update(parent, spec, old) {
   }
   for (const name of Object.keys({ ...old?.props, ...spec.props })) {
     const value = spec.props[name];
-    if (name === "key" || value === old?.props[name]) continue;
+    if (name === "key" || name === "text" || value === old?.props[name]) continue;
     if (name.startsWith("on") || name === "checked") Reflect.set(node, name, value);
     else if (value === null || value === undefined || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : String(value));
   }
   fill(node, spec.children);
+  const { text } = spec.props;
+  // Setting the text that it holds already would move the caret, and wipe half a date.
+  if (text !== old?.props.text && text !== Reflect.get(node, "value")) Reflect.set(node, "value", text);
   return node;
 }
 

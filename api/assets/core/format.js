@@ -16,6 +16,25 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 /** In the browser's zone. @param {string | number} time */
 export const dateTime = (time) => dated.format(new Date(time));
 
+const INSTANTS = /(\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+(?:Z|[+-]\d\d:\d\d))/;
+
+/** @param {string} text */
+export const isInstant = (text) => INSTANTS.exec(text)?.[0] === text && !Number.isNaN(Date.parse(text));
+
+/** A text of the server's, with its times in the browser's zone. @param {string} text */
+export const localised = (text) =>
+  text
+    .split(INSTANTS)
+    .map((part) => (isInstant(part) ? dateTime(part) : part))
+    .join("");
+
+/** A message of the server's, as a sentence. @param {string} message */
+export const readable = (message) =>
+  localised(message)
+    .replace(/`([^`]*)`/g, "“$1”")
+    .replace(/^[a-z]+ /, (word) => sentence(word))
+    .replace(/[^.?]$/, "$&.");
+
 /** @param {number} count */
 export const bytes = (count) =>
   count < 2 ** 30 ? `${compact(count / 2 ** 20)} MiB` : `${compact(count / 2 ** 30)} GiB`;
@@ -54,3 +73,6 @@ export const clip = (text, most) => (text.length > most ? `${text.slice(0, most 
 
 /** @template T @param {T[]} items @param {(item: T) => number} measure */
 export const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
+
+/** Sorted, and without blanks. @param {unknown[]} names */
+export const distinct = (names) => [...new Set(names.filter(Boolean).map(String))].sort();

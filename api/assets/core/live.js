@@ -1,6 +1,6 @@
 // Polling. A page calls `read` for what it shows each time it is drawn; exactly what the last drawing read is polled.
 
-import { ApiError, get, messageOf, send } from "./api.js";
+import { ApiError, get, messageOf } from "./api.js";
 
 /** The last reply, if any, and the error if the latest request failed.
  * @template T @typedef {{data?: T, error?: ApiError, receivedAt: number}} Reading */
@@ -47,14 +47,10 @@ export function forget() {
   redraw();
 }
 
-/** Makes a change, then reads everything again. @param {string} path @param {object} body @param {"POST" | "PUT"} method */
-export async function change(path, body = {}, method = "POST") {
-  try {
-    return await send(method, path, body);
-  } finally {
-    for (const entry of entries.values()) Object.assign(entry, { dueAt: 0, request: undefined });
-    poll();
-  }
+/** Reads everything again, as after a change. */
+export function refresh() {
+  for (const entry of entries.values()) Object.assign(entry, { dueAt: 0, request: undefined });
+  poll();
 }
 
 function poll() {

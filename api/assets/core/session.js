@@ -15,17 +15,13 @@ export const may = (role) => ROLES.indexOf(whoami().data?.role ?? "viewer") >= R
 
 /** Keeps a token or a name for this tab, if the server accepts it. @param {"token" | "operator"} kind @param {string} value */
 export async function identify(kind, value) {
-  const before = sessionStorage.getItem(kind) ?? "";
+  await get("whoami", { [kind]: value });
+  sessionStorage.removeItem(kind === "token" ? "operator" : "token");
   sessionStorage.setItem(kind, value);
-  try {
-    await get("whoami");
-  } catch (error) {
-    sessionStorage.setItem(kind, before);
-    throw error;
-  }
   forget();
 }
 
+/** Drops the drafts too. */
 export function signOut() {
   sessionStorage.clear();
   forget();

@@ -1,12 +1,15 @@
 // What is deployed: versions, settings, and how many cases stand where.
 
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
-import { clip, number } from "../core/format.js";
-import { SLOWLY, change, read } from "../core/live.js";
+import { number } from "../core/format.js";
+import { slot } from "../core/kept.js";
+import { SLOWLY, read } from "../core/live.js";
 import { href } from "../core/route.js";
 import { may } from "../core/session.js";
-import { ask } from "../ui/dialog.js";
+import { ask, askWhenReady } from "../ui/dialog.js";
 import { paged, sliced, table } from "../ui/table.js";
+import { long } from "../ui/values.js";
 import { badge, button, card, count, empty, heading, link, loaded, nothing, time } from "../ui/widgets.js";
 import { preview } from "./operations.js";
 
@@ -50,7 +53,10 @@ function recalculate() {
       {
         text: "Preview",
         look: "primary",
-        run: (values) => preview("slas/recalculate", values, { verb: "Recalculate", noun: "case", body }),
+        changesNothing: true,
+        run: async (values) => ({
+          next: await preview("slas/recalculate", values, { verb: "Recalculate", noun: "case", body }),
+        }),
       },
     ],
   });
@@ -64,7 +70,8 @@ function versions(shown, newest) {
       {},
       `The open cases of version ${from} move to version ${newest}, where their stages and steps still exist.`,
     );
-    const start = () => preview("cases/migrate", { from, to: newest }, { verb: "Migrate", noun: "case", body });
+    const start = () =>
+      askWhenReady(preview("cases/migrate", { from, to: newest }, { verb: "Migrate", noun: "case", body }));
     return from < newest && open > 0 && button(`Migrate to ${newest}`, start);
   };
   const open = (/** @type {Version} */ { version, open_cases: cases }) =>
@@ -88,23 +95,21 @@ function settings(shown) {
       title: `Change ${name}`,
       body: h("p", {}, "Every case reads the new value from now on, until a deploy changes this setting."),
       inputs: [
-        {
-          name: "value",
-          value,
-          ...(typeof value === "string" ? {} : { type: "json", required: true, hint: "As JSON." }),
-        },
+        { name: "value", type: "json", required: true, value, hint: 'As JSON: 5 is a number, and "5" is text.' },
       ],
       choices: [
         {
           text: "Save",
           look: "primary",
-          run: (values) => change(`settings/${encodeURIComponent(name)}`, { value: "", ...values }, "PUT"),
+          run: (values) =>
+            change(`settings/${encodeURIComponent(name)}`, values, "PUT").then(() => ({ said: `${name} is saved.` })),
         },
       ],
+      draft: slot("setting", name),
     });
   return table(shown, (setting) => setting.name, [
     ["Setting", (setting) => h("b", {}, setting.name), "name"],
-    ["Value", (setting) => h("code", {}, clip(JSON.stringify(setting.value), 200)), "wide"],
+    ["Value", (setting) => h("code", {}, long(JSON.stringify(setting.value), 200)), "wide"],
     may("admin") && [
       "Actions",
       (setting) => button("Change", () => edit(setting), { "aria-label": `Change ${setting.name}` }),

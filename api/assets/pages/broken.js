@@ -1,16 +1,18 @@
 // Broken items by cause, and mending them in bulk.
 
-import { withQuery } from "../core/api.js";
+import { get, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { clip, number, plural, sentence } from "../core/format.js";
+import { number, plural, sentence } from "../core/format.js";
 import { read, readItems, redraw } from "../core/live.js";
-import { href } from "../core/route.js";
+import { href, route } from "../core/route.js";
 import { may } from "../core/session.js";
 import { readQueues } from "../diagnosis.js";
+import { askWhenReady } from "../ui/dialog.js";
 import { filterBar, filterOf } from "../ui/form.js";
 import { paged, table } from "../ui/table.js";
-import { button, card, caseLink, empty, facts, heading, time } from "../ui/widgets.js";
-import { operationList, preview } from "./operations.js";
+import { long } from "../ui/values.js";
+import { button, card, caseLink, empty, heading, link, time } from "../ui/widgets.js";
+import { operationList, preview, scope } from "./operations.js";
 
 /** @typedef {Record<string, string | string[] | undefined>} Filter */
 
@@ -19,40 +21,76 @@ const EFFECTS = {
   skip: "Each flow goes on after its broken step, which is never run. This cannot be undone.",
 };
 
+/** Up to this many items are confirmed by their ids, so that no other can take the place of one. More go by count. */
+const MOST_NAMED = 100;
+
 /** The ticked items, which count only under the filter that they were ticked under. */
 let ticked = { filter: "", ids: /** @type {Set<string>} */ (new Set()) };
 
-/** Previews, then starts, a retry or a skip. @param {"retry" | "skip"} verb @param {Filter} filter */
-function mend(verb, filter) {
-  const given = Object.entries(filter).filter(([, value]) => value !== undefined);
-  const scope = facts(given.map(([name, value]) => [sentence(name), clip([value].flat().join(", "), 400)]));
-  return preview(`broken/${verb}`, filter, {
-    verb: sentence(verb),
-    noun: "broken item",
-    body: [
-      h("p", {}, EFFECTS[verb]),
-      given.length ? scope : h("p", {}, "No filter is set: this is every broken item."),
-    ],
-    look: verb === "skip" ? "danger" : "primary",
-  });
+/** Asks whether to retry or skip. @param {"retry" | "skip"} verb @param {Filter} filter */
+async function confirmation(verb, filter) {
+  /** @type {Page<BrokenItem>} */
+  const {
+    items: found,
+    next,
+    left_out: unread,
+  } = await get(withQuery("broken", { ...filter, ids: filter.ids?.toString(), limit: MOST_NAMED }));
+  const held = found.filter((item) => item.operation).length;
+  const ids = next || unread?.length ? filter.ids : found.map((item) => item.id);
+  return preview(
+    `broken/${verb}`,
+    { ...filter, ids },
+    {
+      verb: sentence(verb),
+      noun: "broken item",
+      body: [
+        h("p", {}, EFFECTS[verb]),
+        scope(filter) || h("p", {}, "No filter is set: this is every broken item."),
+        found.length === 1 && h("div", {}, cause(found[0])),
+        held > 0 &&
+          h(
+            "p.notice.warn",
+            {},
+            `Another operation already holds ${next ? "at least " : ""}${number(held)} of them, and may get there first.`,
+          ),
+      ],
+      look: verb === "skip" ? "danger" : "primary",
+    },
+  );
 }
 
 /** @param {Filter} filter @param {string} what for those who cannot see the row @param {string} suffix */
 export function mendButtons(filter, what, suffix = "") {
   return /** @type {const} */ (["retry", "skip"]).map((verb) => {
     const text = `${sentence(verb)}${suffix}`;
-    return button(text, () => mend(verb, filter), { "aria-label": `${text}: ${what}` });
+    return button(text, () => askWhenReady(confirmation(verb, filter)), { "aria-label": `${text}: ${what}` });
   });
 }
 
-/** @param {{step: string, action: string | null, error: string}} item */
-export const cause = ({ step, action, error }) => [
-  h("div.error", { title: error }, clip(error, 400)),
-  h("small.faint", {}, `at ${step}`, action && `, calling ${action}`),
+/** @param {{step: string, action: string | null, error: string, operation?: string | null}} item */
+export const cause = ({ step, action, error, operation }) => [
+  h("div.error", {}, long(error, 400)),
+  h(
+    "small.faint",
+    {},
+    `at ${step}`,
+    action && `, calling ${action}`,
+    operation && [" · ", link("Held by an operation", href(`operations/${operation}`))],
+  ),
 ];
 
+/** The ticked items that are still broken. @param {Filter} filter */
+function tickedIds(filter) {
+  if (ticked.filter !== JSON.stringify(filter)) ticked = { filter: JSON.stringify(filter), ids: new Set() };
+  const ids = [...ticked.ids];
+  /** @type {Page<BrokenItem> | undefined} */
+  const left = ids.length ? read(withQuery("broken", { ids: ids.toString(), limit: ids.length })).data : undefined;
+  if (left) ticked.ids = new Set(ids.filter((id) => left.items.some((item) => item.id === id)));
+  return [...ticked.ids];
+}
+
 export function brokenPage() {
-  /** @type {import("../ui/form.js").Input[]} */
+  /** @type {import("../ui/fields.js").Input[]} */
   const inputs = [
     { name: "error", label: "Error contains" },
     { name: "queue", suggestions: readQueues().data?.items.map((queue) => queue.name) ?? [] },
@@ -61,10 +99,9 @@ export function brokenPage() {
     { name: "step" },
     { name: "case" },
     { name: "since", type: "time" },
+    ...(route().query.exact_error ? [{ name: "exact_error", label: "Error is" }] : []),
   ];
-  const exact = filterOf([{ name: "exact_error" }]);
-  const filter = { ...filterOf(inputs), ...exact };
-  if (ticked.filter !== JSON.stringify(filter)) ticked = { filter: JSON.stringify(filter), ids: new Set() };
+  const filter = filterOf(inputs);
   const isFiltered = Object.keys(filter).length > 0;
   const none = isFiltered
     ? empty("No broken item matches", "Try a wider filter.")
@@ -76,7 +113,7 @@ export function brokenPage() {
   const first = read(withQuery("broken", { ...filter, limit: 1 }));
   const hasItems = Boolean(first.data?.total);
   const everyCause = h("a", { href: href("broken") }, "Show every cause");
-  const chosen = { ids: [...ticked.ids] };
+  const chosen = { ids: tickedIds(filter) };
   const bulk = chosen.ids.length
     ? mendButtons(chosen, "the ticked items", ` ${number(chosen.ids.length)} ticked`)
     : null;
@@ -86,11 +123,11 @@ export function brokenPage() {
       "Steps that failed and wait for a person. Every retry or skip shows what it matches first.",
       hasItems && may("admin") && mendButtons(filter, "broken items", isFiltered ? " all matching" : " all"),
     ),
-    filterBar(inputs, exact),
+    filterBar(inputs),
     card(
       "By cause",
       paged("causes", "broken/summary", { ...filter, limit: 10 }, (groups) => causes(groups, filter), none),
-      exact.exact_error && everyCause,
+      filter.exact_error && everyCause,
     ),
     hasItems && card("Items", paged("cursor", "broken", filter, items, empty("No items")), bulk),
     card("Recent operations", operationList(5)),

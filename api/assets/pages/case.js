@@ -4,15 +4,18 @@ import { assignmentTable } from "../case/assignments.js";
 import { dependencies } from "../case/dependencies.js";
 import { family } from "../case/family.js";
 import { history } from "../case/history.js";
-import { caseControls, verbButton } from "../case/verbs.js";
+import { lockButton } from "../case/locks.js";
+import { stageCard } from "../case/stages.js";
+import { caseControls, readOptions, verbButton } from "../case/verbs.js";
 import { why } from "../case/why.js";
 import { casePath, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { read, readItems } from "../core/live.js";
-import { href, hrefWith, route } from "../core/route.js";
+import { href } from "../core/route.js";
 import { may } from "../core/session.js";
 import { sliced, table } from "../ui/table.js";
-import { card, caseLink, empty, facts, heading, json, link, loaded, status, time, urgency } from "../ui/widgets.js";
+import { json } from "../ui/values.js";
+import { badge, card, caseLink, empty, facts, heading, link, loaded, status, time, urgency } from "../ui/widgets.js";
 import { cause, mendButtons } from "./broken.js";
 import { flags } from "./cases.js";
 import { slaClock } from "./slas.js";
@@ -36,20 +39,21 @@ export function casePage(id) {
   const subtitle = [item.type, item.parent && [", a child of ", caseLink(item.parent)]];
   return [
     heading(
-      [id, status(item), flags(item)],
+      [id, status(item), flags(item), readOptions(item)?.archived && badge("Archived")],
       subtitle,
+      lockButton(item),
       caseControls(
         item,
         stages.map((stage) => stage.name),
       ),
     ),
-    loaded(reading, () => [why(id, item), card("Stages", [stageBar(item, stages), diagram(id)]), details(item)]),
+    loaded(reading, () => [why(id, item), stageCard(item, stages), details(item)]),
   ];
 }
 
 /** @param {Case} item */
 function details(item) {
-  const { assignments, broken, slas, attachments } = item;
+  const { assignments, broken, slas, attachments, signals = [] } = item;
   const data = Object.keys(item.data).length ? json(item.data) : empty("No data");
   const main = [
     broken.length > 0 && card("Broken items", sliced("broken", broken, brokenTable)),
@@ -71,6 +75,7 @@ function details(item) {
     );
   const side = [
     slas.length > 0 && card("SLA clocks", sliced("slas", slas, clocks)),
+    signals.length > 0 && card("Signals not yet used", sliced("signals", signals, signalList)),
     card("About", about(item)),
     family(item),
     card(
@@ -80,33 +85,6 @@ function details(item) {
     ),
   ];
   return h("div.columns", {}, h("div.stack", {}, main), h("div.stack", {}, side));
-}
-
-/** @param {Case} item @param {CaseType["stages"]} stages */
-function stageBar({ stage, resolved_at: resolvedAt }, stages) {
-  const primary = stages.filter(({ alternate }) => !alternate).map(({ name }) => name);
-  const reached = primary.indexOf(stage ?? "");
-  const step = (/** @type {string} */ name, /** @type {number} */ at) => {
-    const isCurrent = name === stage && !resolvedAt;
-    return h("li", { class: at <= reached && !isCurrent && "passed", "aria-current": isCurrent && "step" }, name);
-  };
-  const aside =
-    stage && reached < 0 && stages.length > 0 && h("li.alternate", { "aria-current": "step" }, `${stage} (alternate)`);
-  return h("ol.stages", {}, primary.map(step), aside);
-}
-
-/** As an image, in which nothing can run whatever the application's names hold. @param {string} id */
-function diagram(id) {
-  const image = (/** @type {string} */ svg) =>
-    h("img", {
-      src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
-      alt: "The flows of this case's type, with its current steps outlined",
-    });
-  const isWhole = route().query.diagram !== "large";
-  const zoom = link(isWhole ? "Enlarge" : "Fit to the page", hrefWith({ diagram: isWhole ? "large" : null }));
-  const frame = (/** @type {string} */ svg) => h("div.scroll.diagram", { class: isWhole && "whole" }, image(svg));
-  const content = [h("div.zoom", {}, zoom), loaded(read(`${casePath(id)}/diagram`), frame)];
-  return h("details", { open: true }, h("summary", {}, "Flow diagram"), content);
 }
 
 /** @param {Case} item */
@@ -128,8 +106,15 @@ const brokenTable = (items) =>
     ["Cause", cause, "wide"],
     ["Attempts", (item) => item.attempts, "number"],
     ["Broke", (item) => time(item.at)],
-    may("admin") && ["Actions", (item) => mendButtons({ ids: [item.id] }, item.step), "actions"],
+    may("admin") && ["Actions", (item) => mendButtons({ case: item.case, ids: [item.id] }, item.step), "actions"],
   ]);
+
+/** @param {UnusedSignal[]} signals */
+function signalList(signals) {
+  const row = (/** @type {UnusedSignal} */ { signal, at, by }) =>
+    h("li", {}, h("b", {}, signal), h("small.faint", {}, time(at), ` by ${by}`));
+  return h("ul.rows", {}, signals.map(row));
+}
 
 /** @param {Attachment[]} attachments */
 function attachmentList(attachments) {

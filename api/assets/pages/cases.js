@@ -1,9 +1,11 @@
 // Finding cases.
 
 import { casePath, download, withQuery } from "../core/api.js";
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
-import { plural } from "../core/format.js";
-import { change, readItems } from "../core/live.js";
+import { distinct, plural } from "../core/format.js";
+import { slot } from "../core/kept.js";
+import { SLOWLY, read, readItems } from "../core/live.js";
 import { go, href, route } from "../core/route.js";
 import { may } from "../core/session.js";
 import { ask } from "../ui/dialog.js";
@@ -11,17 +13,12 @@ import { filterBar, filterOf } from "../ui/form.js";
 import { paged, table } from "../ui/table.js";
 import { badge, button, card, caseLink, empty, heading, nothing, status, time, urgency } from "../ui/widgets.js";
 
-/** @param {(string | null)[]} names */
-const distinct = (names) =>
-  [...new Set(names)]
-    .filter((name) => name !== null)
-    .filter(Boolean)
-    .sort();
-
 /** @param {string} [parent] */
 export function createCase(parent) {
-  const run = async (/** @type {Record<string, any>} */ values) =>
-    go(href(casePath((await change("cases", { ...values, parent })).id)));
+  const run = async (/** @type {Record<string, any>} */ values) => {
+    const { id } = await change("cases", { ...values, parent });
+    return { said: `${id} is created.`, address: href(casePath(id)) };
+  };
   const types = readItems("app/types").map((type) => type.name);
   const open = () =>
     ask({
@@ -29,9 +26,10 @@ export function createCase(parent) {
       inputs: [
         { name: "type", required: true, choices: types },
         { name: parent ? "key" : "id", hint: "Blank for the next number." },
-        { name: "data", type: "json", hint: "A JSON object." },
+        { name: "data", type: "object", hint: "A JSON object." },
       ],
       choices: [{ text: "Create case", look: "primary", run }],
+      draft: slot("create", parent),
     });
   return may("operator") && types.length > 0 && button(parent ? "New child" : "New case", open);
 }
@@ -62,7 +60,7 @@ export function casesPage() {
   const inAddress = Object.keys(query)
     .filter((name) => name.startsWith("index."))
     .map((name) => name.slice("index.".length));
-  /** @type {import("../ui/form.js").Input[]} */
+  /** @type {import("../ui/fields.js").Input[]} */
   const inputs = [
     { name: "type", suggestions: distinct([...types.map((type) => type.name), ...census.map((row) => row.type)]) },
     { name: "status", suggestions: distinct(rows.map((row) => row.status)) },
@@ -77,9 +75,9 @@ export function casesPage() {
     ? empty("No case matches", "Filters match whole values. An archived case opens by its id only.")
     : empty(
         "There are no cases yet",
-        types.length
-          ? "Create one here, over HTTP, or with “casework import”."
-          : "Deploy an application first, with “casework deploy”.",
+        read("app/types", SLOWLY).data?.total === 0
+          ? "Deploy an application first, with “casework deploy”."
+          : "Create one here, over HTTP, or with “casework import”.",
       );
   const exports = [
     button("Export cases", () => download(withQuery("cases", { ...filter, format: "csv" }), "cases.csv"), {

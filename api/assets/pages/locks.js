@@ -1,6 +1,6 @@
 // The locks that people hold.
 
-import { releaseButton } from "../case/verbs.js";
+import { releaseButton } from "../case/locks.js";
 import { may } from "../core/session.js";
 import { filterBar, filterOf } from "../ui/form.js";
 import { paged, table } from "../ui/table.js";

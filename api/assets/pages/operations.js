@@ -1,59 +1,102 @@
 // Bulk operations: the preview before one starts, its progress, and its real outcome.
 
-import { send } from "../core/api.js";
+import { ApiError, casePath, send } from "../core/api.js";
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
-import { number, plural, sentence } from "../core/format.js";
-import { SLOWLY, change, read } from "../core/live.js";
-import { go, href } from "../core/route.js";
-import { ask, closeDialog } from "../ui/dialog.js";
+import { localised, number, plain, plural, sentence } from "../core/format.js";
+import { SLOWLY, read } from "../core/live.js";
+import { tell } from "../core/messages.js";
+import { href } from "../core/route.js";
 import { paged, sliced, table } from "../ui/table.js";
-import { badge, card, caseLink, count, empty, figure, heading, link, loaded, tell, time } from "../ui/widgets.js";
+import { long } from "../ui/values.js";
+import {
+  badge,
+  card,
+  caseLink,
+  count,
+  empty,
+  facts,
+  figure,
+  heading,
+  link,
+  loaded,
+  nothing,
+  time,
+} from "../ui/widgets.js";
+
+/** @import {Outcome, Question} from "../ui/dialog.js" */
 
 /** @type {Record<string, string>} */
 const TITLES = { retry: "Retry", skip: "Skip", migrate: "Migration", recalculate: "Recalculation" };
+/** @type {Record<OperationItem["outcome"], import("../core/messages.js").Tone>} */
+const TONES = { pending: "info", succeeded: "good", gone: "warn", failed: "bad" };
 const MISFITS_SHOWN = 5;
 
 /** Operations that have ended, and so need not be watched closely. @type {Set<string>} */
 const finished = new Set();
 
+/** What an operation selects, in words. @param {object} filter */
+export function scope(filter) {
+  const given = Object.entries(filter).filter(([, value]) => value !== undefined && value !== null);
+  const text = (/** @type {unknown} */ value) => long(localised([value].flat().map(plain).join(", ")), 400);
+  return (
+    given.length > 0 && facts(given.map(([name, value]) => [name === "ids" ? "Items" : sentence(name), text(value)]))
+  );
+}
+
 /**
- * Does a dry run, asks whether to go on with what it found, and then follows the operation.
+ * Does a dry run, and asks whether to go on with what it found. The operation is refused if more match by then.
  * @param {string} path @param {object} request
  * @param {{verb: string, noun: string, body: import("../core/dom.js").Child, look?: "primary" | "danger"}} words
+ * @returns {Promise<Question | undefined>}
  */
-export async function preview(path, request, { verb, noun, body, look = "primary" }) {
-  /** @type {Started} */
-  const { matched, failed, failures } = await send("POST", path, { ...request, dry_run: true });
-  if (!matched) {
-    closeDialog();
-    return tell(`No ${noun} matches, so nothing was started.`, "info");
+export async function preview(path, request, words) {
+  const { verb, noun, body, look = "primary" } = words;
+  /** @type {{reply: Started}} */
+  const {
+    reply: { matched, failed, failures },
+  } = await send("POST", path, { ...request, dry_run: true });
+  if (!matched) return void tell(`No ${noun} matches, so nothing was started.`, "info");
+
+  /** @returns {Promise<Outcome>} */
+  async function run() {
+    try {
+      /** @type {Started} */
+      const started = await change(path, request);
+      return { said: `Started on ${plural(started.matched, noun)}.`, address: href(`operations/${started.operation}`) };
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status !== 409) throw error;
+      const refusal = `More match now than the ${number(matched)} that you confirmed, so nothing was started.`;
+      return { refusal, next: await preview(path, request, words) };
+    }
   }
-  const run = async () => go(href(`operations/${(await change(path, request)).operation}`));
   const misfits = failed > 0 && [
     h("p.notice.warn", {}, `${number(failed)} of them would fail, and stay as they are. The first:`),
-    failureTable(failures.slice(0, MISFITS_SHOWN)),
+    table(failures.slice(0, MISFITS_SHOWN), (failure) => failure.case, [
+      ["Case", (failure) => caseLink(failure.case), "name"],
+      ["Error", errorOf, "wide"],
+    ]),
   ];
   const text = `${verb} ${plural(matched, noun)}`;
-  ask({ title: `${text}?`, body: [body, misfits], choices: [{ text, look, run }] });
+  return { title: `${text}?`, body: [body, misfits], choices: [{ text, look, run }] };
 }
+
+/** @param {{error: string | null}} item */
+const errorOf = ({ error }) => (error ? h("div.error", {}, long(error, 400)) : nothing());
 
 /** @param {Operation} operation */
 const titleOf = ({ kind, matched }) => `${TITLES[kind] ?? sentence(kind)} of ${plural(matched, "item")}`;
 
 /** @param {Operation} operation */
-const state = ({ pending, failed }) =>
-  pending ? badge("Running", "info") : failed ? badge("Finished with failures", "warn") : badge("Finished", "good");
+function state({ pending, failed, gone }) {
+  if (pending) return badge("Running", "info");
+  if (failed) return badge("Finished with failures", "warn");
+  return gone ? badge("Finished; some had gone", "warn") : badge("Finished", "good");
+}
 
 /** @param {Operation} operation */
 const progress = ({ matched, pending }) =>
   h("progress", { max: matched || 1, value: (matched || 1) - pending, "aria-label": "Progress" });
-
-/** @param {Failure[]} failures */
-const failureTable = (failures) =>
-  table(failures, (failure) => failure.item ?? failure.case, [
-    ["Case", (failure) => caseLink(failure.case), "name"],
-    ["Error", (failure) => h("div.error", {}, failure.error), "wide"],
-  ]);
 
 /** Newest first. @param {number} limit */
 export function operationList(limit) {
@@ -82,18 +125,29 @@ export function operationsPage({ id }) {
   const { data } = reading;
   if (data?.finished_at) finished.add(id);
   const started = data && [`Started by ${data.started_by} `, time(data.started_at)];
+  const only = data?.filter?.case;
+  const back = typeof only === "string" && link(`Back to ${only}`, href(casePath(only)));
   return [
-    heading(data ? [titleOf(data), state(data)] : "Operation", started, link("Broken items", href("broken"))),
+    heading(data ? [titleOf(data), state(data)] : "Operation", started, back, link("Broken items", href("broken"))),
     loaded(reading, outcome),
   ];
 }
 
 /** @param {Operation} operation */
 function outcome(operation) {
-  const { matched, pending, succeeded, failed, failures } = operation;
+  const { matched, pending, succeeded, failed, gone, failures } = operation;
   const summary = pending
     ? "It goes on if you leave this page. An item stays pending while its queue is paused, its case is locked or its call has attempts left."
-    : `${number(succeeded)} succeeded and ${number(failed)} failed.`;
+    : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}`;
+  const list = (/** @type {(Failure | OperationItem)[]} */ items) =>
+    table(items, (item) => item.item ?? item.case, [
+      ["Case", (item) => caseLink(item.case), "name"],
+      [
+        "Outcome",
+        (item) => ("outcome" in item ? badge(sentence(item.outcome), TONES[item.outcome]) : badge("Failed", "bad")),
+      ],
+      ["Error", errorOf, "wide"],
+    ]);
   const more =
     failed > failures.length && h("span.faint", {}, `The first ${number(failures.length)} of ${number(failed)}`);
   return [
@@ -106,6 +160,6 @@ function outcome(operation) {
       figure("Succeeded", number(succeeded), null, succeeded ? "good" : "plain"),
       figure("Failed", number(failed), null, failed ? "bad" : "plain"),
     ),
-    failed > 0 && card("Failures", sliced("failures", failures, failureTable), more),
+    failed > 0 && card("Failures", sliced("failures", failures, list), more),
   ];
 }

@@ -1,11 +1,12 @@
 // Whether work is piling up, and why.
 
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
 import { bytes, compact, duration, number, plural, sum } from "../core/format.js";
-import { change, read } from "../core/live.js";
+import { tell } from "../core/messages.js";
 import { href, hrefWith, route } from "../core/route.js";
 import { may } from "../core/session.js";
-import { LATE_MS, diagnose, living, readFleet, readQueues } from "../diagnosis.js";
+import { LATE_MS, diagnose, living, readFleet, readQueues, readSamples } from "../diagnosis.js";
 import { chart } from "../ui/chart.js";
 import { ask } from "../ui/dialog.js";
 import { sliced, table } from "../ui/table.js";
@@ -22,7 +23,6 @@ import {
   loaded,
   nothing,
   tabs,
-  tell,
   time,
 } from "../ui/widgets.js";
 
@@ -37,16 +37,16 @@ export function findingNotice({ tone, title, text, link: more }) {
 
 export function queuesPage() {
   const [findings, queues, fleet] = [diagnose(), readQueues(), readFleet()];
-  const crew = (/** @type {Fleet} */ data) =>
+  const processes = (/** @type {Fleet} */ data) =>
     ["scheduler", "worker"].map((role) => plural(living(data, role).length, role)).join(" and ");
   const allClear = h(
     "div.notice.good",
     {},
     h("strong", {}, "Work is flowing"),
-    h("p", {}, "No queue is held up or behind, and nothing is broken."),
+    h("p", {}, "No queue is held up or behind, no call is being retried, and nothing is broken."),
   );
   return [
-    heading("Queues", fleet.data ? `${crew(fleet.data)} running` : "Depth, age and who is working on them"),
+    heading("Queues", fleet.data ? `${processes(fleet.data)} heard from` : "Depth, age and who is working on them"),
     h(
       "section.findings",
       { "aria-label": "Diagnosis" },
@@ -64,14 +64,15 @@ export function queuesPage() {
 
 /** @param {Queue[]} queues */
 function totals(queues) {
-  const total = (/** @type {"scheduled" | "due" | "in_flight" | "running" | "broken"} */ name) =>
+  const total = (/** @type {"scheduled" | "retrying" | "due" | "in_flight" | "running" | "broken"} */ name) =>
     sum(queues, (queue) => queue[name]);
   const oldest = Math.max(0, ...queues.map((queue) => queue.oldest_due_ms ?? 0));
   const late = oldest >= LATE_MS ? "warn" : "plain";
   return h(
     "dl.figures",
     {},
-    figure("Scheduled", number(total("scheduled")), "for later"),
+    figure("Scheduled", number(total("scheduled") - total("retrying")), "for later"),
+    figure("Retrying", number(total("retrying")), "calls that failed", total("retrying") ? "warn" : "plain"),
     figure("Due", number(total("due")), "not sent yet", total("due") ? late : "plain"),
     figure("In flight", number(total("in_flight")), `${number(total("running"))} running`),
     figure("Oldest", oldest ? duration(oldest) : "–", "due and not started", late),
@@ -98,7 +99,8 @@ function queueTable(queues, findings) {
   return table(queues, (queue) => queue.name, [
     ["Queue", (queue) => h("b", {}, queue.name), "name"],
     ["State", state],
-    ["Scheduled", (queue) => count(queue.scheduled), "number"],
+    ["Scheduled", (queue) => count(queue.scheduled - queue.retrying), "number"],
+    ["Retrying", (queue) => count(queue.retrying, "warn"), "number"],
     ["Due", (queue) => count(queue.due), "number"],
     ["In flight", (queue) => count(queue.in_flight), "number"],
     ["Oldest", age, "number"],
@@ -117,16 +119,22 @@ function queueControls({ name, paused, rate }) {
     ask({
       title: `Pause ${name}?`,
       body: h("p", {}, "Its jobs wait, across the whole fleet, until it is resumed. None is lost."),
-      choices: [{ text: "Pause queue", look: "primary", run: () => change(`${path}/pause`) }],
+      choices: [{ text: "Pause queue", look: "primary", run: () => change(`${path}/pause`).then(() => ({})) }],
     });
+  const setRate = (/** @type {Record<string, any>} */ values) =>
+    change(path, { rate: values.rate ?? null }, "PUT").then(
+      () => ({}),
+      (error) =>
+        error.status === 422
+          ? { faults: new Map([["rate", "This is not a rate above zero."]]) }
+          : Promise.reject(error),
+    );
   const limit = () =>
     ask({
       title: `Rate of ${name}`,
       body: h("p", {}, "A limit for the whole fleet lets a backlog out gently."),
-      inputs: [{ name: "rate", value: rate, hint: "Such as 100/s, 5/m or 10/5s. Blank for no limit." }],
-      choices: [
-        { text: "Set rate", look: "primary", run: (values) => change(path, { rate: values.rate ?? null }, "PUT") },
-      ],
+      inputs: [{ name: "rate", value: rate, hint: "Such as 100/s, 10/min or 10/5s. Blank for no limit." }],
+      choices: [{ text: "Set rate", look: "primary", run: setRate }],
     });
   const toggle = paused ? "Resume" : "Pause";
   return [
@@ -141,10 +149,9 @@ function history() {
     "Period",
     WINDOWS_IN_MINUTES.map((each) => [`${each} min`, hrefWith({ minutes: each }), each === minutes]),
   );
-  const reading = read("fleet/samples?limit=1000", 5000);
   return card(
     "Over time",
-    loaded(reading, (page) => charts(page.items, minutes)),
+    loaded(readSamples(), (page) => charts(page.items, minutes)),
     windows,
   );
 }

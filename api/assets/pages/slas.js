@@ -3,39 +3,58 @@
 import { offer } from "../case/verbs.js";
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { number, sentence } from "../core/format.js";
+import { number, plain, sentence } from "../core/format.js";
 import { read, readItems } from "../core/live.js";
 import { href } from "../core/route.js";
 import { now } from "../core/session.js";
 import { filterBar, filterOf } from "../ui/form.js";
 import { paged, table } from "../ui/table.js";
-import { badge, card, caseLink, empty, heading, tabs, time } from "../ui/widgets.js";
+import { badge, card, caseLink, empty, heading, nothing, tabs, time } from "../ui/widgets.js";
 
-/** @type {Record<Sla["state"], import("../ui/widgets.js").Tone>} */
+/** @type {Record<Sla["state"], import("../core/messages.js").Tone>} */
 const TONES = { paused: "plain", pending: "plain", running: "good", past_goal: "warn", past_deadline: "bad" };
+
+/** @type {import("../ui/fields.js").Input[]} */
+const MILESTONES = [
+  { name: "goal_at", label: "Goal", type: "time" },
+  { name: "deadline_at", label: "Deadline", type: "time" },
+];
+
+/** Whom its task is with. @param {Sla} sla */
+const ownerOf = (sla) => sla.operator ?? sla.workbasket;
+
+/** What it times. The branches of a split differ only in their keys. @param {Sla} sla @param {Case} item */
+function subjectOf(sla, { assignments }) {
+  if (!sla.task) return `the ${sla.level}`;
+  const alike = assignments.filter(({ name }) => name === sla.task);
+  const key = alike.length > 1 ? ` (${plain(alike.find(({ id }) => id === sla.assignment)?.key)})` : "";
+  return [sla.task + key, ownerOf(sla)].filter(Boolean).join(", with ");
+}
 
 /** @param {Sla} sla */
 const state = (sla) => badge(sentence(sla.state), TONES[sla.state]);
 
 /** @param {Sla} sla @param {Case} item */
 export function slaClock(sla, item) {
-  const { name, level, goal_at: goalAt, deadline_at: deadlineAt } = sla;
+  const { id, name, goal_at: goalAt, deadline_at: deadlineAt } = sla;
   const [start, end] = [sla.start_at, deadlineAt ?? goalAt ?? sla.start_at].map(Date.parse);
   const isTicking = sla.state !== "paused" && end > start;
   const used = Math.max(0, Math.min(1, (now() - start) / (end - start)));
-  const move = offer(item.id, "reschedule", {
+  const move = offer(item, "reschedule", {
     text: "Move",
-    effect: `Set new times for ${name}. Leave one blank to keep it. A milestone that has fired does not fire again.`,
-    inputs: [
-      { name: "goal_at", label: "Goal", type: "time" },
-      { name: "deadline_at", label: "Deadline", type: "time" },
-    ],
-    body: (values) => ({ sla: name, ...values }),
+    effect: `Set new times for ${name} on ${subjectOf(sla, item)}. Leave one blank to keep it. A milestone that has fired does not fire again.`,
+    inputs: MILESTONES.filter(({ name: field }) => Reflect.get(sla, field) !== null),
+    body(values) {
+      if (!Object.keys(values).length) throw new Error("Enter a new time.");
+      return { sla: name, id, ...values };
+    },
+    isHidden: !goalAt && !deadlineAt,
   });
   return h(
     "li.clock",
-    {},
-    h("div", {}, h("span.badges", {}, h("b", {}, name), h("span.faint", {}, level), state(sla)), move),
+    { key: id },
+    h("div", {}, h("span.badges", {}, h("b", {}, name), state(sla)), move),
+    h("small.faint", {}, `On ${subjectOf(sla, item)}`),
     isTicking && h(`progress.${TONES[sla.state]}`, { value: used.toFixed(3), "aria-label": `Time used of ${name}` }),
     h(
       "small.faint",
@@ -63,11 +82,12 @@ export function slasPage({ query }) {
     ];
   };
   const list = (/** @type {Sla[]} */ slas) =>
-    table(slas, (sla) => `${sla.case} ${sla.name} ${sla.assignment}`, [
+    table(slas, (sla) => `${sla.case} ${sla.id}`, [
       ["Case", (sla) => caseLink(sla.case), "name"],
       ["SLA", (sla) => sla.name],
       ["State", state],
-      ["Level", (sla) => sentence(sla.level)],
+      ["On", (sla) => sla.task ?? h("span.faint", {}, `the ${sla.level}`)],
+      ["With", (sla) => ownerOf(sla) ?? nothing()],
       ["Goal", (sla) => time(sla.goal_at)],
       ["Deadline", (sla) => time(sla.deadline_at)],
     ]);

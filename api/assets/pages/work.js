@@ -1,27 +1,35 @@
 // Worklists, most urgent first.
 
-import { assignmentTable, work } from "../case/assignments.js";
+import { assignmentTable } from "../case/assignments.js";
+import { latestForm } from "../case/task.js";
+import { get } from "../core/api.js";
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
 import { compact } from "../core/format.js";
-import { change, read } from "../core/live.js";
+import { read } from "../core/live.js";
+import { tell } from "../core/messages.js";
 import { href } from "../core/route.js";
 import { may, me } from "../core/session.js";
+import { askWhenReady } from "../ui/dialog.js";
 import { filterBar } from "../ui/form.js";
 import { paged } from "../ui/table.js";
-import { button, card, empty, heading, tabs, tell } from "../ui/widgets.js";
+import { button, card, empty, heading, tabs } from "../ui/widgets.js";
 
-/** @param {string[]} workbaskets */
-async function getNext(workbaskets) {
+/** Takes a task, and prepares its form. @param {string} [workbasket] by default, any */
+async function takeNext(workbasket) {
+  /** @type {{name: string}[]} */
+  const from = workbasket ? [{ name: workbasket }] : (await get("workbaskets")).items;
+  const workbaskets = from.map(({ name }) => name);
   const assignment = workbaskets.length > 0 && (await change("assignments/next", { workbaskets }));
-  if (assignment) await work(assignment);
-  else tell("No task there is ready, unlocked and open to you.", "info");
+  if (!assignment) return void tell("No task there is ready, unlocked and open to you.", "info");
+  tell(`You have taken ${assignment.name} of ${assignment.case}.`);
+  return latestForm(assignment);
 }
 
 /** @param {import("../core/route.js").Route} at */
 export function workPage({ query: { workbasket, operator } }) {
   /** @type {Workbasket[]} */
   const workbaskets = read("workbaskets", 4000).data?.items ?? [];
-  const names = workbasket ? [workbasket] : workbaskets.map(({ name }) => name);
   /** @type {[import("../core/dom.js").Child, string, boolean][]} */
   const baskets = workbaskets.map(({ name, count }) => [
     [name, h("span.faint", {}, ` ${compact(count)}`)],
@@ -33,9 +41,13 @@ export function workPage({ query: { workbasket, operator } }) {
     ["Mine", href("work", { operator: me() }), operator === me()],
     ...baskets,
   ]);
-  const next = button(workbasket ? `Get next from ${workbasket}` : "Get next", () => getNext(names), {
-    class: "primary",
-  });
+  const next = button(
+    workbasket ? `Get next from ${workbasket}` : "Get next",
+    () => askWhenReady(takeNext(workbasket)),
+    {
+      class: "primary",
+    },
+  );
   const none = empty(
     "No assignments here",
     operator === me() && may("operator") && "“Get next” takes the most urgent task from the workbaskets.",

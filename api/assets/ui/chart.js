@@ -9,6 +9,7 @@ import { redraw } from "../core/live.js";
 const [WIDTH, HEIGHT] = [600, 100];
 /** Samples are 5 s apart. Across a longer silence than this no line is drawn, as nothing is known. */
 const GAP_MS = 16_000;
+const COLOURS = 10;
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 /** The time that every chart reads out; the latest if null. @type {number | null} */
@@ -19,6 +20,9 @@ function point(at) {
   pointedAt = at ?? null;
   redraw();
 }
+
+/** When the colours run out they are used again, dashed. @param {number} colour */
+const look = (colour) => `series-${colour % COLOURS}${Math.floor(colour / COLOURS) % 2 ? ".dashed" : ""}`;
 
 /** A round number no smaller than `most`, whose half is round too. @param {number} most */
 function roundUp(most) {
@@ -41,11 +45,11 @@ export function chart(title, { times, from, to }, series, format) {
       const place = `${x(times[at])} ${(HEIGHT * (1 - value / top)).toFixed(1)}`;
       return at > 0 && values[at - 1] !== null && times[at] - times[at - 1] < GAP_MS ? `L${place}` : `M${place}h0`;
     });
-    return h(`path.line.series-${colour % 6}`, { key: name, d: steps.join("") });
+    return h(`path.line.${look(colour)}`, { key: name, d: steps.join("") });
   };
   const key = (/** @type {Series} */ { name, values, colour }) => {
     const value = isKnown ? values[shown] : null;
-    return h("li", { key: name }, h(`i.series-${colour % 6}`), name, h("b", {}, value === null ? "–" : format(value)));
+    return h("li", { key: name }, h(`i.${look(colour)}`), name, h("b", {}, value === null ? "–" : format(value)));
   };
   const onpointermove = (/** @type {PointerEvent & {currentTarget: Element}} */ event) => {
     const { left, width } = event.currentTarget.getBoundingClientRect();

@@ -2,15 +2,16 @@
 
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { number } from "../core/format.js";
+import { number, plural, readable } from "../core/format.js";
 import { read } from "../core/live.js";
 import { go, hrefWith, route } from "../core/route.js";
-import { button, loaded } from "./widgets.js";
+import { button, caseLink, empty, loaded } from "./widgets.js";
 
 /** @import {Child} from "../core/dom.js" */
 /** A title, a cell and a class. @template T @typedef {[string, (item: T) => Child, string?]} Column */
 
 const PAGE_SIZE = 25;
+const LEFT_OUT_SHOWN = 5;
 
 /** @template T @param {T[]} items @param {(item: T, at: number) => string} key @param {(Column<T> | false)[]} wanted */
 export function table(items, key, wanted) {
@@ -30,8 +31,25 @@ function pager(text, back, forward) {
   return h("footer.pager", {}, h("span.faint", {}, text), steps);
 }
 
-/** For each list, the way back from each cursor, and the page last shown.
- * @type {Map<string, {list: string, before: Map<string, string>, shown?: Page<any>}>} */
+/** @param {number} start @param {number} length @param {number} total */
+const range = (start, length, total) => `${number(start + 1)} to ${number(start + length)} of ${number(total)}`;
+
+/** @param {LeftOut[]} cases */
+function leftOut(cases) {
+  const line = (/** @type {LeftOut} */ { id, reason }) => h("li", {}, caseLink(id), `: ${readable(reason)}`);
+  const title = `${plural(cases.length, "case")} could not be read, and ${cases.length === 1 ? "is" : "are"} left out`;
+  const lines = h(
+    "ul",
+    {},
+    cases.slice(0, LEFT_OUT_SHOWN).map(line),
+    cases.length > LEFT_OUT_SHOWN && h("li", {}, "…"),
+  );
+  return cases.length > 0 && h("div.notice.warn", {}, h("b", {}, title), lines);
+}
+
+/** For each list: the cursor before each cursor, with how many items precede it, and the page last shown.
+ * @typedef {{back: string, start?: number}} Step
+ * @type {Map<string, {list: string, steps: Map<string, Step>, shown?: Page<any> & {cursor: string}}>} */
 const trails = new Map();
 
 /**
@@ -43,18 +61,23 @@ const trails = new Map();
 export function paged(name, path, query, show, whenEmpty) {
   const [list, cursor] = [withQuery(path, query), route().query[name] ?? ""];
   const known = trails.get(name);
-  const trail = known?.list === list ? known : { list, before: new Map(), shown: undefined };
+  const trail = known?.list === list ? known : { list, steps: new Map(), shown: undefined };
   trails.set(name, trail);
   const reading = read(withQuery(path, { limit: PAGE_SIZE, ...query, cursor }));
-  // The page before stays until the next has come, so that "Next" keeps the focus.
-  trail.shown = reading.data ?? (reading.error ? undefined : trail.shown);
-  return loaded({ ...reading, data: trail.shown }, ({ items, next, total }) => {
-    if (!items.length && !cursor && !next) return whenEmpty;
-    if (next && reading.data) trail.before.set(next, cursor);
+  // The page before stays until the next has come, so that "Next" keeps the focus. An empty list may have filled since.
+  const standIn = reading.error || !trail.shown?.items.length ? undefined : trail.shown;
+  trail.shown = reading.data ? { ...reading.data, cursor } : standIn;
+  return loaded({ ...reading, data: trail.shown }, ({ items, next, total, left_out: unread = [], cursor: at }) => {
+    if (!items.length && !unread.length && !at && !next) return reading.error ? empty("Not available") : whenEmpty;
+    const [step, length] = [trail.steps.get(at), items.length + unread.length];
+    // A link into the middle of a list does not say how far in it is.
+    const start = !at ? 0 : next ? step?.start : Math.max(0, total - length);
+    if (next) trail.steps.set(next, { back: at, start: start === undefined ? undefined : start + length });
     const turnTo = (/** @type {string} */ to) => () => go(hrefWith({ [name]: to }));
-    const back = cursor ? turnTo(trail.before.get(cursor) ?? "") : null;
-    const text = `${number(items.length)} of ${number(total)}`;
-    return [show(items, total), (cursor || next) && pager(text, back, next ? turnTo(next) : null)];
+    const isPlaced = start !== undefined && length > 0 && start + length <= total;
+    const text = isPlaced ? range(start, length, total) : `${number(length)} here, ${number(total)} in all`;
+    const turns = (at || next) && pager(text, at ? turnTo(step?.back ?? "") : null, next ? turnTo(next) : null);
+    return [leftOut(unread), show(items, total), turns];
   });
 }
 
@@ -67,7 +90,7 @@ export function sliced(name, items, show) {
   const start = Number.isInteger(asked) && asked > 0 && asked < items.length ? asked : 0;
   const end = Math.min(start + PAGE_SIZE, items.length);
   const turnTo = (/** @type {number} */ to) => () => go(hrefWith({ [name]: to > 0 ? to : null }));
-  const text = `${number(start + 1)} to ${number(end)} of ${number(items.length)}`;
+  const text = range(start, end - start, items.length);
   const [back, forward] = [start ? turnTo(start - PAGE_SIZE) : null, end < items.length ? turnTo(end) : null];
   return [show(items.slice(start, end)), (back || forward) && pager(text, back, forward)];
 }

@@ -2,17 +2,14 @@
 
 import { casePath, messageOf } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { clip, dateTime, number, plain, relative } from "../core/format.js";
+import { dateTime, number, relative } from "../core/format.js";
 import { redraw } from "../core/live.js";
+import { messages, tell } from "../core/messages.js";
 import { href } from "../core/route.js";
 import { now } from "../core/session.js";
 
 /** @import {Child} from "../core/dom.js" */
-/** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
-
-/** Data beyond this many characters would make every redraw slow. */
-const MOST_TEXT = 20_000;
-const MOST_ROWS = 200;
+/** @import {Tone} from "../core/messages.js" */
 
 /** @param {Child} title @param {Child} subtitle @param {...Child} controls */
 export function heading(title, subtitle, ...controls) {
@@ -49,7 +46,7 @@ export const count = (value, tone = "plain") =>
 
 /** @param {string | null} at @param {number} from */
 export const time = (at, from = now()) =>
-  at ? h("time", { datetime: at, title: `${dateTime(at)} (${at})` }, relative(Date.parse(at) - from)) : nothing();
+  at ? h("time", { datetime: at, title: dateTime(at) }, relative(Date.parse(at) - from)) : nothing();
 
 /** @param {Case} item */
 export const status = (item) =>
@@ -70,15 +67,6 @@ export const facts = (pairs) =>
     pairs.map(([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))),
   );
 
-/** Any JSON; an object as a list of its members. @param {unknown} value */
-export function json(value) {
-  const block = (/** @type {unknown} */ part) => h("pre", {}, clip(JSON.stringify(part, null, 2), MOST_TEXT));
-  const members = value?.constructor === Object ? Object.entries(value) : null;
-  if (!members || members.length > MOST_ROWS) return block(value);
-  const isLong = (/** @type {unknown} */ part) => typeof part === "object" && plain(part).length > 60;
-  return facts(members.map(([name, part]) => [name, isLong(part) ? block(part) : clip(plain(part), MOST_TEXT)]));
-}
-
 /**
  * A reading's data once it has arrived. If a later request fails the data stays, dimmed; the shell reports an outage.
  * @template T @param {import("../core/live.js").Reading<T>} reading @param {(data: T) => Child} show @returns {Child}
@@ -92,27 +80,11 @@ export function loaded({ data, error }, show) {
   return [error && !isOutage && failure(error.message), h("div.loaded", { class: error && "stale" }, show(data))];
 }
 
-/** @type {{text: string, tone: Tone} | null} */
-let message = null;
-
-/** Says how an action went. A failure stays until it is dismissed. @param {string} text @param {Tone} tone */
-export function tell(text, tone = "good") {
-  const told = (message = { text, tone });
-  if (tone !== "bad") setTimeout(() => message === told && dismiss(), 5000);
-  redraw();
+export function toasts() {
+  const toast = (/** @type {import("../core/messages.js").Message} */ { content, tone, serial, dismiss }) =>
+    h(`div.notice.${tone}`, { key: serial }, h("div", {}, content), button("Dismiss", dismiss));
+  return h("div.toasts", { role: "status" }, [...messages].map(toast));
 }
-
-function dismiss() {
-  message = null;
-  redraw();
-}
-
-export const toast = () =>
-  h(
-    "div.toast",
-    { role: "status" },
-    message && h(`p.notice.${message.tone}`, {}, message.text, button("Dismiss", dismiss)),
-  );
 
 /**
  * Ignores presses while its action runs, and reports a failure. It is never `disabled`, which would drop the focus.

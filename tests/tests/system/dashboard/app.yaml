@@ -40,6 +40,62 @@ case_types:
                     - {name: insured, type: boolean, required: true}
                     - {name: excess, type: number, choices: [100, 250]}
           - set: {data.decision: =action}
+  Payout:
+    schema: {properties: {amount: {maximum: 1e30}, payee: {maxLength: 20}}}
+    stages:
+      - name: Checking
+        steps:
+          - id: check
+            assignment:
+              workbasket: clerks
+              actions: [approve, reject]
+              local_actions: [save]
+              allow: =actor != 'intern'
+              fields:
+                - {name: amount, type: number}
+                - {name: payee, type: text}
+                - {name: due, type: date}
+          - set: {data.decision: =action}
+  Query:
+    stages:
+      - name: Asking
+        steps:
+          - {id: answer, wait: {signal: reply, allow_continue: true, local_actions: [note]}}
+          - {id: give-up, ticket: GiveUp, set: {data.over: true}}
+  Pair:
+    stages:
+      - name: Signing
+        steps:
+          - split_join:
+              branches:
+                - steps: [{id: left, assignment: {operator: lea, sla: prompt}}]
+                - steps: [{id: right, assignment: {workbasket: signers, sla: prompt}}]
+  Mess:
+    stages:
+      - name: Failing
+        steps:
+          - split_join:
+              branches:
+                - steps: [{id: first, set: {data.a: =data.missing}}]
+                - steps: [{id: second, set: {data.b: =data.missing}}]
+  Batch:
+    stages:
+      - name: Fanning
+        steps:
+          - create_case: {type: Part, for_each: =lists.range(data.size), data: {number: =item}}
+          - {id: gather, wait: {children: resolved}}
+  Part:
+    stages:
+      - name: Making
+        steps:
+          - {id: cast, when: =data.number == 27, set: {data.a: =data.missing}}
+          - {id: make, wait: {signal: made}}
+  Errand:
+    retain: 1h
+    stages:
+      - {name: Planning, steps: [{set: {data.planned: true}}]}
+      - {name: Vetting, skip_when: =true, steps: [{set: {data.vetted: true}}]}
+      - {name: Running, steps: [{wait: {signal: ran}}]}
 slas:
   prompt: {goal: {after: 1h}, deadline: {after: 2h}}
 actions:

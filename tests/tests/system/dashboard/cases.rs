@@ -28,7 +28,7 @@ async fn an_assignment_is_taken_and_completed_through_its_screens() {
     let update = json!({"data": {"seen": 1}, "revision": api.get("/v1/cases/C-1").await.ok()["revision"]});
     api.with_header("casework-operator", "max").post("/v1/cases/C-1/update", update).await.ok();
     browser.click("Refuse").await;
-    browser.sees("max changed C-1 while this form was open").await;
+    browser.sees("max changed C-1 on").await;
     browser.click("Refuse").await;
 
     let case = api.resolved("C-1").await;
@@ -59,7 +59,7 @@ async fn a_late_sla_and_a_lock_are_shown_by_the_servers_clock_and_the_lock_is_re
     browser.click("Work on it").await;
     browser.fill("Data", "{verdict").await;
     browser.click("Submit").await;
-    browser.sees("Expected JSON").await;
+    browser.sees("This is not JSON").await;
     browser.fill("Data", r#"{"account": 9007199254740993}"#).await;
     browser.click("Submit").await;
     browser.sees("Nothing is left to do").await;
@@ -141,8 +141,8 @@ async fn a_case_is_created_changed_by_each_verb_exported_and_purged() {
         ("Update data", "JSON merge patch", r#"{"colour": "mauve"}"#, "mauve"),
         ("Set status", "Status", "Pending-Proof", "to: Pending-Proof"),
         ("Reassign", "Workbasket", "editors", "from the workbasket editors"),
-        ("Send signal", "Signal", "ping", "Signal received"),
-        ("Raise ticket", "Ticket", "Halt", "Ticket raised"),
+        ("Send signal", "Signal", "reply", "Signal received"),
+        ("Raise ticket", "Ticket", "GiveUp", "Ticket raised"),
         ("Change stage", "Stage", "Reading", "Assignment cancelled"),
         ("Resolve", "Status", "Resolved-Rejected", "Nothing is left to do"),
         ("Reopen", "Stage", "Reading", "Reopened"),

@@ -57,7 +57,7 @@ async fn one_cause_is_retried_in_bulk_and_the_real_outcome_is_shown() {
     browser.sees("31 broken items").await;
     browser.click("See the causes").await;
     browser.click("Next").await;
-    browser.sees("6 of 31").await;
+    browser.sees("26 to 31 of 31").await;
     browser.click("Retry: items broken at send").await;
     browser.sees("Retry 30 broken items?").await;
     assert_eq!(mock.received().len(), 30, "a preview retries nothing");
@@ -93,7 +93,7 @@ async fn a_queue_is_paused_limited_and_resumed_and_a_lost_server_is_announced() 
 
     browser.click("Rate of sla").await;
     browser.press(&format!("fast{ENTER}")).await;
-    browser.sees("expected a rate above zero").await;
+    browser.notes("Rate", "not a rate above zero").await;
     browser.fill("Rate", &format!("5/m{ENTER}")).await;
     browser.sees("≤ 5/m").await;
     browser.click("Resume sla").await;
@@ -165,24 +165,24 @@ async fn a_viewer_signs_in_and_sees_everything_but_no_control() {
     browser.sees("does not know the token").await;
     browser.fill("Token", &format!("for-vic{ENTER}")).await;
     for (page, content, buttons) in [
-        ("queues", "flow-dependencies", json!([])),
-        ("broken", "I-1", json!(["Filter"])),
-        ("cases", "R-1", json!(["Open", "Filter", "Export cases", "Export history"])),
-        ("cases/I-1", "Step broke", json!(["Export"])),
-        ("cases/R-1", "Assignment opened", json!(["Export"])),
-        ("work", "Read it twice", json!(["Filter"])),
-        ("locks", "R-1", json!(["Filter"])),
-        ("application", "fee", json!([])),
+        ("queues", "flow-dependencies", &[][..]),
+        ("broken", "I-1", &["Filter"]),
+        ("cases", "R-1", &["Open", "Filter", "Export cases", "Export history"]),
+        ("cases/I-1", "Step broke", &["Export"]),
+        ("cases/R-1", "Assignment opened", &["Export"]),
+        ("work", "Read it twice", &["Filter"]),
+        ("locks", "R-1", &["Filter"]),
+        ("application", "fee", &[]),
     ] {
         browser.go(page).await;
         browser.sees(content).await;
-        assert_eq!(browser.buttons().await, buttons, "on {page}");
+        browser.offers(buttons).await;
     }
 
     browser.click("Sign out").await;
     browser.fill("Token", &format!("for-oli{ENTER}")).await;
+    api.post("/v1/cases/R-1/unlock", json!({})).await.ok();
     browser.go("cases/R-1").await;
-    browser.sees("New child").await;
-    assert_eq!(browser.buttons().await, json!(["Send signal", "Work on it", "Export", "New child", "Attach"]));
+    browser.offers(&["Lock", "Send signal", "Work on it", "Export", "New child", "Attach"]).await;
     browser.close().await;
 }

@@ -1,0 +1,107 @@
+// Working on an assignment through its form.
+
+import { ApiError, casePath } from "../core/api.js";
+import { change } from "../core/change.js";
+import { h } from "../core/dom.js";
+import { sentence } from "../core/format.js";
+import { member } from "../core/json.js";
+import { slot } from "../core/kept.js";
+import { holding } from "../ui/fields.js";
+import { json } from "../ui/values.js";
+import { caseLink } from "../ui/widgets.js";
+import { changesSince, standing, standingAfter, taskObstacle } from "./conflict.js";
+
+/** @import {Choice, Outcome, Question} from "../ui/dialog.js" */
+
+/** The time tells it from the same assignment of a purged case with this id. @param {Assignment} assignment */
+export const draftOf = (assignment) =>
+  slot("task", assignment.case, assignment.id, assignment.created_at, assignment.screen);
+
+/** An assignment's form as it is now, or an error that says why there is none. @param {Assignment} listed */
+export async function latestForm(listed) {
+  const now = await standing(listed.case);
+  const [obstacle, form] = [taskObstacle(now, listed), formOf(now.item, listed.id)];
+  if (obstacle) throw new Error(obstacle);
+  return form;
+}
+
+/** @param {Assignment} assignment @returns {import("../ui/fields.js").Input[]} */
+function inputsOf({ fields, screen, values, actions, local_actions: local }) {
+  if (fields.length || screen !== null) return fields.map((field) => holding(field, member(values, field.name)));
+  const hint = "Optional. A JSON object that is merged into the case's data.";
+  return actions.length || local.length ? [{ name: "data", type: "object", hint }] : [];
+}
+
+/** None if the assignment has ended. @param {Case} item @param {string} id @returns {Question | undefined} */
+function formOf(item, id) {
+  const assignment = item.assignments.find((each) => each.id === id);
+  if (!assignment) return undefined;
+  const { name, screen, fields, instructions, view, local_actions: local } = assignment;
+
+  /** @param {string} action @param {string} verb @param {object} body @returns {Promise<Outcome>} */
+  async function submit(action, verb, body) {
+    try {
+      const after = await change(`${casePath(item.id)}/${verb}`, { assignment: id, revision: item.revision, ...body });
+      const next = formOf(after, id);
+      return { next, said: next ? "Saved." : `${sentence(action)}: ${name} of ${item.id} is done.` };
+    } catch (error) {
+      const isMisfit = error instanceof ApiError && [413, 422].includes(error.status) && !error.errors.length;
+      return isMisfit ? misfit(error) : conflict(await standingAfter(item.id, error));
+    }
+  }
+
+  /** @param {import("./conflict.js").Standing} now @returns {Outcome} */
+  function conflict(now) {
+    const [obstacle, next] = [taskObstacle(now, { id, name }), formOf(now.item, id)];
+    // With the old revision, so that whatever the other person goes on to change is shown too.
+    if (obstacle)
+      return { refusal: `${obstacle} Nothing of yours was saved.`, next: next ? form : { ...form, choices: [] } };
+    const isChanged = now.item.revision !== item.revision;
+    return {
+      refusal: isChanged ? changesSince(item, now, id) : `${item.id} was not free just then. Choose again.`,
+      next,
+    };
+  }
+
+  /** @param {string} action @param {Partial<Choice>} traits @returns {Choice} */
+  const perform = (action, traits) => ({
+    text: sentence(action),
+    // Only this person's changes, so that another's correction stays.
+    run: (values, changes) =>
+      submit(action, "perform", { action, data: fields.length || screen !== null ? changes : values.data }),
+    ...traits,
+  });
+  const unsaved = `Continue saves no data. Choose ${local.map(sentence).join(" or ")} first, or clear this.`;
+  /** @type {Choice} */
+  const goOn = {
+    text: "Continue",
+    run: async ({ data }) => (data ? { faults: new Map([["data", unsaved]]) } : submit("continue", "continue", {})),
+  };
+  const choices = [
+    ...assignment.actions.map((action) => perform(action, { isPartial: screen !== null && action === "back" })),
+    ...(assignment.allow_continue ? [goOn] : []),
+    ...local.map((action) => perform(action, { isPartial: true, keepsOpen: true })),
+  ];
+  /** @type {Question} */
+  const form = {
+    title: screen ? `${sentence(name)}: ${screen}` : sentence(name),
+    subject: item.id,
+    body: [
+      h("p.faint", {}, `${item.type} `, caseLink(item.id)),
+      instructions && h("p.text", {}, instructions),
+      view !== null && json(view),
+    ],
+    inputs: inputsOf(assignment),
+    choices: choices.map((each, at) => (at ? each : { ...each, look: "primary" })),
+    draft: draftOf(assignment),
+  };
+  return form;
+}
+
+/** A refusal that names no field is for whoever keeps the application. @param {ApiError} error @returns {Outcome} */
+function misfit({ status, message }) {
+  const text = status === 413 ? "This is more than the case can hold." : "The case does not accept this input.";
+  return {
+    refusal: [h("p", {}, `${text} Nothing was saved.`), h("details", {}, h("summary", {}, "Details"), message)],
+  };
+}
