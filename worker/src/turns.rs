@@ -31,7 +31,10 @@ impl Consumer {
                 let _running = batches.acquire().await;
                 while let Err(error) = node.service.runner.run(&message).await {
                     tracing::warn!(%error, "a batch of jobs failed, and will be run again");
-                    node.rest(FAILURES_OF_REST).await;
+                    // A cascade fences its descendants' turns in the normal course of work, which is no cause to rest.
+                    if !matches!(error, casework_service::Error::Store(casework_store::Error::Fenced)) {
+                        node.rest(FAILURES_OF_REST).await;
+                    }
                     // While the store is unreachable the message is kept and tried again. Acknowledging it would empty
                     // the queue during an outage, and every job in it would have to be found lost and sent again.
                     if !error.is_unreachable() {

@@ -180,7 +180,7 @@ fn activity(entry: &HistoryEntry) -> (String, &'static str) {
         "action_performed" => return (said(&["name", "action"]).join(": "), "complete"),
         "assignment_opened" => "schedule",
         "reassigned" => "reassign",
-        "assignment_cancelled" => "withdraw",
+        "assignment_cancelled" | "call_cancelled" => "withdraw",
         "wait_began" | "call_started" => "start",
         "wait_ended" | "call_succeeded" => "complete",
         "call_failed" => "ate_abort",

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
 
-use crate::{CaseId, Halt, Id, Lane, Lock, Need, Refusal, Rejection, Result, Version};
+use crate::{Cascade, CaseId, Halt, Id, Lane, Lock, Need, Refusal, Rejection, Result, Version};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -78,6 +78,8 @@ pub struct Facts {
     pub counted: BTreeMap<Id, serde_json::Value>,
     /// For a case with a [`Case::lock_root`](crate::Case::lock_root), that root's lock. It is given unasked.
     pub root_lock: Option<Lock>,
+    /// The [`Case::cascade`](crate::Case::cascade) of each ancestor, from the top down. They are given unasked.
+    pub cascades: Vec<Option<Cascade>>,
 }
 
 impl Facts {

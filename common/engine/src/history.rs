@@ -275,6 +275,14 @@ pub(crate) enum Event {
         #[n(1)]
         error: String,
     },
+    /// A cascade stopped a call that no flow waited for.
+    #[n(38)]
+    CallCancelled {
+        #[n(0)]
+        action: Name,
+        #[n(1)]
+        step: Name,
+    },
 }
 
 impl Id {

@@ -58,6 +58,11 @@ impl CaseId {
         self.0.rsplit('.').next().unwrap_or_default()
     }
 
+    /// From the top down to the parent.
+    pub fn ancestors(&self) -> Vec<Self> {
+        self.0.match_indices('.').map(|(end, _)| Self(self.0[..end].into())).collect()
+    }
+
     /// This case, its parent, and so on to the top.
     pub(crate) fn ancestry(&self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self.clone()), Self::parent)

@@ -25,7 +25,7 @@ pub mod view;
 pub mod why;
 
 pub use address::{Address, Kind};
-pub use case::{Birth, Case, Lock, Requirement, Saved};
+pub use case::{Birth, Cascade, CascadesSeen, Case, Lock, Requirement, Saved};
 pub use casework_views::HistoryEntry;
 pub use context::{Budget, Catalog, Context, Facts, Standing, unknown};
 pub use error::{Halt, Need, Refusal, Rejection, within};

@@ -1,14 +1,14 @@
 //! What records tell each other.
 //!
-//! Letters that can cross partitions (`Watch`, `DependencyResolved`, `Operate`, [`Outcome`]) may arrive twice and in
-//! any order.
+//! Letters that can cross partitions (`Watch`, `DependencyResolved`, `DependencyGone`, `Operate`, [`Outcome`]) may
+//! arrive twice and in any order.
 
 use casework_calendar::Instant;
 use casework_model::{Matching, Name, Segment};
 use minicbor::{Decode, Encode};
 
 use crate::stored::{self, Blob, Stored};
-use crate::{Actor, Address, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
+use crate::{Actor, Address, CascadesSeen, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
 
 /// A letter on its way.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -45,9 +45,9 @@ pub fn read_mail<L: Stored>(mail: &[impl AsRef<[u8]>]) -> Result<Vec<(Instant, L
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(flat)]
 pub enum CaseLetter {
-    /// Tell this dependant when you resolve.
+    /// Tell this dependant when you resolve. If you still have the status that it has heard of, wait for the next time.
     #[n(0)]
-    Watch(#[n(0)] CaseId),
+    Watch(#[n(0)] CaseId, #[n(1)] Option<Name>),
     /// This descendant has work behind your lock.
     #[n(1)]
     Park(#[n(0)] CaseId),
@@ -80,6 +80,7 @@ pub enum CaseLetter {
         #[n(1)]
         status: Name,
     },
+    /// Only 0.1.0 sends this.
     #[n(8)]
     Cascade(#[n(0)] Resolution),
     /// `cases` is the list for `into`, if the wait has one. `at_once`: it was over when it began.
@@ -133,8 +134,11 @@ pub enum CaseLetter {
         queue: Name,
         #[n(2)]
         result: Result<Json, Box<CallFailure>>,
+        /// Tells the call from one of the same number that a purged case of this id made. 0.1.0 left it out.
+        #[n(3)]
+        idempotency_key: Option<String>,
     },
-    /// One item of a bulk operation.
+    /// One item of a bulk operation, dated when the operation chose its items.
     #[n(16)]
     Operate {
         #[n(0)]
@@ -144,18 +148,26 @@ pub enum CaseLetter {
         #[n(2)]
         mend: Mend,
     },
+    /// An ancestor has cascaded. It only prompts a turn, as every turn looks at the ancestors.
+    #[n(17)]
+    Cascaded,
+    /// The case that you asked to hear from does not exist.
+    #[n(18)]
+    DependencyGone(#[n(0)] CaseId),
 }
 
 impl CaseLetter {
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Watch(_) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,
+            Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,
             Self::Signal { .. } | Self::CallEnded { .. } | Self::Operate { .. } => Lane::Inbox,
             Self::Start
             | Self::ChildResolved { .. }
             | Self::ChildReopened { .. }
             | Self::DependencyResolved { .. }
+            | Self::DependencyGone(_)
             | Self::Cascade(_)
+            | Self::Cascaded
             | Self::WaitEnded { .. }
             | Self::WaitImpossible { .. }
             | Self::RunFlow(_)
@@ -250,6 +262,11 @@ impl OperationItem {
     pub fn report(&self, error: Option<String>, at: Instant) -> Letter {
         Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error })
     }
+
+    /// Reports that the item's case has been purged or archived.
+    pub fn report_gone(&self, case: &CaseId, at: Instant) -> Letter {
+        self.report(Some(format!("{case} no longer exists")), at)
+    }
 }
 
 /// To a call's record, which the first letter brings into being.
@@ -278,6 +295,9 @@ pub struct CallOrder {
     /// Present if it retries a broken item, so the action's server may have seen the key.
     #[n(5)]
     pub retries: Option<Id>,
+    /// No attempt is made after a later cascade.
+    #[n(6)]
+    pub cascades_seen: Option<CascadesSeen>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

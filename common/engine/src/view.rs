@@ -107,7 +107,11 @@ impl Case {
     pub fn places(&self) -> Result<Vec<(FlowRef, usize, bool)>> {
         let running =
             self.flows.all()?.map(|(_, flow)| flow).filter(|flow| !matches!(flow.state, FlowState::Unstarted));
-        let places = running.filter_map(|flow| Some((flow.place?, matches!(flow.state, FlowState::Broken(_)))));
+        let is_broken = |state: &FlowState| match state {
+            FlowState::Split(split) => split.broken.is_some(),
+            state => matches!(state, FlowState::Broken(_)),
+        };
+        let places = running.filter_map(|flow| Some((flow.place?, is_broken(&flow.state))));
         Ok(places.map(|(place, broken)| (place.flow, place.step as usize, broken)).collect())
     }
 

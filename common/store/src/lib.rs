@@ -21,7 +21,7 @@ pub enum Error {
     /// The outcome of a write is unknown.
     #[error("the store is unreachable: {0}")]
     Unreachable(String),
-    #[error("the lease has expired")]
+    #[error("the lease has expired, or what was read under it has changed")]
     Fenced,
     #[error("the store is out of memory: raise Redis's maxmemory, or purge resolved cases")]
     Full,

@@ -102,7 +102,8 @@ pub trait Store: Send + Sync + 'static {
     async fn renew(&self, partition: Partition, token: Token, ttl: Duration) -> Result<()>;
 
     /// Applies all of a commit or none of it, and ends its leases. Fails with [`Error::Fenced`](crate::Error::Fenced)
-    /// if one of them has expired. A repeat of a commit that was applied succeeds and changes nothing.
+    /// if one of them has expired, or a row is not as [expected](Commit::expects). A repeat of a commit that was applied
+    /// succeeds and changes nothing.
     async fn commit(&self, commit: &Commit) -> Result<()>;
 
     /// Reads heads and rows without a lease, in the order asked, from one moment.
@@ -201,6 +202,8 @@ pub struct Commit {
     pub receipt: Token,
     /// The leases that fence this commit and end with it. With none, the commit may only send mail.
     pub leases: Vec<Token>,
+    /// Rows that were read without a lease, and must still have these values (never empty ones) or be absent.
+    pub expects: Vec<(RecordId, RowKey, Option<Bytes>)>,
     /// At most one for each record, which is either leased or new and named by nobody else. Each leased job must have
     /// one that gives its due time on its lane, as nothing else remembers the job.
     pub writes: Vec<Write>,
@@ -222,6 +225,7 @@ impl Commit {
             partition,
             receipt,
             leases: Vec::new(),
+            expects: Vec::new(),
             writes: Vec::new(),
             mail: Vec::new(),
             unindex: Vec::new(),

@@ -133,3 +133,91 @@ steps:
   - expect: {B: {status: Pending-Dependency, open: []}}
   - perform: {case: A, assignment: t, action: submit}
   - expect: {B: {status: New, open: [t]}}
+---
+scenario: a failed dependency is watched through any number of wrong resolutions, and its broken item goes by itself
+app:
+  case_types: {T: {stages: [{name: Work, then: wait}]}}
+steps:
+  - create: [{type: T, id: A}, {type: T, id: B, depends_on: [{case: A, status: Resolved-Good}]}]
+  - resolve: {case: A, status: Resolved-Bad}
+  - reopen: {case: A}
+  - resolve: {case: A, status: Resolved-Bad}
+  - reopen: {case: A}
+  - resolve: {case: A, status: Resolved-Worse}
+  - create: {type: T, id: C, depends_on: [{case: A, status: Resolved-Good}]}
+  - expect: {B: {broken: [{}]}, C: {broken: [{}]}}
+  - reopen: {case: A}
+  - resolve: {case: A, status: Resolved-Good}
+  - expect: {B: {stage: Work, broken: [], dependencies: [{satisfied: true}]}, C: {stage: Work, broken: []}}
+---
+scenario: retrying a purged dependency breaks again, and skipping it goes on
+app:
+  case_types: {T: {stages: [{name: Work, then: wait}]}}
+steps:
+  - create: [{type: T, id: A}, {type: T, id: B, depends_on: [{case: A, status: Resolved-Good}]}]
+  - resolve: {case: A, status: Resolved-Bad}
+  - purge: {case: A}
+  - retry: {case: B}
+  - expect: {B: {broken: [{error: "expected the dependency A to exist, found none: skip this to go on"}]}}
+  - skip: {case: B}
+  - expect: {B: {stage: Work, dependencies: []}}
+---
+scenario: depend_on may demand a status of a listed dependency, which then has to have it
+app:
+  case_types:
+    Part: {stages: [{name: S, then: wait}]}
+    T: {stages: [{name: A, steps: [{depend_on: [{case: P, status: =data.needs}]}]}, {name: B, then: wait}]}
+steps:
+  - create: {type: Part, id: P}
+  - resolve: {case: P, status: Resolved-Good}
+  - create: [{type: T, id: Has, depends_on: [P], data: {needs: Resolved-Good}}, {type: T, id: Lacks, depends_on: [P], data: {needs: Resolved-Best}}]
+  - expect: {Has: {stage: B}, Lacks: {stage: Dependencies, dependencies: [{failed: true}], broken: [{step: depends_on}]}}
+  - reopen: {case: P}
+  - resolve: {case: P, status: Resolved-Best}
+  - expect: {Lacks: {stage: B, broken: []}}
+---
+scenario: a case moved out of its dependency stage loses the status that says it waits, and no other
+app:
+  case_types:
+    Part: {stages: [{name: S, then: wait}]}
+    T:
+      dependency_stage: Held
+      stages: [{name: Work, then: wait}]
+      alternate_stages: [{name: Held, steps: [{status: Pending-Parts, assignment: {}}, {ticket: Replan, status: Replanning, change_stage: Work}]}]
+steps:
+  - create: [{type: Part, id: P}, {type: Part, id: A, depends_on: [P]}, {type: T, id: B, depends_on: [P]}, {type: T, id: C, depends_on: [P]}]
+  - change-stage: {case: A, stage: return}
+  - change-stage: {case: B, stage: Work}
+  - raise-ticket: {case: C, ticket: Replan}
+  - expect: {A: {stage: S, status: New}, B: {stage: Work, status: New}, C: {stage: Work, status: Replanning}}
+---
+scenario: news for a purged case does not release a new case of its id
+app:
+  case_types: {T: {stages: [{name: Work, then: wait}]}}
+steps:
+  - create: [{type: T, id: A}, {type: T, id: B, depends_on: [A]}]
+  - resolve: {case: B, status: Resolved}
+  - purge: {case: B}
+  - pause: flow-dependencies
+  - resolve: {case: A, status: Resolved}
+  - reopen: {case: A}
+  - create: {type: T, id: B, depends_on: [A]}
+  - resume: flow-dependencies
+  - expect: {B: {stage: Dependencies}}
+  - resolve: {case: A, status: Resolved}
+  - expect: {B: {stage: Work}}
+---
+scenario: a cycle through a child that is yet to be created is refused
+app:
+  case_types:
+    P:
+      stages:
+        - name: S
+          steps:
+            - create_case: {type: C, for_each: =lists.range(2048)}
+            - create_case: {type: C, key: last, depends_on: [=case.id]}
+            - {id: d, depend_on: [=case.id + '.last']}
+    C: {stages: [{name: S, then: wait}]}
+steps:
+  - create: {type: P, id: P}
+  - expect: {P: {stage: S, broken: [{step: d}]}}

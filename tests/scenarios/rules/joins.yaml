@@ -89,3 +89,40 @@ steps:
   - create: {type: T, id: T, data: {orders: [{lines: {x: {}}}, {lines: {z: {}}}]}}
   - perform: {case: T, assignment: t, key: z, action: submit, data: {done: true}}
   - expect: {T: {assignments: [{key: x}], data: {orders: [{lines: {x: {done: null}}}, {lines: {z: {done: true}}}]}}}
+---
+scenario: a join condition that fails is one broken item beside the running branches, and a retry only tests it again
+app:
+  case_types:
+    T: {stages: [{name: S, steps: [{id: s, split_for_each: {over: data.list, join: {when: =data.enough}, steps: [{id: t, assignment: {}}]}}]}]}
+steps:
+  - create: [{type: T, id: A, data: {list: [{}, {}, {}, {}]}}, {type: T, id: B, data: {list: [{}, {}]}}, {type: T, id: C, data: {list: [{}, {}]}}]
+  - perform: {case: A, assignment: t, key: 0, action: submit}
+  - perform: {case: A, assignment: t, key: 1, action: submit}
+  - retry: {case: A}
+  - expect: {A: {open: [t, t], broken: [{step: s}]}}
+  - update: {case: A, data: {enough: false}}
+  - perform: {case: A, assignment: t, key: 2, action: submit}
+  - expect: {A: {open: [t], broken: []}}
+  - perform: {case: B, assignment: t, key: 0, action: submit}
+  - perform: {case: B, assignment: t, key: 1, action: submit}
+  - update: {case: B, data: {enough: true}}
+  - retry: {case: B}
+  - expect: {B: {status: Resolved-Completed}}
+  - perform: {case: C, assignment: t, key: 0, action: submit}
+  - skip: {case: C}
+  - expect: {C: {open: [t], broken: []}}
+  - perform: {case: C, assignment: t, key: 1, action: submit}
+  - skip: {case: C}
+  - expect: {C: {status: Resolved-Completed}}
+---
+scenario: an exit_when that fails repeats no branch and drops none
+app:
+  case_types:
+    T: {stages: [{name: S, steps: [{split_for_each: {over: data.list, join: iterate, exit_when: =item >= data.most, steps: [{set: {data.sum: =data.sum + item}}]}}]}]}
+steps:
+  - create: {type: T, id: T, data: {list: [1, 10, 100, 1000], sum: 0}}
+  - skip: {case: T}
+  - expect: {T: {data: {sum: 11}, broken: [{}]}}
+  - update: {case: T, data: {most: 100}}
+  - retry: {case: T}
+  - expect: {T: {status: Resolved-Completed, data: {sum: 111}}}

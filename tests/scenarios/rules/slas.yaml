@@ -172,3 +172,76 @@ steps:
   - expect: {T: {urgency: 15}}
   - advance: 1h
   - expect: {T: {urgency: 25}}
+---
+scenario: a pause while the calendar is closed moves nothing, then or when it is recalculated
+start: 2027-01-09T10:00:00Z
+app:
+  calendars: {c: {hours: {mon-fri: ["09:00-17:00"]}}}
+  slas: {s: {calendar: c, pause_on: [Held], goal: {after: 1d}, deadline: {after: 5d}, passed_deadline: {every: 5d, urgency: 1}}}
+  case_types: {T: {sla: s, stages: [{name: S, then: wait}]}}
+steps:
+  - create: {type: T, id: T}
+  - set-status: {case: T, status: Held}
+  - advance: 1d
+  - set-status: {case: T, status: Open}
+  - recalculate: {calendar: c}
+  - expect: {T: {slas: [{goal_at: 2027-01-12T09:00:00Z, deadline_at: 2027-01-18T09:00:00Z}]}}
+  - to: 2027-01-18T20:00:00Z
+  - set-status: {case: T, status: Held}
+  - advance: 1h
+  - set-status: {case: T, status: Open}
+  - to: 2027-01-25T08:59:00Z
+  - expect: {T: {urgency: 10}}
+  - advance: 1m
+  - expect: {T: {urgency: 11}}
+---
+scenario: a pause in a short month brings no later repeat forward
+app:
+  slas: {s: {pause_on: [Held], deadline: {at: "2027-01-31"}, passed_deadline: {every: 1mo, urgency: 1}}}
+  case_types: {T: {sla: s, stages: [{name: S, then: wait}]}}
+steps:
+  - create: {type: T, id: T}
+  - to: 2027-02-10T00:00:00Z
+  - set-status: {case: T, status: Held}
+  - advance: 1h
+  - set-status: {case: T, status: Open}
+  - to: 2027-03-31T00:59:00Z
+  - expect: {T: {urgency: 11}}
+  - advance: 1m
+  - expect: {T: {urgency: 12}}
+---
+scenario: a milestone that is moved into the future is missed again at its new time, but fires only once
+app:
+  slas: {s: {pause_on: [Held], goal: {after: 1h}, deadline: {after: 2h, urgency: 10, do: [{set: {data.n: =data.n + 1}}]}}}
+  case_types: {T: {sla: s, stages: [{name: S, then: wait}]}}
+steps:
+  - create: {type: T, id: T, data: {n: 0}}
+  - advance: 3h
+  - reschedule: {case: T, sla: s, deadline_at: "2027-01-04T18:00:00Z"}
+  - expect: {T: {slas: [{state: past_goal}]}}
+  - reschedule: {case: T, sla: s, goal_at: "2027-01-04T15:00:00Z"}
+  - set-status: {case: T, status: Held}
+  - advance: 1h
+  - set-status: {case: T, status: Open}
+  - expect: {T: {slas: [{state: running, deadline_at: 2027-01-04T19:00:00Z}]}}
+  - to: 2027-01-04T18:59:00Z
+  - expect: {T: {slas: [{state: past_goal}]}}
+  - advance: 1m
+  - expect: {T: {urgency: 20, data: {n: 1}, slas: [{state: past_deadline}]}}
+---
+scenario: behind a lock an SLA becomes late on time, and fires when the lock has gone
+app:
+  slas: {s: {start: {after: 1m}, goal: {after: 4m}, deadline: {after: 9m, urgency: 10}}}
+  case_types:
+    T: {sla: s, stages: [{name: S, then: wait}]}
+    Tied: {sla: s, lock_parent: true, stages: [{name: S, then: wait}]}
+steps:
+  - create: [{type: T, id: T}, {type: Tied, parent: T}]
+  - {lock: {case: T}, as: ana}
+  - advance: 9m
+  - expect: {T: {slas: [{state: past_goal}]}}
+  - advance: 1m
+  - expect: {T: {urgency: 10, slas: [{state: past_deadline}]}, T.1: {urgency: 10, slas: [{state: past_deadline}]}}
+  - {reschedule: {case: T, sla: s, deadline_at: "2027-01-05"}, as: ana}
+  - {unlock: {case: T}, as: ana}
+  - expect: {T: {urgency: 10, slas: [{state: past_goal}]}, T.1: {urgency: 20, slas: [{state: past_deadline}]}}

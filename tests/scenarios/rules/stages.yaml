@@ -139,3 +139,33 @@ steps:
   - advance: 2d
   - create: {type: T, id: Next, depends_on: [Old]}
   - expect: {Old: {status: Resolved-Completed}, Next: {status: Resolved-Completed}}
+---
+scenario: the next stage's expressions see the urgency of the case's SLA, but not of the stage that is ending
+app:
+  slas: {whole: {urgency: 5}, part: {urgency: 20}}
+  case_types:
+    T:
+      sla: whole
+      stages:
+        - {name: A, sla: part, flows: [{sla: part, steps: [{change_stage: next}]}]}
+        - {name: B, skip_when: =case.urgency != 15, status: ="At-" + string(case.urgency), then: wait}
+steps:
+  - create: {type: T, id: T}
+  - expect: {T: {stage: B, status: At-15}}
+---
+scenario: a stage's expression that is skipped counts as not written, even if it would work by now
+app:
+  case_types:
+    Skips: {stages: [{name: A, skip_when: true}, {name: B, skip_when: =data.x == 'Resolved-X', then: wait}]}
+    Sets: {stages: [{name: A, status: =data.y, then: wait}]}
+    Ends: {stages: [{name: A, steps: [{create_case: {type: Part}}], then: {resolve: {status: =data.x, children: cascade}}}]}
+    Part: {stages: [{name: A, then: wait}]}
+steps:
+  - create: [{type: Skips, id: A}, {type: Sets, id: B}, {type: Ends, id: C}]
+  - update: {case: A, data: {x: Resolved-X}}
+  - update: {case: B, data: {y: Open}}
+  - update: {case: C, data: {x: Resolved-X}}
+  - skip: {case: A}
+  - skip: {case: B}
+  - skip: {case: C}
+  - expect: {A: {stage: B}, B: {stage: A, status: New}, C: {status: Resolved-Completed}, C.1: {status: Resolved-Withdrawn}}

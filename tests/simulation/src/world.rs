@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::check::{Protocol, Violation};
+use crate::check::{Cascades, Protocol, Violation};
 use crate::fault::{Odds, Rule};
 use crate::workload::{self, Ledger};
 use crate::{Fault, Point, Process, Role, Trap};
@@ -53,6 +53,7 @@ pub(crate) struct State {
     pub started: usize,
     pub protocol: Protocol,
     pub ledger: Ledger,
+    pub cascades: Cascades,
     /// Each attempt that an action was given, and when.
     pub attempts: Vec<(Duration, Call)>,
     pub reached: BTreeMap<String, u64>,

@@ -80,7 +80,9 @@ impl<'a> Audit<'a> {
             FlowState::Split(split) => {
                 let branches = case.flows.keys(split.first..Id(split.first.0 + split.total))?;
                 ensure(branches.len() as u64 + split.ended == split.total, "a split to count its branches", id)?;
-                ensure(split.started > split.ended || case.run.is_some(), "a split to have a running branch", id)?;
+                let broken = split.broken.map(|item| self.visit(&case.broken, item)).transpose()?;
+                let can_go_on = split.started > split.ended || broken.is_some() || case.run.is_some();
+                ensure(can_go_on, "a split to have a running branch", id)?;
                 let is_owner = |owner: &Owner| matches!(owner, Owner::Split(it) if *it == id);
                 branches.into_iter().try_for_each(|branch| self.flow(branch, &is_owner))
             }
@@ -129,9 +131,9 @@ impl<'a> Audit<'a> {
         let case = self.case;
         let awaited = case.calls.all()?.filter(|(_, call)| call.flow().is_some()).map(|(id, _)| id);
         let parked = case.broken.all()?.filter(|(_, item)| match &item.cause {
-            Cause::Step(_) | Cause::Wait(_) => true,
+            Cause::Step(_) | Cause::Wait(_) | Cause::Join(..) => true,
             Cause::Call(call) => call.flow().is_some(),
-            Cause::Stage(_) | Cause::Sla(_) | Cause::Dependency(_) => case.is_resolved(),
+            Cause::Stage(..) | Cause::Sla(_) | Cause::Dependency(_) => case.is_resolved(),
         });
         let owned = case.flows.loaded().keys().chain(case.assignments.loaded().keys()).chain(case.slas.loaded().keys());
         for id in owned.chain(awaited).chain(parked.map(|(id, _)| id)) {

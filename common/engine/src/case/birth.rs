@@ -4,7 +4,7 @@ use casework_model::{DEFAULT_URGENCY, Name};
 use minicbor::{Decode, Encode};
 
 use super::parts::{ChildCounts, DependencyState, Reporting, Task};
-use super::{Case, Data, NEW, Origin};
+use super::{Cascades, CascadesSeen, Case, Data, NEW, Origin};
 use crate::history::{Event, History};
 use crate::paged::Table;
 use crate::{Actor, CaseId, CaseLetter, Context, Json, Result, Version};
@@ -33,6 +33,8 @@ pub struct Birth {
     pub(crate) lock_levels: u32,
     #[n(9)]
     pub(crate) reporting: Reporting,
+    #[n(10)]
+    pub(crate) cascades_seen: Option<CascadesSeen>,
 }
 
 impl Birth {
@@ -48,6 +50,7 @@ impl Birth {
             lineage: Vec::new(),
             lock_levels: 0,
             reporting: Reporting::default(),
+            cascades_seen: None,
         }
     }
 }
@@ -121,6 +124,7 @@ impl Case {
             retirement: None,
             due_lanes: 0,
             history: History::default(),
+            cascades: birth.cascades_seen.map(|seen| Box::new(Cascades { seen, ..Cascades::default() })),
             #[cfg(feature = "next-release")]
             turns_of_next_release: None,
             opened_with: Vec::new(),

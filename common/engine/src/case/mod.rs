@@ -2,6 +2,7 @@
 
 mod audit;
 mod birth;
+mod cascade;
 mod data;
 mod lock;
 pub(crate) mod parts;
@@ -12,6 +13,8 @@ use std::collections::BTreeMap;
 
 pub use birth::{Birth, Requirement};
 use bytes::Bytes;
+pub use cascade::{Cascade, CascadesSeen};
+pub(crate) use cascade::{Cascades, Withdrawal};
 use casework_calendar::{Duration, Instant};
 use casework_model::{Name, is_resolved, normalize};
 pub(crate) use data::{Data, Undo};
@@ -21,7 +24,7 @@ use parts::*;
 
 use crate::history::History;
 use crate::paged::{Paged, Pages, Record, Rows, Table};
-use crate::{Actor, CaseId, HistoryEntry, Id, Json, Lane, Result, Standing, Version, entries};
+use crate::{Actor, CaseId, CaseLetter, HistoryEntry, Id, Json, Lane, Letter, Result, Standing, Version, entries};
 
 pub(crate) const NEW: &str = "New";
 
@@ -116,7 +119,7 @@ pub struct Case {
     pub(crate) dependency_count: u64,
     #[n(36)]
     pub(crate) blocked: Option<Blocked>,
-    /// The cases that depend on this one and have yet to hear of its resolution.
+    /// The cases that depend on this one and have yet to hear of its resolution, or of its next one.
     #[n(37)]
     pub(crate) watchers: Table<CaseId, ()>,
     #[n(38)]
@@ -145,8 +148,11 @@ pub struct Case {
     pub(crate) due_lanes: u8,
     #[n(47)]
     pub(crate) history: History,
-    #[cfg(feature = "next-release")]
+    /// Absent until the case or an ancestor has cascaded.
     #[n(48)]
+    pub(crate) cascades: Option<Box<Cascades>>,
+    #[cfg(feature = "next-release")]
+    #[n(49)]
     pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
@@ -322,13 +328,39 @@ impl Case {
         Ok(self.calls.all()?.map(|(id, call)| (*id, call.action.clone())).collect())
     }
 
-    /// The cases that this one has yet to see resolved as it needs, provisional ones included.
+    /// Whether a call that is under way is one of `on_status`.
+    pub fn is_status_call(&self, call: Id) -> Result<bool> {
+        Ok(self.calls.get(&call)?.is_some_and(|call| matches!(call.purpose, Purpose::StatusFeed)))
+    }
+
+    /// What operations and other families still expect from this case, for it to send if it is erased.
+    pub fn last_letters(&self, now: Instant) -> Result<Vec<Letter>> {
+        let unsent = self.outgoing.all()?.filter_map(|(_, outgoing)| match outgoing {
+            Outgoing::Letter(letter) if letter.to.owner().is_none_or(|to| to.top() != self.id.top()) => Some(letter),
+            _ => None,
+        });
+        let unapplied = self.agenda.all()?.filter_map(|(_, task)| match task {
+            Task::Letter(letter) => {
+                if let CaseLetter::Operate { item, .. } = &**letter {
+                    Some(item)
+                } else {
+                    None
+                }
+            }
+            Task::Timer | Task::Sla => None,
+        });
+        let items = unapplied.chain(self.calls.all()?.filter_map(|(_, call)| call.retry.as_ref()));
+        Ok(unsent.cloned().chain(items.map(|item| item.report_gone(&self.id, now))).collect())
+    }
+
+    /// The cases that this one has yet to see resolved as it needs, and those that it is about to depend on.
     pub fn blockers(&self) -> Result<Vec<CaseId>> {
-        if self.is_resolved() || self.outstanding == 0 {
+        if self.is_resolved() || (self.outstanding == 0 && self.run.is_none()) {
             return Ok(Vec::new());
         }
         let unsatisfied = self.dependencies.all()?.filter(|(_, dependency)| !dependency.is_satisfied());
-        Ok(unsatisfied.map(|(case, _)| case.clone()).collect())
+        let proposed = self.run.iter().flat_map(|run| &run.checks).flat_map(|check| &check.add);
+        Ok(unsatisfied.map(|(case, _)| case).chain(proposed.map(|needed| &needed.case)).cloned().collect())
     }
 
     pub fn depends_on(&self, case: &CaseId) -> Result<bool> {
@@ -375,6 +407,12 @@ impl Case {
 
     pub(crate) fn urgency(&self) -> i32 {
         self.base_urgency.saturating_add(self.added_urgency).clamp(0, 100)
+    }
+
+    /// Its urgency once the SLAs of its stage and that stage's flows have ended.
+    pub(crate) fn urgency_between_stages(&self) -> Result<i32> {
+        let sla = self.case_sla.map(|id| self.slas.get(&id)).transpose()?.flatten();
+        Ok(self.base_urgency.saturating_add(sla.map_or(0, |sla| sla.added_urgency)).clamp(0, 100))
     }
 
     pub(crate) fn urgency_of(&self, assignment: &Assignment) -> i32 {

@@ -146,6 +146,9 @@ pub(crate) struct Split {
     pub missing: u64,
     #[n(5)]
     pub status: Option<Name>,
+    /// The broken item of a `when` or `exit_when` that could not be worked out.
+    #[n(6)]
+    pub broken: Option<Id>,
 }
 
 #[derive(Debug, Encode, Decode)]
@@ -323,6 +326,10 @@ pub(crate) struct Milestone {
     pub basis: Option<Basis>,
     #[n(2)]
     pub fired: bool,
+    /// Whether its time has passed, where `fired` does not tell: a lock keeps it from firing, or it has fired and then
+    /// been moved into the future.
+    #[n(3)]
+    pub passed: Option<bool>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -339,6 +346,9 @@ pub(crate) struct Repeats {
     /// Absent before the deadline and after the last.
     #[n(4)]
     pub next: Option<Instant>,
+    /// Without a calendar: the milliseconds that pauses have added to each repeat since the anchor was set.
+    #[n(5)]
+    pub delay: Option<i64>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -402,8 +412,9 @@ pub(crate) enum Cause {
     Step(#[n(0)] Id),
     #[n(1)]
     Call(#[n(0)] Box<Call>),
+    /// With the expression that failed, if it was one.
     #[n(2)]
-    Stage(#[n(0)] Progress),
+    Stage(#[n(0)] Progress, #[n(1)] Option<StageKey>),
     /// A case's or a stage's SLA that could not start.
     #[n(3)]
     Sla(#[n(0)] SlaOwner),
@@ -412,6 +423,24 @@ pub(crate) enum Cause {
     Wait(#[n(0)] Id),
     #[n(5)]
     Dependency(#[n(0)] CaseId),
+    /// The condition of this flow's join, with the `item` and `key` of the branch that had just ended.
+    #[n(6)]
+    Join(#[n(0)] Id, #[n(1)] Box<(FlowItem, Json)>),
+}
+
+/// An expression on the way from one stage to another.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub(crate) enum StageKey {
+    #[n(0)]
+    SkipWhen(#[n(0)] Name),
+    #[n(1)]
+    Status(#[n(0)] Name),
+    /// The `status` and the `child_status` of a `resolve`.
+    #[n(2)]
+    FinalStatus,
+    #[n(3)]
+    ChildStatus,
 }
 
 /// A move between stages that no step asked for.

@@ -10,15 +10,24 @@ use crate::{Actor, CaseLetter, Lane, Result, Standing};
 impl Turn<'_> {
     /// Bookkeeping is done at once, as it changes nothing that a lock protects. Other letters join the agenda.
     pub(super) fn receive(&mut self, at: Instant, letter: &CaseLetter) -> Result<()> {
+        // A letter from before this case was created was meant for a purged case of the same id. A clock that has
+        // been set back past the creation proves nothing.
+        let is_late = at < self.case.origin.created_at && self.case.origin.created_at <= self.cx.now;
         match letter {
-            CaseLetter::Watch(dependant) => match self.case.standing() {
-                Standing::Resolved(status) => {
-                    self.tell(dependant, CaseLetter::DependencyResolved { case: self.case.id.clone(), status })
+            CaseLetter::Watch(dependant, heard) => match self.case.standing() {
+                // The answer is never dated before the question, so a clock that is behind cannot make it look late.
+                Standing::Resolved(status) if heard.as_ref() != Some(&status) => {
+                    let resolved = CaseLetter::DependencyResolved { case: self.case.id.clone(), status };
+                    self.send_letter(resolved.to(dependant, self.now.max(at)))
                 }
-                Standing::Open | Standing::Absent => self.case.watchers.insert(dependant.clone(), ()).map(drop),
+                _ => self.case.watchers.insert(dependant.clone(), ()).map(drop),
             },
+            CaseLetter::DependencyResolved { case, .. } | CaseLetter::DependencyGone(case) if is_late => {
+                if self.case.depends_on(case)? { self.ask_after(case, None) } else { Ok(()) }
+            }
+            CaseLetter::Operate { item, .. } if is_late => self.send_letter(item.report_gone(&self.case.id, self.now)),
             CaseLetter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
-            CaseLetter::Wake => Ok(()),
+            CaseLetter::Wake | CaseLetter::Cascaded => Ok(()),
             CaseLetter::Enlist => self.enlist(),
             letter => self.schedule(at, letter.clone()),
         }
@@ -35,6 +44,9 @@ impl Turn<'_> {
 
     /// Applies what is due, earliest first. Returns whether it got through all that may run.
     pub(super) fn apply_due(&mut self) -> Result<bool> {
+        if self.lock.is_none() {
+            self.withdraw_if_due()?;
+        }
         self.fetch_ahead()?;
         while self.run.is_over() {
             let Some(slot) = self.next_due()? else { return Ok(true) };
@@ -108,6 +120,7 @@ impl Turn<'_> {
     fn apply_letter(&mut self, letter: CaseLetter) -> Result<()> {
         let actor = match &letter {
             CaseLetter::Operate { item, actor, mend } => return self.operate(item, actor, mend),
+            CaseLetter::Cascade(resolution) => return self.relay_cascade(resolution.status.clone()),
             CaseLetter::Signal { actor, .. } => actor.clone(),
             CaseLetter::CallEnded { queue, .. } => Actor::Queue(queue.clone()),
             _ => Actor::FlowDependencies,
@@ -117,7 +130,7 @@ impl Turn<'_> {
             CaseLetter::ChildResolved { key, status, result } => turn.child_resolved(key, status, result),
             CaseLetter::ChildReopened { key } => turn.child_reopened(&key),
             CaseLetter::DependencyResolved { case, status } => turn.dependency_resolved(&case, status),
-            CaseLetter::Cascade(resolution) => turn.cascade(resolution),
+            CaseLetter::DependencyGone(case) => turn.dependency_gone(&case),
             CaseLetter::WaitEnded { wait, at_once, impossible, cases } => {
                 turn.cases_wait_ended(wait, at_once, impossible, cases.0)
             }
@@ -126,8 +139,12 @@ impl Turn<'_> {
             CaseLetter::CancelFlow(caller) => turn.cancel_for(&caller),
             CaseLetter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
             CaseLetter::Signal { name, data, actor, sending } => turn.signal(&name, Signal { data, actor, sending }),
-            CaseLetter::CallEnded { call, queue, result } => turn.call_ended(call, queue, result),
-            CaseLetter::Watch(_)
+            CaseLetter::CallEnded { call, queue, result, idempotency_key } => {
+                turn.call_ended(call, idempotency_key, queue, result)
+            }
+            CaseLetter::Cascade(_)
+            | CaseLetter::Cascaded
+            | CaseLetter::Watch(..)
             | CaseLetter::Park(_)
             | CaseLetter::Wake
             | CaseLetter::Enlist

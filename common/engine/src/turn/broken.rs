@@ -2,7 +2,6 @@
 
 use casework_model::{DEPENDENCY_QUEUE, Name, SLA_QUEUE};
 
-use super::stages::OnError;
 use super::{Observation, Turn};
 use crate::case::parts::{Awaits, Broken, Call, Cause, FlowState, Work};
 use crate::error::attempt;
@@ -80,7 +79,8 @@ impl Turn<'_> {
                 Ok(())
             }
             Cause::Call(call) => self.start_call(Call { retry: Some(retry), ..*call }),
-            Cause::Stage(progress) => self.progress(progress, OnError::Break),
+            Cause::Stage(progress, _) => self.progress(progress),
+            Cause::Join(flow, element) => self.test_join(flow, *element),
             Cause::Sla(owner) => self.start_owned_sla(owner),
             Cause::Wait(wait) => {
                 if let Awaits::Cases { broken, .. } = &mut self.assignment_mut(wait)?.awaits {
@@ -88,7 +88,7 @@ impl Turn<'_> {
                 }
                 self.tell_family(FamilyLetter::Recheck { case: self.case.id.clone(), wait })
             }
-            Cause::Dependency(case) => self.watch(&case, None),
+            Cause::Dependency(case) => self.retry_dependency(&case),
         }
     }
 
@@ -98,7 +98,8 @@ impl Turn<'_> {
             Cause::Step(id) if self.flow(id)?.place.is_none() => self.skip_stage_flow(id),
             Cause::Step(id) => self.drop_refused_signal(id, item).and_then(|()| self.go_on(id)),
             Cause::Call(call) => self.after_call(&call),
-            Cause::Stage(progress) => self.progress(progress, OnError::Skip),
+            Cause::Stage(progress, key) => self.progress_without(progress, key),
+            Cause::Join(flow, _) => self.skip_join(flow),
             Cause::Sla(_) => Ok(()),
             Cause::Wait(wait) => self.end_wait_with(wait, "impossible"),
             Cause::Dependency(case) => self.remove_dependency(&case).and_then(|()| self.release_if_satisfied()),

@@ -40,14 +40,15 @@ impl Turn<'_> {
         if call.original == Id::MIN {
             call.original = id;
         }
-        let (case, tie) = (&self.case.id, self.case.origin.tie.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)));
+        let case = &self.case.id;
         let order = CallOrder {
             case: case.clone(),
             call: id,
             action: call.action.clone(),
             input: call.input.clone(),
-            idempotency_key: format!("{case}:{tie:x}:{}", call.original),
+            idempotency_key: self.idempotency_key(&call),
             retries: (call.original != id).then_some(call.original),
+            cascades_seen: self.case.cascades_seen().cloned(),
         };
         self.send_letter(CallLetter::Make(order).to(case, id, &call.action, self.now))?;
         self.record(Event::CallStarted { action: call.action.clone(), step: call.step.clone() })?;
@@ -57,10 +58,32 @@ impl Turn<'_> {
         self.case.calls.insert(id, call).map(drop)
     }
 
+    fn idempotency_key(&self, call: &Call) -> String {
+        let tie = self.case.origin.tie.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+        format!("{}:{tie:x}:{}", self.case.id, call.original)
+    }
+
+    /// Cancels the calls that nothing waits for, with those that are broken, which a retry would make again.
+    pub(super) fn cancel_detached_calls(&mut self) -> Result<()> {
+        let running = self.case.calls.all()?.map(|(id, call)| (*id, call));
+        let broken = self.case.broken.all()?.filter_map(|(id, item)| match &item.cause {
+            Cause::Call(call) => Some((*id, &**call)),
+            _ => None,
+        });
+        let detached = running.chain(broken).filter(|(_, call)| matches!(call.purpose, Purpose::Detached(_)));
+        let detached: Vec<_> = detached.map(|(id, call)| (id, call.action.clone(), call.step.clone())).collect();
+        for (id, action, step) in detached {
+            self.cancel_call(id)?;
+            self.case.broken.remove(&id)?;
+            self.record(Event::CallCancelled { action, step })?;
+        }
+        Ok(())
+    }
+
     pub(super) fn cancel_call(&mut self, id: Id) -> Result<()> {
         let Some(call) = self.case.calls.remove(&id)? else { return Ok(()) };
         self.send_letter(CallLetter::Cancel.to(&self.case.id, id, &call.action, self.now))?;
-        self.report_retry(&call, Some("the call was cancelled with its flow".into()))
+        self.report_retry(&call, Some("the call was cancelled".into()))
     }
 
     /// Starts the next `on_status` call, unless the one before it is still out or broken.
@@ -74,7 +97,16 @@ impl Turn<'_> {
         self.start_call(Call { action, step: "on_status".into(), input, purpose, original: Id::MIN, retry: None })
     }
 
-    pub(super) fn call_ended(&mut self, id: Id, queue: Name, result: Result<Json, Box<CallFailure>>) -> Result<()> {
+    pub(super) fn call_ended(
+        &mut self,
+        id: Id,
+        key: Option<String>,
+        queue: Name,
+        result: Result<Json, Box<CallFailure>>,
+    ) -> Result<()> {
+        if self.case.calls.get(&id)?.zip(key).is_some_and(|(call, key)| self.idempotency_key(call) != key) {
+            return Ok(());
+        }
         let Some(call) = self.case.calls.remove(&id)? else { return Ok(()) };
         let failure = match result {
             Err(failure) => *failure,

@@ -129,6 +129,9 @@ impl Turn<'_> {
             let case_type = named(&self.app.case_types, "a case type", &child.case_type)?;
             births.push(Birth {
                 lineage: lineage.clone(),
+                // A case that is withdrawn as it starts still takes on the children that were created with it. They
+                // must see the same cascade.
+                cascades_seen: case.cascades_seen().filter(|_| case.withdrawal().is_none()).cloned(),
                 lock_levels: if case_type.lock_parent { case.origin.lock_levels + 1 } else { 0 },
                 reporting: match (case.reporting, case_type.watched) {
                     (Reporting::Enlisted, _) => Reporting::Enlisted,

@@ -42,14 +42,39 @@ impl Clock<'_> {
         self.calendar.map(|_| Basis { from, duration })
     }
 
-    /// Where a time falls when the clock has stood still from `paused` to `resumed`.
-    fn postpone(self, at: Instant, paused: Instant, resumed: Instant) -> (Instant, Option<Basis>) {
-        let left = self.calendar.map_or(at.millis() - paused.millis(), |calendar| calendar.open_between(paused, at));
+    /// Where a time falls when the clock has stood still from `paused` to `resumed`; `None` if it stays. It does if the
+    /// calendar was closed throughout: counting what is left again would turn an opening into the closing before it.
+    fn postpone(self, at: Instant, paused: Instant, resumed: Instant) -> Option<(Instant, Option<Basis>)> {
         if at <= paused {
-            return (resumed, None);
+            return Some((resumed, None));
         }
+        if at >= resumed && self.calendar.is_some_and(|calendar| calendar.open_between(paused, resumed) == 0) {
+            return None;
+        }
+        let left = self.calendar.map_or(at.millis() - paused.millis(), |calendar| calendar.open_between(paused, at));
         let at = self.add(resumed, &Duration::from_millis(left)).unwrap_or(Instant::MAX);
-        (at, self.basis(Some(resumed), Name::of(format_args!("{left}ms"))))
+        Some((at, self.basis(Some(resumed), Name::of(format_args!("{left}ms")))))
+    }
+}
+
+impl Milestone {
+    pub(super) fn new(at: Instant, basis: Option<Basis>) -> Self {
+        Self { at, basis, fired: false, passed: None }
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        self.passed.unwrap_or(self.fired)
+    }
+
+    /// Whether it has yet to fire, or to pass again.
+    fn is_pending(&self) -> bool {
+        !self.fired || !self.has_passed()
+    }
+
+    /// Returns whether it fires, which it does only the first time.
+    pub(super) fn pass(&mut self) -> bool {
+        self.passed = None;
+        !std::mem::replace(&mut self.fired, true)
     }
 }
 
@@ -57,10 +82,16 @@ impl Repeats {
     /// When a repeat falls; `None` if that is beyond any calendar.
     fn time_of(&self, number: u32, clock: Clock) -> Option<Instant> {
         let (anchor, from) = self.anchor;
-        match number.checked_sub(anchor)? {
-            0 => Some(from),
-            count => clock.add(from, &self.every.parse::<Duration>().ok()?.times(count).ok()?).ok(),
-        }
+        let at = match number.checked_sub(anchor)? {
+            0 => from,
+            count => clock.add(from, &self.every.parse::<Duration>().ok()?.times(count).ok()?).ok()?,
+        };
+        Some(at.plus_millis(self.delay.unwrap_or(0)))
+    }
+
+    /// Makes the later repeats count from this one.
+    pub(super) fn anchor_at(&mut self, number: u32, at: Instant) {
+        (self.anchor, self.delay) = ((number, at), None);
     }
 
     pub(super) fn arm(&mut self, clock: Clock) {
@@ -95,15 +126,15 @@ pub(super) enum Mark {
 
 impl Sla {
     pub fn state(&self) -> SlaState {
-        let has_fired = |milestone: &Option<Milestone>| milestone.as_ref().is_some_and(|milestone| milestone.fired);
+        let has_passed = |milestone: &Option<Milestone>| milestone.as_ref().is_some_and(Milestone::has_passed);
         if self.paused_at.is_some() {
             SlaState::Paused
+        } else if has_passed(&self.deadline) {
+            SlaState::PastDeadline
+        } else if has_passed(&self.goal) {
+            SlaState::PastGoal
         } else if !self.start.fired {
             SlaState::Pending
-        } else if has_fired(&self.deadline) {
-            SlaState::PastDeadline
-        } else if has_fired(&self.goal) {
-            SlaState::PastGoal
         } else {
             SlaState::Running
         }
@@ -119,26 +150,46 @@ impl Sla {
             return Some((self.start.at, Mark::Start));
         }
         let pending =
-            |milestone: &Option<Milestone>, mark| milestone.as_ref().filter(|m| !m.fired).map(|m| (m.at, mark));
+            |milestone: &Option<Milestone>, mark| milestone.as_ref().filter(|m| m.is_pending()).map(|m| (m.at, mark));
         let repeat = self.repeats.as_ref().and_then(|repeats| repeats.next).map(|at| (at, Mark::Repeat));
         [pending(&self.goal, Mark::Goal), pending(&self.deadline, Mark::Deadline), repeat].into_iter().flatten().min()
     }
 
     fn pending_milestones(&mut self) -> impl Iterator<Item = &mut Milestone> {
-        [Some(&mut self.start), self.goal.as_mut(), self.deadline.as_mut()].into_iter().flatten().filter(|m| !m.fired)
+        [Some(&mut self.start), self.goal.as_mut(), self.deadline.as_mut()]
+            .into_iter()
+            .flatten()
+            .filter(|m| m.is_pending())
+    }
+
+    pub(super) fn goal_and_deadline(&mut self) -> impl Iterator<Item = &mut Milestone> {
+        self.goal.iter_mut().chain(&mut self.deadline)
+    }
+
+    /// When it is next late, if its clock is running: for the goal, or else for the deadline.
+    pub(super) fn next_late_at(&self) -> Option<Instant> {
+        let ahead = self.goal.iter().chain(&self.deadline).filter(|milestone| !milestone.has_passed());
+        ahead.map(|milestone| milestone.at.max(self.start.at)).min().filter(|_| self.paused_at.is_none())
     }
 
     /// Sets the clock going again, each milestone with the time that it had left.
     pub(super) fn resume(&mut self, now: Instant, clock: Clock) {
         let Some(paused) = self.paused_at.take().filter(|paused| *paused < now) else { return };
         for milestone in self.pending_milestones() {
-            (milestone.at, milestone.basis) = clock.postpone(milestone.at, paused, now);
+            if let Some(later) = clock.postpone(milestone.at, paused, now) {
+                (milestone.at, milestone.basis) = later;
+            }
         }
         if let Some(repeats) = &mut self.repeats
-            && let Some(next) = &mut repeats.next
+            && let Some(next) = repeats.next
+            && let Some((later, _)) = clock.postpone(next, paused, now)
         {
-            *next = clock.postpone(*next, paused, now).0;
-            repeats.anchor = (repeats.fired + 1, *next);
+            repeats.next = Some(later);
+            // Months that were counted from the next repeat could end sooner: 28 February gives 28 March, not the 31st.
+            match clock.calendar {
+                None if next > paused => *repeats.delay.get_or_insert(0) += later.millis() - next.millis(),
+                _ => repeats.anchor_at(repeats.fired + 1, later),
+            }
         }
     }
 
@@ -148,7 +199,7 @@ impl Sla {
             self.start.at = clock.rework(basis, self.began)?;
         }
         let start = self.start.at;
-        for milestone in [&mut self.goal, &mut self.deadline].into_iter().flatten().filter(|m| !m.fired) {
+        for milestone in self.goal_and_deadline().filter(|m| !m.fired) {
             if let Some(basis) = &milestone.basis {
                 milestone.at = clock.rework(basis, start)?;
             }

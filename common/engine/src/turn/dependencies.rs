@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use casework_model::{DEPENDENCY_FAILED, Name};
 
 use super::Turn;
-use super::stages::OnError;
 use crate::case::parts::{Cause, DependencyState};
 use crate::history::Event;
 use crate::{CaseId, CaseLetter, Result, Standing};
@@ -50,7 +49,7 @@ impl Turn<'_> {
         let Some(dependency) = self.case.dependencies.get_mut(case)? else { return Ok(()) };
         dependency.state = DependencyState::Waiting;
         match resolved {
-            None => self.tell(case, CaseLetter::Watch(self.case.id.clone())),
+            None => self.ask_after(case, None),
             Some(status) if dependency.needs.as_ref().is_none_or(|needs| *needs == status) => {
                 dependency.state = DependencyState::Satisfied;
                 self.case.outstanding -= 1;
@@ -60,23 +59,66 @@ impl Turn<'_> {
         }
     }
 
+    /// Asks to hear of a case's resolution, or of its next one if it still has the status that was `heard`.
+    pub(super) fn ask_after(&mut self, case: &CaseId, heard: Option<Name>) -> Result<()> {
+        self.tell(case, CaseLetter::Watch(self.case.id.clone(), heard))
+    }
+
+    /// A dependency that has failed is still watched, as its case may be reopened and resolved as needed.
     pub(super) fn dependency_resolved(&mut self, case: &CaseId, status: Name) -> Result<()> {
-        let waiting = self.case.dependencies.get_mut(case)?.filter(|d| matches!(d.state, DependencyState::Waiting));
-        let Some(dependency) = waiting else { return Ok(()) };
+        let Some(dependency) = self.case.dependencies.get_mut(case)? else { return Ok(()) };
+        let (had_failed, item) = match dependency.state {
+            DependencyState::Waiting => (false, None),
+            DependencyState::Failed(item) => (true, item),
+            _ => return Ok(()),
+        };
         let Some(needs) = dependency.needs.clone().filter(|needs| *needs != status) else {
             dependency.state = DependencyState::Satisfied;
             self.case.outstanding -= 1;
+            item.map(|item| self.case.broken.remove(&item)).transpose()?;
             self.record(Event::DependencySatisfied { case: case.clone(), status })?;
             return self.release_if_satisfied();
         };
-        dependency.state = DependencyState::Failed(None);
-        self.record(Event::DependencyFailed { case: case.clone(), status: status.clone() })?;
-        if self.case.is_resolved() || self.raise_ticket(DEPENDENCY_FAILED.into())? || self.case.blocked.is_none() {
+        dependency.state = DependencyState::Failed(item);
+        self.ask_after(case, Some(status.clone()))?;
+        if had_failed {
             return Ok(());
         }
-        let item = self.report(Cause::Dependency(case.clone()), "depends_on".into(), failure(case, &needs, &status))?;
+        self.record(Event::DependencyFailed { case: case.clone(), status: status.clone() })?;
+        if self.case.is_resolved() || self.raise_ticket(DEPENDENCY_FAILED.into())? {
+            return Ok(());
+        }
+        self.break_dependency(case, failure(case, &needs, &status))
+    }
+
+    /// It raises no ticket, as the letter that says how the case resolved may only have been overtaken.
+    pub(super) fn dependency_gone(&mut self, case: &CaseId) -> Result<()> {
+        if !self.case.dependencies.get(case)?.is_some_and(|it| matches!(it.state, DependencyState::Waiting)) {
+            return Ok(());
+        }
+        self.break_dependency(case, format!("expected the dependency {case} to exist, found none: skip this to go on"))
+    }
+
+    /// Looks at once, so that the retry is reported as it really went.
+    pub(super) fn retry_dependency(&mut self, case: &CaseId) -> Result<()> {
+        self.cx.facts.need_cases([case])?;
         if let Some(dependency) = self.case.dependencies.get_mut(case)? {
-            dependency.state = DependencyState::Failed(Some(item));
+            dependency.state = DependencyState::Waiting;
+        }
+        match &self.cx.facts.cases[case] {
+            Standing::Absent => self.dependency_gone(case),
+            Standing::Open => self.ask_after(case, None),
+            Standing::Resolved(status) => self.dependency_resolved(case, status.clone()),
+        }
+    }
+
+    /// Marks a dependency as failed, with a broken item if the case waits for it.
+    fn break_dependency(&mut self, case: &CaseId, error: String) -> Result<()> {
+        let waits = self.case.blocked.is_some();
+        let item =
+            waits.then(|| self.report(Cause::Dependency(case.clone()), "depends_on".into(), error)).transpose()?;
+        if let Some(dependency) = self.case.dependencies.get_mut(case)? {
+            dependency.state = DependencyState::Failed(item);
         }
         Ok(())
     }
@@ -84,7 +126,7 @@ impl Turn<'_> {
     pub(super) fn release_if_satisfied(&mut self) -> Result<()> {
         let Some(blocked) = self.case.blocked.take_if(|_| self.case.outstanding == 0) else { return Ok(()) };
         self.set_status(Some(blocked.status))?;
-        self.progress(blocked.then, OnError::Break)
+        self.progress(blocked.then)
     }
 
     /// The case no longer waits for its dependencies, satisfied or not.

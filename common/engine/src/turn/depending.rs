@@ -51,15 +51,15 @@ impl Turn<'_> {
 
     fn propose(&mut self, flow: Option<Id>, named: Vec<Requirement>, remove: Vec<CaseId>) -> Result<()> {
         need(named.iter().filter_map(|r| self.case.dependencies.absent_for(&r.case)).collect())?;
-        self.resolutions(named.iter().map(|requirement| &requirement.case))?;
+        self.resolutions_for(&named)?;
         let mut new = Vec::new();
         for requirement in &named {
             let case = &requirement.case;
-            match self.case.dependencies.get(case)? {
-                _ if *case == self.case.id => return Err(cycle([case, case].into_iter()).into()),
-                None => new.push(requirement.clone()),
-                Some(known) if requirement.status.is_none() || known.needs == requirement.status => {}
-                Some(_) => return Err(invalid(format!("expected one status for the dependency {case}, found two"))),
+            if *case == self.case.id {
+                return Err(cycle([case, case].into_iter()).into());
+            }
+            if !self.case.depends_on(case)? {
+                new.push(requirement.clone());
             }
         }
         let count = (self.case.dependency_count as usize + new.len()).saturating_sub(remove.len());
@@ -69,6 +69,22 @@ impl Turn<'_> {
         }
         self.run.checks.push(Check { flow, status: self.entering.take(), add: named, remove });
         Ok(())
+    }
+
+    /// The statuses of those that are resolved. A listed dependency may be given another status to reach, unless this
+    /// case still waits for it to reach the first and it does not have the second.
+    fn resolutions_for(&self, named: &[Requirement]) -> Result<BTreeMap<CaseId, Option<Name>>> {
+        let known = self.resolutions(named.iter().map(|requirement| &requirement.case))?;
+        for Requirement { case, status } in named {
+            let awaited = self.case.dependencies.get(case)?.filter(|listed| !listed.is_satisfied());
+            if let (Some(first), Some(second)) = (awaited.and_then(|listed| listed.needs.as_ref()), status)
+                && first != second
+                && known.get(case) != Some(status)
+            {
+                return Err(invalid(format!("expected one status for the dependency {case}, found two")));
+            }
+        }
+        Ok(known)
     }
 
     fn refuse_cycle(&self, add: &[Requirement]) -> Result<()> {
@@ -83,7 +99,7 @@ impl Turn<'_> {
         }
     }
 
-    /// Confirms or withdraws the provisional dependencies that the last commit made visible.
+    /// Confirms or drops the provisional dependencies that the last commit made visible.
     pub(super) fn check_dependencies(&mut self) -> Result<()> {
         self.case.dependencies.all().map(drop)?;
         let mut unsatisfied = false;
@@ -92,7 +108,7 @@ impl Turn<'_> {
             match attempt(self.examine(&check.add))? {
                 Ok(known) => unsatisfied |= self.confirm(check, &known)?,
                 Err(error) => {
-                    self.withdraw(&check)?;
+                    self.drop_provisional(&check)?;
                     check.flow.map(|flow| self.break_flow(flow, error)).transpose()?;
                 }
             }
@@ -109,10 +125,11 @@ impl Turn<'_> {
     /// its ticket could lead straight back here for ever.
     fn examine(&self, add: &[Requirement]) -> Result<BTreeMap<CaseId, Option<Name>>> {
         self.refuse_cycle(add)?;
-        let known = self.resolutions(add.iter().map(|requirement| &requirement.case))?;
-        for (case, status) in known.iter().filter(|_| self.case.blocked.is_none()) {
+        let known = self.resolutions_for(add)?;
+        for Requirement { case, status: wanted } in add.iter().filter(|_| self.case.blocked.is_none()) {
             let failed = self.case.dependencies.get(case)?.filter(|dependency| dependency.is_failed());
-            if let (Some(needs), Some(status)) = (failed.and_then(|failed| failed.needs.as_ref()), status)
+            let needs = failed.and_then(|failed| wanted.as_ref().or(failed.needs.as_ref()));
+            if let (Some(needs), Some(Some(status))) = (needs, known.get(case))
                 && needs != status
             {
                 return Err(invalid(failure(case, needs, status)));
@@ -125,14 +142,14 @@ impl Turn<'_> {
     fn confirm(&mut self, check: Check, known: &BTreeMap<CaseId, Option<Name>>) -> Result<bool> {
         self.set_status(check.status)?;
         let mut unsatisfied = false;
-        for Requirement { case, .. } in &check.add {
+        for Requirement { case, status } in &check.add {
             let is_new = self.is_provisional(case)?;
             if is_new {
                 self.record(Event::DependencyAdded { case: case.clone() })?;
             }
             // One that failed in an earlier wait has been reopened since, and gets another chance.
             let failed = self.case.dependencies.get(case)?.is_some_and(|dependency| dependency.is_failed());
-            if is_new || (failed && self.case.blocked.is_none()) {
+            if self.demand(case, status)? || is_new || (failed && self.case.blocked.is_none()) {
                 self.watch(case, known.get(case).cloned().flatten())?;
             }
             unsatisfied |= self.case.dependencies.get(case)?.is_some_and(|dependency| !dependency.is_satisfied());
@@ -142,14 +159,27 @@ impl Turn<'_> {
         Ok(unsatisfied)
     }
 
-    /// A flow was cancelled before its dependencies were checked.
-    pub(super) fn withdraw_check(&mut self, flow: Id) -> Result<()> {
-        let Some(position) = self.run.checks.iter().position(|check| check.flow == Some(flow)) else { return Ok(()) };
-        let check = self.run.checks.remove(position);
-        self.withdraw(&check)
+    /// Makes a listed dependency need another status. Returns whether it did, in which case it is to be watched afresh.
+    fn demand(&mut self, case: &CaseId, status: &Option<Name>) -> Result<bool> {
+        let listed = self.case.dependencies.get_mut(case)?.filter(|listed| status.is_some() && listed.needs != *status);
+        let Some(listed) = listed else { return Ok(false) };
+        listed.needs = status.clone();
+        match listed.state {
+            DependencyState::Satisfied => self.case.outstanding += 1,
+            DependencyState::Failed(Some(item)) => drop(self.case.broken.remove(&item)?),
+            _ => {}
+        }
+        Ok(true)
     }
 
-    fn withdraw(&mut self, check: &Check) -> Result<()> {
+    /// A flow was cancelled before its dependencies were checked.
+    pub(super) fn cancel_check(&mut self, flow: Id) -> Result<()> {
+        let Some(position) = self.run.checks.iter().position(|check| check.flow == Some(flow)) else { return Ok(()) };
+        let check = self.run.checks.remove(position);
+        self.drop_provisional(&check)
+    }
+
+    pub(super) fn drop_provisional(&mut self, check: &Check) -> Result<()> {
         for Requirement { case, .. } in &check.add {
             let wanted_elsewhere = self.run.checks.iter().any(|other| other.add.iter().any(|r| r.case == *case));
             if self.is_provisional(case)? && !wanted_elsewhere {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::clock::Mark;
 use super::steps::Next;
 use super::{Observation, Turn};
-use crate::case::parts::{Flow, Locals, Owner, Sla, SlaOwner};
+use crate::case::parts::{Flow, Locals, Milestone, Owner, Sla, SlaOwner};
 use crate::error::invalid;
 use crate::history::Event;
 use crate::{Id, Json, Result};
@@ -34,14 +34,14 @@ impl Turn<'_> {
         let (mut repeat, mut count) = (0, 1);
         let (milestone, escalation) = match mark {
             Mark::Start => return Ok(()),
+            Mark::Goal if !sla.goal.as_mut().is_some_and(Milestone::pass) => return Ok(()),
+            Mark::Deadline if !sla.deadline.as_mut().is_some_and(Milestone::pass) => return Ok(()),
             Mark::Goal => {
-                sla.goal.iter_mut().for_each(|goal| goal.fired = true);
                 self.effects.observations.push(Observation::GoalMissed);
                 ("goal", definition.goal.as_ref().map(|(_, escalation)| escalation))
             }
             Mark::Deadline => {
-                sla.deadline.iter_mut().for_each(|deadline| deadline.fired = true);
-                sla.repeats.iter_mut().for_each(|repeats| repeats.anchor = (0, due_at));
+                sla.repeats.iter_mut().for_each(|repeats| repeats.anchor_at(0, due_at));
                 self.effects.observations.push(Observation::DeadlineMissed);
                 ("deadline", definition.deadline.as_ref().map(|(_, escalation)| escalation))
             }

@@ -22,6 +22,7 @@ pub(super) struct Eval<'t> {
     turn: &'t Turn<'t>,
     flow: Option<Id>,
     locals: Option<&'t Locals>,
+    is_between_stages: bool,
 }
 
 /// An [`Eval`] with the variables that take work made ready, as far as one template reads them.
@@ -35,7 +36,7 @@ struct Bindings<'t> {
 
 impl Turn<'_> {
     pub(super) fn in_flow(&self, flow: Id) -> Result<Eval<'_>> {
-        Ok(Eval { turn: self, flow: Some(flow), locals: Some(&self.flow(flow)?.locals) })
+        Ok(Eval { flow: Some(flow), locals: Some(&self.flow(flow)?.locals), ..self.in_case() })
     }
 
     /// The variables that an SLA sees.
@@ -48,7 +49,12 @@ impl Turn<'_> {
     }
 
     pub(super) fn in_case(&self) -> Eval<'_> {
-        Eval { turn: self, flow: None, locals: None }
+        Eval { turn: self, flow: None, locals: None, is_between_stages: false }
+    }
+
+    /// The case as it will be once it has left its stage.
+    pub(super) fn between_stages(&self) -> Eval<'_> {
+        Eval { is_between_stages: true, ..self.in_case() }
     }
 }
 
@@ -174,7 +180,7 @@ impl<'t> Eval<'t> {
             "type": case.origin.case_type,
             "status": self.turn.entering.as_ref().unwrap_or(&case.status),
             "stage": case.stage,
-            "urgency": case.urgency(),
+            "urgency": if self.is_between_stages { case.urgency_between_stages()? } else { case.urgency() },
             "parent": case.id.parent(),
             "created_at": case.origin.created_at,
             "created_by": case.origin.created_by.to_string(),

@@ -161,10 +161,11 @@ impl<'a> Turn<'a> {
                 if split.total - split.ended > 16 {
                     self.need_running_parts()?;
                 }
+                split.broken.map(|item| self.case.broken.remove(&item)).transpose()?;
                 let branches = self.case.flows.keys(split.first..Id(split.first.0 + split.total))?;
                 branches.into_iter().try_for_each(|branch| self.remove_flow(branch).map(drop))
             }
-            FlowState::Checking => self.withdraw_check(id),
+            FlowState::Checking => self.cancel_check(id),
             FlowState::Broken(item) => self.case.broken.remove(&item).map(drop),
         }
     }

@@ -86,7 +86,7 @@ impl<'a> Turn<'a> {
     fn stages_in_use(&self) -> impl Iterator<Item = &Name> {
         let broken = self.case.broken.loaded().values();
         let failed =
-            broken.filter_map(|item| if let Cause::Stage(progress) = &item.cause { Some(progress) } else { None });
+            broken.filter_map(|item| if let Cause::Stage(progress, _) = &item.cause { Some(progress) } else { None });
         let moves = self.case.blocked.iter().map(|blocked| &blocked.then).chain(failed);
         let ahead = moves.filter_map(|progress| match progress {
             Progress::After(stage) => stage.as_ref(),
@@ -180,10 +180,11 @@ impl<'a> Turn<'a> {
             (&mut sla.repeats, sla.deadline.as_ref().filter(|deadline| deadline.fired))
         {
             let so_far = running.repeats.as_ref();
-            (repeats.fired, repeats.anchor) =
-                so_far.map_or((0, (0, deadline.at)), |so_far| (so_far.fired, so_far.anchor));
+            (repeats.fired, repeats.anchor, repeats.delay) =
+                so_far.map_or((0, (0, deadline.at), None), |so_far| (so_far.fired, so_far.anchor, so_far.delay));
             if let Some(so_far) = so_far.filter(|so_far| so_far.every != repeats.every) {
-                repeats.anchor = so_far.next.map_or((so_far.fired, self.now), |next| (so_far.fired + 1, next));
+                let (number, at) = so_far.next.map_or((so_far.fired, self.now), |next| (so_far.fired + 1, next));
+                repeats.anchor_at(number, at);
             }
             repeats.arm(clock);
         }
@@ -212,7 +213,7 @@ fn carry_milestone(running: Option<&Milestone>, old: Option<Milestone>, new: Opt
         (Some(running), ..) if running.fired => Some(running.clone()),
         (Some(running), Some(old), Some(new)) if old.at == new.at => Some(running.clone()),
         (Some(running), Some(old), Some(new)) if running.at != old.at => {
-            Some(Milestone { at: new.at.plus_millis(running.at.millis() - old.at.millis()), basis: None, fired: false })
+            Some(Milestone::new(new.at.plus_millis(running.at.millis() - old.at.millis()), None))
         }
         (.., new) => new,
     }

@@ -4,6 +4,7 @@ mod agenda;
 mod assignments;
 mod broken;
 mod calls;
+mod cascade;
 mod children;
 mod clock;
 mod dependencies;
@@ -29,7 +30,9 @@ use casework_model::{App, CaseType, Name};
 use crate::case::parts::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
-use crate::{Actor, Birth, Budget, Case, CaseLetter, Context, Id, Instruction, Lane, Letter, Lock, Result, Version};
+use crate::{
+    Actor, Birth, Budget, Cascade, Case, CaseLetter, Context, Id, Instruction, Lane, Letter, Lock, Result, Version,
+};
 
 /// What a turn asks its caller to commit along with the case.
 #[derive(Debug, Default)]
@@ -43,6 +46,8 @@ pub struct Effects {
     pub due: [Option<Instant>; 4],
     /// A tied case has changed its root's lock to this.
     pub root_lock: Option<Option<Lock>>,
+    /// The case has cascaded, which its descendants must be able to see once this turn is committed.
+    pub cascade: Option<Cascade>,
     /// Earlier work used up the turn, so the command was not applied: commit, and give it again.
     pub postponed: bool,
     /// An input's consequences go on in the next turn.
@@ -96,14 +101,16 @@ impl Case {
             self.base_urgency = self.turns_of_next_release.unwrap_or_default() as i32;
         }
         let mut turn = Turn::begin(self, cx)?;
-        let lock = turn.lock.clone();
+        let (lock, was_sending) = (turn.lock.clone(), turn.case.is_sending());
         turn.send_backlog()?;
         for (at, letter) in mail {
             turn.receive(*at, letter)?;
         }
+        turn.notice_cascades(instruction)?;
         if !turn.run.is_over() {
-            // Checks wait for the stack to empty, so where a budget happens to cut a run changes nothing.
-            if turn.run.stack.is_empty() {
+            // Checks wait for the stack to empty, so where a budget happens to cut a run changes nothing. They also wait
+            // until all children are in the store, as a cycle may lead through one.
+            if turn.run.stack.is_empty() && !was_sending {
                 turn.check_dependencies()?;
             }
             turn.work()?;
@@ -163,7 +170,7 @@ impl<'a> Turn<'a> {
             match work {
                 Work::Step(flow) => self.step(flow)?,
                 Work::Branch { flow, first } => self.start_branch(flow, first)?,
-                Work::Stage(progress) => self.progress(progress, stages::OnError::Break)?,
+                Work::Stage(progress) => self.progress(progress)?,
             }
         }
         if self.run.is_over() && std::mem::take(&mut self.run.revised) {
@@ -194,6 +201,9 @@ impl<'a> Turn<'a> {
         if due[CaseLane::FlowDependencies as usize].is_none() && due[CaseLane::Inbox as usize].is_none() {
             self.case.last_letter = None;
         }
+        if self.due_withdrawal().is_some() {
+            due[CaseLane::FlowDependencies as usize] = Some(self.now);
+        }
         self.park(&mut due[..CaseLane::ALL.len()])?;
         self.effects.unfinished = !self.run.is_over();
         if self.effects.unfinished || !self.case.outgoing.is_empty() {
@@ -209,8 +219,12 @@ impl<'a> Turn<'a> {
     fn park(&mut self, due: &mut [Option<Instant>]) -> Result<()> {
         let Some(expiry) = self.lock.as_ref().map(Lock::expires_at) else { return Ok(()) };
         let now = self.now;
+        let has_timers_due = due[CaseLane::Sla as usize].is_some_and(|at| at <= now);
         if due.iter_mut().flatten().filter(|at| **at <= now).map(|at| *at = expiry).count() == 0 {
             return Ok(());
+        }
+        if has_timers_due && let Some(next) = self.note_late_slas()? {
+            due[CaseLane::Sla as usize] = Some(next.min(expiry));
         }
         self.effects.observations.push(Observation::Parked);
         self.case.lock_root().map_or(Ok(()), |root| self.tell(&root, CaseLetter::Park(self.case.id.clone())))

@@ -4,20 +4,24 @@ use casework_model::Resolve;
 
 use super::Turn;
 use super::eval::Eval;
-use super::stages::OnError;
-use crate::case::parts::{Cause, Owner, Progress, SlaOwner};
+use super::stages::Keys;
+use crate::case::parts::{Cause, Owner, Progress, SlaOwner, StageKey};
 use crate::error::{attempt, conflict};
 use crate::history::Event;
 use crate::names::resolved_status;
 use crate::{CaseLetter, Json, Observation, Resolution, Result};
 
 impl Turn<'_> {
-    pub(super) fn resolution(&self, eval: Eval, resolve: &Resolve) -> Result<Resolution> {
-        let child_status = eval.normal_name(resolve.child_status.as_ref(), "a status")?;
-        let child_status = child_status.unwrap_or(Resolution::WITHDRAWN.into());
-        checked(Resolution {
-            status: eval.needed_name(&resolve.status, "a status")?,
-            cascade: resolve.cascade.then_some(child_status),
+    pub(super) fn resolution(&self, eval: Eval, resolve: &Resolve, keys: &mut Keys) -> Result<Resolution> {
+        let status = || resolved_status(&eval.needed_name(&resolve.status, "a status")?);
+        let child_status = || {
+            let status = eval.normal_name(resolve.child_status.as_ref(), "a status")?.filter(|_| resolve.cascade);
+            status.as_deref().map(resolved_status).transpose()
+        };
+        let child_status = keys.work_out(StageKey::ChildStatus, None, child_status)?;
+        Ok(Resolution {
+            status: keys.work_out(StageKey::FinalStatus, Resolution::COMPLETED.into(), status)?,
+            cascade: resolve.cascade.then(|| child_status.unwrap_or(Resolution::WITHDRAWN.into())),
             cancel_spin_offs: resolve.cancel_spin_offs,
         })
     }
@@ -54,21 +58,10 @@ impl Turn<'_> {
         for (dependant, ()) in self.case.watchers.take(..)? {
             self.tell(&dependant, CaseLetter::DependencyResolved { case: id.clone(), status: status.clone() })?;
         }
-        self.cascade_to_children(&resolution)
+        resolution.cascade.map_or(Ok(()), |status| self.cascade(status))
     }
 
-    /// An ancestor has resolved with `children: cascade`. A case that is resolved already may have open descendants.
-    pub(super) fn cascade(&mut self, resolution: Resolution) -> Result<()> {
-        if self.case.is_resolved() { self.cascade_to_children(&resolution) } else { self.resolve(resolution) }
-    }
-
-    fn cascade_to_children(&mut self, resolution: &Resolution) -> Result<()> {
-        let Some(status) = &resolution.cascade else { return Ok(()) };
-        let letter = CaseLetter::Cascade(Resolution { status: status.clone(), ..resolution.clone() });
-        self.case.children()?.into_iter().try_for_each(|(child, _)| self.tell(&child, letter.clone()))
-    }
-
-    fn cancel_spin_offs(&mut self) -> Result<()> {
+    pub(super) fn cancel_spin_offs(&mut self) -> Result<()> {
         self.need_running_parts()?;
         let flows: Vec<_> = self.case.flows.all()?.map(|(id, flow)| (*id, flow.owner.clone())).collect();
         for (id, owner) in flows {
@@ -98,6 +91,7 @@ impl Turn<'_> {
         self.drop_signals(None)?;
         let from = self.swap_status("Open".into());
         (self.case.resolved_at, self.case.retirement, self.case.result) = (None, None, Json::default());
+        self.case.cascades.iter_mut().for_each(|cascades| cascades.withdrawal = None);
         self.record(Event::Reopened {})?;
         self.announce_status(&from)?;
         if let Some(parent) = self.case.id.parent() {
@@ -109,11 +103,11 @@ impl Turn<'_> {
         let was_waiting = stage.is_none() && self.is_in_dependency_stage();
         match name {
             Some(name) if !was_waiting => {
-                let planned = self.plan_progress(&Progress::Enter(name), OnError::Break)?;
+                let planned = self.plan_progress(&Progress::Enter(name), &mut Keys::default())?;
                 self.make_move(planned)
             }
             _ if self.case.outstanding > 0 => self.hold(Progress::After(self.primary_stage())),
-            _ => self.progress(Progress::After(self.primary_stage()), OnError::Break),
+            _ => self.progress(Progress::After(self.primary_stage())),
         }
     }
 }

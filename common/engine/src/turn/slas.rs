@@ -31,7 +31,7 @@ impl<'a> Turn<'a> {
         let clock = self.clock(calendar.as_ref())?;
         let start = match (start, &sla.start) {
             (None, Some(moment)) => milestone(eval, clock, moment, self.now)?,
-            (start, _) => Milestone { at: start.unwrap_or(self.now), basis: None, fired: false },
+            (start, _) => Milestone::new(start.unwrap_or(self.now), None),
         };
         let after_start = |mark: &Option<(Moment, Escalation)>| {
             mark.as_ref().map(|(moment, _)| milestone(eval, clock, moment, start.at)).transpose()
@@ -43,7 +43,7 @@ impl<'a> Turn<'a> {
             }
             clock.add(start.at, &duration)?;
             let times = repeats.times.as_ref().map(|times| eval.whole(times, "`times`")).transpose()?;
-            Ok(Repeats { every, times, fired: 0, anchor: (0, start.at), next: None })
+            Ok(Repeats { every, times, fired: 0, anchor: (0, start.at), next: None, delay: None })
         });
         Ok(Sla {
             name: sla.name.clone(),
@@ -124,11 +124,26 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn book(&mut self, id: Id, mut sla: Sla) -> Result<()> {
+        for moved_ahead in sla.goal_and_deadline().filter(|milestone| milestone.at > self.now) {
+            moved_ahead.passed = moved_ahead.fired.then_some(false);
+        }
         sla.booked = sla.next_mark().filter(|_| sla.paused_at.is_none()).map(|(at, _)| at);
         if let Some(at) = sla.booked {
             self.case.agenda.insert(Slot::timer(at, id), Task::Sla)?;
         }
         self.case.slas.insert(id, sla).map(drop)
+    }
+
+    /// Marks the goals and deadlines that have passed behind a lock, so that they are listed before they can fire.
+    /// Returns when the next one passes.
+    pub(super) fn note_late_slas(&mut self) -> Result<Option<Instant>> {
+        let now = self.now;
+        let late = self.case.slas.all()?.filter(|(_, sla)| sla.next_late_at().is_some_and(|at| at <= now));
+        for id in late.map(|(id, _)| *id).collect::<Vec<_>>() {
+            let milestones = self.case.slas.get_mut(&id)?.into_iter().flat_map(Sla::goal_and_deadline);
+            milestones.filter(|milestone| milestone.at <= now).for_each(|it| it.passed = (!it.fired).then_some(true));
+        }
+        Ok(self.case.slas.all()?.filter_map(|(_, sla)| sla.next_late_at()).min())
     }
 
     /// Escalation steps that are running finish, even if one of them is what ended the SLA.
@@ -197,10 +212,10 @@ impl<'a> Turn<'a> {
 
 fn milestone(eval: Eval, clock: Clock, moment: &Moment, from: Instant) -> Result<Milestone> {
     Ok(match moment {
-        Moment::At(time) => Milestone { at: eval.time(time)?, basis: None, fired: false },
+        Moment::At(time) => Milestone::new(eval.time(time)?, None),
         Moment::After(duration) => {
             let (duration, text) = eval.duration(duration)?;
-            Milestone { at: clock.add(from, &duration)?, basis: clock.basis(None, text), fired: false }
+            Milestone::new(clock.add(from, &duration)?, clock.basis(None, text))
         }
     })
 }

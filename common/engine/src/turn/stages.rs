@@ -1,9 +1,9 @@
 //! Choosing the next stage, and entering it.
 
-use casework_model::{Name, Stage, Then};
+use casework_model::{FlowName, Name, Stage, Then};
 
 use super::Turn;
-use crate::case::parts::{Blocked, Cause, Progress, SlaOwner, Work};
+use crate::case::parts::{Blocked, Cause, Progress, SlaOwner, StageKey, Work};
 use crate::context::unknown;
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
@@ -21,16 +21,24 @@ enum Destination {
     Resolved(Resolution),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum OnError {
-    Break,
-    /// The broken item was skipped: an expression that fails counts as not written.
-    Skip,
+/// Works out the expressions on a move's way, and remembers which one failed.
+#[derive(Default)]
+pub(super) struct Keys {
+    /// A broken item was skipped: its expression counts as not written, and so does any other that fails.
+    is_skipping: bool,
+    skipped: Option<StageKey>,
+    failed: Option<StageKey>,
 }
 
-impl OnError {
-    fn or<T>(self, result: Result<T>, instead: T) -> Result<T> {
-        if self == Self::Break { result } else { Ok(attempt(result)?.unwrap_or(instead)) }
+impl Keys {
+    pub fn work_out<T>(&mut self, key: StageKey, unwritten: T, value: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.skipped.as_ref() == Some(&key) {
+            return Ok(unwritten);
+        }
+        if self.is_skipping {
+            return Ok(attempt(value())?.unwrap_or(unwritten));
+        }
+        value().inspect_err(|_| self.failed = Some(key))
     }
 }
 
@@ -63,7 +71,7 @@ impl<'a> Turn<'a> {
             (false, _) if self.case.dependency_count > 0 => self.release_if_satisfied(),
             (false, _) => Ok(()),
             (true, true) => self.hold(Progress::After(None)),
-            (true, false) => self.progress(Progress::After(None), OnError::Break),
+            (true, false) => self.progress(Progress::After(None)),
         }
     }
 
@@ -71,16 +79,25 @@ impl<'a> Turn<'a> {
     pub(super) fn hold(&mut self, then: Progress) -> Result<()> {
         self.case.blocked = Some(Blocked { status: self.case.status.clone(), then });
         let stage = self.case_type.stages[self.case_type.dependency_stage].name.clone();
-        self.progress(Progress::Enter(stage), OnError::Break)
+        self.progress(Progress::Enter(stage))
     }
 
     /// Moves on, or makes a broken item that says why not.
-    pub(super) fn progress(&mut self, progress: Progress, on_error: OnError) -> Result<()> {
-        match attempt(self.plan_progress(&progress, on_error))? {
+    pub(super) fn progress(&mut self, progress: Progress) -> Result<()> {
+        self.progress_with(progress, Keys::default())
+    }
+
+    /// Moves on past a broken item that was skipped.
+    pub(super) fn progress_without(&mut self, progress: Progress, skipped: Option<StageKey>) -> Result<()> {
+        self.progress_with(progress, Keys { is_skipping: true, skipped, failed: None })
+    }
+
+    fn progress_with(&mut self, progress: Progress, mut keys: Keys) -> Result<()> {
+        match attempt(self.plan_progress(&progress, &mut keys))? {
             Ok(planned) => self.make_move(planned),
             Err(error) => {
                 let step = self.case.stage.clone().unwrap_or_else(|| "start".into());
-                self.report(Cause::Stage(progress), step, error).map(drop)
+                self.report(Cause::Stage(progress, keys.failed), step, error).map(drop)
             }
         }
     }
@@ -121,25 +138,23 @@ impl<'a> Turn<'a> {
             "return" => self.way_back(),
             name => Progress::Enter(name.into()),
         };
-        self.plan_progress(&progress, OnError::Break)
+        self.plan_progress(&progress, &mut Keys::default())
     }
 
     fn way_back(&self) -> Progress {
         self.primary_stage().map_or(Progress::After(None), Progress::Enter)
     }
 
-    pub(super) fn plan_progress(&self, progress: &Progress, on_error: OnError) -> Result<Move> {
+    pub(super) fn plan_progress(&self, progress: &Progress, keys: &mut Keys) -> Result<Move> {
         match progress {
-            Progress::Enter(name) => self.plan_entry(self.find_stage(name)?, on_error).map(Move::to),
-            Progress::After(None) => self.plan_from(0, on_error),
-            Progress::After(Some(name)) => self.plan_from(self.find_stage(name)? + 1, on_error),
+            Progress::Enter(name) => self.plan_entry(self.find_stage(name)?, keys).map(Move::to),
+            Progress::After(None) => self.plan_from(0, keys),
+            Progress::After(Some(name)) => self.plan_from(self.find_stage(name)? + 1, keys),
             Progress::Then => match self.stage().map(|stage| &stage.then) {
                 Some(Then::Next) if self.case.blocked.is_none() => {
-                    self.plan_progress(&Progress::After(self.primary_stage()), on_error)
+                    self.plan_progress(&Progress::After(self.primary_stage()), keys)
                 }
-                Some(Then::Resolve(resolve)) => {
-                    on_error.or(self.resolution(self.in_case(), resolve), Resolution::completed()).map(Move::resolving)
-                }
+                Some(Then::Resolve(resolve)) => self.resolution(self.in_case(), resolve, keys).map(Move::resolving),
                 Some(Then::Next | Then::Wait) | None => Ok(Move::to(Destination::Stay)),
             },
         }
@@ -153,25 +168,43 @@ impl<'a> Turn<'a> {
             .ok_or_else(|| unknown(&format!("a stage of {}", self.case_type.name), name, names))?)
     }
 
-    fn plan_from(&self, first: usize, on_error: OnError) -> Result<Move> {
+    fn plan_from(&self, first: usize, keys: &mut Keys) -> Result<Move> {
         let mut skipped = Vec::new();
         for (position, stage) in self.case_type.stages.iter().enumerate().take(self.case_type.primary).skip(first) {
-            if !on_error.or(self.in_case().holds(stage.skip_when.as_ref(), false), false)? {
-                return Ok(Move { skipped, to: self.plan_entry(position, on_error)? });
+            let skip_when = || self.between_stages().holds(stage.skip_when.as_ref(), false);
+            if !keys.work_out(StageKey::SkipWhen(stage.name.clone()), false, skip_when)? {
+                return Ok(Move { skipped, to: self.plan_entry(position, keys)? });
             }
             skipped.push(stage.name.clone());
         }
         Ok(Move { skipped, to: Destination::Resolved(Resolution::completed()) })
     }
 
-    fn plan_entry(&self, position: usize, on_error: OnError) -> Result<Destination> {
+    fn plan_entry(&self, position: usize, keys: &mut Keys) -> Result<Destination> {
         let (stage, limit) = (&self.case_type.stages[position], self.app.loop_limit);
         if self.run.entries.get(&(Id::MIN, position as u32)).is_some_and(|entries| *entries >= limit) {
             let name = &stage.name;
             return Err(invalid(format!("the stage {name} was entered {limit} times without waiting (`loop_limit`)")));
         }
-        let status = on_error.or(self.in_case().open_status(stage.status.as_ref()), None)?;
-        Ok(Destination::Stage { position, status })
+        let status = || self.between_stages().open_status(stage.status.as_ref());
+        Ok(Destination::Stage { position, status: keys.work_out(StageKey::Status(stage.name.clone()), None, status)? })
+    }
+
+    /// The status that a waiting case had before, if it still has one that says that it waits: the dependency stage's
+    /// own, or that of a step which comes before any ticket there. Any other was given on purpose, and stays.
+    fn status_before_waiting(&self) -> Result<Option<Name>> {
+        let Some(blocked) = &self.case.blocked else { return Ok(None) };
+        let stage = &self.case_type.stages[self.case_type.dependency_stage];
+        let steps = stage.flows.iter().filter_map(|entry| match entry.flow {
+            FlowName::Fixed(flow) => Some(self.app.flow(flow).steps.iter().take_while(|step| step.ticket.is_none())),
+            FlowName::Computed(_) => None,
+        });
+        for status in steps.flatten().map(|step| &step.status).chain([&stage.status]) {
+            if attempt(self.in_case().open_status(status.as_ref()))? == Ok(Some(self.case.status.clone())) {
+                return Ok(Some(blocked.status.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// On a resolved case it does nothing.
@@ -189,11 +222,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn enter_stage(&mut self, position: usize, status: Option<Name>) -> Result<()> {
+    fn enter_stage(&mut self, position: usize, mut status: Option<Name>) -> Result<()> {
         let stage = &self.case_type.stages[position];
         self.leave_stage()?;
         if position < self.case_type.primary {
             self.case.interrupted = None;
+            status = status.or(self.status_before_waiting()?);
             self.unblock()?;
         } else {
             self.case.interrupted = self.primary_stage();
@@ -217,6 +251,6 @@ impl<'a> Turn<'a> {
         let sla = self.case.stage_sla.take();
         self.end_sla(sla)?;
         self.run.stack.retain(|work| !matches!(work, Work::Stage(_)));
-        self.drop_broken(|cause| matches!(cause, Cause::Stage(_) | Cause::Sla(SlaOwner::Stage)))
+        self.drop_broken(|cause| matches!(cause, Cause::Stage(..) | Cause::Sla(SlaOwner::Stage)))
     }
 }

@@ -75,7 +75,12 @@ fn reply(world: &mut World, rng: &mut Rng) -> String {
     let order = world.calls.remove(rng.usize(..world.calls.len()));
     let failure = CallFailure { message: "refused".into(), status: Some(400), body: Json::default(), attempts: 1 };
     let result = if rng.u8(..3) > 0 { Ok(Json(rng.u8(..10).into())) } else { Err(Box::new(failure)) };
-    let letter = CaseLetter::CallEnded { call: order.call, queue: "standard".into(), result };
+    let letter = CaseLetter::CallEnded {
+        call: order.call,
+        queue: "standard".into(),
+        result,
+        idempotency_key: Some(order.idempotency_key),
+    };
     let text = format!("{}: {letter:?}", order.case);
     world.tell(&order.case, letter);
     text

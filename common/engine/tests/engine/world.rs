@@ -108,7 +108,9 @@ impl World {
 
     fn facts(&self, id: &CaseId) -> Facts {
         let root = self.cases[id].twin.lock_root();
-        Facts { root_lock: root.and_then(|root| self.cases[&root].twin.lock().cloned()), ..Facts::default() }
+        let root_lock = root.and_then(|root| self.cases[&root].twin.lock().cloned());
+        let cascades = id.ancestors().iter().map(|above| self.cases[above].twin.cascade().cloned()).collect();
+        Facts { root_lock, cascades, ..Facts::default() }
     }
 
     fn has_work(&self, id: &CaseId) -> bool {

@@ -1,7 +1,10 @@
 //! What is done to cases, whoever asks: reading them, running their turns, creating them and removing them.
 
+pub(crate) mod absent;
 mod archive;
+pub(crate) mod cascades;
 pub(crate) mod create;
+mod cycles;
 pub(crate) mod drive;
 mod line;
 pub(crate) mod read;

@@ -1,6 +1,5 @@
 //! Reading cases: leased, in the store without a lease, or in the archive.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -156,35 +155,5 @@ impl CaseReader {
             standings.insert(id, standing);
         }
         Ok((standings, latest))
-    }
-
-    /// Follows unsatisfied dependencies from some cases, and gives for one of them a path to `target`, if any has one.
-    pub(crate) async fn paths_to(
-        &self,
-        target: &CaseId,
-        from: Vec<CaseId>,
-    ) -> Result<BTreeMap<CaseId, Option<Vec<CaseId>>>> {
-        let mut paths: BTreeMap<_, _> = from.iter().map(|case| (case.clone(), None)).collect();
-        let mut reached_from: BTreeMap<CaseId, Option<CaseId>> = from.iter().map(|case| (case.clone(), None)).collect();
-        let mut frontier = from;
-        while !frontier.is_empty() && !reached_from.contains_key(target) {
-            let blockers = self.each(&frontier, |case, _| case.blockers()).await?;
-            for (case, blockers) in std::mem::take(&mut frontier).into_iter().zip(blockers) {
-                let blockers = if let Err(Error::Damaged { .. }) = blockers { None } else { blockers? };
-                for blocker in blockers.into_iter().flatten() {
-                    if let Entry::Vacant(new) = reached_from.entry(blocker.clone()) {
-                        new.insert(Some(case.clone()));
-                        frontier.push(blocker);
-                    }
-                }
-            }
-        }
-        let end = reached_from.contains_key(target).then(|| target.clone());
-        let mut path: Vec<_> = std::iter::successors(end, |case| reached_from.get(case).cloned().flatten()).collect();
-        path.reverse();
-        if let Some(start) = path.first() {
-            paths.insert(start.clone(), Some(path));
-        }
-        Ok(paths)
     }
 }

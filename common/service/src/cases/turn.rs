@@ -1,16 +1,17 @@
 //! Running the engine on a leased case: giving it what it asks for, and turning what it decides into changes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
 use casework_engine::{
-    Address, Birth, Budget, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction, Lane,
-    Lock, Need, Saved, Standing,
+    Address, Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction,
+    Lane, Lock, Need, Saved, Standing,
 };
 
-use super::CaseReader;
+use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
+use super::{CaseReader, cascades, cycles};
 use crate::error::{Error, Result, conflict, not_found};
 use crate::storage::quarantine::is_set_aside;
 use crate::storage::{Batch, Changes, Due, Reading, Supply, rerun};
@@ -56,11 +57,14 @@ pub(crate) struct Turns<'a> {
     created_together: &'a [CaseId],
     changes: Changes,
     next: VecDeque<Next>,
+    /// The cascades of the ancestors that have been looked at, as thousands of new children may share them.
+    cascades: BTreeMap<CaseId, Option<Cascade>>,
 }
 
 impl<'a> Turns<'a> {
     pub fn new(reader: &'a CaseReader, batch: &'a Batch) -> Self {
-        Self { reader, batch, created_together: &[], changes: Changes::default(), next: VecDeque::new() }
+        let (changes, next, cascades) = Default::default();
+        Self { reader, batch, created_together: &[], changes, next, cascades }
     }
 
     pub fn beside(self, created_together: &'a [CaseId]) -> Self {
@@ -108,9 +112,10 @@ impl<'a> Turns<'a> {
         let is_behind_mail = more_mail && instruction.is_some_and(Instruction::follows_mail);
         let instruction = instruction.filter(|_| !is_behind_mail);
 
-        let mail = if is_new { Vec::new() } else { record.letters::<CaseLetter>()? };
+        let mail = if is_new { inherited_mail(&record) } else { record.letters::<CaseLetter>()? };
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
-        let (facts, can_wait) = (Facts::default(), is_new && instruction.is_none());
+        let facts = Facts { cascades: self.cascades_above(id).await?, ..Facts::default() };
+        let can_wait = is_new && instruction.is_none();
         let mut inputs = Inputs { turns: self, id, case, facts, has_root_lock: false, can_wait, budget, reruns: 0 };
         let attempt = |inputs: &Inputs| {
             let ran = catch_unwind(AssertUnwindSafe(|| inputs.attempt(subject, &mail, instruction)));
@@ -123,7 +128,9 @@ impl<'a> Turns<'a> {
         let due = lanes.fold(Due::UNCHANGED, |due, ((lane, at), _)| due.and(lane, at));
         let Saved { head, rows, unindex, index } = saved;
         let update = inputs.case.pages.record.save((head, rows), due).with_entries(unindex, index).with_strikes(0);
-        self.changes.add(if is_new { update } else { update.with_mail_read(&Lane::Inbox, self.batch.now()) });
+        let update = update.with_rows(cascades::rows(effects.cascade));
+        self.changes.add(update.with_mail_read(&Lane::Inbox, self.batch.now()));
+        self.cascades.remove(id);
         self.changes.created += u64::from(is_new);
         self.changes.letters.append(&mut effects.letters);
         self.changes.observations.append(&mut effects.observations);
@@ -133,6 +140,18 @@ impl<'a> Turns<'a> {
         }
         let (postponed, unfinished) = (effects.postponed || is_behind_mail, effects.unfinished || more_mail);
         Ok(Turned { adopted: effects.adopted, postponed, unfinished, ..Turned::default() })
+    }
+
+    async fn cascades_above(&mut self, case: &CaseId) -> Result<Vec<Option<Cascade>>> {
+        let mut above = Vec::new();
+        for ancestor in case.ancestors() {
+            if !self.cascades.contains_key(&ancestor) {
+                let cascade = Box::pin(cascades::of_ancestor(self.batch, &ancestor, self.head(&ancestor))).await?;
+                self.cascades.insert(ancestor.clone(), cascade);
+            }
+            above.push(self.cascades[&ancestor].clone());
+        }
+        Ok(above)
     }
 
     fn head(&self, case: &CaseId) -> Option<Bytes> {
@@ -234,35 +253,17 @@ impl Supply for Inputs<'_> {
                 let counted = Reading::peek(&reader.storage, &FamilyLetter::address(self.id), answer).await?;
                 self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([])));
             }
-            Need::Cycle(from) => self.facts.cycles.extend(reader.paths_to(self.id, from).await?),
+            Need::Cycle(from) => self.facts.cycles.extend(cycles::paths_to(reader, self.id, from).await?),
         }
         Ok(())
     }
 }
 
-/// Drops the mail of a case that is archived, purged or not yet created, and answers the letters that expect an answer.
-/// Its due times are left alone, as its parent may be creating it at this moment.
-pub(crate) async fn answer_for_absent(
-    reader: &CaseReader,
-    batch: &Batch,
-    case: &CaseId,
-    lane: &Lane,
-) -> Result<Changes> {
-    let (record, now, mut answers) = (batch.record(&case.into()), batch.now(), Vec::new());
-    for (_, letter) in record.letters::<CaseLetter>()? {
-        match letter {
-            CaseLetter::Operate { item, .. } => {
-                answers.push(item.report(Some(format!("{case} no longer exists")), now))
-            }
-            CaseLetter::Watch(dependant) => {
-                let (mut standings, resolved_at) = reader.standings(vec![case.clone()]).await?;
-                if let Some(Standing::Resolved(status)) = standings.remove(case) {
-                    let resolved = CaseLetter::DependencyResolved { case: case.clone(), status };
-                    answers.push(resolved.to(&dependant, now.max(resolved_at)));
-                }
-            }
-            _ => {}
-        }
-    }
-    Ok(Changes::from(record.keep(Due::UNCHANGED).with_mail_read(lane, now)).sending(answers))
+/// Runs one turn of a case that is behind with its own work. Returns whether it has mail left to read.
+pub(super) async fn catch_up(reader: &CaseReader, case: &CaseId) -> Result<bool> {
+    let batch = reader.config.lease(&case.into()).await?;
+    let more_mail = batch.record(&case.into()).more_mail;
+    let turned = Turns::new(reader, &batch).run(Subject::Leased(case), None).await?;
+    // A purge waits for this, and is what makes room in a full store.
+    batch.commit_with(turned.changes.even_if_full()).await.map(|()| more_mail)
 }

@@ -9,9 +9,10 @@ use casework_model::Queue;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
+use crate::cases::cascades::CascadeRows;
 use crate::delay;
 use crate::error::Result;
-use crate::storage::{Changes, Due, Record};
+use crate::storage::{Batch, Changes, Due, Record};
 
 /// A `Retry-After` beyond this is taken for a mistake.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -54,7 +55,7 @@ impl Reply {
 pub(crate) enum Begun {
     /// An attempt is to be made now.
     Attempt(Call),
-    /// The call has been cancelled, or is not due yet.
+    /// The call has been cancelled, or is not due here yet.
     Nothing(Changes),
 }
 
@@ -74,19 +75,25 @@ impl Rules<'_> {
 }
 
 /// Applies a call's mail. The mail stays in the store until the attempt has ended.
-pub(crate) fn begin(record: Record, lane: &Lane, now: Instant) -> Result<Begun> {
-    let mut call = record.value::<Call>()?;
+pub(crate) async fn begin(batch: &Batch, record: Record, lane: &Lane, cascades: &CascadeRows) -> Result<Begun> {
+    let (mut call, now) = (record.value::<Call>()?, batch.now());
     for (_, letter) in record.letters::<CallLetter>()? {
         call = match letter {
             CallLetter::Make(order) => Some(Call { order, failures: 0, waiting: None }),
             CallLetter::Cancel => None,
         };
     }
-    Ok(match call {
-        None => Begun::Nothing(record.delete(Due::on(lane, None)).into()),
-        Some(Call { waiting: Some((at, _)), .. }) if at > now => Begun::Nothing(record.keep(Due::on(lane, at)).into()),
-        Some(call) => Begun::Attempt(call),
-    })
+    let Some(call) = call else { return Ok(Begun::Nothing(record.delete(Due::on(lane, None)).into())) };
+    let own_lane = Lane::Action(call.order.action.clone());
+    let update = match &call.waiting {
+        // A purged case of the same id had a call of the same number, to this lane's action.
+        _ if own_lane != *lane => record.put(&call, Due::on(lane, None).and(&own_lane, now)).with_mail_read(lane, now),
+        Some((at, _)) if *at > now => record.keep(Due::on(lane, *at)),
+        // The case is not told, as its withdrawal cancels the call.
+        _ if cascades.stop(batch, &call.order).await? => record.delete(Due::on(lane, None)),
+        _ => return Ok(Begun::Attempt(call)),
+    };
+    Ok(Begun::Nothing(update.into()))
 }
 
 /// Sets the time of the next attempt, or else deletes the call and tells its case how it went.
@@ -108,6 +115,7 @@ pub(crate) fn end(record: Record, mut call: Call, reply: Reply, rules: &Rules, n
             Err(Box::new(CallFailure { message: shorten(message, 300), status, body: Json(body), attempts }))
         }
     };
-    let ended = CaseLetter::CallEnded { call: call.order.call, queue: queue.name.clone(), result };
+    let idempotency_key = Some(call.order.idempotency_key);
+    let ended = CaseLetter::CallEnded { call: call.order.call, queue: queue.name.clone(), result, idempotency_key };
     Changes::from(record.delete(Due::on(lane, None))).sending([ended.to(&call.order.case, now)])
 }

@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use casework_engine::{Case, Kind, Lane};
 
 use super::job::{Handler, Job};
+use crate::cases::absent::answer_for_absent;
 use crate::cases::read::head_of;
 use crate::cases::remove::retire::retire;
-use crate::cases::turn::{Subject, Turns, answer_for_absent};
+use crate::cases::turn::{Subject, Turns};
 use crate::error::{Error, Result};
 use crate::storage::Changes;
 

@@ -168,7 +168,7 @@ impl Operation {
     }
 
     /// The next items, as letters and as records to release.
-    fn send(&mut self, id: &Address, now: Instant) -> Result<(Vec<Letter>, Releases), Halt> {
+    fn send(&mut self, id: &Address) -> Result<(Vec<Letter>, Releases), Halt> {
         let (mut letters, mut records) = (Vec::new(), Vec::new());
         let until = (self.unsent + CHUNK as u64).min(self.matched);
         for (&position, item) in self.pending.range(self.unsent..until)? {
@@ -177,9 +177,8 @@ impl Operation {
                 OperationItem { operation: id.clone(), position },
             );
             match item {
-                Target::Case(case, mend) => {
-                    letters.push(CaseLetter::Operate { item: item_id, actor, mend: mend.clone() }.to(case, now))
-                }
+                Target::Case(case, mend) => letters
+                    .push(CaseLetter::Operate { item: item_id, actor, mend: mend.clone() }.to(case, self.started_at)),
                 Target::Quarantined(record) => records.push((item_id, record.clone())),
             }
         }
@@ -215,7 +214,7 @@ impl Handler for Operations {
         let turn = |operation: Option<Operation>| {
             let mut operation = operation.unwrap_or_default();
             operation.count(&outcomes, now)?;
-            let sent = operation.send(&address, now)?;
+            let sent = operation.send(&address)?;
             let expiry = operation.finished_at.map(|at| at.plus_millis(KEPT_MILLIS));
             let due = Due::on(lane, (operation.unsent < operation.matched).then_some(now)).and(&Lane::Chores, expiry);
             Ok((sent, due, operation.store()))

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::breaker::{self, Streak};
 use super::message::FlightMessage;
 use super::runner::{Runner, Running};
+use crate::cases::cascades::CascadeRows;
 use crate::error::{Error, Result};
 use crate::handlers::call::{self, Begun, Call, Reply, Rules};
 use crate::measure::Measure;
@@ -54,13 +55,14 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
     };
     let rules = Rules { lane: &lane, queue, is_probe: snapshot.breaker(&lane).is_some() };
     let (addresses, mut open, mut attempts) = (running.batch.addresses(), BTreeMap::new(), Vec::new());
+    let cascades = CascadeRows::above_batch(&running.batch).await?;
     for address in &addresses {
         if !running.admit(address) {
             continue;
         }
         let record = running.batch.record(address);
         let was_cut_short = record.strikes > 0 || runner.may_have_begun(&running);
-        match call::begin(record, &lane, running.batch.now()) {
+        match call::begin(&running.batch, record, &lane, &cascades).await {
             Ok(Begun::Attempt(call)) => {
                 attempts.push(Attempt {
                     address: address.clone(),

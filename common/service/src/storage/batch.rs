@@ -1,5 +1,6 @@
 //! Leased records of one partition, and the changes that are to be committed for them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -37,14 +38,16 @@ pub(crate) struct Batch {
     pub(super) changes: Mutex<Changes>,
     /// Further records that it has given up waiting for.
     contended: Mutex<Vec<Address>>,
+    /// Rows of records that it does not lease, as they were read. Its commit is refused if one has changed since.
+    pub(super) expected: Mutex<BTreeMap<(Address, &'static [u8]), Option<Bytes>>>,
     pub(super) leases: Leases,
 }
 
 impl Batch {
     pub(super) fn new(storage: &Storage, partition: Partition) -> Self {
-        let (real, epoch, now, changes, contended) = Default::default();
+        let (real, epoch, now, changes, contended, expected) = Default::default();
         let (leases, began) = (Leases::new(storage.clone(), partition), tokio::time::Instant::now());
-        Self { storage: storage.clone(), partition, real, epoch, now, began, changes, contended, leases }
+        Self { storage: storage.clone(), partition, real, epoch, now, began, changes, contended, expected, leases }
     }
 
     /// Leases distinct records of one partition, or fails with [`Error::Contended`].
@@ -150,6 +153,16 @@ impl Batch {
 
     pub fn head(&self, address: &Address) -> Option<Bytes> {
         self.changes.lock().record(address)?.head.clone()
+    }
+
+    /// Makes the commit depend on a row staying as it was read. The first reading counts.
+    pub fn expect(&self, address: Address, key: &'static [u8], row: Option<Bytes>) {
+        self.expected.lock().entry((address, key)).or_insert(row);
+    }
+
+    /// `None` unless the row is [expected](Self::expect).
+    pub fn expected(&self, address: &Address, key: &'static [u8]) -> Option<Option<Bytes>> {
+        self.expected.lock().get(&(address.clone(), key)).cloned()
     }
 
     pub fn addresses(&self) -> Vec<Address> {

@@ -102,6 +102,8 @@ impl Batch {
         let storage = &self.storage;
         let mut commit = Commit::new(self.partition, storage.token());
         commit.leases = self.leases.tokens();
+        let expected = std::mem::take(self.expected.get_mut()).into_iter();
+        commit.expects = expected.map(|((address, key), row)| (address.as_str().into(), key.into(), row)).collect();
         commit.mail = mail(std::mem::take(&mut changes.letters), now);
         let is_kept: BTreeSet<_> = keep.iter().flat_map(|(_, kept)| kept).collect();
         let kept: Vec<_> = changes.drain_into(&mut commit).filter(|record| is_kept.contains(&record.address)).collect();

@@ -4,14 +4,17 @@ use super::clock::later;
 use super::effects::Effects;
 use super::leases::Lease;
 use super::shard::Shard;
-use crate::{Change, Commit, Error, Keep, RealTime, Result, Token, Write};
+use crate::{Change, Commit, Error, Keep, Read, RealTime, Result, Token, Write};
 
 impl Shard {
     pub fn commit(&mut self, commit: &Commit, now: RealTime, effects: &mut Effects) -> Result<()> {
         if self.receipts.has(commit.receipt, now) {
             return Ok(());
         }
-        if !commit.leases.iter().all(|token| self.leases.is_live(*token, now)) {
+        let mut expected = commit.expects.iter();
+        if !commit.leases.iter().all(|token| self.leases.is_live(*token, now))
+            || expected.any(|(id, key, value)| self.records.read(&Read::Row(id.clone(), key.clone())) != *value)
+        {
             return Err(Error::Fenced);
         }
         if let Some(keep) = &commit.keep {

@@ -45,6 +45,7 @@ struct DueTimes<'a> {
 pub(super) struct CommitArguments<'a> {
     frees: bool,
     leases: BTreeSet<Token>,
+    expects: Vec<(Vec<u8>, &'a [u8])>,
     heads: Changes<&'a str, &'a [u8]>,
     rows: Changes<Vec<u8>, &'a [u8]>,
     strikes: Changes<&'a str, u32>,
@@ -62,6 +63,11 @@ impl<'a> CommitArguments<'a> {
         let mut plan = Self {
             frees: commit.frees,
             leases: commit.leases.iter().copied().collect(),
+            expects: commit
+                .expects
+                .iter()
+                .map(|(id, key, row)| (row_field(id, key), row.as_deref().unwrap_or(&[])))
+                .collect(),
             unindex: commit.unindex.iter().map(|entry| &entry.0[..]).collect(),
             index: commit.index.iter().map(|entry| &entry.0[..]).collect(),
             keep: commit.keep.as_ref().filter(|keep| !keep.ids.is_empty()),
@@ -134,7 +140,7 @@ impl<'a> CommitArguments<'a> {
     }
 
     fn lay_out(&self, call: &mut Call) {
-        call.arg(RECEIPT_MILLIS).run(self.leases.iter().map(Token::to_string));
+        call.arg(RECEIPT_MILLIS).run(self.leases.iter().map(Token::to_string)).run(&self.expects);
         self.heads.lay_out(call);
         self.rows.lay_out(call);
         self.strikes.lay_out(call);

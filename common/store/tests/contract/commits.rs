@@ -41,6 +41,22 @@ pub async fn one_expired_lease_stops_the_whole_commit(s: Rig) {
     s.finish(live, Vec::new()).await;
 }
 
+pub async fn a_row_that_is_not_as_expected_stops_the_whole_commit(s: Rig) {
+    let rows = vec![(b"r".to_vec(), Some(bytes("1")))];
+    s.finish(s.lease_all(&["other"]).await, vec![Write { rows, ..write("other") }]).await;
+    let lease = s.lease_all(&["a"]).await;
+    let expecting = |rows: [Option<&str>; 2]| {
+        let expects = [b"q", b"r"].iter().zip(rows).map(|(key, row)| ("other".into(), key.to_vec(), row.map(bytes)));
+        Commit { expects: expects.collect(), ..commit(lease, vec![set("a", "1")]) }
+    };
+    for wrong in [[None, None], [None, Some("2")], [Some("1"), Some("1")]] {
+        assert!(matches!(s.commit(&expecting(wrong)).await, Err(Error::Fenced)));
+    }
+    assert_eq!(s.head("a").await, None);
+    s.commit(&expecting([None, Some("1")])).await.unwrap();
+    assert_eq!(s.head("a").await, Some(bytes("1")));
+}
+
 pub async fn a_repeated_commit_succeeds_and_changes_nothing(s: Rig) {
     s.send_mail(vec![letter("a", 1, "1"), letter("a", 1, "2")]).await;
     let first = Commit {

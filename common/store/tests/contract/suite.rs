@@ -27,6 +27,7 @@ macro_rules! contract {
                     heads_and_rows_are_set_kept_and_deleted_apart
                     a_commit_ends_all_its_leases_and_may_create_records
                     one_expired_lease_stops_the_whole_commit
+                    a_row_that_is_not_as_expected_stops_the_whole_commit
                     a_repeated_commit_succeeds_and_changes_nothing
                     a_due_time_is_replaced_or_removed_on_the_lanes_named_only
                     strikes_change_only_when_a_write_says_so

@@ -38,6 +38,7 @@ impl World {
         for case in all.values() {
             let mut audit = Audit { case, all: &all, found: Vec::new() };
             audit.run(now);
+            audit.found.extend(self.state().cascades.check(&case.view.id, &case.history));
             self.report(audit.found);
         }
         self.report(self.check_ledger(&all));
@@ -70,10 +71,11 @@ impl World {
         found
     }
 
-    /// An action replies with its key, so the one in a case's data is the one that succeeded.
+    /// An action replies with its key, so the one in a case's data is the one that succeeded. An order's calls have no
+    /// input, and keep no reply.
     fn check_keys(&self, all: &Cases) -> Vec<Violation> {
         let (mut calls, mut found) = (BTreeMap::new(), Vec::new());
-        for (_, attempt) in &self.state().attempts {
+        for (_, attempt) in self.state().attempts.iter().filter(|(_, attempt)| !attempt.input.is_null()) {
             let (name, key) = (attempt.input["call"].as_str().unwrap_or_default(), &attempt.idempotency_key);
             let call = format!("the {name} call of {}", attempt.case);
             let is_kept = all.get(&attempt.case).is_some_and(|case| case.view.data[name] == **key);
@@ -147,6 +149,15 @@ impl Audit<'_> {
     fn run(&mut self, now: i64) {
         let case = self.case;
         let (view, data) = (&case.view, &case.view.data);
+        if ["Order", "Site", "Part"].contains(&view.case_type.as_str()) {
+            self.expect(Checker::Cascade, "its resolutions", 1, case.events("resolved").count());
+            return self.expect(
+                Checker::Cascade,
+                "what it has open",
+                0,
+                view.assignments.len() as u64 + view.children.open,
+            );
+        }
         self.expect(Checker::Rest, "its status", "Resolved-Completed", view.status.as_str());
         if view.resolved_at.is_none() {
             return;

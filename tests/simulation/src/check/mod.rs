@@ -1,11 +1,13 @@
 //! The checkers. Some watch each step as it happens, and the others read what a run has come to.
 
+mod cascades;
 mod cases;
 mod protocol;
 mod rest;
 
 use std::fmt;
 
+pub(crate) use cascades::Cascades;
 pub(crate) use protocol::Protocol;
 
 use crate::World;
@@ -30,6 +32,8 @@ pub enum Checker {
     Order,
     /// G7: nothing broke but a call that failed, or a record whose lease had expired three times.
     Broken,
+    /// G11: once a cascade was acknowledged, no descendant started anything.
+    Cascade,
     /// A message of turns was acknowledged only after its batch was over.
     Ack,
     /// The index has the entries that the cases stand for, and no others.

@@ -79,6 +79,7 @@ impl World {
         let ids: Vec<_> = leased.records.iter().map(|record| record.id.clone()).collect();
         let lane = if let Target::Flight { lane, .. } = &request.target { Some(lane) } else { None };
         self.note(format_args!("  leases {ids:?}"));
+        self.witness_calls_leased(process, &ids);
         match (lane, ids.is_empty()) {
             (Some(_), true) if leased.contended == 0 => self.reach("stale message"),
             (Some(_), false) => ["!outbox", "!plan"]

@@ -19,6 +19,9 @@ flows:
   part:
     - wait: {timer: =params.wait}
     - set: {data.log: "=data.log + [params.wait]"}
+  chase:
+    - wait: {timer: =data.wait}
+    - call: {action: quick, wait: false}
 case_types:
   Tick:
     stages: [{name: Work, steps: [{subflow: finish}]}]
@@ -99,3 +102,29 @@ case_types:
           - call: {action: =data.action, input: {call: first}, into: data.first}
           - call: {action: quick, input: {call: second}, into: data.second}
           - subflow: finish
+  # An order is only ever cancelled. Whatever ends in its family lets something else begin.
+  Order:
+    stages:
+      - name: Work
+        steps:
+          - create_case: {type: Site, key: site, data: {wait: =data.wait}}
+          - create_case: {type: Part, key: part, data: {wait: =data.wait}}
+          - create_case: {type: Part, data: {wait: 1ms}, depends_on: [part]}
+        then: wait
+  Site:
+    lock_timeout: 6s
+    stages:
+      - name: Work
+        steps:
+          - create_case: {type: Part, data: {wait: =data.wait}}
+          - create_case: {type: Part, data: {wait: 1ms}, depends_on: ["=case.parent + '.part'"]}
+          - wait: {children: resolved}
+          - create_case: {type: Part, data: {wait: =data.wait}}
+          - assignment: {workbasket: sites}
+  Part:
+    stages:
+      - name: Work
+        steps:
+          - wait: {timer: =data.wait}
+          - subflow: {flow: chase, spin_off: true}
+          - call: {action: fragile}

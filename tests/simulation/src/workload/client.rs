@@ -1,7 +1,7 @@
 //! A client that sends each request again, under one idempotency key, until it has an answer.
 
 use casework_service::commands::{self, StoredReply};
-use casework_service::engine::{Refusal, Rejection, Verb};
+use casework_service::engine::{Refusal, Rejection, Resolution, Verb};
 use casework_service::{Caller, Error, NewCase, Result, Service};
 
 use super::operator;
@@ -94,6 +94,14 @@ impl World {
             self.state().ledger.attachments.entry(case.into()).or_default().push(name.clone());
         }
         Ok(())
+    }
+
+    /// Resolves a case with `children: cascade`.
+    pub async fn cancel(&self, case: &str) {
+        let (status, cascade) = ("Resolved-Cancelled".into(), Some(Resolution::WITHDRAWN.into()));
+        let verb = Verb::Resolve(Resolution { status, cascade, cancel_spin_offs: false });
+        self.command("customer", case, verb).await.expect("an open case");
+        Box::pin(self.witness_cascade(case)).await;
     }
 }
 

@@ -47,6 +47,7 @@ pub(crate) async fn act(process: Process, call: Call) -> Result<Value, ActionErr
     process.running().await;
     let world = &process.world;
     world.note(format_args!("{process} calls {} for {}, attempt {}", call.action, call.case, call.attempt));
+    world.witness_attempt(&process, &call.case);
     world.state().attempts.push((world.elapsed(), call.clone()));
     world.pause(1..if call.action == "slow" { 10_000 } else { 200 }).await;
     let is_told_to = |what| call.case.starts_with(what) && world.elapsed() < seconds(60);

@@ -26,7 +26,7 @@ impl Story<'_> {
     async fn tell(self) {
         let world = self.world;
         world.pause(0..8000).await;
-        match world.below(0..13) {
+        match world.below(0..15) {
             0 => self.meddle_with(self.task(Some("task"))).await,
             1 => self.meddle_with(new_case("Late", None, json!({}))).await,
             2 => self.meddle_with(new_case("Split", None, json!({"waits": self.waits(world.below(1..6))}))).await,
@@ -37,6 +37,7 @@ impl Story<'_> {
             8 => self.graph().await,
             9 => self.ring().await,
             10 => self.abandoned_batch().await,
+            11 | 12 => self.cancelled_order().await,
             _ => self.calls().await,
         }
     }
@@ -156,6 +157,22 @@ impl Story<'_> {
             .dead
             .run_until_cancelled(Box::pin(commands::create_batch(&service.writer, &caller, cases, false)))
             .await;
+    }
+
+    /// An order is cancelled at any moment. Its site may be locked by someone who then tries to start it again.
+    async fn cancelled_order(&self) {
+        let world = self.world;
+        let order = world.create(vec![new_case("Order", None, json!({"wait": self.wait()}))]).await.remove(0);
+        let site = format!("{order}.site");
+        world.pause(0..4000).await;
+        if world.below(0..2) == 0 {
+            world.command("ana", &site, Verb::Lock).await.expect("a verb that any case takes");
+        }
+        world.cancel(&order).await;
+        let restart = world.command("ana", &site, Verb::ChangeStage { stage: "Work".into() }).await;
+        if restart.is_err_and(|refusal| refusal.detail.contains("cascade")) {
+            world.reach("cascade behind a lock");
+        }
     }
 
     async fn calls(&self) {

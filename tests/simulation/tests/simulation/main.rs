@@ -2,9 +2,11 @@
 
 mod bounded_turns;
 mod calls;
+mod cascades;
 mod clocks;
 mod full_store;
 mod partitions;
+mod purges;
 mod resending;
 mod seeds;
 mod support;

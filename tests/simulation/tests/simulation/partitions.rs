@@ -97,6 +97,29 @@ fn of_two_racers_that_close_a_cycle_at_least_one_is_refused() {
 }
 
 #[test]
+fn a_cycle_through_a_half_created_batch_is_refused() {
+    on(&[FLEET, &[Role::Api]].concat(), async |world| {
+        world.create(vec![gate(), after("gate", task("old", 1))]).await;
+        let links = (0..6).map(|number| after(&format!("t{}", number + 1), task(&format!("t{number}"), 1)));
+        let batch = links.chain([after("old", task("t6", 1))]).collect();
+        let is_last_only = |commit: &_| changes(commit, "t6") && !changes(commit, "t0");
+        let rest = world.trap(Fault::Block, commit_that(Phase::Before, is_last_only));
+        let link = async {
+            rest.sprung().await;
+            sleep(millis(100)).await;
+            let add = vec![Requirement { case: CaseId::parse("t0").unwrap(), status: None }];
+            let linked = world.command("linker", "old", Verb::Dependencies { add, remove: Vec::new() }).await;
+            drop(rest);
+            linked
+        };
+        let (_, linked) = tokio::join!(world.create(batch), link);
+
+        assert!(linked.unwrap_err().detail.contains("t6 -> old"));
+        open_gate(world).await;
+    });
+}
+
+#[test]
 fn a_case_on_a_version_that_its_partition_has_not_heard_of_is_not_taken_for_damaged() {
     on(FLEET, async |world| {
         let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));

@@ -9,6 +9,8 @@ const SEEDS: u64 = 100;
 /// A run that never gets here proves nothing about these.
 const RARE: &[&str] = &[
     "a commit was applied after its time-out",
+    "call leased after its cascade",
+    "cascade behind a lock",
     "commit fenced",
     "contended",
     "crash after dispatch",

@@ -12,7 +12,7 @@ pub(super) use split::join_of;
 
 use super::Turn;
 use super::flows::DONE;
-use super::stages::Move;
+use super::stages::{Keys, Move};
 use super::write::Source;
 use crate::case::parts::{Awaits, FlowState, Owner};
 use crate::context::unknown;
@@ -131,7 +131,9 @@ impl Turn<'_> {
             Shape::RaiseTicket(ticket) => Ok(Next::Raise(eval.name(ticket, "a ticket")?)),
             Shape::ChangeStage(_) | Shape::Resolve(_) if self.case.is_resolved() => Ok(Next::GoOn),
             Shape::ChangeStage(stage) => self.plan_change(&eval.name(stage, "a stage")?).map(Next::Move),
-            Shape::Resolve(resolve) => Ok(Next::Move(Move::resolving(self.resolution(eval, resolve)?))),
+            Shape::Resolve(resolve) => {
+                Ok(Next::Move(Move::resolving(self.resolution(eval, resolve, &mut Keys::default())?)))
+            }
             Shape::End { status, result } => {
                 let status = eval.normal_name(status.as_ref(), "a flow status")?.unwrap_or(DONE.into());
                 Ok(Next::End(status, eval.json(result.as_ref())?))

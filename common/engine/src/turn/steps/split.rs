@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Next;
 use super::subflow::params;
-use crate::case::parts::{Ended, Flow, FlowItem, FlowState, Locals, Owner, Split, Work};
+use crate::case::parts::{Cause, Ended, Flow, FlowItem, FlowState, Locals, Owner, Split, Work};
 use crate::error::{attempt, invalid, within};
 use crate::json::size;
 use crate::turn::Turn;
@@ -93,9 +93,11 @@ impl Turn<'_> {
             status = eval.normal_name(wanted.as_ref(), "a flow status")?;
         }
         let first = Id(self.case.last_id + 1);
-        let split = Split { first, total: branches.len() as u64, started: 0, ended: 0, missing, status };
+        let split = Split { first, total: branches.len() as u64, started: 0, ended: 0, missing, status, broken: None };
         self.forget_branches(flow)?;
-        if (branches.is_empty() || matches!(join, Join::Count { .. })) && self.is_joined(flow, &split, join, None)? {
+        if (branches.is_empty() || matches!(join, Join::Count { .. }))
+            && is_joined(&split, join, self.condition_holds(flow, &split, &Default::default())?)?
+        {
             return Ok(Next::GoOn);
         }
         for branch in branches {
@@ -120,50 +122,91 @@ impl Turn<'_> {
         self.move_flow(branch, |first| first)
     }
 
+    fn split_mut(&mut self, flow: Id) -> Result<&mut Split> {
+        match &mut self.flow_mut(flow)?.state {
+            FlowState::Split(split) => Ok(split),
+            _ => Err(missing("a split in flow", flow)),
+        }
+    }
+
     pub(in crate::turn) fn branch_ended(&mut self, flow: Id, branch: Locals, status: Name, result: Json) -> Result<()> {
-        let (join, exit_when) = join_of(&self.step_of(flow)?.shape).ok_or_else(|| missing("a split in flow", flow))?;
-        let FlowState::Split(split) = &mut self.flow_mut(flow)?.state else {
-            return Err(missing("a split in flow", flow));
-        };
+        let split = self.split_mut(flow)?;
         split.ended += 1;
         if split.status.as_ref().is_none_or(|wanted| casework_model::same_name(wanted, &status)) {
             split.missing = split.missing.saturating_sub(1);
         }
-        let split = split.clone();
-        self.case.ended.insert((flow, split.ended), Ended { key: branch.key.clone(), status, result })?;
-        match attempt(self.is_joined(flow, &split, join, exit_when.map(|condition| (condition, branch))))? {
+        let position = split.ended;
+        self.case.ended.insert((flow, position), Ended { key: branch.key.clone(), status, result })?;
+        self.test_join(flow, (branch.item, branch.key))
+    }
+
+    /// A condition that fails makes one broken item, and leaves the other branches running.
+    pub(in crate::turn) fn test_join(&mut self, flow: Id, element: (FlowItem, Json)) -> Result<()> {
+        let split = self.split_mut(flow)?.clone();
+        let error = match attempt(self.condition_holds(flow, &split, &element))? {
+            Ok(holds) => return self.apply_join(flow, holds),
+            Err(error) => error,
+        };
+        if split.broken.map(|item| self.case.broken.get(&item)).transpose()?.flatten().is_none() {
+            let item = self.report(Cause::Join(flow, Box::new(element)), self.step_of(flow)?.id.clone(), error)?;
+            self.split_mut(flow)?.broken = Some(item);
+        }
+        Ok(())
+    }
+
+    /// Goes on as if the condition were not written: the split ends once no branch is left.
+    pub(in crate::turn) fn skip_join(&mut self, flow: Id) -> Result<()> {
+        let split = self.split_mut(flow)?;
+        let none_left = split.ended == split.total;
+        self.apply_join(flow, none_left)
+    }
+
+    fn apply_join(&mut self, flow: Id, condition_holds: bool) -> Result<()> {
+        let (join, _) = join_of(&self.step_of(flow)?.shape).ok_or_else(|| missing("a split in flow", flow))?;
+        let split = self.split_mut(flow)?;
+        let (broken, first, joined) = (split.broken.take(), split.first, is_joined(split, join, condition_holds));
+        broken.map(|item| self.case.broken.remove(&item)).transpose()?;
+        match attempt(joined)? {
             Ok(true) => self.interrupt(flow).and_then(|()| self.go_on(flow)),
-            Ok(false) if matches!(join, Join::Iterate) => self.start_branch(flow, split.first),
+            Ok(false) if matches!(join, Join::Iterate) => self.start_branch(flow, first),
             Ok(false) => Ok(()),
             Err(error) => self.break_flow(flow, error),
         }
     }
 
-    /// Whether the flow goes on. A join that can no longer be met is refused, unless it says to continue.
-    /// `exit` is an `exit_when`, and the branch whose element it sees.
-    fn is_joined(&self, flow: Id, split: &Split, join: &Join, exit: Option<(&Template, Locals)>) -> Result<bool> {
-        let (eval, none_left) = (self.in_flow(flow)?, split.ended == split.total);
-        let (met, continue_if_unmet) = match join {
-            Join::All => return Ok(none_left),
-            Join::Any => return Ok(true),
-            Join::Iterate => {
-                let Some((condition, branch)) = exit.filter(|_| !none_left) else { return Ok(none_left) };
-                let seen = Locals { item: branch.item, key: branch.key, ..self.flow(flow)?.locals.clone() };
-                return eval.with(&seen).holds(Some(condition), false);
+    /// Works out the join's `when`, or its `exit_when`, which sees the element of the branch that has just ended.
+    fn condition_holds(&self, flow: Id, split: &Split, (item, key): &(FlowItem, Json)) -> Result<bool> {
+        let eval = self.in_flow(flow)?;
+        match join_of(&self.step_of(flow)?.shape) {
+            Some((Join::When { condition, .. }, _)) => eval.holds(Some(condition), false),
+            Some((Join::Iterate, exit_when @ Some(_))) if split.ended < split.total => {
+                let seen = Locals { item: item.clone(), key: key.clone(), ..eval.locals() };
+                eval.with(&seen).holds(exit_when, false)
             }
-            Join::Count { continue_if_unmet, .. } => (split.missing == 0, continue_if_unmet),
-            Join::When { condition, continue_if_unmet } => (eval.holds(Some(condition), false)?, continue_if_unmet),
-        };
-        if met || !none_left || *continue_if_unmet {
-            return Ok(met || none_left);
+            _ => Ok(false),
         }
-        let wanted = match (join, &split.status) {
-            (Join::Count { .. }, Some(status)) => format!("{} more to end as {status}", split.missing),
-            (Join::Count { .. }, None) => format!("{} more to end", split.missing),
-            _ => "its `when` to come true".into(),
-        };
-        Err(invalid(format!("the join is unmet and no branch is left: expected {wanted}")))
     }
+}
+
+/// Whether the flow goes on. A join that can no longer be met is refused, unless it says to continue.
+fn is_joined(split: &Split, join: &Join, condition_holds: bool) -> Result<bool> {
+    let none_left = split.ended == split.total;
+    let (met, continue_if_unmet) = match join {
+        Join::All => return Ok(none_left),
+        Join::Any => return Ok(true),
+        Join::Iterate => return Ok(none_left || condition_holds),
+        Join::Count { continue_if_unmet, .. } => (split.missing == 0, continue_if_unmet),
+        Join::When { continue_if_unmet, .. } => (condition_holds, continue_if_unmet),
+    };
+    if met || !none_left || *continue_if_unmet {
+        return Ok(met || none_left);
+    }
+    let wanted = match (join, &split.status) {
+        (Join::Count { .. }, Some(status)) => format!("{} more to end as {status}", split.missing),
+        (Join::Count { .. }, None) => format!("{} more to end", split.missing),
+        _ => "its `when` to come true".into(),
+    };
+    Err(invalid(format!("the join is unmet and no branch is left: expected {wanted}")))
 }
 
 /// The elements that `keys` picks, in the order of the keys, each once.

@@ -90,6 +90,11 @@ impl Turn<'_> {
     /// Runs a relative's subflow. Like a spin-off it belongs to the case, not to the stage.
     pub(in crate::turn) fn run_for(&mut self, request: FlowRequest) -> Result<()> {
         let FlowRequest { caller, flow, page, params, depth } = request;
+        if self.case.withdrawal().is_some() {
+            let Some(Caller { case, flow, activation }) = caller else { return Ok(()) };
+            let result = Err(format!("expected {} to run a subflow, found it stopped by a cascade", self.case.id));
+            return self.tell(&case, CaseLetter::FlowEnded { flow, activation, result });
+        }
         match (named(&self.app.named_flows, "a flow", &flow), caller) {
             (Ok(definition), caller) => {
                 let item = page.map_or(FlowItem::None, |at| FlowItem::Page { at, was: Json::default() });

@@ -24,6 +24,7 @@ const ATTACHMENT_BYTES: usize = 8192;
 impl Turn<'_> {
     /// A verb comes after all that was due before it, unless its caller holds the lock that keeps that waiting.
     pub(super) fn instruct(&mut self, instruction: &Instruction) -> Result<()> {
+        self.check_not_withdrawing(instruction)?;
         match instruction {
             Instruction::KeepLock(lock) => self.lock = lock.clone(),
             Instruction::RetireAt(at) => self.case.retirement.iter_mut().for_each(|(next, _)| *next = *at),

@@ -22,7 +22,8 @@ impl Turn<'_> {
         self.move_timer(id, awaits)
     }
 
-    /// Moves one or every live SLA of that name. A milestone that has fired takes the new time but does not fire again.
+    /// Moves one or every live SLA of that name. A milestone that has fired is missed again at its new time, but does
+    /// not fire twice.
     pub(super) fn reschedule_sla(
         &mut self,
         name: &str,
@@ -71,7 +72,7 @@ impl Turn<'_> {
             if let (Some(at), Some(repeats)) =
                 (deadline_at, sla.repeats.as_mut().filter(|repeats| repeats.next.is_some()))
             {
-                repeats.anchor = (repeats.fired, at);
+                repeats.anchor_at(repeats.fired, at);
                 repeats.arm(clock);
             }
             self.rebook_moved(id, sla)?;

@@ -16,8 +16,8 @@ pub(super) use numbers::Numbers;
 pub use order::NewCase;
 use order::Order;
 pub use plan::BatchOutcome;
-pub(crate) use plan::PLAN;
 use plan::{Blamed, Plan, Progress};
+pub(crate) use plan::{PLAN, planned_dependencies, unfinished_plans};
 use stage::{Staged, stage};
 
 use super::drive::{drive, key_expiry};
@@ -100,7 +100,7 @@ async fn order(
     let Some(mut batch) = plan_batch else { return Ok((commit(staged).await?, view)) };
 
     plan.version = Some(staged.version);
-    batch.apply(batch.record(&address).put(&Progress::Planned(&plan), Due::UNCHANGED));
+    batch.apply(plan.store(batch.record(&address), Due::UNCHANGED));
     let batch = batch.commit_keeping(Lane::Inbox, vec![address.clone()]).await?.ok_or(Error::Contended)?;
     let outcome = commit(staged).await.map_err(unfinished)?;
     let closed = close(&batch, batch.record(&address), &plan, &outcome);
@@ -115,7 +115,7 @@ fn unfinished(error: Error) -> Error {
     Error::Unavailable(format!("the request is stored, and a worker will finish it, but {error}"))
 }
 
-/// Letters to other partitions are forwarded only when every case exists, as mail for a case that does not is dropped.
+/// Letters to other partitions are forwarded only when every case exists, as mail for a case that does not is put off.
 async fn commit(staged: Staged) -> Result<BatchOutcome> {
     let committed = join_all(staged.batches.into_values().map(Batch::commit_unforwarded)).await;
     join_all(committed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Committed::forward)).await;
@@ -124,11 +124,14 @@ async fn commit(staged: Staged) -> Result<BatchOutcome> {
 
 /// Deletes a plan whose cases exist, or leaves its outcome in its place for a repeat of the request.
 fn close(batch: &Batch, record: Record, plan: &Plan, outcome: &BatchOutcome) -> Changes {
-    if !plan.is_kept {
-        return record.delete(Due::never(&[Lane::Inbox])).into();
-    }
-    let end = plan.shortfall.clone().map_or_else(|| Progress::<Plan>::Done(outcome.clone()), Progress::Short);
-    record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).into()
+    let entry = plan::entry(&record.address);
+    let update = if plan.is_kept {
+        let end = plan.shortfall.clone().map_or_else(|| Progress::<Plan>::Done(outcome.clone()), Progress::Short);
+        record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).with_strikes(0)
+    } else {
+        record.delete(Due::never(&[Lane::Inbox]))
+    };
+    update.with_entries(vec![entry], Vec::new()).into()
 }
 
 /// Finishes the leased plan of a process that died.
@@ -140,9 +143,9 @@ pub(crate) async fn roll_forward(writer: &CaseWriter, batch: &Batch, record: Rec
         let ids: Vec<_> = plan.orders.iter().map(|order| order.id.clone()).collect();
         match stage(writer, &mut plan).await {
             Ok(mut staged) if plan.orders.iter().map(|order| &order.id).eq(&ids) => {
-                // The cases that the earlier try created asked to hear of their dependencies. If those did not exist
-                // yet, that mail was dropped, so it is sent again.
-                let watch = |(dependant, dependency)| CaseLetter::Watch(dependant).to(&dependency, batch.now());
+                // The cases that the earlier try created asked to hear of their dependencies. 0.1.0 dropped such mail
+                // for a case that did not exist yet, so it is sent again.
+                let watch = |(dependant, dependency)| CaseLetter::Watch(dependant, None).to(&dependency, batch.now());
                 let letters: Vec<_> = std::mem::take(&mut staged.existing).into_iter().map(watch).collect();
                 return Ok(close(batch, record, &plan, &commit(staged).await?).sending(letters));
             }
@@ -163,5 +166,5 @@ pub(crate) async fn roll_forward(writer: &CaseWriter, batch: &Batch, record: Rec
             Err(Blamed { error, .. }) => return Err(error),
         }
     };
-    Ok(record.put(&Progress::Planned(&plan), Due::on(&Lane::Inbox, batch.now().plus_millis(later))).into())
+    Ok(plan.store(record, Due::on(&Lane::Inbox, batch.now().plus_millis(later))).into())
 }

@@ -1,12 +1,17 @@
 //! A request for some cases, in the form in which it is stored while it is being carried out.
 
-use casework_engine::{Actor, Kind, Rejection, Version};
+use std::collections::BTreeMap;
+
+use casework_calendar::Instant;
+use casework_engine::entries::Listing;
+use casework_engine::{Actor, Address, CaseId, Kind, Rejection, Version};
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::order::Order;
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::storage::{Due, Record, Storage, Update, index};
 
 pub(crate) const PLAN: Kind = Kind("plan");
 
@@ -73,7 +78,38 @@ impl<E: Into<Error>> From<E> for Blamed {
     }
 }
 
+/// The index entry that a plan has until all its cases exist.
+pub(super) fn entry(address: &Address) -> Vec<u8> {
+    Listing::Own.entry(&[PLAN.0], 0, Instant::MIN, [0; 5], address.as_str(), None)
+}
+
+pub(crate) async fn unfinished_plans(storage: &Storage) -> Result<Vec<Address>> {
+    let groups = index::groups(storage, &[Listing::Own.group(&[PLAN.0])], None, None, |_| true).await?;
+    Ok(index::scan_all(storage, &groups, None).await?.into_iter().map(|pointer| pointer.record).collect())
+}
+
+/// What the cases of the unfinished plans depend on, or will once they exist.
+pub(crate) async fn planned_dependencies(storage: &Storage) -> Result<BTreeMap<CaseId, Vec<CaseId>>> {
+    let mut dependencies = BTreeMap::new();
+    for address in unfinished_plans(storage).await? {
+        let orders = match storage.peek::<Progress>(&address).await {
+            Ok(Some(Progress::Planned(plan))) => plan.orders,
+            Ok(_) | Err(Error::Damaged { .. }) => continue,
+            Err(error) => return Err(error),
+        };
+        for Order { id, depends_on, .. } in orders {
+            dependencies.extend(id.map(|id| (id, depends_on.into_iter().map(|needed| needed.case).collect())));
+        }
+    }
+    Ok(dependencies)
+}
+
 impl Plan {
+    pub fn store(&self, record: Record, due: Due) -> Update {
+        let entry = entry(&record.address);
+        record.put(&Progress::Planned(self), due).with_entries(Vec::new(), vec![entry])
+    }
+
     /// The error as the caller sees it.
     pub fn explain(&self, Blamed { position, error }: Blamed) -> Error {
         match (error, position.filter(|_| self.is_batch)) {

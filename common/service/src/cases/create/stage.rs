@@ -12,7 +12,7 @@ use super::ids::{find_new, generate_ids, lease_ids};
 use super::order::{Order, unknown_parent};
 use super::plan::{BatchOutcome, Blamed, Plan};
 use crate::cases::line::{LONGEST_REQUEST, busy};
-use crate::cases::turn::{Subject, Turns};
+use crate::cases::turn::{Subject, Turns, catch_up};
 use crate::cases::{CaseReader, CaseWriter};
 use crate::config::Configuration;
 use crate::delay;
@@ -179,7 +179,7 @@ async fn run_births(
         let turned = turned.map_err(|error| Blamed::on(first, error))?;
         if turned.postponed {
             staged.batches.clear();
-            return catch_up(reader, &parent).await.map(|()| false).map_err(Into::into);
+            return catch_up(reader, &parent).await.map(|_| false).map_err(Into::into);
         }
         batch.apply(turned.changes);
         ready.extend(adopted(children, turned.adopted));
@@ -200,13 +200,6 @@ async fn run_births(
         ready.extend(adopted(children, turned.adopted).rev());
     }
     Ok(true)
-}
-
-/// Runs one turn of a case that is behind with its own work.
-async fn catch_up(reader: &CaseReader, case: &CaseId) -> Result<()> {
-    let batch = reader.config.lease(&case.into()).await?;
-    let turned = Turns::new(reader, &batch).run(Subject::Leased(case), None).await?;
-    batch.commit_with(turned.changes).await
 }
 
 /// A case that is about to be run. The tie keeps the request's order, whatever the order of running.

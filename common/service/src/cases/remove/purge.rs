@@ -1,15 +1,17 @@
 //! Erasing a resolved family on request, from the store and the archive.
 
 use casework_engine::entries::{self, Listing};
-use casework_engine::{CaseId, Refusal};
+use casework_engine::{CaseId, FamilyLetter, Refusal};
 use casework_model::is_resolved;
 use casework_store::Entry;
+use parking_lot::Mutex;
 
 use super::family::{Family, Removal, archived_children, with_children};
 use super::seal::Seal;
 use super::traces::Traces;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
+use crate::cases::turn::catch_up;
 use crate::error::{Error, Result, case_id, conflict, not_found};
 use crate::storage::Batch;
 use crate::storage::quarantine::is_set_aside;
@@ -17,6 +19,8 @@ use crate::storage::quarantine::is_set_aside;
 struct Purge<'a> {
     reader: &'a CaseReader,
     operator: String,
+    /// Members with more mail than a lease loads. They read it first, or it would be left for a new case of their id.
+    behind: Mutex<Vec<CaseId>>,
 }
 
 /// Erases a wholly resolved family with its history, and returns how many cases went. If it is interrupted, the rest of
@@ -28,7 +32,7 @@ pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64
         let top = id.top();
         return Err(conflict(format!("expected a top-level case, found a member of {top}: a family is purged whole")));
     }
-    let purge = Purge { reader, operator: caller.name() };
+    let purge = Purge { reader, operator: caller.name(), behind: Mutex::default() };
     let purged = reader.storage.patiently(|| purge.attempt(&id)).await?;
     tracing::info!(case = %id, operator = purge.operator, purged, "a family was purged");
     Ok(purged)
@@ -36,7 +40,12 @@ pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64
 
 impl Purge<'_> {
     async fn attempt(&self, top: &CaseId) -> Result<u64> {
-        let batch = self.reader.config.try_lease(&[top.into()]).await?;
+        let behind = std::mem::take(&mut *self.behind.lock());
+        for case in behind {
+            while Box::pin(catch_up(self.reader, &case)).await? {}
+        }
+        // With the dependency index leased from the start, no mail of the family's own can arrive during the purge.
+        let batch = self.reader.config.try_lease(&[top.into(), FamilyLetter::address(top)]).await?;
         let family =
             Family::lease(self.reader, &batch, top, self).await?.ok_or_else(|| not_found("case", top.as_str()))?;
         let count = family.found + 1;
@@ -75,8 +84,10 @@ impl Removal for Purge<'_> {
         if let Some((operator, until)) = case.locked(batch.now()).filter(|(operator, _)| *operator != self.operator) {
             return Err(Refusal::Locked.because(format!("{id} is locked by {operator} until {until}")).into());
         }
-        // Its dependants have yet to hear of its resolution, or it has children yet to be born.
-        if case.is_sending() && !is_set_aside(&batch.record(&id.into())) {
+        // Its dependants have yet to hear of its resolution, or it has children yet to be born or mail to read.
+        let record = batch.record(&id.into());
+        if (case.is_sending() || record.more_mail) && !is_set_aside(&record) {
+            self.behind.lock().extend(record.more_mail.then(|| id.clone()));
             return Err(Error::Contended);
         }
         Ok(Some(children))

@@ -7,9 +7,9 @@ use casework_engine::stored::Blob;
 use casework_engine::{Address, CallLetter, Case, CaseId, Family, Halt, Kind, Lane, Letter};
 use casework_store::{Dumped, RowKey};
 
-use crate::cases::CaseReader;
+use crate::cases::absent::answer_for_absent;
 use crate::cases::archive::Archived;
-use crate::cases::turn::answer_for_absent;
+use crate::cases::{CaseReader, cascades};
 use crate::error::{Error, Result};
 use crate::storage::quarantine::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due, Reading, Record, Storage};
@@ -26,6 +26,8 @@ pub(super) struct Traces {
     lanes: Vec<Lane>,
     /// The records of its calls, and their lanes.
     calls: Vec<(Address, Lane)>,
+    /// What it owes to operations and other families.
+    last_letters: Vec<Letter>,
 }
 
 impl Traces {
@@ -40,6 +42,7 @@ impl Traces {
             entries: case.entries(),
             lanes: case.due_lanes().collect(),
             calls: case.calls()?.into_iter().map(call).collect(),
+            last_letters: case.last_letters(batch.now())?,
         };
         Ok(Some((traces, reading.record)))
     }
@@ -86,7 +89,8 @@ impl Traces {
     /// Erases the leased case, answering the letters that expect an answer and cancelling its calls. Removing cases is
     /// what makes room in a full store, so it passes even then.
     pub async fn erase(self, reader: &CaseReader, batch: &Batch) -> Result<Changes> {
-        let Self { id, rows, entries, lanes, calls } = self;
+        let Self { id, mut rows, entries, lanes, calls, last_letters } = self;
+        rows.push(cascades::ROW.into());
         let (address, now) = (Address::from(&id), batch.now());
         let mut changes = match answer_for_absent(reader, batch, &id, &Lane::Inbox).await {
             Err(Error::Damaged { .. }) => Changes::default(),
@@ -105,7 +109,7 @@ impl Traces {
         // Mail that was not loaded is dropped by a worker, like any for a case that does not exist.
         let erased = batch.record_after(&changes, &address).keep(Due::UNCHANGED).with_mail_read(&Lane::Inbox, now);
         changes.add(erased.with_entries(entries, Vec::new()));
-        Ok(changes.even_if_full())
+        Ok(changes.sending(last_letters).even_if_full())
     }
 }
 

@@ -11,6 +11,12 @@ for _, lease in ipairs(leases) do
   if not is_live(lease, now) then return redis.error_reply('FENCED the lease has expired') end
 end
 
+-- Reads a run of (row, value)s, where an empty value stands for no row.
+local expected_from, expected_to = run(2)
+for i, row in ipairs(lookup('HMGET', rows, slice(ARGV, expected_from, expected_to, 2))) do
+  if (row or '') ~= ARGV[expected_from + 2 * i - 1] then return redis.error_reply('FENCED a row has changed') end
+end
+
 local function end_leases()
   for i, body in ipairs(lookup('HMGET', lease_details, leases)) do
     local lane_name, _, _, ids = cmsgpack.unpack(body)

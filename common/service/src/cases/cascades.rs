@@ -1,0 +1,75 @@
+//! Showing a case's cascade to its descendants.
+//!
+//! The commit that cascades also writes a row of that case. A descendant's turn reads its ancestors' rows, and its
+//! commit is refused if one has changed meanwhile. A row is used because the head changes too often for that.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use casework_engine::paged::Rows;
+use casework_engine::{Address, CallOrder, Cascade, CascadesSeen, Case, CaseId, stored};
+use casework_store::Read;
+
+use super::read::head_of;
+use crate::error::{Error, Result};
+use crate::storage::{Batch, Reading};
+
+pub(super) const ROW: &[u8] = b"cascade";
+
+pub(super) fn rows(cascade: Option<Cascade>) -> Rows {
+    cascade.iter().map(|cascade| (ROW.to_vec(), Some(stored::encode(cascade)))).collect()
+}
+
+/// The rows of some cases of a batch's partition.
+pub(crate) struct CascadeRows(BTreeMap<CaseId, Option<Bytes>>);
+
+impl CascadeRows {
+    /// Those of the ancestors of all the cases that own the batch's records, in one round trip, or none if all are
+    /// top-level.
+    pub async fn above_batch(batch: &Batch) -> Result<Self> {
+        Self::read(batch, ancestors_in(batch).collect()).await
+    }
+
+    async fn read(batch: &Batch, cases: BTreeSet<CaseId>) -> Result<Self> {
+        let reads: Vec<_> = cases.iter().map(|case| Read::Row(case.as_str().into(), ROW.into())).collect();
+        let rows =
+            if reads.is_empty() { Vec::new() } else { batch.storage.store().read(batch.partition, &reads).await? };
+        Ok(Self(cases.into_iter().zip(rows).collect()))
+    }
+
+    /// Whether a cascade has come since a call was ordered. A call of `on_status` goes on, as it starts nothing: it
+    /// tells what has happened, and the withdrawal itself is told behind it.
+    pub async fn stop(&self, batch: &Batch, order: &CallOrder) -> Result<bool> {
+        let cascade = |case: &CaseId| decode(case, self.0.get(case).cloned().flatten());
+        let above = order.case.ancestors().iter().map(cascade).collect::<Result<Vec<_>>>()?;
+        if CascadesSeen::unseen(order.cascades_seen.as_ref(), &above).is_none() {
+            return Ok(false);
+        }
+        let is_status_call = |case: Case| case.is_status_call(order.call);
+        Ok(Reading::peek(&batch.storage, &(&order.case).into(), is_status_call).await? != Some(true))
+    }
+}
+
+/// The cascade of an ancestor of a case that the batch is to run. `head` is the ancestor's, if the batch has it.
+pub(super) async fn of_ancestor(batch: &Batch, ancestor: &CaseId, head: Option<Bytes>) -> Result<Option<Cascade>> {
+    if let Some(case) = head.and_then(|head| head_of(ancestor, &head).ok()) {
+        return Ok(case.cascade().cloned());
+    }
+    if batch.expected(&ancestor.into(), ROW).is_none() {
+        // The batch's other cases will need theirs, so they share the round trip.
+        let is_unknown = |address: Address| !batch.has(&address) && batch.expected(&address, ROW).is_none();
+        let wanted = ancestors_in(batch).filter(|case| is_unknown(case.into())).chain([ancestor.clone()]).collect();
+        for (case, row) in CascadeRows::read(batch, wanted).await?.0 {
+            batch.expect((&case).into(), ROW, row);
+        }
+    }
+    decode(ancestor, batch.expected(&ancestor.into(), ROW).flatten())
+}
+
+fn ancestors_in(batch: &Batch) -> impl Iterator<Item = CaseId> {
+    batch.addresses().into_iter().filter_map(|address| address.owner()).flat_map(|case| case.ancestors())
+}
+
+fn decode(case: &CaseId, row: Option<Bytes>) -> Result<Option<Cascade>> {
+    row.map(|row| stored::decode(&row)).transpose().map_err(|halt| Error::in_record(case, halt))
+}

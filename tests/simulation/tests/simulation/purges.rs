@@ -1,0 +1,139 @@
+//! What is still on its way to a case when that is purged, and when its id is used again.
+
+use casework_service::commands;
+use casework_service::engine::Resolution;
+use casework_service::queries::{self, BrokenFilter};
+
+use crate::support::*;
+
+async fn resolve_and_purge(world: &World, id: &str) {
+    let resolution = Resolution { status: "Resolved".into(), cascade: None, cancel_spin_offs: false };
+    world.command("ana", id, Verb::Resolve(resolution)).await.unwrap();
+    commands::purge(&world.service.reader, &operator("ana"), id).await.unwrap();
+}
+
+/// The checkers expect every case to stay, so they are left out.
+fn on_app(test: impl AsyncFnOnce(&World)) {
+    let app = r#"
+actions: {quick: {}, slow: {}}
+queues: {standard: {max_attempts: 1}}
+case_types:
+  Caller: {stages: [{name: S, steps: [{call: {action: =data.action, into: data.key, wait: false}}], then: wait}]}
+  Faulty: {stages: [{name: S, steps: [{set: {data.a: =data.missing}}]}]}
+  Idle: {stages: [{name: S, then: wait}]}
+"#;
+    World::run(0, async |world| {
+        commands::deploy(&world.service.config, &[("app.yaml".to_owned(), app.to_owned())].into()).await.unwrap();
+        FLEET.iter().for_each(|role| drop(world.start(*role)));
+        sleep(millis(100)).await;
+        Box::pin(test(world)).await;
+    });
+}
+
+async fn start(world: &World, skip: bool) -> String {
+    let (reader, ops, all) = (&world.service.reader, operator("ops"), BrokenFilter::default());
+    within(seconds(1), "a broken item", async || {
+        queries::broken(reader, &all, &Default::default()).await.unwrap().total == 1
+    })
+    .await;
+    let started = match skip {
+        true => commands::skip(reader, &ops, &all, false).await,
+        false => commands::retry(reader, &ops, &all, false).await,
+    };
+    started.unwrap().operation.unwrap()
+}
+
+async fn ends_without_success(world: &World, operation: &str) {
+    let view = async || queries::operation(&world.service.storage, operation).await.unwrap();
+    within(seconds(20), "the operation to end", async || view().await.pending == 0).await;
+    assert_eq!(view().await.succeeded, 0);
+}
+
+#[test]
+fn a_late_reply_does_not_reach_a_new_case_and_the_new_call_goes_to_its_own_action() {
+    for action in ["quick", "slow"] {
+        on_app(async |world| {
+            let reply = world
+                .trap(Fault::Block, commit_that(Phase::Before, |commit| commit.mail.iter().any(|mail| mail.to == "c")));
+            world.create(vec![new_case("Caller", Some("c"), json!({"action": "quick"}))]).await;
+            reply.sprung().await;
+            resolve_and_purge(world, "c").await;
+            commands::set_paused(&world.service.config, "standard", true).await.unwrap();
+            world.create(vec![new_case("Caller", Some("c"), json!({"action": action}))]).await;
+            drop(reply);
+            sleep(seconds(1)).await;
+            assert_eq!(case(world, "c").await.data["key"], json!(null));
+
+            commands::set_paused(&world.service.config, "standard", false).await.unwrap();
+            within(seconds(15), "a reply", async || case(world, "c").await.data["key"].is_string()).await;
+            let [_, (_, call)] = &world.attempts()[..] else { panic!("expected two attempts") };
+            assert_eq!(call.action, action);
+            assert_eq!(case(world, "c").await.data["key"], call.idempotency_key);
+        });
+    }
+}
+
+#[test]
+fn a_purge_answers_an_operation_that_waits_behind_the_lock() {
+    on_app(async |world| {
+        world.create(vec![new_case("Faulty", Some("c"), json!({}))]).await;
+        world.command("ana", "c", Verb::Lock).await.unwrap();
+        let operation = start(world, false).await;
+        within(seconds(1), "its letter", async || world.reached("parked behind a lock") > 0).await;
+        resolve_and_purge(world, "c").await;
+
+        ends_without_success(world, &operation).await;
+    });
+}
+
+#[test]
+fn a_purge_answers_an_operation_that_waits_for_a_retried_call() {
+    on_app(async |world| {
+        world.create(vec![new_case("Caller", Some("fail"), json!({"action": "quick"}))]).await;
+        within(seconds(1), "its failure", async || case(world, "fail").await.broken.len() == 1).await;
+        commands::set_paused(&world.service.config, "standard", true).await.unwrap();
+        let operation = start(world, false).await;
+        within(seconds(1), "the retry", async || case(world, "fail").await.broken.is_empty()).await;
+        resolve_and_purge(world, "fail").await;
+
+        ends_without_success(world, &operation).await;
+    });
+}
+
+#[test]
+fn an_operation_leaves_a_new_case_of_a_purged_id_alone() {
+    on_app(async |world| {
+        let faulty = || vec![new_case("Faulty", Some("c"), json!({}))];
+        world.create(faulty()).await;
+        world.living(Role::Worker)[0].kill();
+        let operation = start(world, true).await;
+        resolve_and_purge(world, "c").await;
+        world.create(faulty()).await;
+        world.start(Role::Worker);
+
+        ends_without_success(world, &operation).await;
+        assert_eq!(case(world, "c").await.broken.len(), 1);
+    });
+}
+
+#[test]
+fn a_dependant_whose_dependency_is_purged_before_it_has_asked_gets_a_broken_item() {
+    on_app(async |world| {
+        world.create(vec![new_case("Idle", Some("needed"), json!({}))]).await;
+        let asking = world.trap(
+            Fault::Block,
+            commit_that(Phase::Before, |commit| commit.mail.iter().any(|mail| mail.to == "needed")),
+        );
+        let purge = async {
+            asking.sprung().await;
+            resolve_and_purge(world, "needed").await;
+            drop(asking);
+        };
+        tokio::join!(
+            world.create(vec![NewCase { depends_on: json!(["needed"]), ..new_case("Idle", Some("c"), json!({})) }]),
+            purge
+        );
+
+        within(seconds(1), "a broken item", async || case(world, "c").await.broken.len() == 1).await;
+    });
+}
