@@ -6,9 +6,13 @@ use casework_service::queries::{self, BrokenFilter};
 
 use crate::support::*;
 
-async fn resolve_and_purge(world: &World, id: &str) {
+async fn resolve(world: &World, id: &str) {
     let resolution = Resolution { status: "Resolved".into(), cascade: None, cancel_spin_offs: false };
     world.command("ana", id, Verb::Resolve(resolution)).await.unwrap();
+}
+
+async fn resolve_and_purge(world: &World, id: &str) {
+    resolve(world, id).await;
     commands::purge(&world.service.reader, &operator("ana"), id).await.unwrap();
 }
 
@@ -20,6 +24,7 @@ queues: {standard: {max_attempts: 1}}
 case_types:
   Caller: {stages: [{name: S, steps: [{call: {action: =data.action, into: data.key, wait: false}}], then: wait}]}
   Faulty: {stages: [{name: S, steps: [{set: {data.a: =data.missing}}]}]}
+  Parent: {stages: [{name: S, steps: [{create_case: {type: Idle, for_each: =lists.range(600)}}]}]}
   Idle: {stages: [{name: S, then: wait}]}
 "#;
     World::run(0, async |world| {
@@ -135,5 +140,23 @@ fn a_dependant_whose_dependency_is_purged_before_it_has_asked_gets_a_broken_item
         );
 
         within(seconds(1), "a broken item", async || case(world, "c").await.broken.len() == 1).await;
+    });
+}
+
+#[test]
+fn a_purge_leaves_no_mail_for_a_new_case_however_much_there_is() {
+    on_app(async |world| {
+        let parent = || vec![new_case("Parent", Some("p"), json!({}))];
+        world.create(parent()).await;
+        commands::set_paused(&world.service.config, "flow-dependencies", true).await.unwrap();
+        for child in 1..=600 {
+            resolve(world, &format!("p.{child}")).await;
+        }
+        commands::purge(&world.service.reader, &operator("ana"), "p").await.unwrap();
+        world.create(parent()).await;
+        commands::set_paused(&world.service.config, "flow-dependencies", false).await.unwrap();
+
+        sleep(seconds(5)).await;
+        assert_eq!(case(world, "p").await.children.open, 600);
     });
 }
