@@ -24,6 +24,9 @@ const RUNNING: Duration = Duration::from_secs(2);
 /// How often a batch tries for a further record that another lease has.
 const TRIES: u32 = 3;
 
+/// A record, and the key of one of its rows.
+type Row = (Address, &'static [u8]);
+
 /// Through a shared reference it can be read and can lease more; only its owner can change what it will commit. Dropping
 /// it without committing changes nothing and ends its leases.
 pub(crate) struct Batch {
@@ -39,7 +42,7 @@ pub(crate) struct Batch {
     /// Further records that it has given up waiting for.
     contended: Mutex<Vec<Address>>,
     /// Rows of records that it does not lease, as they were read. Its commit is refused if one has changed since.
-    pub(super) expected: Mutex<BTreeMap<(Address, &'static [u8]), Option<Bytes>>>,
+    pub(super) expected: Mutex<BTreeMap<Row, Option<Bytes>>>,
     pub(super) leases: Leases,
 }
 
