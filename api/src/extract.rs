@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Uri};
 use casework_runtime::Node;
 use casework_service::Caller;
-use casework_service::engine::shorten;
-use casework_service::model::check_json_text;
+use casework_service::engine::{shorten, too_deep};
+use casework_service::model::{Limits, check_json_text};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -81,7 +81,7 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<Node>> for Change<T> {
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
         let Received { caller, body } =
             parts.extensions.remove().ok_or_else(|| Problem::internal("the route has no gate"))?;
-        Ok(Self(caller, parse(&body, node.service.config.limits().nesting)?))
+        Ok(Self(caller, parse(&body, node.service.config.limits())?))
     }
 }
 
@@ -104,7 +104,7 @@ pub(crate) fn prefers_minimal(headers: &HeaderMap) -> bool {
     lists.flat_map(|list| list.split([',', ';'])).any(|wish| wish.trim().eq_ignore_ascii_case("return=minimal"))
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8], nesting: usize) -> Result<T> {
+fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
     let body = match body.trim_ascii() {
         b"" | b"null" => b"{}",
         [b'{', ..] => body,
@@ -115,11 +115,10 @@ fn parse<T: DeserializeOwned>(body: &[u8], nesting: usize) -> Result<T> {
         Ok(parsed) => return Ok(parsed),
         Err(error) => error,
     };
-    let message = error.to_string();
-    if message.starts_with("recursion limit exceeded") {
-        let detail = format!("expected at most {nesting} levels of JSON nesting (the limit `nesting`), found far more");
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    if let Some(refusal) = too_deep(&error, limits) {
+        return Err(refusal.into());
     }
+    let message = error.to_string();
     if !error.is_data() {
         return Err(Problem::malformed(format!("the body is not valid JSON: {message}")));
     }

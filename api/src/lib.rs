@@ -4,10 +4,12 @@
 //! first, then [`Access`].
 
 mod access;
+mod body;
 mod dashboard;
 mod extract;
 mod gate;
 mod openapi;
+mod outflow;
 mod problem;
 mod refuse;
 mod routes;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use casework_runtime::TraceParent;
 use casework_service::Reply;
-use casework_service::engine::{check_nesting, size};
+use casework_service::engine::{Json, check_nesting};
 use casework_service::jobs::Attempt;
 use casework_service::model::{Action, Limits, check_storable, depth};
 use futures::FutureExt;
@@ -14,6 +14,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::attempt::{ActionError, Call, check_reply_size};
+use crate::held::Held;
 use crate::http::Http;
 use crate::warnings::Warnings;
 
@@ -47,11 +48,12 @@ impl Actions {
         }
     }
 
-    pub async fn call(&self, attempt: &Attempt, trace: TraceParent) -> Reply {
+    pub async fn call(&self, attempt: &Attempt, trace: TraceParent, held: &mut Held) -> Reply {
         let timeout = attempt.action.timeout;
         let outcome =
-            match tokio::time::timeout(timeout, AssertUnwindSafe(self.make(attempt, trace)).catch_unwind()).await {
-                Ok(Ok(outcome)) => outcome.and_then(|reply| self.check(&reply).map(|()| reply)),
+            match tokio::time::timeout(timeout, AssertUnwindSafe(self.make(attempt, trace, held)).catch_unwind()).await
+            {
+                Ok(Ok(outcome)) => outcome.and_then(|reply| self.check(&reply)),
                 Ok(Err(_)) => Err(ActionError::retryable("the action's function panicked")),
                 Err(_) => Err(ActionError::retryable(format!("no reply within {timeout:?}"))),
             };
@@ -64,36 +66,32 @@ impl Actions {
                 if attempt.is_last || retry_after.is_none() {
                     self.warnings.failed_for_good(&attempt.action.name, &message);
                 }
-                Reply::Failure {
-                    message,
-                    status,
-                    retry_after,
-                    body: if self.check(&body).is_ok() { body } else { Value::Null },
-                }
+                Reply::Failure { message, status, retry_after, body: self.check(&body).unwrap_or_default() }
             }
         }
     }
 
-    async fn make(&self, attempt: &Attempt, trace: TraceParent) -> Result<Value, ActionError> {
+    async fn make(&self, attempt: &Attempt, trace: TraceParent, held: &mut Held) -> Result<Value, ActionError> {
         let action = &attempt.action;
-        let call = Call {
+        let call = || Call {
             case: attempt.case.clone(),
             action: action.name.to_string(),
-            input: attempt.input.clone(),
+            input: attempt.input.value(),
             attempt: attempt.number,
             idempotency_key: attempt.idempotency_key.clone(),
             traceparent: trace.to_string(),
         };
         match (self.function(action), &action.url) {
-            (Some(function), _) => function(call).await,
-            (None, Some(url)) => self.http.post(action, url, call, self.limits.reply_bytes).await,
+            (Some(function), _) => function(call()).await,
+            (None, Some(url)) => self.http.post(url, attempt, trace, self.limits.reply_bytes, held).await,
             (None, None) => Err(ActionError::permanent("the action has no `url`, and no worker has a function for it")),
         }
     }
 
-    fn check(&self, reply: &Value) -> Result<(), ActionError> {
+    fn check(&self, reply: &Value) -> Result<Json, ActionError> {
         check_nesting(depth(reply), &self.limits).map_err(ActionError::permanent)?;
         check_storable(reply).map_err(ActionError::permanent)?;
-        check_reply_size(size(reply), self.limits.reply_bytes)
+        let reply = Json::of(reply);
+        check_reply_size(reply.bytes(), self.limits.reply_bytes).map(|()| reply)
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use casework_broker::Acknowledge;
 use casework_runtime::TraceParent;
 use casework_service::jobs::{self, FlightMessage};
+use casework_service::room::Work;
 use casework_service::{Measure, Result, Service};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -14,6 +15,7 @@ use tracing::Instrument;
 
 use crate::action::Actions;
 use crate::consumer::Consumer;
+use crate::held::Held;
 
 /// Few messages are fetched ahead, as no other worker can take them while they wait here for a slot.
 const PREFETCH: u16 = 4;
@@ -89,20 +91,24 @@ async fn make_calls(
         );
         let call = async move {
             let began = Instant::now();
-            let reply = actions.call(&attempt, trace).await;
+            let room = service.storage.room();
+            let mut held = Held::new(room.replies.clone());
+            let reply = room.share(Work::Calls, actions.call(&attempt, trace, &mut held)).await;
+            let taken = held.shrink(reply.bytes());
             service.storage.observe(Measure::Attempt {
                 action: &attempt.action.name,
                 outcome: reply.outcome(),
                 took: began.elapsed(),
             });
             drop(slot);
-            (attempt.address, reply)
+            ((attempt.address, reply), taken)
         };
         running.spawn(call.instrument(span));
     }
     while let Some(first) = running.join_next().await {
         let over = [first].into_iter().chain(std::iter::from_fn(|| running.try_join_next()));
-        calls.finish(over.flatten().collect()).await?;
+        let (replies, _taken): (_, Vec<_>) = over.flatten().unzip();
+        calls.finish(replies).await?;
     }
     Ok(())
 }

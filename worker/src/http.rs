@@ -5,20 +5,33 @@ use std::io::Read;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use casework_service::model::{Action, Configured, check_json_text};
+use casework_runtime::TraceParent;
+use casework_service::jobs::Attempt;
+use casework_service::model::{Action, Configured, Json, Lean, check_json_text};
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use reqwest::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
 };
 use reqwest::{Client, StatusCode, redirect};
+use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::attempt::{ActionError, Call, check_reply_size};
+use crate::attempt::{ActionError, check_reply_size};
+use crate::held::Held;
 
 /// Packing can make a body a little longer.
 const GZIP_OVERHEAD: usize = 1024;
+/// A reply that is no longer than this is read without waiting for room.
+const SMALL_REPLY: usize = 16 << 10;
+
+#[derive(Serialize)]
+struct Request<'a> {
+    case: &'a str,
+    action: &'a str,
+    input: &'a Json,
+}
 
 /// The client is built on first use, as that reads the system's certificates.
 #[derive(Default)]
@@ -27,11 +40,13 @@ pub(crate) struct Http(OnceLock<Result<Client, String>>);
 impl Http {
     pub async fn post(
         &self,
-        action: &Action,
         url: &Configured,
-        call: Call,
+        attempt: &Attempt,
+        traceparent: TraceParent,
         limit: usize,
+        held: &mut Held,
     ) -> Result<Value, ActionError> {
+        let action = &attempt.action;
         let client = self.0.get_or_init(|| {
             casework_runtime::install_tls();
             let builder = Client::builder()
@@ -43,13 +58,13 @@ impl Http {
             .as_ref()
             .map_err(ActionError::retryable)?
             .post(resolve(url)?)
-            .header("Idempotency-Key", &call.idempotency_key)
-            .header("traceparent", &call.traceparent)
+            .header("Idempotency-Key", &attempt.idempotency_key)
+            .header("traceparent", traceparent.to_string())
             .header(ACCEPT_ENCODING, "gzip")
             .headers(headers(action)?)
-            .header("Casework-Attempt", call.attempt)
+            .header("Casework-Attempt", attempt.number)
             // A server may compare the bodies under one key, so nothing in it depends on the attempt.
-            .json(&json!({"case": call.case, "action": call.action, "input": call.input}));
+            .json(&Request { case: &attempt.case, action: &action.name, input: &attempt.input });
         let mut response = request.send().await.map_err(|error| match error.is_builder() {
             true => ActionError::permanent("the action's URL is not a valid http or https one"),
             false if error.is_connect() => ActionError::retryable(format!("no connection: {}", cause(error))),
@@ -62,10 +77,18 @@ impl Http {
             && let Some(chunk) = response.chunk().await.map_err(cut_short)?
         {
             body.extend(chunk);
+            if body.len() > SMALL_REPLY {
+                held.reserve(limit).await?;
+            }
         }
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
-        let read = unpack(body, header(CONTENT_ENCODING), limit).and_then(|body| parse(&body, &content_type, status));
+        if header(CONTENT_ENCODING).is_some() {
+            held.reserve(limit).await?;
+        }
+        let body = unpack(body, header(CONTENT_ENCODING), limit);
+        held.parse(body.as_ref().map_or(0, Vec::len)).await?;
+        let read = body.and_then(|body| parse(&body, &content_type, status));
         if status.is_success() {
             return read;
         }
@@ -99,7 +122,7 @@ fn parse(body: &[u8], content_type: &str, status: StatusCode) -> Result<Value, A
     }
     if serde_json::from_slice::<IgnoredAny>(body).is_ok() {
         check_json_text(body).map_err(ActionError::permanent)?;
-        return serde_json::from_slice(body).map_err(|_| malformed("JSON"));
+        return Lean::parse(body).map_err(|_| malformed("JSON"));
     }
     if content_type.contains("json") && status.is_success() {
         return Err(malformed("JSON"));

@@ -7,6 +7,7 @@ mod action;
 mod attempt;
 mod calls;
 mod consumer;
+mod held;
 mod http;
 mod standalone;
 mod turns;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use axum::{Extension, Json};
 use casework_service::commands::{self, Deployed};
-use casework_service::engine::{Refusal, Version};
-use casework_service::model::{App, CaseType, Files, hide_secrets};
+use casework_service::engine::{Refusal, Version, size};
+use casework_service::model::{App, CaseType, Files, Lean, hide_secrets};
 use casework_service::queries::{self, VersionView};
-use casework_service::{Page, Paging, Service};
+use casework_service::{Page, Paging, Service, model, room};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -61,13 +61,15 @@ struct StageView {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Setting {
     name: String,
-    value: Value,
+    #[schema(value_type = Value)]
+    value: model::Json,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct NewValue {
-    value: Value,
+    #[schema(value_type = Value)]
+    value: Lean,
 }
 
 impl WhichVersion {
@@ -146,8 +148,10 @@ pub(super) async fn list_types(
 /// List the settings, with the values that are in force
 #[utoipa::path(get, path = "/v1/settings", params(Paging), responses((status = OK, body = Page<Setting>)))]
 pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>) -> List<Setting> {
-    let settings = node.service.config.refresh().await?.catalog.unpinned.settings.clone();
-    at_hand(settings.into_iter().map(|(name, value)| Setting { name, value }), paging)
+    let snapshot = node.service.config.refresh().await?;
+    room::hold(size(&snapshot.catalog.unpinned.settings)).await?;
+    let setting = |(name, value): (&String, _)| Setting { name: name.clone(), value: model::Json::of(value) };
+    at_hand(snapshot.catalog.unpinned.settings.iter().map(setting), paging)
 }
 
 /// Change a setting, until a deploy changes it
@@ -155,8 +159,8 @@ pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>)
 pub(super) async fn set_setting(
     node: Backend,
     Segment(name): Segment,
-    Change(_, NewValue { value }): Change<NewValue>,
+    Change(_, NewValue { value: Lean(value) }): Change<NewValue>,
 ) -> Reply<Setting> {
     commands::set_setting(&node.service.config, &name, &value).await?;
-    Ok(Json(Setting { name, value }))
+    Ok(Json(Setting { name, value: value.into() }))
 }

@@ -1,26 +1,31 @@
 //! Cases and their histories as CSV, read and sent a page at a time.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::future::ready;
 
-use axum::body::Body;
+use axum::body::Bytes;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::view::CaseView;
-use casework_service::engine::{HistoryEntry, Refusal, Rejection};
+use casework_service::engine::{HistoryEntry, Json, Refusal, Rejection};
 use casework_service::queries::{self, CaseFilter};
+use casework_service::room::{self, Taken, Work};
 use casework_service::{Error, LeftOut, Page, Paging, Service};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use utoipa::IntoParams;
 
 use super::case_filter::{CaseQuery, Matching};
 use crate::extract::{Backend, Params};
+use crate::outflow::pipe;
 use crate::problem::{Problem, Result};
 
 const PAGE: usize = 500;
+/// Rows of cases that are written at once.
+const ROWS: usize = 4;
 /// Histories that are read at once.
 const READ_AHEAD: usize = 32;
 /// The most fields of the data that get a column without being asked for.
@@ -59,6 +64,7 @@ pub(super) async fn event_log(
     if format.is_some_and(|format| format != "csv") {
         return Err(Problem::malformed("expected `format` to be csv, the event log's only format"));
     }
+    let export = Export::begin(&node.service).await?;
     let (first, rest) = case_pages(&node.service, filter).await?;
     let service = node.service.clone();
     let of_page = move |Page { items, left_out, .. }: Page<CaseView>| {
@@ -67,24 +73,29 @@ pub(super) async fn event_log(
         histories.try_flatten().chain(stream::once(ready(Ok(left_out))))
     };
     let histories = stream::once(ready(Ok(first))).chain(rest).map_ok(of_page).try_flatten();
-    Ok(respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), histories))
+    Ok(export.respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), histories))
 }
 
 pub(super) async fn history(service: &Service, id: &str) -> Result<Response> {
+    let export = Export::begin(service).await?;
     let events = events(service.clone(), queries::case(&service.reader, id).await?).await?;
-    Ok(respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), events))
+    Ok(export.respond("history.csv", EVENT_COLUMNS.map(Into::into).into(), events))
 }
 
 /// The header is sent before most cases have been read, so by default the columns are the fields of the first page.
 /// Any other field is kept in the last column.
 pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<String>) -> Result<Response> {
+    let export = Export::begin(service).await?;
     let (first, rest) = case_pages(service, filter).await?;
     let fields: Vec<String> = match fields {
         Some(fields) => fields.split_terminator(',').map(Into::into).collect(),
         None => {
-            let mut seen = BTreeSet::new();
-            let found = first.items.iter().filter_map(|case| case.data.as_object()).flat_map(|data| data.keys());
-            found.filter(|field| seen.insert(*field)).take(FOUND_FIELDS).cloned().collect()
+            let mut found = IndexSet::new();
+            for case in &first.items {
+                found.extend(fields_of(&case.data).into_keys().take(FOUND_FIELDS));
+                found.truncate(FOUND_FIELDS);
+            }
+            found.into_iter().collect()
         }
     };
     let data_columns = fields.iter().map(|field| format!("data.{field}"));
@@ -92,10 +103,13 @@ pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<
         CaseView::COLUMNS.map(Into::into).into_iter().chain(data_columns).chain(["other_data".into()]).collect();
     let pages = stream::once(ready(Ok(first))).chain(rest);
     let rows = pages.map_ok(move |Page { items, left_out, .. }| {
-        let left_out = left_out.into_iter().map(|case| left_out_case(case, fields.len()));
-        items.into_iter().map(|case| case_row(case, &fields)).chain(left_out).collect()
+        let (fields, count) = (fields.clone(), fields.len());
+        let left_out = left_out.into_iter().map(move |case| left_out_case(case, count));
+        let rows = items.into_iter().map(move |case| case_row(case, &fields)).chain(left_out);
+        stream::iter(rows).chunks(ROWS).map(Ok)
     });
-    Ok(respond("cases.csv", columns, rows))
+    let rows = rows.try_flatten();
+    Ok(export.respond("cases.csv", columns, rows))
 }
 
 /// The first page is read at once, so that a failure can still be an error reply.
@@ -145,8 +159,13 @@ fn left_out_event(LeftOut { id, reason }: LeftOut) -> Row {
     row
 }
 
+/// The top-level fields of a case's data, each as its text.
+fn fields_of(data: &Json) -> IndexMap<String, &RawValue> {
+    serde_json::from_str(data.text()).unwrap_or_default()
+}
+
 fn case_row(case: CaseView, fields: &[String]) -> Row {
-    let mut data = if let Value::Object(data) = case.data { data } else { Default::default() };
+    let mut data = fields_of(&case.data);
     let mut row = vec![
         case.id,
         case.case_type,
@@ -160,10 +179,12 @@ fn case_row(case: CaseView, fields: &[String]) -> Row {
         case.updated_at.to_string(),
         case.updated_by,
         case.resolved_at.map(|at| at.to_string()).unwrap_or_default(),
-        cell(case.result),
+        text_cell(case.result.text()),
     ];
-    row.extend(fields.iter().map(|field| cell(data.swap_remove(field).unwrap_or_default())));
-    row.push(if data.is_empty() { String::new() } else { cell(data.into()) });
+    row.extend(
+        fields.iter().map(|field| data.swap_remove(field).map_or_else(String::new, |text| text_cell(text.get()))),
+    );
+    row.push(if data.is_empty() { String::new() } else { Json::of(&data).text().into() });
     row
 }
 
@@ -195,11 +216,12 @@ fn activity(entry: &HistoryEntry) -> (String, &'static str) {
 }
 
 fn cell(value: Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
+    text_cell(&value.to_string())
+}
+
+/// A string without its quotes, nothing for `null`, and any other JSON as it is.
+fn text_cell(json: &str) -> String {
+    serde_json::from_str(json).map_or_else(|_| json.into(), Option::unwrap_or_default)
 }
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula.
@@ -217,13 +239,32 @@ fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
     writer.into_inner().map_err(Problem::internal)
 }
 
-/// A failure part of the way through breaks the connection, so that no client takes part of a file for the whole.
-fn respond(file: &str, columns: Row, pages: impl Stream<Item = Result<Vec<Row>>> + Send + 'static) -> Response {
-    let chunks = stream::once(ready(Ok(vec![columns]))).chain(pages).map(|rows| encode(rows?));
-    let chunks = chunks.inspect_err(|problem| tracing::warn!(%problem, "an export was cut short"));
-    let headers = [
-        (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\"")),
-    ];
-    (headers, Body::from_stream(chunks)).into_response()
+/// The room for one export, for as long as it runs.
+struct Export(Service, Taken);
+
+impl Export {
+    async fn begin(service: &Service) -> Result<Self> {
+        Ok(Self(service.clone(), service.storage.room().exports.take(room::LARGE).await?))
+    }
+
+    fn respond(
+        self,
+        file: &str,
+        columns: Row,
+        rows: impl Stream<Item = Result<Vec<Row>>> + Send + 'static,
+    ) -> Response {
+        let chunks = stream::once(ready(Ok(vec![columns]))).chain(rows).map(|rows| encode(rows?).map(Bytes::from));
+        let ((body, sending), Self(service, taken)) = (pipe(chunks), self);
+        tokio::spawn(service.storage.room().share(Work::Export, async move {
+            if let Err(problem) = sending.await {
+                tracing::warn!(%problem, "an export was cut short");
+            }
+            drop(taken);
+        }));
+        let headers = [
+            (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
+            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\"")),
+        ];
+        (headers, body).into_response()
+    }
 }

@@ -19,7 +19,7 @@ use utoipa_axum::router::UtoipaMethodRouter;
 use utoipa_axum::routes;
 
 use crate::access::Role;
-use crate::gate::Load;
+use crate::body::Load;
 
 pub(crate) struct Route {
     pub role: Role,

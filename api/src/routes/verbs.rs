@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requirements};
-use casework_service::model::{Limits, Name};
+use casework_service::model::{Lean, Limits, Name};
 use casework_service::queries::{Named, check_known};
 use casework_service::{Caller, Service, commands, queries};
 use serde::{Deserialize, Serialize};
@@ -32,14 +32,14 @@ enum Applied {
 
 /// An assignment's or an SLA's id, as a text or as a number.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
-#[serde(try_from = "Value")]
+#[serde(try_from = "Lean")]
 #[schema(value_type = String)]
 struct PartId(u64);
 
-impl TryFrom<Value> for PartId {
+impl TryFrom<Lean> for PartId {
     type Error = String;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(Lean(value): Lean) -> Result<Self, String> {
         let id = value.as_u64().or_else(|| value.as_str()?.parse().ok());
         id.map(Self).ok_or_else(|| format!("expected an assignment's id or an SLA's, such as \"4\", found {value}"))
     }
@@ -116,8 +116,9 @@ verbs! {
         assignment: [PartId],
         action: [String],
         #[schema(value_type = Option<Object>)]
-        data: [Option<Value>],
-    } _ => Verb::Perform { assignment: assignment.into(), action, data };
+        #[schema(value_type = Option<Value>)]
+        data: [Option<Lean>],
+    } _ => Verb::Perform { assignment: assignment.into(), action, data: data.map(|data| data.0) };
 
     /// End a wait that allows it
     continue_wait "/v1/cases/{id}/continue" Continue { assignment: [PartId] }
@@ -141,8 +142,9 @@ verbs! {
     update "/v1/cases/{id}/update" Update {
         /// A merge patch: `null` removes a field.
         #[schema(value_type = Object)]
-        data: [Value],
-    } _ => Verb::Update { data };
+        #[schema(value_type = Value)]
+        data: [Lean],
+    } _ => Verb::Update { data: data.0 };
 
     /// Attach a reference to a document
     attach "/v1/cases/{id}/attach" Attach { name: [String], url: [String] } _ => Verb::Attach { name, url };
@@ -180,18 +182,22 @@ verbs! {
     ///
     /// It is accepted even while the case is locked, and waits its turn. Data for a wait with neither `into` nor `fields`
     /// needs the role admin.
-    signal "/v1/cases/{id}/signal" Signal { signal: [String], data: [Option<Value>] }
-    Context { identity, .. } => Verb::Signal { signal, data, may_update: identity.role >= Role::Admin };
+    signal "/v1/cases/{id}/signal" Signal { signal: [String], #[schema(value_type = Option<Value>)] data: [Option<Lean>] }
+    Context { identity, .. } => Verb::Signal {
+        signal,
+        data: data.map(|data| data.0),
+        may_update: identity.role >= Role::Admin,
+    };
 
     /// Add and remove dependencies
     dependencies "/v1/cases/{id}/dependencies" Dependencies {
         /// Each entry is a case's id, or `{case, status}`.
         #[schema(value_type = Option<Vec<Value>>)]
-        add: [Option<Value>],
+        add: [Option<Lean>],
         #[schema(value_type = Option<Vec<String>>)]
-        remove: [Option<Value>],
+        remove: [Option<Lean>],
     } Context { limits, .. } => {
-        let read = |list: Option<Value>| read_requirements(&list.unwrap_or_default(), limits, |_| None);
+        let read = |list: Option<Lean>| read_requirements(&list.map_or(Value::Null, |list| list.0), limits, |_| None);
         Verb::Dependencies { add: read(add)?, remove: read(remove)?.into_iter().map(|gone| gone.case).collect() }
     };
 

@@ -116,6 +116,7 @@ async fn a_case_that_stays_leased_gives_503_and_a_damaged_one_500() {
         ttl: Duration::from_secs(3600),
         target: Target::Records(vec![id.into()]),
         mail_limit: 0,
+        byte_limit: 0,
     };
 
     store.lease(&lease("a", 1)).await.unwrap();

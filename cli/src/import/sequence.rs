@@ -14,7 +14,7 @@ use super::row::Row;
 use crate::output::note;
 
 /// Batches are filled this far, so that several are under way and none holds its cases for long.
-const USUAL: Size = Size { cases: 2000, bytes: 4 << 20 };
+const USUAL: Size = Size { cases: 2000, bytes: 4 << 20, dependencies: 20_000 };
 /// The most that a request needs beside a row's values, and beside each dependency's.
 const ROW_BYTES: usize = 100;
 const DEPENDENCY_BYTES: usize = 30;
@@ -41,6 +41,7 @@ pub struct Batch {
 struct Size {
     cases: usize,
     bytes: usize,
+    dependencies: usize,
 }
 
 impl Size {
@@ -50,12 +51,13 @@ impl Size {
             let needs = needs
                 .map(|needed| DEPENDENCY_BYTES + needed.on.id.len() + needed.status.as_ref().map_or(0, |s| s.len()));
             self.bytes += ROW_BYTES + row.case_type.len() + row.id.len() + row.data.get().len() + needs.sum::<usize>();
+            self.dependencies += row.depends_on.len();
         }
         Self { cases: self.cases + members.len(), ..self }
     }
 
     fn fits(self, most: Self) -> bool {
-        self.cases <= most.cases && self.bytes <= most.bytes
+        self.cases <= most.cases && self.bytes <= most.bytes && self.dependencies <= most.dependencies
     }
 }
 
@@ -111,8 +113,13 @@ fn family_ranks(rows: &[Row]) -> Vec<u32> {
 impl Sequence {
     pub fn of(rows: &mut [Row], limits: &Limits, faults: &mut Faults) -> Self {
         refuse_cycles(rows, faults);
-        let most = Size { cases: limits.batch_cases, bytes: limits.batch_bytes };
-        let usual = Size { cases: USUAL.cases.min(most.cases), bytes: USUAL.bytes.min(most.bytes) };
+        let most =
+            Size { cases: limits.batch_cases, bytes: limits.batch_bytes, dependencies: limits.batch_dependencies };
+        let usual = Size {
+            cases: USUAL.cases.min(most.cases),
+            bytes: USUAL.bytes.min(most.bytes),
+            dependencies: USUAL.dependencies.min(most.dependencies),
+        };
         let ranks = family_ranks(rows);
         let good = (0..).zip(&*rows).filter(|(_, row)| !row.is_bad);
         let mut knots = knots(rows.len(), good.flat_map(|(at, row)| row.needs().map(move |needed| (at, needed))));
@@ -120,8 +127,8 @@ impl Sequence {
             knots.iter().filter(|knot| !Size::default().plus(rows, knot).fits(most)).cloned().collect::<Vec<_>>()
         {
             let why = format!(
-                "expected at most {} cases and {} bytes in a batch, found more in this row and those that must be created with it",
-                most.cases, most.bytes
+                "expected at most {} cases, {} dependencies and {} bytes in a batch, found more in this row and those that must be created with it",
+                most.cases, most.dependencies, most.bytes
             );
             knot.iter().for_each(|at| rows[*at as usize].refuse(faults, &why));
         }

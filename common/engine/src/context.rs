@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
 
-use crate::{Cascade, CaseId, Halt, Id, Lane, Lock, Need, Refusal, Rejection, Result, Version};
+use crate::{Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Version};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -75,7 +75,7 @@ pub struct Facts {
     /// For each case that was asked about, the dependencies that lead from it back to this case, both included.
     pub cycles: BTreeMap<CaseId, Option<Vec<CaseId>>>,
     /// For each wait that was asked about, the cases that count so far.
-    pub counted: BTreeMap<Id, serde_json::Value>,
+    pub counted: BTreeMap<Id, Json>,
     /// For a case with a [`Case::lock_root`](crate::Case::lock_root), that root's lock. It is given unasked.
     pub root_lock: Option<Lock>,
     /// The [`Case::cascade`](crate::Case::cascade) of each ancestor, from the top down. They are given unasked.
@@ -104,10 +104,12 @@ pub struct Budget {
     pub steps: usize,
     /// Letters sent and children created.
     pub sends: usize,
+    /// Of what it sends, and again of the letters that it applies and the values that it works out to keep.
+    pub bytes: usize,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { inputs: 2048, steps: 25_000, sends: 2048 }
+        Self { inputs: 2048, steps: 25_000, sends: 2048, bytes: 2 << 20 }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use casework_calendar::Instant;
 use casework_model::{Matching, Name, is_resolved, same_name};
 use minicbor::{Decode, Encode};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::case::NEW;
 use crate::mail::Terms;
@@ -150,7 +150,7 @@ impl Family {
     }
 
     /// A wait that the index does not have is answered as if it began now.
-    pub fn answer(&self, inquiry: &Inquiry) -> Result<Value> {
+    pub fn answer(&self, inquiry: &Inquiry) -> Result<Json> {
         let Inquiry { case, wait, terms } = inquiry;
         self.counted(case, self.waits.get(&(case.clone(), *wait))?.unwrap_or(&Wait::new(terms, self.tick)))
     }
@@ -225,9 +225,9 @@ impl Family {
         let Some(wait) = self.waits.get(key)? else { return Ok(None) };
         let (met, impossible) = (wait.is_met(), wait.is_impossible());
         let letter = if met || (impossible && wait.terms.continue_if_impossible) {
-            let cases = if wait.terms.wants_cases { self.counted(&key.0, wait)? } else { Value::Null };
+            let cases = if wait.terms.wants_cases { self.counted(&key.0, wait)? } else { Json::default() };
             self.forget(key)?;
-            return Ok(Some(CaseLetter::WaitEnded { wait: key.1, at_once, impossible: !met, cases: Json(cases) }));
+            return Ok(Some(CaseLetter::WaitEnded { wait: key.1, at_once, impossible: !met, cases }));
         } else if impossible && !wait.warned {
             Some(CaseLetter::WaitImpossible { wait: key.1, why: self.explain(&key.0, wait)? })
         } else {
@@ -239,11 +239,12 @@ impl Family {
         Ok(letter)
     }
 
-    fn counted(&self, waiter: &CaseId, wait: &Wait) -> Result<Value> {
+    fn counted(&self, waiter: &CaseId, wait: &Wait) -> Result<Json> {
         let counting =
             self.in_scope(waiter, &wait.terms)?.into_iter().filter(|(_, m)| wait.verdict(m) == Verdict::Counts);
         let by_age: BTreeMap<_, _> = counting.map(|(key, member)| (member.joined, (key, member))).collect();
-        Ok(by_age.into_values().map(|((case_type, id), m)| summary(id, case_type, m.status(), &m.result)).collect())
+        let cases = by_age.into_values().map(|((case_type, id), m)| summary(id, case_type, m.status(), &m.result));
+        Ok(Json::of(&Vec::from_iter(cases)))
     }
 
     fn explain(&self, waiter: &CaseId, wait: &Wait) -> Result<String> {
@@ -275,8 +276,15 @@ impl Family {
 }
 
 /// One element of what a wait stores at `into`.
-pub(crate) fn summary(id: &CaseId, case_type: &str, status: &str, result: &Json) -> Value {
-    json!({"id": id, "type": case_type, "status": status, "result": result.0})
+pub(crate) fn summary(id: &CaseId, case_type: &str, status: &str, result: &Json) -> impl Serialize + use<> {
+    #[derive(Serialize)]
+    struct Summary {
+        id: CaseId,
+        r#type: Name,
+        status: Name,
+        result: Json,
+    }
+    Summary { id: id.clone(), r#type: case_type.into(), status: status.into(), result: result.clone() }
 }
 
 impl std::fmt::Display for Terms {

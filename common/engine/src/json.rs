@@ -1,43 +1,20 @@
-//! Users' JSON inside binary records.
+//! The limits on users' JSON.
 
 use std::io;
 
-use casework_model::{Limits, check_storable, depth};
-use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
+pub use casework_model::Json;
+use casework_model::{Limits, check_storable, depth, structure_bytes};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::within;
-use crate::{Refusal, Rejection};
+use crate::{Halt, Refusal, Rejection};
 
-/// A JSON value that is stored as its text, `null` being the empty text.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Json(pub Value);
-
-impl<C> Encode<C> for Json {
-    fn encode<W: encode::Write>(&self, encoder: &mut Encoder<W>, _: &mut C) -> Result<(), encode::Error<W::Error>> {
-        if self.0.is_null() { encoder.bytes(&[]) } else { encoder.bytes(self.0.to_string().as_bytes()) }?.ok()
-    }
-
-    fn is_nil(&self) -> bool {
-        self.0.is_null()
-    }
-}
-
-impl<C> Decode<'_, C> for Json {
-    fn decode(decoder: &mut Decoder, _: &mut C) -> Result<Self, decode::Error> {
-        match decoder.bytes()? {
-            [] => Ok(Self::default()),
-            text => serde_json::from_slice(text).map(Self).map_err(decode::Error::message),
-        }
-    }
-
-    fn nil() -> Option<Self> {
-        Some(Self::default())
-    }
-}
+/// What a request may have besides its data and its dependencies, in [`structure_bytes`].
+const BESIDES_DATA: usize = 192 << 10;
 
 /// The length of a value's compact text.
-pub fn size(value: &Value) -> usize {
+pub fn size(value: &impl Serialize) -> usize {
     struct Counter(usize);
     impl io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -59,6 +36,32 @@ pub fn check_nesting(levels: usize, limits: &Limits) -> Result<(), Rejection> {
 
 pub(crate) fn check_size(bytes: usize, limits: &Limits) -> Result<(), Rejection> {
     within(bytes, limits.data_bytes, "data_bytes", "bytes of data")
+}
+
+/// Refuses a text from outside that is sure to hold too much data, before parsing multiplies it.
+pub fn check_text(text: &[u8], limits: &Limits) -> Result<(), Rejection> {
+    let most = limits.data_bytes.saturating_add(BESIDES_DATA).saturating_add(limits.dependencies.saturating_mul(12));
+    if text.len() > most && structure_bytes(text) > most { check_size(text.len(), limits) } else { Ok(()) }
+}
+
+/// Parses JSON from outside.
+pub fn read_json(json: &Json, limits: &Limits) -> Result<Value, Rejection> {
+    check_text(json.as_ref(), limits)?;
+    json.parse().map_err(|error| {
+        too_deep(&error, limits).unwrap_or_else(|| Refusal::Invalid.because(format!("expected valid JSON: {error}")))
+    })
+}
+
+/// The refusal that a parser's error stands for, if it gave up on the nesting.
+pub fn too_deep(error: &serde_json::Error, limits: &Limits) -> Option<Rejection> {
+    let nesting = limits.nesting;
+    let detail = format!("expected at most {nesting} levels of JSON nesting (the limit `nesting`), found far more");
+    error.to_string().starts_with("recursion limit exceeded").then(|| Refusal::OverLimit.because(detail))
+}
+
+/// A case that is too large to hold is treated as a damaged one: lists leave it out, and it can still be purged.
+pub fn check_case_size(bytes: usize, limit: usize) -> Result<(), Halt> {
+    within(bytes, limit, "case_bytes", "bytes of it at once").map_err(|rejection| Halt::Damaged(rejection.detail))
 }
 
 /// Refuses a value that is too big or too deep to keep, or that could not be read again.

@@ -31,7 +31,9 @@ pub use context::{Budget, Catalog, Context, Facts, Standing, unknown};
 pub use error::{Halt, Need, Refusal, Rejection, within};
 pub use family::{Family, Inquiry};
 pub use ids::{Actor, CaseId, Id, Lane, Version};
-pub use json::{Json, check_data, check_nesting, check_value, shorten, size};
+pub use json::{
+    Json, check_case_size, check_data, check_nesting, check_text, check_value, read_json, shorten, size, too_deep,
+};
 pub use mail::{
     CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, read_mail,
 };

@@ -2,12 +2,12 @@
 
 use casework_model::{App, FlowRef, Name, Shape, normalize};
 pub use casework_views::*;
-use serde_json::Map;
+use indexmap::IndexMap;
 
 use crate::case::parts::{Assignment, Broken, Cause, DependencyState, FlowState, Sla, SlaOwner};
 use crate::offer::shown_screen;
 use crate::paged::{Paged, need};
-use crate::{Case, Context, Id, Result};
+use crate::{Case, Context, Id, Json, Result, check_case_size};
 
 fn text(name: &Option<Name>) -> Option<String> {
     name.as_deref().map(Into::into)
@@ -19,8 +19,9 @@ fn texts(names: &[Name]) -> Vec<String> {
 
 impl Case {
     pub fn view(&self, cx: &Context) -> Result<CaseView> {
-        let parts: [&dyn Paged; 8] = [
+        let parts: [&dyn Paged; 9] = [
             &self.data,
+            &self.result,
             &self.flows,
             &self.attachments,
             &self.assignments,
@@ -45,6 +46,14 @@ impl Case {
             at: signal.sending.map(|sending| sending.at),
             by: signal.actor.to_string(),
         });
+        let (mut assignments, mut bytes) = (Vec::new(), 0);
+        for (id, assignment) in self.assignments.all()? {
+            let view = self.show_assignment(*id, assignment, app)?;
+            // Each of thousands of tasks may show the same large field of the data.
+            bytes += view.values.bytes();
+            check_case_size(bytes, cx.limits.case_bytes)?;
+            assignments.push(view);
+        }
         Ok(CaseView {
             id: self.id.to_string(),
             case_type: origin.case_type.to_string(),
@@ -54,19 +63,15 @@ impl Case {
             stage: text(&self.stage),
             urgency: self.urgency(),
             parent: self.id.parent().map(|parent| parent.to_string()),
-            data: self.data.get()?.clone(),
+            data: self.data.json()?,
             created_at: origin.created_at,
             resolved_at: self.resolved_at,
             created_by: origin.created_by.to_string(),
             updated_at: origin.created_at.plus_millis(self.updated_after),
             updated_by: self.updated_by.as_ref().unwrap_or(&origin.created_by).to_string(),
-            result: self.result.0.clone(),
+            result: self.result()?,
             attachments: attachments.collect(),
-            assignments: self
-                .assignments
-                .all()?
-                .map(|(id, assignment)| self.show_assignment(*id, assignment, app))
-                .collect::<Result<_>>()?,
+            assignments,
             slas: self.slas.all()?.map(|(id, sla)| self.show_sla(*id, sla, app)).collect::<Result<_>>()?,
             dependencies: self.dependency_views()?,
             children: ChildrenView { total: self.child_counts.total, open: self.child_counts.open },
@@ -132,20 +137,18 @@ impl Case {
         let step = assignment.place.definition(app);
         let (task, offered) = (assignment.task(step), assignment.actions(step));
         let fields = assignment.fields(step).unwrap_or_default();
-        let mut values = Map::new();
+        let mut values = IndexMap::new();
         if !fields.is_empty() {
             let flow = self.flows.get(&assignment.flow)?;
             let saved = self.submission_target(flow.map(|flow| &flow.locals))?;
-            values.extend(
-                fields.iter().filter_map(|field| Some((field.name.to_string(), saved.get(&*field.name)?.clone()))),
-            );
+            values.extend(fields.iter().filter_map(|field| Some((&field.name, saved.get(&*field.name)?))));
         }
         Ok(AssignmentView {
             id: id.to_string(),
             case: self.id.to_string(),
             name: assignment.place.step_id(app).into(),
             kind: if assignment.is_task() { AssignmentKind::Task } else { AssignmentKind::Wait },
-            key: assignment.key.0.clone(),
+            key: assignment.key.clone(),
             workbasket: assignment.workbasket.as_deref().map(|name| normalize(name).into()),
             operator: assignment.operator.as_deref().map(|name| normalize(name).into()),
             urgency: self.urgency_of(assignment),
@@ -155,10 +158,10 @@ impl Case {
             instructions: assignment.instructions.clone(),
             created_at: self.origin.created_at.plus_millis(assignment.opened_after),
             due_at: assignment.awaits.due_at(),
-            view: assignment.view.0.clone(),
+            view: assignment.view.clone(),
             screen: task.and_then(|(task, screen)| shown_screen(task, screen)).map(|screen| screen.name.to_string()),
             fields: fields.to_vec(),
-            values,
+            values: Json::of(&values),
         })
     }
 

@@ -34,12 +34,16 @@ macro_rules! limits {
 limits! {
     /// A case's data, as JSON.
     data_bytes = MIB,
+    /// All that one request or turn reads of a case, or shows of it.
+    case_bytes = 64 * MIB,
     /// An action's reply.
     reply_bytes = MIB,
     /// Levels of lists and maps in a JSON value.
     nesting = 64,
     batch_cases = 10_000,
     batch_bytes = 32 * MIB,
+    /// Dependencies of all the cases of one batch.
+    batch_dependencies = 100_000,
     /// All the files of an application together.
     app_bytes = 8 * MIB,
     expression_bytes = 4096,

@@ -9,9 +9,9 @@ const HIDDEN: &str = "\"(hidden)\"";
 /// Each value is hidden where it is written, which for an alias is at its anchor. A file that cannot be read to its end
 /// is hidden whole.
 pub fn hide_secrets(files: &mut Files, limits: &Limits) {
-    let mut alias_budget = limits.app_bytes;
+    let mut budget = yaml::budget(limits);
     for (name, text) in files.iter_mut().filter(|(name, _)| is_definition(name)) {
-        let (file, mut secrets) = (yaml::read(name, text, &mut alias_budget), Vec::new());
+        let (file, mut secrets) = (yaml::read(name, text, &mut budget), Vec::new());
         file.documents.iter().for_each(|document| find(document, false, &mut secrets));
         if !file.whole || !secrets.is_empty() {
             *text = without(without_bom(text), secrets).filter(|_| file.whole).unwrap_or_else(|| HIDDEN.into());

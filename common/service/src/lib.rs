@@ -13,6 +13,7 @@ mod error;
 mod caller;
 mod measure;
 mod page;
+pub mod room;
 
 // Reading what 0.1.0 stored.
 mod format1;

@@ -45,7 +45,7 @@ impl Service {
     /// A store that 0.1.0 may have written needs an [upgrade](crate::upgrade) before anything else.
     pub fn new(store: Arc<dyn Store>, options: Options) -> Self {
         let Options { limits, archive, lease, seed, observer } = options;
-        let storage = Storage::new(store, lease, seed, observer);
+        let storage = Storage::new(store, lease, limits.case_bytes, seed, observer);
         let config = Configuration::new(storage.clone(), limits);
         let reader = CaseReader::new(config.clone(), archive);
         let writer = CaseWriter::new(reader.clone());

@@ -125,7 +125,9 @@ async fn convert(storage: &Storage, addresses: &[Address], wanted: &[Wanted]) ->
     let (store, partition, token) = (storage.store(), storage.partition_of(&addresses[0]), storage.token());
     let ttl = LEASE + Duration::from_secs((wanted.iter().map(|one| one.bytes).sum::<usize>() / BYTES_A_SECOND) as u64);
     let target = Target::Records(addresses.iter().map(|address| address.as_str().into()).collect());
-    let leased = store.lease(&LeaseRequest { partition, token, ttl, target, mail_limit: u32::MAX }).await?;
+    let leased = store
+        .lease(&LeaseRequest { partition, token, ttl, target, mail_limit: u32::MAX, byte_limit: u32::MAX })
+        .await?;
     if leased.records.is_empty() {
         return Err(Error::Contended);
     }

@@ -107,7 +107,12 @@ pub trait Store: Send + Sync + 'static {
     async fn commit(&self, commit: &Commit) -> Result<()>;
 
     /// Reads heads and rows without a lease, in the order asked, from one moment.
-    async fn read(&self, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>>;
+    async fn read(&self, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {
+        self.read_some(partition, reads, u32::MAX).await
+    }
+
+    /// As [`read`](Self::read), but it stops before the answer that would take them all past `byte_limit`.
+    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>>;
 
     /// Moves due jobs, earliest first, into new flights, and hands out deferred flights whose time has come. A due job
     /// that is already part of a flight on that lane is dropped, not sent twice: that flight's commit will set the
@@ -161,6 +166,9 @@ pub struct LeaseRequest {
     pub target: Target,
     /// At most this many bodies of mail are loaded for each record, oldest first.
     pub mail_limit: u32,
+    /// Once the heads and mail that are loaded come to this, a flight's further jobs count as past its `take`, and no
+    /// record loads more than its two oldest bodies of mail. So a letter is always seen with the one that follows it.
+    pub byte_limit: u32,
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! A case and its parts.
 
 use casework_calendar::Instant;
-use casework_model::Field;
+use casework_model::{Field, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,7 +19,7 @@ pub struct CaseView {
     pub urgency: i32,
     pub parent: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
-    pub data: Value,
+    pub data: Json,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub created_at: Instant,
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
@@ -28,7 +28,8 @@ pub struct CaseView {
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub updated_at: Instant,
     pub updated_by: String,
-    pub result: Value,
+    #[cfg_attr(feature = "openapi", schema(value_type = Value))]
+    pub result: Json,
     pub attachments: Vec<AttachmentView>,
     /// In the order they were made.
     pub assignments: Vec<AssignmentView>,
@@ -71,7 +72,8 @@ pub struct AssignmentView {
     pub name: String,
     pub kind: AssignmentKind,
     /// The innermost branch's.
-    pub key: Value,
+    #[cfg_attr(feature = "openapi", schema(value_type = Value))]
+    pub key: Json,
     pub workbasket: Option<String>,
     pub operator: Option<String>,
     pub urgency: i32,
@@ -84,14 +86,15 @@ pub struct AssignmentView {
     /// When a `timer` or an `until` ends.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub due_at: Option<Instant>,
-    pub view: Value,
+    #[cfg_attr(feature = "openapi", schema(value_type = Value))]
+    pub view: Json,
     pub screen: Option<String>,
     /// Each is `{name, type, required, label, choices}`.
     #[cfg_attr(feature = "openapi", schema(value_type = Vec<Object>))]
     pub fields: Vec<Field>,
     /// What those fields hold now, in the page that the flow runs on or else in the data.
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
-    pub values: Map<String, Value>,
+    pub values: Json,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -82,8 +82,8 @@ impl Store for FaultyStore {
         outcome.unwrap_or_else(unreachable)
     }
 
-    async fn read(&self, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {
-        self.ask(Step::Read, || self.real().read(partition, reads)).await
+    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
+        self.ask(Step::Read, || self.real().read_some(partition, reads, byte_limit)).await
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {

@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use casework_model::{Limits, Segment, check_key, check_storable, depth, get_at, set_at};
+use bytes::Bytes;
+use casework_model::{Lean, Limits, Segment, check_key, check_storable, depth, get_at, set_at};
 use minicbor::{Decode, Encode};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Case;
 use super::parts::{FlowItem, Locals};
@@ -12,7 +13,7 @@ use crate::error::invalid;
 use crate::json::{check_nesting, check_size, size};
 use crate::paged::{PageId, PageWriter, Paged, Pages};
 use crate::stored::{self, Blob};
-use crate::{Halt, Need, Result};
+use crate::{Halt, Json, Need, Result};
 
 /// Longer text than this lives in a page.
 const HEAD_BYTES: usize = 2048;
@@ -47,16 +48,28 @@ pub(crate) struct Undo {
 }
 
 impl Data {
-    pub fn new(value: Value) -> Self {
-        let value = if value.is_null() { Value::Object(Map::new()) } else { value };
-        Self { home: Home::Head(Blob::default()), fetched: None, value: value.into(), at_most: Some(usize::MAX) }
+    pub fn new(json: Json) -> Self {
+        let text = if json.is_null() { Bytes::from_static(b"{}") } else { Bytes::from_owner(json) };
+        Self { home: Home::Head(Blob(text)), fetched: None, value: OnceLock::new(), at_most: None }
+    }
+
+    /// It does not parse the data.
+    pub fn json(&self) -> Result<Json> {
+        match self.changed() {
+            Some(value) => Ok(Json::of(value)),
+            None => Json::from_text(self.text()?).map_err(|error| Halt::Damaged(error.to_string())),
+        }
+    }
+
+    fn changed(&self) -> Option<&Value> {
+        self.at_most.and(self.value.get())
     }
 
     pub fn get(&self) -> Result<&Value> {
         if let Some(value) = self.value.get() {
             return Ok(value);
         }
-        let value = serde_json::from_slice(self.text()?).map_err(|error| Halt::Damaged(error.to_string()))?;
+        let value = Lean::parse(self.text()?).map_err(|error| Halt::Damaged(error.to_string()))?;
         Ok(self.value.get_or_init(|| value))
     }
 
@@ -132,8 +145,8 @@ impl Case {
     pub(crate) fn item<'a>(&'a self, locals: Option<&'a Locals>) -> Result<Option<&'a Value>> {
         Ok(match locals.map(|locals| &locals.item) {
             None | Some(FlowItem::None) => None,
-            Some(FlowItem::Page { at, was }) => Some(get_at(self.data.get()?, at).unwrap_or(&was.0)),
-            Some(FlowItem::Loose(value)) => Some(&value.0),
+            Some(FlowItem::Page { at, was }) => Some(get_at(self.data.get()?, at).unwrap_or(was)),
+            Some(FlowItem::Loose(value)) => Some(value),
         })
     }
 
@@ -152,11 +165,14 @@ impl Paged for Data {
     }
 
     fn fold(&mut self, writer: &mut PageWriter) {
-        let (Some(_), Some(value)) = (self.at_most, self.value.get()) else { return };
+        let text = match (self.changed(), &self.home) {
+            (Some(value), _) => Blob(value.to_string().into()),
+            (None, Home::Head(new)) if new.len() > HEAD_BYTES => new.clone(),
+            (None, _) => return,
+        };
         if let Home::Page(page) = self.home {
             writer.discard(page);
         }
-        let text = Blob(value.to_string().into());
         self.home = if text.len() > HEAD_BYTES { Home::Page(writer.write(&text)) } else { Home::Head(text) };
     }
 

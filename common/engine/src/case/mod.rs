@@ -19,7 +19,8 @@ use casework_calendar::{Duration, Instant};
 use casework_model::{Name, is_resolved, normalize};
 pub(crate) use data::{Data, Undo};
 pub use lock::Lock;
-use minicbor::{Decode, Encode};
+use minicbor::data::Type;
+use minicbor::{Decode, Decoder, Encode, decode};
 use parts::*;
 
 use crate::history::History;
@@ -65,8 +66,9 @@ pub struct Case {
     pub(crate) updated_by: Option<Actor>,
     #[n(12)]
     pub(crate) resolved_at: Option<Instant>,
-    #[n(13)]
-    pub(crate) result: Json,
+    /// Empty while it is `null`. A table keeps a large one out of the head, which is loaded in bulk.
+    #[cbor(n(13), decode_with = "decode_result", nil = "no_result")]
+    pub(crate) result: Table<(), Json>,
     #[n(14)]
     pub(crate) data: Data,
     #[n(15)]
@@ -192,6 +194,19 @@ pub struct Saved {
     pub index: Vec<Vec<u8>>,
 }
 
+/// 0.1.0 stored the result itself.
+fn decode_result<C>(decoder: &mut Decoder, cx: &mut C) -> Result<Table<(), Json>, decode::Error> {
+    if decoder.datatype()? == Type::Bytes { decoder.decode().map(result_table) } else { decoder.decode_with(cx) }
+}
+
+fn no_result() -> Option<Table<(), Json>> {
+    Some(Table::default())
+}
+
+fn result_table(result: Json) -> Table<(), Json> {
+    Some(((), result)).filter(|(_, result)| !result.is_null()).into_iter().collect()
+}
+
 impl Record for Case {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
         [
@@ -212,6 +227,7 @@ impl Record for Case {
             &mut self.parked,
             &mut self.agenda,
             &mut self.outgoing,
+            &mut self.result,
         ]
         .into_iter()
     }
@@ -388,6 +404,14 @@ impl Case {
     /// The events in one of its history's rows, or with `None` the newest.
     pub fn history(&self, row: Option<&[u8]>) -> Result<Vec<HistoryEntry>> {
         self.history.read(row, self.origin.created_at)
+    }
+
+    pub(crate) fn result(&self) -> Result<Json> {
+        Ok(self.result.get(&())?.cloned().unwrap_or_default())
+    }
+
+    pub(crate) fn set_result(&mut self, result: Json) -> Result<()> {
+        if result.is_null() { self.result.remove(&()) } else { self.result.insert((), result) }.map(drop)
     }
 
     pub(crate) fn is_resolved(&self) -> bool {

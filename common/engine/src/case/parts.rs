@@ -479,6 +479,9 @@ pub(crate) struct Child {
     /// Its status and result, while it is resolved.
     #[n(2)]
     pub resolution: Option<(Name, Json)>,
+    /// The length of that result, if there was no room to keep it.
+    #[n(3)]
+    pub dropped: Option<usize>,
 }
 
 #[derive(Debug, Default, Encode, Decode)]
@@ -490,6 +493,9 @@ pub(crate) struct ChildCounts {
     /// Every number up to this one is in use as a key.
     #[n(2)]
     pub numbered: u64,
+    /// The length of the results that are kept, apart from those that 0.1.0 stored.
+    #[n(3)]
+    pub result_bytes: Option<usize>,
 }
 
 #[derive(Debug, Encode, Decode)]

@@ -58,6 +58,12 @@ impl<K, V> Default for Table<K, V> {
     }
 }
 
+impl<K: Ord, V> FromIterator<(K, V)> for Table<K, V> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self { entries: entries.into_iter().collect(), tree: None }
+    }
+}
+
 impl<K: Ord + Clone, V> Table<K, V> {
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.is_whole()

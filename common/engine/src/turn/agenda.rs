@@ -5,7 +5,7 @@ use casework_calendar::Instant;
 use super::{Observation, Turn};
 use crate::case::parts::{CaseLane, Signal, Slot, Task};
 use crate::paged::need;
-use crate::{Actor, CaseLetter, Lane, Result, Standing};
+use crate::{Actor, CaseLetter, Lane, Result, Standing, stored};
 
 impl Turn<'_> {
     /// Bookkeeping is done at once, as it changes nothing that a lock protects. Other letters join the agenda.
@@ -50,7 +50,7 @@ impl Turn<'_> {
         self.fetch_ahead()?;
         while self.run.is_over() {
             let Some(slot) = self.next_due()? else { return Ok(true) };
-            if self.left.inputs == 0 || self.left.steps == 0 {
+            if self.left.inputs == 0 || !self.may_step() {
                 break;
             }
             self.left.inputs -= 1;
@@ -61,7 +61,11 @@ impl Turn<'_> {
             match task {
                 Some(Task::Timer) => self.input(Actor::Sla, |turn| turn.end_wait(slot.id))?,
                 Some(Task::Sla) => self.input(Actor::Sla, |turn| turn.escalate(slot.id))?,
-                Some(Task::Letter(letter)) => self.apply_letter(*letter)?,
+                Some(Task::Letter(letter)) => {
+                    let bytes = stored::length(&letter);
+                    self.apply_letter(*letter)?;
+                    self.count(bytes);
+                }
                 None => {}
             }
         }
@@ -132,7 +136,7 @@ impl Turn<'_> {
             CaseLetter::DependencyResolved { case, status } => turn.dependency_resolved(&case, status),
             CaseLetter::DependencyGone(case) => turn.dependency_gone(&case),
             CaseLetter::WaitEnded { wait, at_once, impossible, cases } => {
-                turn.cases_wait_ended(wait, at_once, impossible, cases.0)
+                turn.cases_wait_ended(wait, at_once, impossible, cases)
             }
             CaseLetter::WaitImpossible { wait, why } => turn.cases_wait_impossible(wait, why),
             CaseLetter::RunFlow(request) => turn.run_for(*request),

@@ -34,7 +34,7 @@ impl Turn<'_> {
         let is_task = matches!(awaits, Awaits::Person { .. });
         let person = locals.person.as_ref().or(self.case.origin.created_by.person()).filter(|_| is_task);
         let (workbasket, operator) = parts(self.route(eval, &shown.routing)?.or(person.cloned().map(Route::Operator)));
-        let instructions = match eval.json(shown.instructions.as_ref())?.0 {
+        let instructions = match eval.json(shown.instructions.as_ref())?.value() {
             Value::Null => None,
             Value::String(text) => Some(text),
             other => Some(other.to_string()),

@@ -128,7 +128,8 @@ impl Turn<'_> {
         if let Some(flow) = waiting
             && let Shape::Call(model::Call { on_error: Some(handler), .. }) = &self.step_of(flow)?.shape
         {
-            self.flow_mut(flow)?.locals.error = Json(json!({"status": status, "body": body.0, "message": message}));
+            self.flow_mut(flow)?.locals.error =
+                json!({"status": status, "body": body.value(), "message": message}).into();
             return self.move_flow(flow, |_| *handler as u32);
         }
         let cause = Cause::Call(Box::new(Call { retry: None, ..call }));
@@ -142,11 +143,11 @@ impl Turn<'_> {
     fn store_reply(&mut self, call: &Call, reply: Json) -> Result<()> {
         match &call.purpose {
             Purpose::Flow(flow) => match &self.step_of(*flow)?.shape {
-                Shape::Call(step) => self.store(Source::Application, *flow, step.into.as_ref(), reply.0),
+                Shape::Call(step) => self.store(Source::Application, *flow, step.into.as_ref(), reply.value()),
                 _ => Ok(()),
             },
             Purpose::Detached(Some(at)) => {
-                self.edit(Source::Application, |turn, edit| turn.write_data(edit, at, reply.0))
+                self.edit(Source::Application, |turn, edit| turn.write_data(edit, at, reply.value()))
             }
             Purpose::Detached(None) | Purpose::StatusFeed => Ok(()),
         }

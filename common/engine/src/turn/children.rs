@@ -10,7 +10,7 @@ use super::assignments::CHILDREN;
 use super::steps::all_of;
 use crate::case::parts::{Child, FlowItem, Locals, Outgoing, Reporting};
 use crate::context::named;
-use crate::error::{conflict, within};
+use crate::error::{conflict, invalid, within};
 use crate::family::summary;
 use crate::history::Event;
 use crate::names::expected;
@@ -18,9 +18,6 @@ use crate::paged::need;
 use crate::{
     Actor, Birth, CaseId, FamilyLetter, Id, Json, NewChild, Result, check_data, creation_order, read_requirements,
 };
-
-/// The most data that one step may give to all its children together.
-const BROOD_BYTES: usize = 256 << 20;
 
 impl Turn<'_> {
     pub(super) fn create_children(&mut self, flow: Id, step: &CreateCase) -> Result<()> {
@@ -33,36 +30,37 @@ impl Turn<'_> {
         let (mut children, mut details, mut bytes) = (Vec::new(), Vec::new(), 0);
         for _ in 0..count {
             if let Some((key, item)) = elements.next() {
-                locals = Locals { key: Json(key), item: FlowItem::Loose(Json(item)), ..locals };
+                locals = Locals { key: Json::from(key), item: FlowItem::Loose(Json::from(item)), ..locals };
             }
             let eval = eval.with(&locals);
             let case_type = eval.name(&step.case_type, "a case type")?;
             children.push(NewChild { case_type, key: eval.optional_name(step.key.as_ref(), "a key")? });
-            let data = eval.json(step.data.as_ref())?;
-            if !data.0.is_null() {
-                check_data(&data.0, self.cx.limits)?;
-                bytes += crate::json::size(&data.0);
-                within(
-                    bytes,
-                    BROOD_BYTES.max(self.cx.limits.batch_bytes),
-                    "batch_bytes",
-                    "bytes of data for new children",
-                )?;
-            }
-            details.push((data, eval.json(step.depends_on.as_ref())?));
+            let data = step.data.as_ref().map(|data| eval.value(data)).transpose()?.filter(|data| !data.is_null());
+            data.iter().try_for_each(|data| check_data(data, self.cx.limits))?;
+            let (data, depends_on) =
+                (data.map(|data| eval.keep(&data)).unwrap_or_default(), eval.json(step.depends_on.as_ref())?);
+            bytes += data.bytes() + depends_on.bytes();
+            within(bytes, self.cx.limits.batch_bytes, "batch_bytes", "bytes of data for one step's new children")?;
+            details.push((data, depends_on));
         }
 
         let (mut births, numbered) = self.plan_children(&children, &self.case.origin.created_by)?;
         let positions: BTreeMap<_, _> = births.iter().enumerate().map(|(at, birth)| (birth.id.clone(), at)).collect();
-        if details.iter().any(|(_, depends_on)| !depends_on.0.is_null()) {
+        if details.iter().any(|(_, depends_on)| !depends_on.is_null()) {
             self.case.children.all().map(drop)?;
         }
         let sibling = |key: &str| {
             let is_child = self.case.children.loaded().contains_key(key);
             Some(self.case.id.join(key)).filter(|id| is_child || positions.contains_key(id))
         };
-        let required = details.iter().map(|(_, depends_on)| read_requirements(&depends_on.0, self.cx.limits, sibling));
-        let required = required.collect::<Result<Vec<_>>>()?;
+        let (limits, mut count) = (self.cx.limits, 0);
+        let read = |(_, depends_on): &(_, Json)| {
+            let required = read_requirements(&depends_on.value(), limits, sibling)?;
+            count += required.len();
+            within(count, limits.batch_dependencies, "batch_dependencies", "dependencies of one step's new children")?;
+            Ok(required)
+        };
+        let required = details.iter().map(read).collect::<Result<Vec<_>>>()?;
         let outside =
             || required.iter().flatten().map(|needed| &needed.case).filter(|case| !positions.contains_key(*case));
         let known = self.resolutions(outside())?;
@@ -75,7 +73,7 @@ impl Turn<'_> {
         self.accept_status()?;
         self.take_on(&births, numbered)?;
         // Children that are created over several commits must come after the siblings that they will watch.
-        let in_one_commit = self.case.outgoing.is_empty() && births.len() <= self.left.sends;
+        let in_one_commit = self.case.outgoing.is_empty() && births.len() <= self.left.sends && bytes < self.left.bytes;
         let mut births: Vec<_> = births.into_iter().map(Some).collect();
         for (position, in_order) in order.into_iter().enumerate() {
             let birth = births[if in_one_commit { position } else { in_order }].take();
@@ -156,7 +154,12 @@ impl Turn<'_> {
             self.case.child_counts.total += 1;
             self.case.child_counts.open += 1;
             let (case, case_type) = (birth.id.clone(), birth.case_type.clone());
-            let child = Child { number: self.case.child_counts.total, case_type: case_type.clone(), resolution: None };
+            let child = Child {
+                number: self.case.child_counts.total,
+                case_type: case_type.clone(),
+                resolution: None,
+                dropped: None,
+            };
             self.case.children.insert(case.key().into(), child)?;
             if birth.reporting != Reporting::Silent {
                 self.tell_family(FamilyLetter::Member {
@@ -172,7 +175,14 @@ impl Turn<'_> {
 
     pub(super) fn child_resolved(&mut self, key: Name, status: Name, result: Json) -> Result<()> {
         let Some(child) = self.case.children.get_mut(&key)? else { return Ok(()) };
-        if child.resolution.replace((status.clone(), result)).is_some() {
+        // Results are kept for a wait's `into`. Those that could never fit the data would only make this case huge.
+        let earlier = child.resolution.as_ref().map(|(_, result)| result.bytes());
+        let others = self.case.child_counts.result_bytes.unwrap_or(0).saturating_sub(earlier.unwrap_or(0));
+        child.dropped = Some(result.bytes()).filter(|bytes| *bytes > 0 && others + bytes > self.cx.limits.data_bytes);
+        let result = if child.dropped.is_some() { Json::default() } else { result };
+        self.case.child_counts.result_bytes = Some(others + result.bytes()).filter(|bytes| *bytes > 0);
+        child.resolution = Some((status.clone(), result));
+        if earlier.is_some() {
             return Ok(());
         }
         self.case.child_counts.open -= 1;
@@ -196,21 +206,29 @@ impl Turn<'_> {
     }
 
     pub(super) fn child_reopened(&mut self, key: &Name) -> Result<()> {
-        if self.case.children.get_mut(key)?.and_then(|child| child.resolution.take()).is_some() {
-            self.case.child_counts.open += 1;
+        if let Some((_, result)) = self.case.children.get_mut(key)?.and_then(|child| child.resolution.take()) {
+            let counts = &mut self.case.child_counts;
+            counts.result_bytes = counts.result_bytes.map(|bytes| bytes.saturating_sub(result.bytes()));
+            counts.open += 1;
         }
         Ok(())
     }
 
     /// The resolved children, as a wait stores them at `into`.
-    pub(super) fn resolved_children(&self) -> Result<Value> {
+    pub(super) fn resolved_children(&self) -> Result<Json> {
         let by_age: BTreeMap<_, _> =
             self.case.children.all()?.map(|(key, child)| (child.number, (key, child))).collect();
+        if by_age.values().any(|(_, child)| child.resolution.is_some() && child.dropped.is_some()) {
+            let limit = self.cx.limits.data_bytes;
+            return Err(invalid(format!(
+                "expected at most {limit} bytes in the children's results (the limit `data_bytes`), found more"
+            )));
+        }
         let summarise = |(key, child): (&Name, &Child)| {
             let (status, result) = child.resolution.as_ref()?;
             Some(summary(&self.case.id.join(key), &child.case_type, status, result))
         };
-        Ok(by_age.into_values().filter_map(summarise).collect())
+        Ok(Json::of(&Vec::from_iter(by_age.into_values().filter_map(summarise))))
     }
 
     /// Whether a case is a child of this one, which may be so before the store has it.

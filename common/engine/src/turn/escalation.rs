@@ -60,7 +60,8 @@ impl Turn<'_> {
         self.record(Event::SlaEscalated { sla: sla.name.clone(), milestone: milestone.into(), due_at, repeat })?;
         let Some(Escalation { urgency, steps }) = escalation else { return Ok(()) };
 
-        let escalation = Json(json!({"name": sla.name, "milestone": milestone, "due_at": due_at, "repeat": repeat}));
+        let escalation =
+            Json::from(json!({"name": sla.name, "milestone": milestone, "due_at": due_at, "repeat": repeat}));
         let eval = self.in_owner(sla.owner)?;
         let locals = Locals { escalation, ..eval.locals() };
         if let Some(each) = urgency.as_ref().map(|urgency| eval.with(&locals).urgency(urgency)) {

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Duration, Instant, Zone};
-use casework_model::{Decimal, FlowName, FlowRef, Name, Scope, Segment, Template, Var};
+use casework_model::{Decimal, FlowName, FlowRef, Name, Scope, Segment, Template, Var, structure_bytes};
 use serde_json::{Value, json};
 
 use super::Turn;
 use crate::case::parts::{FlowItem, Locals, SlaOwner};
 use crate::context::named;
-use crate::json::check_value;
+use crate::error::invalid;
+use crate::json::{check_size, check_value};
 use crate::names::{expected, name, normal_name_in, one_or_more, open_status};
 use crate::{Id, Json, Result};
 
@@ -89,9 +90,16 @@ impl<'t> Eval<'t> {
     /// A value to keep in the record; `null` without a template.
     pub fn json(self, template: Option<&Template>) -> Result<Json> {
         let Some(template) = template else { return Ok(Json::default()) };
-        let value = self.value(template)?.into_owned();
+        let value = self.value(template)?;
         check_value(&value, self.turn.cx.limits)?;
-        Ok(Json(value))
+        Ok(self.keep(&value))
+    }
+
+    /// Makes text of a value that has been checked, and counts it against the turn's budget.
+    pub fn keep(self, value: &Value) -> Json {
+        let json = Json::of(value);
+        self.turn.count(json.bytes());
+        json
     }
 
     /// `absent` is the answer without a condition.
@@ -190,9 +198,11 @@ impl<'t> Eval<'t> {
 
     fn branches(self) -> Result<Value> {
         let Some(flow) = self.flow else { return Ok(json!([])) };
-        let ended = self.turn.case.ended.range((flow, 0)..=(flow, u64::MAX))?;
-        Ok(ended
-            .map(|(_, branch)| json!({"key": branch.key.0, "status": branch.status, "result": branch.result.0}))
+        let ended = || self.turn.case.ended.range((flow, 0)..=(flow, u64::MAX));
+        let structure = ended()?.map(|(_, branch)| structure_bytes(branch.result.as_ref())).sum();
+        check_size(structure, self.turn.cx.limits).map_err(|why| invalid(format!("cannot read `branches`: {why}")))?;
+        Ok(ended()?
+            .map(|(_, branch)| json!({"key": branch.key.value(), "status": branch.status, "result": branch.result.value()}))
             .collect())
     }
 }
@@ -200,13 +210,13 @@ impl<'t> Eval<'t> {
 impl Scope for Bindings<'_> {
     fn get(&self, var: Var) -> Cow<'_, Value> {
         let locals = self.eval.locals;
-        let local = |pick: fn(&Locals) -> &Json| Cow::Borrowed(locals.map_or(&NULL, |locals| &pick(locals).0));
+        let local = |pick: fn(&Locals) -> &Json| Cow::Borrowed(locals.map_or(&NULL, |locals| pick(locals)));
         match var {
             Var::Data => Cow::Borrowed(self.data),
             Var::Item => Cow::Borrowed(self.item),
             Var::Case => Cow::Borrowed(&self.case),
             Var::Branches => Cow::Borrowed(&self.branches),
-            Var::Key => match locals.map(|locals| (&locals.key.0, &locals.item)) {
+            Var::Key => match locals.map(|locals| (&*locals.key, &locals.item)) {
                 Some((Value::Null, FlowItem::Page { at, .. })) => Cow::Owned(match at.last() {
                     Some(Segment::Key(key)) => key.as_str().into(),
                     Some(Segment::Index(index)) => (*index).into(),

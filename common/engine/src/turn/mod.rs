@@ -24,6 +24,8 @@ mod steps;
 mod verbs;
 mod write;
 
+use std::cell::Cell;
+
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
@@ -80,6 +82,8 @@ pub(crate) struct Turn<'a> {
     /// The lock that binds this case, whichever case keeps it.
     lock: Option<Lock>,
     left: Budget,
+    /// The length of the letters that it has applied, and of the values that it has worked out to keep.
+    bytes: Cell<usize>,
     effects: Effects,
     /// The status of the step being entered: visible to its expressions, but set only if the step can run.
     entering: Option<Name>,
@@ -148,6 +152,7 @@ impl<'a> Turn<'a> {
             cx,
             now,
             left: cx.budget,
+            bytes: Cell::new(0),
             effects: Effects::default(),
             entering: None,
             breaks: Vec::new(),
@@ -161,8 +166,16 @@ impl<'a> Turn<'a> {
         self.work()
     }
 
+    fn count(&self, bytes: usize) {
+        self.bytes.set(self.bytes.get().saturating_add(bytes));
+    }
+
+    fn may_step(&self) -> bool {
+        self.left.steps > 0 && self.bytes.get() < self.cx.budget.bytes
+    }
+
     fn work(&mut self) -> Result<()> {
-        while self.left.steps > 0
+        while self.may_step()
             && let Some(work) = self.run.stack.pop()
         {
             self.left.steps -= 1;

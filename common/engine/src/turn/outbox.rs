@@ -16,7 +16,7 @@ impl Turn<'_> {
     /// Once anything has had to wait for a later turn, all that follows waits behind it, so no letter overtakes the
     /// birth of the child that it concerns.
     pub(super) fn send(&mut self, outgoing: Outgoing) -> Result<()> {
-        if self.left.sends > 0 && self.case.outgoing.is_empty() {
+        if self.may_send() && self.case.outgoing.is_empty() {
             self.emit(outgoing);
         } else {
             let id = self.case.next_id();
@@ -26,7 +26,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn send_backlog(&mut self) -> Result<()> {
-        while self.left.sends > 0
+        while self.may_send()
             && let Some((_, outgoing)) = self.case.outgoing.pop_first(..)?
         {
             self.emit(outgoing);
@@ -34,8 +34,16 @@ impl Turn<'_> {
         Ok(())
     }
 
+    fn may_send(&self) -> bool {
+        self.left.sends > 0 && self.left.bytes > 0
+    }
+
     fn emit(&mut self, outgoing: Outgoing) {
         self.left.sends -= 1;
+        self.left.bytes = self.left.bytes.saturating_sub(match &outgoing {
+            Outgoing::Letter(letter) => letter.body.len(),
+            Outgoing::Birth(birth) => birth.data.bytes(),
+        });
         match outgoing {
             Outgoing::Letter(letter) => self.effects.letters.push(letter),
             Outgoing::Birth(birth) => self.effects.births.push(*birth),

@@ -41,14 +41,15 @@ impl Turn<'_> {
         let status = resolution.status.clone();
         let from = self.swap_status(status.clone());
         self.case.resolved_at = Some(self.now);
-        self.case.result = attempt(self.in_case().json(self.case_type.result.as_ref()))?.unwrap_or_default();
+        let result = attempt(self.in_case().json(self.case_type.result.as_ref()))?.unwrap_or_default();
+        self.case.set_result(result)?;
         self.record(Event::Resolved { status: status.clone() })?;
         self.effects.observations.push(Observation::Resolved);
         self.announce_status(&from)?;
 
         let id = self.case.id.clone();
         if let Some(parent) = id.parent() {
-            let result = self.case.result.clone();
+            let result = self.case.result()?;
             self.tell(&parent, CaseLetter::ChildResolved { key: id.key().into(), status: status.clone(), result })?;
         } else if let Some(retain) = &self.case_type.retain
             && let Ok((retain, text)) = attempt(self.in_case().duration(retain))?
@@ -90,7 +91,8 @@ impl Turn<'_> {
         }
         self.drop_signals(None)?;
         let from = self.swap_status("Open".into());
-        (self.case.resolved_at, self.case.retirement, self.case.result) = (None, None, Json::default());
+        (self.case.resolved_at, self.case.retirement) = (None, None);
+        self.case.set_result(Json::default())?;
         self.case.cascades.iter_mut().for_each(|cascades| cascades.withdrawal = None);
         self.record(Event::Reopened {})?;
         self.announce_status(&from)?;

@@ -34,7 +34,7 @@ impl Turn<'_> {
         if let Some(action) = &self.case_type.on_status {
             let input = json!({"from": from, "to": to, "actor": self.run.actor.to_string(), "at": self.now});
             let id = self.case.next_id();
-            self.case.feed.insert(id, (action.clone(), Json(input)))?;
+            self.case.feed.insert(id, (action.clone(), Json::from(input)))?;
             self.feed_next()?;
         }
         if self.case.reporting == Reporting::Silent { Ok(()) } else { self.report_statuses(vec![to]) }
@@ -59,7 +59,7 @@ impl Turn<'_> {
 
     fn report_statuses(&mut self, statuses: Vec<Name>) -> Result<()> {
         let (case, case_type) = (self.case.id.clone(), self.case.origin.case_type.clone());
-        self.tell_family(FamilyLetter::Member { case, case_type, statuses, result: self.case.result.clone() })
+        self.tell_family(FamilyLetter::Member { case, case_type, statuses, result: self.case.result()? })
     }
 
     pub(super) fn tell_family(&mut self, letter: FamilyLetter) -> Result<()> {

@@ -102,7 +102,7 @@ impl Turn<'_> {
         let root = match path.root {
             Root::Data => self.case.data.get()?,
             Root::Item => self.in_flow(flow)?.item()?,
-            Root::Params => &self.flow(flow)?.locals.params.0,
+            Root::Params => &self.flow(flow)?.locals.params,
         };
         Ok(get_at(root, &path.segments))
     }
@@ -125,11 +125,14 @@ impl Turn<'_> {
         let locals = &mut self.flow_mut(flow)?.locals;
         edit.locals.get_or_insert_with(|| (flow, locals.clone()));
         let root = match (&path.root, &mut locals.item) {
-            (Root::Item, FlowItem::Loose(item)) => &mut item.0,
-            _ => &mut locals.params.0,
+            (Root::Item, FlowItem::Loose(item)) => item,
+            _ => &mut locals.params,
         };
-        set_at(root, &path.segments, value).map_err(invalid)?;
-        Ok(check_value(root, limits)?)
+        let mut changed = root.value();
+        set_at(&mut changed, &path.segments, value).map_err(invalid)?;
+        check_value(&changed, limits)?;
+        *root = changed.into();
+        Ok(())
     }
 
     /// Stores a result at a step's `into`, if it has one.

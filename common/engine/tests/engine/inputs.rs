@@ -62,7 +62,7 @@ fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
     let case_type = pick(rng, &[TYPES[0], TYPES[0], TYPES[1]]);
     let mut birth = Birth::top_level(id.clone(), case_type.into(), Version(1), Actor::Operator("ana".into()));
     let (wide, padding) = (vec![json!({}); pick(rng, &[0, 1, 3, 3, 3, 52])], "x".repeat(pick(rng, &[0, 0, 2100])));
-    birth.data = Json(json!({"n": 0, "list": [{}, {}], "wide": wide, "padding": padding}));
+    birth.data = Json::from(json!({"n": 0, "list": [{}, {}], "wide": wide, "padding": padding}));
     let needed = requirement(rng);
     if let Ok(status) = world.standing(&needed.case).of_dependency(&needed.case) {
         birth.depends_on.push((needed, status));
@@ -74,7 +74,7 @@ fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
 fn reply(world: &mut World, rng: &mut Rng) -> String {
     let order = world.calls.remove(rng.usize(..world.calls.len()));
     let failure = CallFailure { message: "refused".into(), status: Some(400), body: Json::default(), attempts: 1 };
-    let result = if rng.u8(..3) > 0 { Ok(Json(rng.u8(..10).into())) } else { Err(Box::new(failure)) };
+    let result = if rng.u8(..3) > 0 { Ok(Json::of(&rng.u8(..10))) } else { Err(Box::new(failure)) };
     let letter = CaseLetter::CallEnded {
         call: order.call,
         queue: "standard".into(),

@@ -65,7 +65,12 @@ fn random_applications_run_alike_whether_reloaded_or_not_and_whatever_the_budget
     let (mut events, mut paged_turns) = (BTreeSet::new(), 0);
     for seed in crate::seeds(24) {
         let (catalog, mut rng) = (crate::catalog(&apps::versions(seed)), Rng::with_seed(seed));
-        let tiny = Budget { inputs: rng.usize(1..3), steps: rng.usize(1..9), sends: rng.usize(1..4) };
+        let tiny = Budget {
+            inputs: rng.usize(1..3),
+            steps: rng.usize(1..9),
+            sends: rng.usize(1..4),
+            bytes: rng.usize(1..400),
+        };
         let (whole, cut) = (run(seed, &catalog, Budget::default()), run(seed, &catalog, tiny));
         for (whole, cut) in whole.lines.iter().zip(&cut.lines) {
             assert_eq!(whole, cut, "seed {seed}, {tiny:?}");

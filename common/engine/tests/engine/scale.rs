@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::stored::{Cost, Stored};
 
-const UNLIMITED: Budget = Budget { inputs: usize::MAX, steps: usize::MAX, sends: usize::MAX };
+const UNLIMITED: Budget = Budget { inputs: usize::MAX, steps: usize::MAX, sends: usize::MAX, bytes: usize::MAX };
 
 struct Big {
     catalog: Catalog,
@@ -36,7 +36,7 @@ impl Big {
         let (catalog, (limits, facts, stored, letters)) = (crate::catalog(&[app]), Default::default());
         let mut big = Self { catalog, limits, facts, stored, letters };
         let mut birth = Birth::top_level(id("T"), "T".into(), Version(1), Actor::FlowDependencies);
-        birth.data = Json(data);
+        birth.data = Json::from(data);
         birth.depends_on = depends_on.map(|case| (Requirement { case, status: None }, None)).collect();
         let mut case = Case::born(birth, 1, &big.context()).unwrap();
         big.letters =

@@ -44,10 +44,10 @@ impl Compiler<'_> {
                 return Vec::new();
             }
         }
-        let mut alias_budget = if self.checking { limit } else { usize::MAX };
+        let mut budget = if self.checking { yaml::budget(self.limits) } else { usize::MAX };
         let mut documents = Vec::new();
         for (name, text) in self.files.iter().filter(|(name, _)| is_definition(name)) {
-            let file = yaml::read(name, text, &mut alias_budget);
+            let file = yaml::read(name, text, &mut budget);
             if file.documents.iter().all(|document| document.get("scenario").is_none()) {
                 self.all_read &= file.whole;
                 self.errors.extend(file.errors);

@@ -9,7 +9,8 @@ use super::Decimal;
 use super::decimal::MAX_DIGITS;
 
 /// serde_json takes an object with one of these keys for a wrapper of its own, and reads something else in its place.
-const RESERVED_KEYS: [&str; 2] = ["$serde_json::private::Number", "$serde_json::private::RawValue"];
+const RESERVED_KEYS: [&str; 2] = [NUMBER_KEY, "$serde_json::private::RawValue"];
+pub(super) const NUMBER_KEY: &str = "$serde_json::private::Number";
 
 /// Any of a key's characters may be written as an escape.
 static RESERVED_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {

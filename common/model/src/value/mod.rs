@@ -22,6 +22,7 @@ mod scope;
 mod template;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tree;
 mod val;
 
@@ -32,6 +33,7 @@ pub use json::{depth, get_at, merge_patch, set_at};
 pub use path::{Path, Root, Segment};
 pub use scope::{Scope, Var};
 pub use template::Template;
+pub use text::{Json, Lean, structure_bytes};
 
 /// The start of a text that may be of any length, for a message.
 fn clipped(text: &str, chars: usize) -> String {

@@ -21,6 +21,11 @@ pub fn read_yaml(name: &str, text: &str) -> Result<Vec<Node>, Diagnostics> {
     if file.errors.is_empty() { Ok(file.documents) } else { Err(file.errors.into()) }
 }
 
+/// What reading an application may spend. A lowered `app_bytes` does not lower it, as small files are dense.
+pub(crate) fn budget(limits: &Limits) -> usize {
+    limits.app_bytes.max(Limits::default().app_bytes)
+}
+
 pub(crate) fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -15,6 +15,8 @@ use crate::Diagnostic;
 const DEEPEST: usize = 128;
 /// What a copied node counts for besides its text: about what writing it out would take.
 const NODE_BYTES: usize = 8;
+/// What a node that is written out counts for. It may take two bytes in the file, and takes hundreds once it is compiled.
+const WRITTEN_BYTES: usize = 16;
 
 pub(crate) struct File {
     pub documents: Vec<Node>,
@@ -23,12 +25,12 @@ pub(crate) struct File {
     pub whole: bool,
 }
 
-/// What the file's aliases stand for is taken from `alias_budget`, in bytes.
-pub(crate) fn read(name: &str, text: &str, alias_budget: &mut usize) -> File {
+/// What the file's nodes count for and its aliases stand for is taken from `budget`, in bytes.
+pub(crate) fn read(name: &str, text: &str, budget: &mut usize) -> File {
     let source = Arc::new(Source { name: name.into(), text: without_bom(text).into() });
     let mut reader = Reader {
         source: Arc::clone(&source),
-        alias_budget,
+        budget,
         open: Vec::new(),
         anchors: HashMap::new(),
         after_expression: false,
@@ -64,7 +66,7 @@ struct Open {
 
 struct Reader<'a> {
     source: Arc<Source>,
-    alias_budget: &'a mut usize,
+    budget: &'a mut usize,
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
     /// Whether the last event was an unquoted expression.
@@ -77,6 +79,12 @@ impl Reader<'_> {
         self.after_expression = false;
         if let Some(tag) = event.tag() {
             self.check_tag(tag, span);
+        }
+        if matches!(event, Event::Scalar { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. }) {
+            let Some(left) = self.budget.checked_sub(WRITTEN_BYTES) else {
+                return Err(self.error(span, "expected at most one value for each 16 bytes of `app_bytes`, found more"));
+            };
+            *self.budget = left;
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -104,10 +112,10 @@ impl Reader<'_> {
             return Err(self.error(span, "expected an alias of a finished value, found one inside its own anchor"));
         };
         self.check_depth(target.depth, span)?;
-        let Some(left) = self.alias_budget.checked_sub(target.bytes) else {
+        let Some(left) = self.budget.checked_sub(target.bytes) else {
             return Err(self.error(span, "aliases expand past the limit on an application's size (`app_bytes`)"));
         };
-        *self.alias_budget = left;
+        *self.budget = left;
         self.finish(target, 0);
         Ok(())
     }

@@ -22,8 +22,8 @@ use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
 use crate::config::Configuration;
 use crate::error::{Error, Result, invalid};
-use crate::format1;
 use crate::storage::{Batch, Record};
+use crate::{format1, room};
 
 /// Written before the first case, so that a mistyped location or a volume that is not mounted is not taken for an
 /// archive with nothing in it.
@@ -92,10 +92,13 @@ impl Archive {
     }
 
     async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
-        match async { self.0.store.get(path).await?.bytes().await }.await {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            read => read.map(Some).map_err(unavailable),
-        }
+        let object = match self.0.store.get(path).await {
+            Err(object_store::Error::NotFound { .. }) => return Ok(None),
+            found => found.map_err(unavailable)?,
+        };
+        room::count_loaded(object.meta.size as usize);
+        room::hold(object.meta.size as usize).await?;
+        object.bytes().await.map(Some).map_err(unavailable)
     }
 
     async fn check_mark(&self) -> Result<()> {

@@ -6,16 +6,21 @@ use std::sync::Arc;
 use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::Pages;
-use casework_engine::{Address, Budget, Case, CaseId, Context, Facts, Halt, Lock, Need, Standing};
+use casework_engine::{Address, Budget, Case, CaseId, Context, Facts, Halt, Lock, Need, Standing, size};
+use serde::Serialize;
 
 use super::CaseReader;
 use crate::config::{Configuration, Snapshot};
 use crate::error::{Error, Result, not_found};
-use crate::page::Seen;
+use crate::page::{PAGE_BYTES, Seen};
+use crate::room;
 use crate::storage::{Batch, Reading, Record, Supply, rerun};
 
-/// Cases whose pages are fetched at once.
-const WIDTH: usize = 30;
+/// How many cases have their pages fetched at once: at first, and at most. In between, as many as come to about
+/// `WIDTH_BYTES`, going by those before them.
+const FIRST_WIDTH: usize = 8;
+const WIDTH: usize = 24;
+const WIDTH_BYTES: usize = 2 << 20;
 
 /// A case's record, and the means to fetch its pages and its version.
 pub(super) struct CaseReading<'a> {
@@ -52,8 +57,8 @@ impl<'a> CaseReading<'a> {
 }
 
 impl Supply for CaseReading<'_> {
-    fn address(&self) -> &Address {
-        self.pages.address()
+    fn record(&self) -> &Record {
+        &self.pages.record
     }
 
     async fn supply(&mut self, need: Need) -> Result<()> {
@@ -98,9 +103,16 @@ impl CaseReader {
         ids: &[CaseId],
         look: impl Fn(Case, &Context) -> Result<T, Halt>,
     ) -> Result<Seen<T>> {
-        let mut seen = Seen::default();
-        ids.iter().zip(self.each(ids, look).await?).try_for_each(|(id, read)| seen.add(id, read))?;
-        Ok(seen)
+        Seen::of(ids, self.each(ids, look).await?)
+    }
+
+    /// As [`many`](Self::many), for something that can be large: it stops once what it has seen fills a page.
+    pub(crate) async fn page<T: Serialize>(
+        &self,
+        ids: &[CaseId],
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Seen<T>> {
+        Seen::of(ids, self.until_full(ids, look, size).await?)
     }
 
     pub(crate) async fn each<T>(
@@ -108,32 +120,64 @@ impl CaseReader {
         ids: &[CaseId],
         look: impl Fn(Case, &Context) -> Result<T, Halt>,
     ) -> Result<Vec<Result<Option<T>>>> {
-        let heads = self.storage.heads(&Vec::from_iter(ids.iter().map(Address::from))).await?;
+        self.until_full(ids, look, |_| 0).await
+    }
+
+    /// Looks at cases in order, until the `size` of what it has seen comes to [`PAGE_BYTES`].
+    pub(crate) async fn until_full<T>(
+        &self,
+        ids: &[CaseId],
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+        size: impl Fn(&T) -> usize,
+    ) -> Result<Vec<Result<Option<T>>>> {
+        let (mut results, mut bytes, mut width) = (Vec::with_capacity(ids.len()), 0, FIRST_WIDTH);
+        let addresses = Vec::from_iter(ids.iter().map(Address::from));
+        while results.len() < ids.len() {
+            let (rest, heads) = (&ids[results.len()..], self.storage.first_heads(&addresses[results.len()..]).await?);
+            let (now, locks) = self.time_and_locks(rest, &heads).await?;
+            let (look, lock_of) = (&look, &|root: &CaseId| locks.get(root).cloned());
+            let read = |id: CaseId, head| async move {
+                let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
+                if let Some(seen) = CaseReading::new(&self.config, stored).look(&id, now, lock_of, look).await? {
+                    return Ok(Some(seen));
+                }
+                let Some(archived) = self.archive.get(&id).await? else { return Ok(None) };
+                CaseReading::new(&self.config, Reading::whole(archived.record())).look(&id, now, lock_of, look).await
+            };
+            let mut wanted = rest.iter().cloned().zip(heads);
+            while wanted.len() > 0 {
+                room::hold(bytes).await?;
+                let before = room::count_loaded(0);
+                let reads: Vec<_> = wanted.by_ref().take(width).map(|(id, head)| read(id, head)).collect();
+                for result in futures::future::join_all(reads).await {
+                    bytes += if let Ok(Some(seen)) = &result { size(seen) } else { 0 };
+                    results.push(result);
+                    if bytes >= PAGE_BYTES {
+                        return Ok(results);
+                    }
+                }
+                let fitting = (width * WIDTH_BYTES).checked_div(room::count_loaded(0) - before);
+                width = fitting.unwrap_or(width).clamp(1, WIDTH);
+            }
+        }
+        Ok(results)
+    }
+
+    /// The time at which to look at some cases, and the locks that their ancestors keep for them.
+    async fn time_and_locks(
+        &self,
+        ids: &[CaseId],
+        heads: &[Option<Bytes>],
+    ) -> Result<(Instant, BTreeMap<CaseId, Lock>)> {
         // This comes after the heads, so that it knows of the archive if one of the cases has just gone there.
         let now = self.config.refresh().await?.now(self.storage.real_now().await?);
 
-        let children = ids.iter().zip(&heads).filter(|(id, _)| id.parent().is_some());
+        let children = ids.iter().zip(heads).filter(|(id, _)| id.parent().is_some());
         let roots: BTreeSet<_> =
             children.filter_map(|(id, head)| head_of(id, head.as_ref()?).ok()?.lock_root()).collect();
         let root_heads = self.storage.heads(&Vec::from_iter(roots.iter().map(Address::from))).await?;
         let locks = roots.iter().zip(root_heads).filter_map(|(root, head)| Some((root.clone(), lock_in(root, head)?)));
-        let locks: BTreeMap<_, _> = locks.collect();
-
-        let (look, lock_of) = (&look, &|root: &CaseId| locks.get(root).cloned());
-        let read = |id: CaseId, head| async move {
-            let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
-            if let Some(seen) = CaseReading::new(&self.config, stored).look(&id, now, lock_of, look).await? {
-                return Ok(Some(seen));
-            }
-            let Some(archived) = self.archive.get(&id).await? else { return Ok(None) };
-            CaseReading::new(&self.config, Reading::whole(archived.record())).look(&id, now, lock_of, look).await
-        };
-        let (mut wanted, mut results) = (ids.iter().cloned().zip(heads), Vec::with_capacity(ids.len()));
-        while results.len() < ids.len() {
-            let reads: Vec<_> = wanted.by_ref().take(WIDTH).map(|(id, head)| read(id, head)).collect();
-            results.extend(futures::future::join_all(reads).await);
-        }
-        Ok(results)
+        Ok((now, locks.collect()))
     }
 
     /// Whether each case exists and how it is resolved, and the time of the latest of those resolutions. A case that is

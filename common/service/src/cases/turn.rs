@@ -5,19 +5,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
 use casework_engine::{
-    Address, Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction,
-    Lane, Lock, Need, Saved, Standing,
+    Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction, Lane,
+    Lock, Need, Saved, Standing,
 };
 
 use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
 use super::{CaseReader, cascades, cycles};
 use crate::error::{Error, Result, conflict, not_found};
+use crate::room;
 use crate::storage::quarantine::is_set_aside;
-use crate::storage::{Batch, Changes, Due, Reading, Supply, rerun};
+use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
 
-/// A batch starts this many of the children that it creates. Later ones are left due.
+/// A batch starts this many of the children that it creates, while it holds less than this. Later ones are left due.
 const STARTS: u64 = 4096;
+const START_BYTES: usize = 4 << 20;
 /// A turn that has had to stop and fetch this often takes on fewer inputs.
 const RERUNS: u32 = 12;
 
@@ -72,9 +74,18 @@ impl<'a> Turns<'a> {
     }
 
     /// Runs a turn of a case, and starts the children that it creates.
-    pub async fn run(mut self, subject: Subject<'_>, instruction: Option<&Instruction>) -> Result<Turned> {
+    pub async fn run(self, subject: Subject<'_>, instruction: Option<&Instruction>) -> Result<Turned> {
+        self.run_within(Budget::default(), subject, instruction).await
+    }
+
+    pub async fn run_within(
+        mut self,
+        budget: Budget,
+        subject: Subject<'_>,
+        instruction: Option<&Instruction>,
+    ) -> Result<Turned> {
         self.reader.config.snapshot().check_usable()?;
-        let turned = self.one(subject, instruction, Budget::default()).await?;
+        let turned = self.one(subject, instruction, budget).await?;
         while let Some(next) = self.next.pop_front() {
             match next {
                 Next::KeepLock(root, lock) => {
@@ -82,7 +93,7 @@ impl<'a> Turns<'a> {
                 }
                 Next::Child(birth) => {
                     let child = Subject::New(&birth, self.batch.storage.time().tie(self.batch.real));
-                    let may_start = self.batch.created() + self.changes.created < STARTS;
+                    let may_start = self.batch.created() + self.changes.created < STARTS && self.bytes() < START_BYTES;
                     if !may_start || self.one(child, None, Budget::default()).await.is_err() {
                         // With no inputs allowed, the child is only created, and its start stays due.
                         self.one(child, None, Budget { inputs: 0, ..Budget::default() }).await?;
@@ -116,12 +127,22 @@ impl<'a> Turns<'a> {
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let facts = Facts { cascades: self.cascades_above(id).await?, ..Facts::default() };
         let can_wait = is_new && instruction.is_none();
-        let mut inputs = Inputs { turns: self, id, case, facts, has_root_lock: false, can_wait, budget, reruns: 0 };
+        let new_bytes = if let Subject::New(birth, _) = subject { birth.data.bytes() } else { 0 };
+        let mut inputs =
+            Inputs { turns: self, id, case, facts, has_root_lock: false, can_wait, budget, reruns: 0, new_bytes };
         let attempt = |inputs: &Inputs| {
             let ran = catch_unwind(AssertUnwindSafe(|| inputs.attempt(subject, &mail, instruction)));
             ran.unwrap_or_else(|_| Err(Halt::Damaged("running it made casework panic".into())))
         };
-        let Ran { mut effects, saved, had_due, root } = rerun(&mut inputs, attempt).await?;
+        let mut ran = rerun(&mut inputs, &attempt).await?;
+        // The commit copies what is written once more.
+        let bytes = inputs.turns.bytes() + 2 * ran.bytes();
+        if !room::try_hold(bytes) {
+            drop(ran);
+            room::hold(bytes).await?;
+            ran = rerun(&mut inputs, &attempt).await?;
+        }
+        let Ran { mut effects, saved, had_due, root } = ran;
 
         // Clearing a due time costs the store a command, so only those that the case may have are cleared.
         let lanes = Lane::BUILT_IN.iter().zip(effects.due).zip(had_due).filter(|((_, at), had)| *had || at.is_some());
@@ -132,7 +153,7 @@ impl<'a> Turns<'a> {
         self.changes.add(update.with_mail_read(&Lane::Inbox, self.batch.now()));
         self.cascades.remove(id);
         self.changes.created += u64::from(is_new);
-        self.changes.letters.append(&mut effects.letters);
+        self.changes.send(effects.letters);
         self.changes.observations.append(&mut effects.observations);
         self.next.extend(effects.births.into_iter().map(|birth| Next::Child(Box::new(birth))));
         if let (Some(lock), Some(root)) = (effects.root_lock, root) {
@@ -140,6 +161,11 @@ impl<'a> Turns<'a> {
         }
         let (postponed, unfinished) = (effects.postponed || is_behind_mail, effects.unfinished || more_mail);
         Ok(Turned { adopted: effects.adopted, postponed, unfinished, ..Turned::default() })
+    }
+
+    /// About how much the batch will hold.
+    fn bytes(&self) -> usize {
+        self.batch.bytes() + self.changes.bytes
     }
 
     async fn cascades_above(&mut self, case: &CaseId) -> Result<Vec<Option<Cascade>>> {
@@ -180,6 +206,8 @@ struct Inputs<'a> {
     can_wait: bool,
     budget: Budget,
     reruns: u32,
+    /// The length of a new case's data.
+    new_bytes: usize,
 }
 
 struct Ran {
@@ -188,6 +216,14 @@ struct Ran {
     /// For each built-in lane, whether the store may have had a due time for the case.
     had_due: [bool; 4],
     root: Option<CaseId>,
+}
+
+impl Ran {
+    fn bytes(&self) -> usize {
+        let written = self.saved.rows.iter().flat_map(|(_, row)| row).chain([&self.saved.head]).map(Bytes::len);
+        let letters = self.effects.letters.iter().map(|letter| letter.body.len());
+        written.chain(letters).chain(self.effects.births.iter().map(|birth| birth.data.bytes())).sum()
+    }
 }
 
 impl Inputs<'_> {
@@ -218,8 +254,12 @@ impl Inputs<'_> {
 }
 
 impl Supply for Inputs<'_> {
-    fn address(&self) -> &Address {
-        self.case.address()
+    fn record(&self) -> &Record {
+        self.case.record()
+    }
+
+    fn bytes(&self) -> usize {
+        self.record().bytes() + self.new_bytes
     }
 
     async fn supply(&mut self, need: Need) -> Result<()> {
@@ -251,7 +291,7 @@ impl Supply for Inputs<'_> {
             Need::Counted(inquiry) => {
                 let answer = |family: Family| family.answer(&inquiry);
                 let counted = Reading::peek(&reader.storage, &FamilyLetter::address(self.id), answer).await?;
-                self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([])));
+                self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([]).into()));
             }
             Need::Cycle(from) => self.facts.cycles.extend(cycles::paths_to(reader, self.id, from).await?),
         }

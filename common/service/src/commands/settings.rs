@@ -1,6 +1,6 @@
 //! Changing settings and queues between deploys.
 
-use casework_engine::{Json, Refusal, unknown};
+use casework_engine::{Json, Refusal, size, unknown, within};
 use casework_model::Rate;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use crate::jobs::recall;
 /// Changes a setting until a deploy changes it.
 pub async fn set_setting(config: &Configuration, name: &str, value: &Value) -> Result<()> {
     casework_engine::check_value(value, config.limits())?;
+    let limit = config.limits().data_bytes;
     let set = |config: &mut Config, before: &Snapshot| {
         let settings = &before.catalog.unpinned.settings;
         if !settings.contains_key(name) {
@@ -18,7 +19,12 @@ pub async fn set_setting(config: &Configuration, name: &str, value: &Value) -> R
                 .because(unknown("a setting", name, settings.keys().map(String::as_str)))
                 .into());
         }
-        config.settings.insert(name.into(), Json(value.clone()));
+        // Every process keeps the settings parsed, so together they may be as large as one case's data.
+        let others = settings.iter().filter(|(other, _)| *other != name).map(|(_, other)| size(other)).sum::<usize>();
+        if settings.get(name).is_none_or(|old| size(old) < size(value)) {
+            within(others + size(value), limit, "data_bytes", "bytes in all the settings")?;
+        }
+        config.settings.insert(name.into(), Json::of(value));
         Ok(())
     };
     config.change(set).await

@@ -21,6 +21,7 @@ pub use snapshot::{Pace, Snapshot};
 use tokio::sync::watch;
 
 use crate::error::{Error, Result, not_found};
+use crate::room;
 use crate::storage::{Batch, Changes, Due, Record, Storage};
 
 /// One process's view of the configuration. Clones share it.
@@ -140,7 +141,9 @@ impl Configuration {
 
     pub async fn files(&self, version: Version) -> Result<Files> {
         let source = versions::source(&self.storage, version).await?;
-        Ok(source.ok_or_else(|| not_found("version", &version.to_string()))?.0)
+        let files = source.ok_or_else(|| not_found("version", &version.to_string()))?.0;
+        // Reading them as YAML takes many times their size.
+        room::hold(16 * files.values().map(String::len).sum::<usize>()).await.map(|()| files)
     }
 
     /// Puts a batch on the cases' clock, having caught up with the epoch that its lease returned.

@@ -41,7 +41,7 @@ impl Snapshot {
     pub(super) fn new(config: Config, catalog: Catalog, unusable: Option<Error>) -> Self {
         let mut snapshot = Self { catalog, config, unusable };
         let (mut unpinned, Config { settings, paused, .. }) = (snapshot.deployed(), &snapshot.config);
-        unpinned.settings.extend(settings.iter().map(|(name, value)| (name.to_string(), value.0.clone())));
+        unpinned.settings.extend(settings.iter().map(|(name, value)| (name.to_string(), value.value())));
         (snapshot.catalog.unpinned, snapshot.catalog.paused) = (unpinned, paused.clone());
         snapshot
     }

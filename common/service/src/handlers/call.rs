@@ -7,7 +7,6 @@ use casework_calendar::Instant;
 use casework_engine::{CallFailure, CallLetter, CallOrder, CaseLetter, Json, Lane, shorten};
 use casework_model::Queue;
 use minicbor::{Decode, Encode};
-use serde_json::Value;
 
 use crate::cases::cascades::CascadeRows;
 use crate::delay;
@@ -31,17 +30,23 @@ pub(crate) struct Call {
 /// How an attempt went.
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Success(Value),
+    Success(Json),
     Failure {
         message: String,
         status: Option<u16>,
-        body: Value,
+        body: Json,
         /// `None` if trying again is pointless; else the least time to wait.
         retry_after: Option<Duration>,
     },
 }
 
 impl Reply {
+    /// The length of what it carries.
+    pub fn bytes(&self) -> usize {
+        let (Self::Success(body) | Self::Failure { body, .. }) = self;
+        body.bytes()
+    }
+
     /// As the metrics name it.
     pub fn outcome(&self) -> &'static str {
         match self {
@@ -100,7 +105,7 @@ pub(crate) async fn begin(batch: &Batch, record: Record, lane: &Lane, cascades: 
 pub(crate) fn end(record: Record, mut call: Call, reply: Reply, rules: &Rules, now: Instant, jitter: f64) -> Changes {
     let (attempts, Rules { lane, queue, is_probe }) = (call.failures + 1, rules);
     let result = match reply {
-        Reply::Success(reply) => Ok(Json(reply)),
+        Reply::Success(reply) => Ok(reply),
         Reply::Failure { message, retry_after: Some(least), .. } if !rules.is_last_attempt(attempts) => {
             let mut wait = Duration::ZERO;
             if !is_probe {
@@ -112,7 +117,7 @@ pub(crate) fn end(record: Record, mut call: Call, reply: Reply, rules: &Rules, n
             return record.put(&call, Due::on(lane, next)).with_mail_read(lane, now).into();
         }
         Reply::Failure { message, status, body, .. } => {
-            Err(Box::new(CallFailure { message: shorten(message, 300), status, body: Json(body), attempts }))
+            Err(Box::new(CallFailure { message: shorten(message, 300), status, body, attempts }))
         }
     };
     let idempotency_key = Some(call.order.idempotency_key);

@@ -117,7 +117,7 @@ impl Firing<'_> {
         let data = schedule.data.as_ref().map(|data| data.eval(self)).transpose().map_err(invalid)?;
         Ok(NewCase {
             case_type: case_type.into(),
-            data: data.map(Cow::into_owned).unwrap_or_default(),
+            data: data.map(Cow::into_owned).unwrap_or_default().into(),
             ..NewCase::default()
         })
     }

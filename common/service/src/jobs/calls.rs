@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use casework_engine::{Address, Lane};
+use casework_engine::{Address, Json, Lane};
 use casework_model::{Action, Queue};
-use serde_json::Value;
 
 use super::breaker::{self, Streak};
 use super::message::FlightMessage;
@@ -15,6 +14,7 @@ use crate::cases::cascades::CascadeRows;
 use crate::error::{Error, Result};
 use crate::handlers::call::{self, Begun, Call, Reply, Rules};
 use crate::measure::Measure;
+use crate::room::{self, Taken, Work};
 use crate::storage::Changes;
 
 /// One attempt of a call, for a worker to make.
@@ -24,7 +24,7 @@ pub struct Attempt {
     pub address: Address,
     pub case: String,
     pub action: Arc<Action>,
-    pub input: Value,
+    pub input: Json,
     /// From 1.
     pub number: u32,
     /// The call fails for good if this attempt does.
@@ -42,13 +42,20 @@ pub struct Calls {
     timeout: Duration,
     is_probe: bool,
     open: BTreeMap<Address, Call>,
+    _room: Vec<Taken>,
 }
 
 /// Leases up to `slots` of a flight's calls, and returns the attempts to make. The rest come again in a later flight.
 pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) -> Result<Option<(Calls, Vec<Attempt>)>> {
+    runner.room().share(Work::Calls, take(runner, message, slots)).await
+}
+
+async fn take(runner: &Runner, message: &FlightMessage, slots: u32) -> Result<Option<(Calls, Vec<Attempt>)>> {
     let Some(mut running) = runner.lease(message, slots).await? else { return Ok(None) };
     let (snapshot, lane) = (running.config.snapshot(), running.lane.clone());
     snapshot.check_usable()?;
+    // An input is held as it is stored, decoded, and as the body of its request.
+    let _room = room::keep(3 * running.batch.bytes()).await?;
     let action = if let Lane::Action(name) = &lane { snapshot.catalog.unpinned.actions.get(name) } else { None };
     let (Some(action), Some(queue)) = (action, snapshot.queue(&lane)) else {
         return Err(Error::Unavailable(format!("expected a lane of a deployed action, found {lane}")));
@@ -68,7 +75,7 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
                     address: address.clone(),
                     case: call.order.case.to_string(),
                     action: action.clone(),
-                    input: call.order.input.0.clone(),
+                    input: call.order.input.clone(),
                     number: call.failures + 1,
                     is_last: rules.is_last_attempt(call.failures + 1),
                     is_repeat: was_cut_short || call.waiting.is_some() || call.order.retries.is_some(),
@@ -84,8 +91,14 @@ pub async fn take_calls(runner: &Runner, message: &FlightMessage, slots: u32) ->
         breaker::refund_probe(&running.batch.storage, &lane).await?;
     }
     running.batch.allow(action.timeout);
-    let mut calls =
-        Calls { running: Some(running), queue: queue.clone(), timeout: action.timeout, is_probe: rules.is_probe, open };
+    let mut calls = Calls {
+        running: Some(running),
+        queue: queue.clone(),
+        timeout: action.timeout,
+        is_probe: rules.is_probe,
+        open,
+        _room,
+    };
     // Calls that were cancelled or are not due must not stay leased behind a slow attempt.
     if addresses.len() > attempts.len() {
         calls.finish(Vec::new()).await?;

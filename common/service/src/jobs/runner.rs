@@ -18,6 +18,7 @@ use crate::delay;
 use crate::error::{Error, Result};
 use crate::handlers::{self, Job};
 use crate::measure::Measure;
+use crate::room::{Room, Work};
 use crate::storage::quarantine::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due};
 
@@ -64,6 +65,14 @@ impl Runner {
 
     /// Runs each of a flight's jobs, and commits them together. After an error they are due again.
     pub async fn run(&self, message: &FlightMessage) -> Result<()> {
+        self.room().share(Work::Flight, self.run_jobs(message)).await
+    }
+
+    pub(super) fn room(&self) -> &Room {
+        self.cases.reader.storage.room()
+    }
+
+    async fn run_jobs(&self, message: &FlightMessage) -> Result<()> {
         let Some(mut running) = self.lease(message, u32::MAX).await? else { return Ok(()) };
         let (addresses, mut apart) = (running.batch.addresses(), Vec::new());
         for (position, address) in addresses.iter().enumerate() {

@@ -123,7 +123,7 @@ async fn page_of_cases(
             of_cases(index::scan(&reader.storage, prefixes, *partition, accepts, paging).await?)
         }
     };
-    let views = reader.many(&page.items, |case, cx| case.view(cx)).await?;
+    let views = reader.page(&page.items, |case, cx| case.view(cx)).await?;
     Ok(page.showing(views))
 }
 

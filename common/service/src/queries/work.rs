@@ -3,12 +3,13 @@
 use casework_calendar::Instant;
 use casework_engine::entries::{Listing, Pointer, sort_key_before};
 use casework_engine::view::{AssignmentView, Obstacle, OptionsView, SlaState, SlaView};
+use casework_engine::{Case, Context, size};
 use casework_model::{decompose, normalize};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::known::check_type;
-use super::parts::read_parts;
+use super::parts::{read_parts, read_parts_until_full};
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::error::{Result, case_id, invalid};
@@ -63,11 +64,11 @@ pub async fn assignments(
     paging: &Paging,
 ) -> Result<Page<ListedAssignment>> {
     let page = assignment_pointers(reader, filter, paging).await?;
-    let views = read_parts(reader, &page.items, |case, id, cx| {
+    let look = |case: &mut Case, id, cx: &Context| {
         let obstacle = case.obstacle(id, &caller.actor, cx)?;
         Ok(case.assignment_view(id, cx)?.map(|assignment| ListedAssignment { assignment, obstacle }))
-    })
-    .await?;
+    };
+    let views = read_parts_until_full(reader, &page.items, look, size).await?;
     Ok(page.showing(views))
 }
 

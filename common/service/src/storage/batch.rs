@@ -9,17 +9,19 @@ use casework_engine::{Address, Lane};
 use casework_store::{Epoch, LeaseRequest, Loaded, Partition, RealTime, Target};
 use parking_lot::Mutex;
 
-use super::Storage;
 use super::lease::Leases;
 use super::update::{Changes, Due, Record};
+use super::{LOAD_BYTES, Storage};
 use crate::delay;
 use crate::error::{Error, Result};
 use crate::measure::Measure;
+use crate::room;
 
 /// Pieces of mail that are loaded with a record. The rest keeps it due.
 const MAIL_LIMIT: u32 = 256;
-/// A batch takes on no further job once it has this many births and letters, or has run for this long.
+/// A batch takes on no further job once it has this many births and letters or bytes, or has run for this long.
 const SENDS: usize = 8192;
+const BYTES: usize = 2 << 20;
 const RUNNING: Duration = Duration::from_secs(2);
 /// How often a batch tries for a further record that another lease has.
 const TRIES: u32 = 3;
@@ -79,9 +81,15 @@ impl Batch {
 
     async fn acquire(&self, target: Target, job: Option<(Lane, Instant)>) -> Result<Option<(RealTime, Epoch)>> {
         let (storage, partition) = (&self.storage, self.partition);
-        let request =
-            LeaseRequest { partition, token: storage.token(), ttl: storage.0.lease, target, mail_limit: MAIL_LIMIT };
-        let leased = storage.store().lease(&request).await?;
+        let request = LeaseRequest {
+            partition,
+            token: storage.token(),
+            ttl: storage.0.lease,
+            target,
+            mail_limit: MAIL_LIMIT,
+            byte_limit: LOAD_BYTES,
+        };
+        let mut leased = storage.store().lease(&request).await?;
         storage.time().note(leased.now);
         if leased.contended > 0 {
             storage.observe(Measure::Contended(leased.contended.into()));
@@ -91,6 +99,17 @@ impl Batch {
         }
         let jobs = job.map(|(lane, due)| (lane, due, leased.records.iter().map(|record| record.id.clone()).collect()));
         self.leases.add(request.token, jobs);
+        let loaded = leased.records.iter().flat_map(|record| record.head.iter().chain(&record.mail));
+        let bytes = self.bytes() + loaded.map(Bytes::len).sum::<usize>();
+        if !room::try_hold(bytes) {
+            // The records are not held during the wait. A repeat of the lease loads them again.
+            leased.records.clear();
+            room::hold(bytes).await?;
+            leased = storage.store().lease(&request).await?;
+            if leased.records.is_empty() {
+                return Err(casework_store::Error::Fenced.into());
+            }
+        }
         let mut changes = self.changes.lock();
         for Loaded { id, head, mail, more_mail, strikes } in leased.records {
             changes.add(
@@ -177,9 +196,16 @@ impl Batch {
         self.changes.lock().created
     }
 
+    /// About how much it holds.
+    pub fn bytes(&self) -> usize {
+        self.changes.lock().bytes
+    }
+
     pub fn has_room(&self) -> bool {
         let changes = self.changes.lock();
-        changes.created as usize + changes.letters.len() < SENDS && self.began.elapsed() < RUNNING
+        changes.created as usize + changes.letters.len() < SENDS
+            && changes.bytes < BYTES
+            && self.began.elapsed() < RUNNING
     }
 
     /// Adds changes to what the batch will commit. Its records read as changed from now on.

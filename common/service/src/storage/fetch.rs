@@ -1,19 +1,27 @@
 //! The engine cannot fetch, so it halts with what it needs. This is the one loop that fetches that and runs it again.
 
 use casework_engine::paged::{self, PageId};
-use casework_engine::{Address, Halt, Need};
+use casework_engine::{Address, Halt, Need, check_case_size};
+use casework_store::Read;
+use indexmap::IndexSet;
 
-use super::Storage;
 use super::batch::Batch;
 use super::update::Record;
+use super::{LOAD_BYTES, Storage};
 use crate::error::{Error, Result};
+use crate::room;
 
 /// A reader that finds a page gone this often takes the record's lease, so that a busy writer cannot starve it.
 const RACES: u32 = 3;
 
 /// What an attempt on one record works from, and the means to add to it.
 pub(crate) trait Supply {
-    fn address(&self) -> &Address;
+    fn record(&self) -> &Record;
+
+    /// How much text an attempt may parse.
+    fn bytes(&self) -> usize {
+        self.record().bytes()
+    }
 
     fn supply(&mut self, need: Need) -> impl Future<Output = Result<()>> + Send;
 }
@@ -21,10 +29,12 @@ pub(crate) trait Supply {
 /// Runs `attempt` from the stored bytes until it needs nothing more.
 pub(crate) async fn rerun<S: Supply, T>(inputs: &mut S, attempt: impl Fn(&S) -> Result<T, Halt>) -> Result<T> {
     loop {
+        let parsing = room::parse(inputs.bytes()).await?;
         let need = match attempt(inputs) {
             Err(Halt::Need(need)) => need,
-            result => return result.map_err(|halt| Error::in_record(inputs.address(), halt)),
+            result => return result.map_err(|halt| Error::in_record(&inputs.record().address, halt)),
         };
+        drop(parsing);
         Box::pin(inputs.supply(need)).await?;
     }
 }
@@ -85,20 +95,32 @@ impl<'a> Reading<'a> {
     }
 
     /// Returns whether they were all still there.
-    async fn fetch(storage: &Storage, record: &mut Record, mut wanted: Vec<PageId>) -> Result<bool> {
-        wanted.sort_unstable();
-        wanted.dedup();
-        let keys: Vec<_> = wanted.iter().map(|page| page.row()).collect();
-        let found = storage.rows(&record.address, &keys).await?;
-        let has_all = found.iter().all(Option::is_some);
-        record.pages.extend(wanted.into_iter().zip(found).filter_map(|(page, content)| Some((page, content?))));
-        Ok(has_all)
+    ///
+    /// An attempt asks for more than it needs, to save round trips. So large pages are fetched only until the record has
+    /// doubled, and the attempt asks again if it does need the rest.
+    async fn fetch(storage: &Storage, record: &mut Record, wanted: Vec<PageId>) -> Result<bool> {
+        let (wanted, partition) = (IndexSet::<_>::from_iter(wanted), storage.partition_of(&record.address));
+        let reads: Vec<_> = wanted.iter().map(|page| Read::Row(record.address.as_str().into(), page.row())).collect();
+        let (mut done, mut bytes) = (0, record.bytes());
+        let enough = bytes + bytes.max(LOAD_BYTES as usize);
+        while done < reads.len() && bytes < enough {
+            check_case_size(bytes, storage.0.case_bytes).map_err(|halt| Error::in_record(&record.address, halt))?;
+            // A turn holds a page three times: as it is stored, decoded, and as it is written again.
+            room::hold(3 * bytes).await?;
+            for content in storage.read_first(partition, &reads[done..], 2 * LOAD_BYTES as usize).await? {
+                let Some(content) = content else { return Ok(false) };
+                bytes += content.len();
+                record.pages.insert(wanted[done], content);
+                done += 1;
+            }
+        }
+        Ok(true)
     }
 }
 
 impl Supply for Reading<'_> {
-    fn address(&self) -> &Address {
-        &self.record.address
+    fn record(&self) -> &Record {
+        &self.record
     }
 
     async fn supply(&mut self, need: Need) -> Result<()> {

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 
 use super::Storage;
 use crate::error::Result;
-use crate::page::{MOST, Page, Paging, bad_cursor};
+use crate::page::{Cursors, MOST, Page, Paging, bad_cursor};
 
 impl Paging {
     fn after(&self) -> Result<Option<Vec<u8>>> {
@@ -26,9 +26,9 @@ impl Paging {
 
 /// `left` counts these keys and those after them. A cursor is a key, so it stays good when earlier entries go.
 fn page(keys: &[Vec<u8>], left: u64, total: u64) -> Page<Pointer> {
-    let last = keys.last().filter(|_| left > keys.len() as u64);
-    let next = last.map(|key| key.iter().map(|byte| format!("{byte:02x}")).collect());
-    Page { next, total, ..Page::whole(keys.iter().filter_map(|key| Pointer::read(key)).collect()) }
+    let (items, cursors) = (keys.iter().filter_map(|key| Pointer::read(key)).collect(), Cursors::Keys(keys.to_vec()));
+    let next = cursors.after(keys.len()).filter(|_| left > keys.len() as u64);
+    Page { next, total, cursors, ..Page::whole(items) }
 }
 
 /// A group of one partition, with its fields.

@@ -33,9 +33,12 @@ pub(crate) use update::{Changes, Due, Record, Update};
 use crate::delay;
 use crate::error::{Error, Result};
 use crate::measure::{Measure, Observer};
+use crate::room::{self, Room};
 
 /// Letters on their way to other partitions. Its name starts with the number of the partition that it is in.
 pub(crate) const OUTBOX: Kind = Kind("outbox");
+/// About how much one lease or one fetch loads.
+const LOAD_BYTES: u32 = 1 << 20;
 /// How long a request keeps trying for records that others have leased: past a dead process's lease.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -46,6 +49,8 @@ pub struct Storage(Arc<Shared>);
 struct Shared {
     store: Arc<dyn Store>,
     lease: Duration,
+    case_bytes: usize,
+    room: Room,
     rng: Mutex<fastrand::Rng>,
     observer: Observer,
     time: time::StoreTime,
@@ -53,13 +58,23 @@ struct Shared {
 }
 
 impl Storage {
-    pub(crate) fn new(store: Arc<dyn Store>, lease: Duration, seed: u64, observer: Observer) -> Self {
+    pub(crate) fn new(
+        store: Arc<dyn Store>,
+        lease: Duration,
+        case_bytes: usize,
+        seed: u64,
+        observer: Observer,
+    ) -> Self {
         let (rng, time, fullness) = (fastrand::Rng::with_seed(seed).into(), Default::default(), Default::default());
-        Self(Arc::new(Shared { store, lease, rng, observer, time, fullness }))
+        Self(Arc::new(Shared { store, lease, case_bytes, room: Room::default(), rng, observer, time, fullness }))
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.0.store
+    }
+
+    pub fn room(&self) -> &Room {
+        &self.0.room
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {
@@ -142,23 +157,47 @@ impl Storage {
 
     /// Reads heads without a lease, from any partitions.
     pub(crate) async fn heads(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
+        let mut heads = Vec::with_capacity(addresses.len());
+        while heads.len() < addresses.len() {
+            heads.append(&mut self.first_heads(&addresses[heads.len()..]).await?);
+        }
+        Ok(heads)
+    }
+
+    /// The heads of as many of the first addresses as there is room for: usually all, and at least one.
+    pub(crate) async fn first_heads(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
         let mut by_partition = BTreeMap::<Partition, (Vec<usize>, Vec<Read>)>::new();
         for (position, address) in addresses.iter().enumerate() {
             let (positions, reads) = by_partition.entry(self.partition_of(address)).or_default();
             positions.push(position);
             reads.push(Read::Head(address.as_str().into()));
         }
-        let reads = by_partition.iter().map(|(partition, (_, reads))| self.store().read(*partition, reads));
-        let answers = try_join_all(reads).await?.into_iter().flatten();
-        let mut heads = vec![None; addresses.len()];
-        for (position, head) in by_partition.values().flat_map(|(positions, _)| positions).zip(answers) {
-            heads[*position] = head;
+        let most = room::LARGE / 2 / by_partition.len().max(1);
+        let reads = by_partition.iter().map(|(partition, (_, reads))| self.read_first(*partition, reads, most));
+        let (answers, mut heads) = (try_join_all(reads).await?, vec![None; addresses.len()]);
+        let mut known = addresses.len();
+        for ((positions, _), answers) in by_partition.values().zip(answers) {
+            known = positions.get(answers.len()).map_or(known, |unread| known.min(*unread));
+            positions.iter().zip(answers).for_each(|(position, head)| heads[*position] = head);
         }
+        heads.truncate(known);
         Ok(heads)
     }
 
+    /// Answers the first of some reads, and as many more as fit both `most` bytes and the work's share.
+    async fn read_first(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
+        let mut answers = self.store().read_some(partition, reads, room::allowed().min(most) as u32).await?;
+        if answers.is_empty() {
+            room::hold(room::LARGE).await?;
+            answers = self.store().read(partition, &reads[..1]).await?;
+        }
+        room::count_loaded(answers.iter().flatten().map(Bytes::len).sum());
+        Ok(answers)
+    }
+
     pub(crate) async fn head(&self, address: &Address) -> Result<Option<Bytes>> {
-        Ok(self.heads(std::slice::from_ref(address)).await?.pop().flatten())
+        let read = [Read::Head(address.as_str().into())];
+        Ok(self.store().read(self.partition_of(address), &read).await?.pop().flatten())
     }
 
     /// Reads a record that is only a head, without a lease.

@@ -77,6 +77,11 @@ impl Record {
         Self { address, ..Self::default() }
     }
 
+    /// How much of it is loaded.
+    pub fn bytes(&self) -> usize {
+        self.head.iter().chain(self.pages.values()).chain(&self.mail).map(Bytes::len).sum()
+    }
+
     /// Its head, for a kind of record that has no pages.
     pub fn value<T: Stored>(&self) -> Result<Option<T>> {
         self.head
@@ -200,6 +205,8 @@ pub(crate) struct Changes {
     pub observations: Vec<Observation>,
     /// How many of the records are new cases.
     pub created: u64,
+    /// About how much its records and the letters that it was [sent](Self::send) hold.
+    pub bytes: usize,
 }
 
 impl From<Update> for Changes {
@@ -212,22 +219,30 @@ impl From<Update> for Changes {
 
 impl Changes {
     pub fn add(&mut self, update: Update) {
+        self.bytes += update.record.bytes();
         match self.updates.entry(update.record.address.clone()) {
-            Occupied(mut earlier) => *earlier.get_mut() = std::mem::take(earlier.get_mut()).then(update),
+            Occupied(mut earlier) => {
+                self.bytes -= earlier.get().record.bytes();
+                *earlier.get_mut() = std::mem::take(earlier.get_mut()).then(update);
+            }
             Vacant(place) => _ = place.insert(update),
         }
     }
 
     pub fn append(&mut self, mut later: Self) {
         later.updates.into_values().for_each(|update| self.add(update));
-        self.letters.append(&mut later.letters);
+        self.send(later.letters);
         self.observations.append(&mut later.observations);
         self.even_if_full |= later.even_if_full;
         self.created += later.created;
     }
 
+    pub fn send(&mut self, letters: impl IntoIterator<Item = Letter>) {
+        self.letters.extend(letters.into_iter().inspect(|letter| self.bytes += letter.body.len()));
+    }
+
     pub fn sending(mut self, letters: impl IntoIterator<Item = Letter>) -> Self {
-        self.letters.extend(letters);
+        self.send(letters);
         self
     }
 

@@ -5,7 +5,7 @@ use super::effects::Effects;
 use super::flights::{FlightJobs, Status};
 use super::leases::Lease;
 use super::shard::Shard;
-use crate::{Error, Lane, LeaseRequest, Leased, RealTime, RecordId, Result, Target, Token};
+use crate::{Error, Lane, LeaseRequest, Leased, Loaded, RealTime, Result, Target, Token};
 
 impl Shard {
     pub fn lease(&mut self, request: &LeaseRequest, now: RealTime, effects: &mut Effects) -> Result<Leased> {
@@ -23,7 +23,8 @@ impl Shard {
             }
             (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
                 Some(jobs) => {
-                    let (ids, contended, rest) = self.split(&jobs, *take, now);
+                    let (records, contended, rest) = self.split(&jobs, *take, request, now);
+                    let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
                     if !rest.ids.is_empty() {
                         let until = later(now, *backoff);
                         self.lanes.open(lane).flights.insert(token, rest, Status::DeferredUntil(until));
@@ -35,25 +36,31 @@ impl Shard {
                     for id in &ids {
                         jobs.update(id, effects, |job| job.leased = job.sent.take());
                     }
-                    contended
+                    return Ok(Leased { now, epoch: self.epoch, records, contended });
                 }
                 None => 0,
             },
         };
         let ids = self.leases.get(token).map_or(&[][..], |lease| &lease.ids);
-        let records = ids.iter().map(|id| self.records.load(id, request.mail_limit)).collect();
-        Ok(Leased { now, epoch: self.epoch, records, contended })
+        Ok(Leased { now, epoch: self.epoch, records: self.records.load(ids, request, false), contended })
     }
 
-    /// The free jobs among the first `take`, how many of those first ones are not free, and all that is left.
-    fn split(&self, jobs: &FlightJobs, take: u32, now: RealTime) -> (Vec<RecordId>, u32, FlightJobs) {
-        let (wanted, beyond) = jobs.ids.split_at(jobs.ids.len().min(take as usize));
-        let (free, mut left): (Vec<_>, Vec<_>) =
-            wanted.iter().cloned().partition(|id| self.leases.live_owner(id, now).is_none());
-        let contended = left.len() as u32;
-        left.extend_from_slice(beyond);
+    /// The free jobs among the first `take` that fit the request, how many of those first ones are not free, and all
+    /// that is left.
+    fn split(
+        &self,
+        jobs: &FlightJobs,
+        take: u32,
+        request: &LeaseRequest,
+        now: RealTime,
+    ) -> (Vec<Loaded>, u32, FlightJobs) {
+        let wanted = &jobs.ids[..jobs.ids.len().min(take as usize)];
+        let free: Vec<_> = wanted.iter().filter(|id| self.leases.live_owner(id, now).is_none()).cloned().collect();
+        let (records, contended) = (self.records.load(&free, request, true), (wanted.len() - free.len()) as u32);
+        let mut taken = records.iter().peekable();
+        let left = jobs.ids.iter().filter(|id| taken.next_if(|record| record.id == **id).is_none()).cloned().collect();
         let deferrals = jobs.deferrals.saturating_add(u32::from(contended > 0));
-        (free, contended, FlightJobs { ids: left, deferrals, ..*jobs })
+        (records, contended, FlightJobs { ids: left, deferrals, ..*jobs })
     }
 
     /// Ends a flight, having checked that what is left of it can be named `successor`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::effects::{Effects, Key, Value};
-use crate::{Loaded, Read, RecordId, RowKey};
+use crate::{LeaseRequest, Loaded, Read, RecordId, RowKey};
 
 /// Change these through the methods only, which tell the disk.
 #[derive(Default)]
@@ -28,15 +28,36 @@ impl Records {
         }
     }
 
-    pub fn load(&self, id: &RecordId, mail_limit: u32) -> Loaded {
-        let mut bodies = self.mail.get(id).into_iter().flat_map(BTreeMap::values);
-        Loaded {
-            id: id.clone(),
-            head: self.heads.get(id).cloned(),
-            mail: bodies.by_ref().take(mail_limit as usize).cloned().collect(),
-            more_mail: bodies.next().is_some(),
-            strikes: self.strikes.get(id).copied().unwrap_or(0),
+    pub fn read_some(&self, reads: &[Read], byte_limit: u32) -> Vec<Option<Bytes>> {
+        let mut bytes = 0;
+        let fits = |answer: &Option<Bytes>| {
+            bytes += answer.as_ref().map_or(0, Bytes::len);
+            bytes <= byte_limit as usize
+        };
+        reads.iter().map(|read| self.read(read)).take_while(fits).collect()
+    }
+
+    /// With `may_stop`, only the first of the records, as far as the request's byte limit goes.
+    pub fn load(&self, ids: &[RecordId], request: &LeaseRequest, may_stop: bool) -> Vec<Loaded> {
+        let (mut records, mut bytes, byte_limit) = (Vec::with_capacity(ids.len()), 0, request.byte_limit as usize);
+        for id in ids {
+            let (head, mailbox, mut mail) = (self.heads.get(id).cloned(), self.mail.get(id), Vec::new());
+            bytes += head.as_ref().map_or(0, Bytes::len);
+            for body in mailbox.into_iter().flat_map(BTreeMap::values).take(request.mail_limit as usize) {
+                if mail.len() >= 2 && bytes >= byte_limit {
+                    break;
+                }
+                bytes += body.len();
+                mail.push(body.clone());
+            }
+            let more_mail = mail.len() < mailbox.map_or(0, BTreeMap::len);
+            let strikes = self.strikes.get(id).copied().unwrap_or(0);
+            records.push(Loaded { id: id.clone(), head, mail, more_mail, strikes });
+            if may_stop && bytes >= byte_limit {
+                break;
+            }
         }
+        records
     }
 
     pub fn set_head(&mut self, id: &RecordId, value: Option<&Bytes>, effects: &mut Effects) {

@@ -21,7 +21,7 @@ pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<
         Target::Flight { lane, .. } => Some(lane.as_str()),
     };
     let mut call = store.call(&LEASE, request.partition, lane.as_slice())?;
-    call.arg(request.token.to_string()).span(request.ttl).arg(request.mail_limit);
+    call.arg(request.token.to_string()).span(request.ttl).arg((request.mail_limit, request.byte_limit));
     match &request.target {
         Target::Records(ids) => call.run(ids.iter().map(|id| id.as_str())),
         Target::Flight { flight, take, backoff, .. } => call.arg(flight.to_string()).arg(take).span(*backoff),

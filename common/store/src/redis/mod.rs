@@ -84,8 +84,8 @@ impl Store for RedisStore {
         CommitArguments::of_commit(commit).apply(self, commit.partition, commit.receipt).await
     }
 
-    async fn read(&self, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {
-        query::read(self, partition, reads).await
+    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
+        query::read(self, partition, reads, byte_limit).await
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {

@@ -6,7 +6,12 @@ use super::script::{ENTRIES, GROUPS, READ, row_field};
 use super::store::RedisStore;
 use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
 
-pub(super) async fn read(store: &RedisStore, partition: Partition, reads: &[Read]) -> Result<Vec<Option<Bytes>>> {
+pub(super) async fn read(
+    store: &RedisStore,
+    partition: Partition,
+    reads: &[Read],
+    byte_limit: u32,
+) -> Result<Vec<Option<Bytes>>> {
     let (mut heads, mut rows) = (Vec::new(), Vec::new());
     for read in reads {
         match read {
@@ -14,14 +19,9 @@ pub(super) async fn read(store: &RedisStore, partition: Partition, reads: &[Read
             Read::Row(id, key) => rows.push(row_field(id, key)),
         }
     }
+    let kinds: String = reads.iter().map(|read| if let Read::Head(_) = read { 'h' } else { 'r' }).collect();
     let mut call = store.call(&READ, partition, &[])?;
-    let (heads, rows): (Vec<Option<Bytes>>, Vec<Option<Bytes>>) = store.send(call.run(heads).run(rows)).await?;
-    let (mut heads, mut rows) = (heads.into_iter(), rows.into_iter());
-    let answer = |read: &Read| match read {
-        Read::Head(_) => heads.next().flatten(),
-        Read::Row(..) => rows.next().flatten(),
-    };
-    Ok(reads.iter().map(answer).collect())
+    store.send(call.arg((byte_limit, kinds)).run(heads).run(rows)).await
 }
 
 pub(super) async fn groups(store: &RedisStore, partition: Partition, query: &GroupQuery) -> Result<Vec<Group>> {

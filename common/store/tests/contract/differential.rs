@@ -136,7 +136,14 @@ impl Game<'_> {
 
     async fn lease(&mut self, target: Target, lane: Option<Lane>) {
         let token = self.token();
-        let request = LeaseRequest { partition: P, token, ttl: LONG, target, mail_limit: self.rng.u32(..4) };
+        let request = LeaseRequest {
+            partition: P,
+            token,
+            ttl: LONG,
+            target,
+            mail_limit: self.rng.u32(..4),
+            byte_limit: self.rng.u32(..200),
+        };
         let ask = async |store: &dyn Store| Leased { now: RealTime(0), ..store.lease(&request).await.unwrap() };
         let ids: Vec<_> = self.same(&request, ask).await.records.into_iter().map(|record| record.id).collect();
         if !ids.is_empty() {
@@ -181,8 +188,14 @@ impl Game<'_> {
         let Some(lease) = self.take_lease() else { return };
         // A repeat of the lease tells how much mail there is to consume.
         let target = Target::Records(lease.ids.clone());
-        let repeat =
-            LeaseRequest { partition: P, token: lease.token, ttl: LONG, target, mail_limit: self.rng.u32(..6) };
+        let repeat = LeaseRequest {
+            partition: P,
+            token: lease.token,
+            ttl: LONG,
+            target,
+            mail_limit: self.rng.u32(..6),
+            byte_limit: self.rng.u32(..200),
+        };
         let loaded = self.same(&repeat, async |store| store.lease(&repeat).await.unwrap().records).await;
         let mut commit = Commit {
             leases: vec![lease.token],
@@ -263,7 +276,8 @@ impl Game<'_> {
             }
             None => (Target::Records(vec![id.clone()]), None),
         };
-        let request = LeaseRequest { partition: P, token: self.token(), ttl: LONG, target, mail_limit: 3 };
+        let request =
+            LeaseRequest { partition: P, token: self.token(), ttl: LONG, target, mail_limit: 3, byte_limit: u32::MAX };
         let late =
             Commit { leases: vec![old.token], writes: vec![self.write(&id, None)], ..Commit::new(P, self.token()) };
         let ask = async |store: &dyn Store| {
@@ -306,7 +320,8 @@ impl Game<'_> {
 
     async fn query(&mut self) {
         let reads = [Read::Head(self.id()), Read::Row(self.id(), self.key())];
-        self.same(&reads, async |store| store.read(P, &reads).await.unwrap()).await;
+        let byte_limit = self.rng.u32(..400);
+        self.same(&reads, async |store| store.read_some(P, &reads, byte_limit).await.unwrap()).await;
         let query = GroupQuery { prefix: self.maybe(Self::group).unwrap_or_default(), after: self.maybe(Self::key) };
         self.same(&query, async |store| store.groups(P, &query).await.unwrap()).await;
         let ranges = [EntryRange { group: self.group(), after: self.maybe(Self::key), limit: self.rng.u32(..6) }];

@@ -5,6 +5,7 @@
 #[macro_use]
 mod suite;
 
+mod byte_limits;
 mod commits;
 mod depths;
 mod differential;

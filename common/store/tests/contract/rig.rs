@@ -84,7 +84,14 @@ pub fn commit(lease: Token, writes: Vec<Write>) -> Commit {
 }
 
 pub fn records(names: &[&str]) -> LeaseRequest {
-    LeaseRequest { partition: P, token: token(), ttl: LONG, target: Target::Records(ids(names)), mail_limit: 100 }
+    LeaseRequest {
+        partition: P,
+        token: token(),
+        ttl: LONG,
+        target: Target::Records(ids(names)),
+        mail_limit: 100,
+        byte_limit: u32::MAX,
+    }
 }
 
 pub fn jobs(flight: &Flight) -> LeaseRequest {

@@ -38,6 +38,11 @@ macro_rules! contract {
                     a_read_sees_one_moment
                     partitions_share_nothing
                 }
+                byte_limits {
+                    a_read_stops_before_the_answer_that_would_pass_the_limit
+                    jobs_past_the_byte_limit_stay_sent
+                    past_the_byte_limit_each_record_loads_two_bodies_of_mail
+                }
                 mail {
                     mail_loads_oldest_first_up_to_the_limit
                     mail_makes_a_record_due_on_each_lane_no_later_than_it_says

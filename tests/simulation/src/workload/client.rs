@@ -61,7 +61,11 @@ impl World {
         let requests = &mut self.state().ledger.requests;
         let request = requests.len() as u64;
         requests.insert(request, (cases.len(), None));
-        cases.iter_mut().for_each(|case| case.data["request"] = request.into());
+        for case in cases {
+            let mut data = case.data.value();
+            data["request"] = request.into();
+            case.data = data.into();
+        }
         request
     }
 

@@ -29,7 +29,7 @@ pub fn operator(name: &str) -> Caller {
 pub fn new_case(case_type: &str, id: Option<&str>, data: Value) -> NewCase {
     let mut all = json!({"done": 0, "ended": 0, "log": [], "repeats": []});
     casework_service::model::merge_patch(&mut all, &data);
-    NewCase { case_type: case_type.into(), id: id.map(Into::into), data: all, ..NewCase::default() }
+    NewCase { case_type: case_type.into(), id: id.map(Into::into), data: all.into(), ..NewCase::default() }
 }
 
 /// What clients have asked for and been told.

@@ -117,10 +117,10 @@ impl Story<'_> {
             cases.iter().filter(|_| world.below(0..2) == 0).map(|case| json!(case.id)).collect()
         };
         for number in 0..world.below(2..6) {
-            cases.push(NewCase { depends_on: some(&cases), ..self.task(Some(&number.to_string())) });
+            cases.push(NewCase { depends_on: some(&cases).into(), ..self.task(Some(&number.to_string())) });
         }
         let later = vec![
-            NewCase { depends_on: some(&cases), ..self.task(None) },
+            NewCase { depends_on: some(&cases).into(), ..self.task(None) },
             new_case("Linked", None, json!({"needs": some(&cases)})),
         ];
         world.state().rng.shuffle(&mut cases);
@@ -133,7 +133,7 @@ impl Story<'_> {
     async fn ring(&self) {
         let (world, gate, size) = (self.world, self.id("gate"), self.world.below(2..4));
         world.create(vec![new_case("Inbox", Some(&gate), json!({"count": 1}))]).await;
-        let gated = |at: u64| NewCase { depends_on: json!([gate]), ..self.task(Some(&at.to_string())) };
+        let gated = |at: u64| NewCase { depends_on: json!([gate]).into(), ..self.task(Some(&at.to_string())) };
         world.create((0..size).map(gated).collect()).await;
         let link = |at: u64| async move {
             let add = CaseId::parse(&self.id((at + 1) % size)).map(|case| Requirement { case, status: None });

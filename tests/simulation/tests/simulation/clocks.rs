@@ -122,7 +122,7 @@ async fn assert_started_after_gate(world: &World) {
 fn a_new_case_does_not_start_before_a_dependency_that_resolved_during_its_creation() {
     on(&[Role::Api], async |world| {
         world.create(vec![gate()]).await;
-        let late = NewCase { depends_on: json!(["gate"]), ..task("late", 100) };
+        let late = NewCase { depends_on: json!(["gate"]).into(), ..task("late", 100) };
         tokio::join!(open_gate_during(world, world.trap(Fault::Block, lease_of("late"))), world.create(vec![late]));
         assert_started_after_gate(world).await;
     });

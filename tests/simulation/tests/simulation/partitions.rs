@@ -6,7 +6,7 @@ use casework_simulation::workload::application;
 use crate::support::*;
 
 fn after(needed: &str, case: NewCase) -> NewCase {
-    NewCase { depends_on: json!([needed]), ..case }
+    NewCase { depends_on: json!([needed]).into(), ..case }
 }
 
 #[test]

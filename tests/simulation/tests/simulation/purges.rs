@@ -135,7 +135,10 @@ fn a_dependant_whose_dependency_is_purged_before_it_has_asked_gets_a_broken_item
             drop(asking);
         };
         tokio::join!(
-            world.create(vec![NewCase { depends_on: json!(["needed"]), ..new_case("Idle", Some("c"), json!({})) }]),
+            world.create(vec![NewCase {
+                depends_on: json!(["needed"]).into(),
+                ..new_case("Idle", Some("c"), json!({}))
+            }]),
             purge
         );
 

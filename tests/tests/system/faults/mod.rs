@@ -9,6 +9,7 @@ mod fault;
 mod fuzz;
 mod halfway;
 mod limits;
+mod memory;
 mod outages;
 mod pressure;
 mod rig;

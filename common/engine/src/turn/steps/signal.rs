@@ -79,7 +79,7 @@ impl<'a> Turn<'a> {
     /// A wait with neither `into` nor `fields` lets a signal change any of the data, just as `update` does.
     pub(in crate::turn) fn check_sender(&self, Taker { flow, into, on }: Taker, signal: &Signal) -> Result<()> {
         let takes_anything = into.is_none() && on.is_none_or(|on| on.fields.is_none());
-        let has_data = signal.data.0.as_object().is_some_and(|data| !data.is_empty());
+        let has_data = signal.data.text().starts_with('{') && signal.data.text() != "{}";
         if takes_anything && has_data && signal.sending.is_some_and(|sending| !sending.may_update) {
             return Err(Refusal::Forbidden.halt(
                 "expected the role admin for a signal with data, as its wait has neither `into` nor `fields` and would \
@@ -126,7 +126,7 @@ impl<'a> Turn<'a> {
 
     /// Takes in a kept signal, and returns who sent it. One whose data is refused stays for the retry.
     pub(super) fn consume_signal(&mut self, flow: Id, key: &(Name, Id)) -> Result<Option<Actor>> {
-        let Some(data) = self.case.signals.get(key)?.map(|signal| signal.data.0.clone()) else { return Ok(None) };
+        let Some(data) = self.case.signals.get(key)?.map(|signal| signal.data.value()) else { return Ok(None) };
         let edit = self.try_signal(self.taker(flow)?, &data)?;
         self.keep(edit);
         Ok(self.case.signals.remove(key)?.map(|signal| signal.actor))

@@ -9,7 +9,6 @@ use super::Next;
 use super::subflow::params;
 use crate::case::parts::{Cause, Ended, Flow, FlowItem, FlowState, Locals, Owner, Split, Work};
 use crate::error::{attempt, invalid, within};
-use crate::json::size;
 use crate::turn::Turn;
 use crate::turn::children::elements;
 use crate::turn::eval::Eval;
@@ -31,7 +30,7 @@ impl Turn<'_> {
         let mut branches = Vec::new();
         for (position, branch) in split.branches.iter().enumerate() {
             if eval.holds(branch.when.as_ref(), true)? {
-                let key = if branch.key.is_some() { eval.json(branch.key.as_ref())? } else { Json(position.into()) };
+                let key = if branch.key.is_some() { eval.json(branch.key.as_ref())? } else { Json::of(&position) };
                 let locals = Locals { key, ..self.inherit(flow, branch.page.as_ref(), Json::default())? };
                 branches.push(self.plan_branch(flow, eval, branch, locals)?);
             }
@@ -57,16 +56,16 @@ impl Turn<'_> {
                 index => Segment::Index(index.as_u64().unwrap_or_default() as u32),
             };
             seen.item = match &at {
-                Some(at) => FlowItem::Page { at: [at.as_slice(), &[segment]].concat(), was: Json(element) },
-                None => FlowItem::Loose(Json(element)),
+                Some(at) => FlowItem::Page { at: [at.as_slice(), &[segment]].concat(), was: Json::from(element) },
+                None => FlowItem::Loose(Json::from(element)),
             };
-            seen.key = Json(key);
+            seen.key = Json::from(key);
             if eval.with(&seen).holds(split.branch.when.as_ref(), true)? {
                 within(branches.len() + 1, self.cx.limits.branches, "branches", "branches in a split")?;
                 let (item, key, escalation) = (seen.item.clone(), seen.key.clone(), seen.escalation.clone());
                 let locals = Locals { item, key, escalation, ..Locals::default() };
                 let branch = self.plan_branch(flow, eval.with(&seen), &split.branch, locals)?;
-                bytes += size(&branch.locals.params.0);
+                bytes += branch.locals.params.bytes();
                 within(bytes, self.cx.limits.batch_bytes, "batch_bytes", "bytes of `params` for a split's branches")?;
                 branches.push(branch);
             }

@@ -1,7 +1,7 @@
 //! Subflows: in this case, on a page, spun off, or in a relative.
 
 use casework_model::{Path, Root, Shape, Subflow, Template};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Next;
 use crate::case::parts::{Flow, FlowItem, FlowState, Locals, Owner};
@@ -64,7 +64,7 @@ impl Turn<'_> {
             None => locals.item.clone(),
             Some(page) => match self.locate(flow, page)? {
                 Some(at) => FlowItem::Page { at, was: Json::default() },
-                None => FlowItem::Loose(Json(self.read(flow, page)?.cloned().unwrap_or_default())),
+                None => FlowItem::Loose(Json::of(&self.read(flow, page)?)),
             },
         };
         Ok(Locals { item, key: locals.key.clone(), params, escalation: locals.escalation.clone(), ..Locals::default() })
@@ -83,7 +83,7 @@ impl Turn<'_> {
     pub(in crate::turn) fn subflow_ended(&mut self, caller: Id, result: Json) -> Result<()> {
         self.flow_mut(caller)?.state = FlowState::Ready;
         let into = if let Shape::Subflow(step) = &self.step_of(caller)?.shape { step.into.as_ref() } else { None };
-        let stored = self.store(Source::Flow, caller, into, result.0);
+        let stored = self.store(Source::Flow, caller, into, result.value());
         self.go_on_unless(caller, stored)
     }
 
@@ -137,10 +137,13 @@ impl Turn<'_> {
 
 /// A flow's parameters: those given, over those that it copies.
 pub(super) fn params(eval: Eval, given: Option<&Template>, copied: &Json) -> Result<Json> {
-    match (eval.json(given)?.0, &copied.0) {
-        (Value::Null, _) => Ok(copied.clone()),
-        (Value::Object(given), Value::Object(copied)) => Ok(Json(copied.clone().into_iter().chain(given).collect())),
-        (given @ Value::Object(_), _) => Ok(Json(given)),
+    let given = eval.json(given)?;
+    if given.is_null() {
+        return Ok(copied.clone());
+    }
+    match (given.value(), copied.value()) {
+        (Value::Object(given), Value::Object(copied)) => Ok(Json::of(&Map::from_iter(copied.into_iter().chain(given)))),
+        (Value::Object(_), _) => Ok(given),
         (other, _) => Err(expected("`params` to be a map", &other)),
     }
 }

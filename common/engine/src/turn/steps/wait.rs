@@ -1,18 +1,19 @@
 //! The five kinds of wait: entering them, and what ends each.
 
 use casework_model::{CaseScope, CasesWait, Path, Shape, Wait, WaitOn};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Next;
 use crate::case::parts::{Awaits, Cause, Slot, Task};
 use crate::context::named;
 use crate::error::invalid;
 use crate::history::Event;
+use crate::json::check_size;
 use crate::mail::Terms;
 use crate::turn::Turn;
 use crate::turn::eval::Eval;
 use crate::turn::write::Source;
-use crate::{Halt, Id, Inquiry, Need, Result};
+use crate::{Halt, Id, Inquiry, Json, Need, Result};
 
 impl<'a> Turn<'a> {
     /// A wait that is over on entry opens no assignment, and does not count as waiting.
@@ -100,6 +101,12 @@ impl<'a> Turn<'a> {
         self.go_on_unless(flow, stored)
     }
 
+    /// The cases' results can come to far more than the data may hold, so the list is measured before it is parsed.
+    fn store_list(&mut self, flow: Id, into: &Path, cases: &Json) -> Result<()> {
+        check_size(cases.bytes(), self.cx.limits).map_err(|why| invalid(format!("cannot set {into}: {why}")))?;
+        self.store(Source::Flow, flow, Some(into), cases.value())
+    }
+
     /// Stores the cases that count so far.
     fn store_cases(&mut self, flow: Id, wait: Id, awaits: &Awaits) -> Result<()> {
         let Some(into) = self.wait_into(flow)? else { return Ok(()) };
@@ -113,9 +120,9 @@ impl<'a> Turn<'a> {
                 })))
             })?,
             Awaits::Signal(_) => return Ok(()),
-            _ => json!([]),
+            _ => json!([]).into(),
         };
-        self.store(Source::Flow, flow, Some(into), cases)
+        self.store_list(flow, into, &cases)
     }
 
     fn wait_into(&self, flow: Id) -> Result<Option<&'a Path>> {
@@ -127,7 +134,7 @@ impl<'a> Turn<'a> {
         id: Id,
         at_once: bool,
         impossible: bool,
-        cases: Value,
+        cases: Json,
     ) -> Result<()> {
         let Some(wait) = self.case.assignments.get(&id)? else { return Ok(()) };
         let action = if impossible { "impossible" } else { wait.awaits.word() };
@@ -139,7 +146,7 @@ impl<'a> Turn<'a> {
             return self.end_wait_with(id, action);
         }
         let flow = self.complete(id, action.into())?;
-        let stored = self.store(Source::Flow, flow, self.wait_into(flow)?, cases);
+        let stored = self.wait_into(flow)?.map_or(Ok(()), |into| self.store_list(flow, into, &cases));
         self.go_on_unless(flow, stored)
     }
 

@@ -9,7 +9,7 @@ use crate::mail::Sending;
 use crate::names::normal_name;
 use crate::turn::Turn;
 use crate::turn::steps::Taker;
-use crate::{Actor, CaseLetter, Halt, Json, Result, check_value, size};
+use crate::{Actor, CaseLetter, Halt, Json, Result, check_value};
 
 impl<'a> Turn<'a> {
     /// A signal joins the agenda like a letter, so a lock only delays it.
@@ -26,7 +26,7 @@ impl<'a> Turn<'a> {
         }
         data.map(|data| check_value(data, self.cx.limits)).transpose()?;
         let sending = Some(Sending { at: self.now, may_update, behind_lock: self.lock.is_some() });
-        let signal = Signal { data: Json(data.cloned().unwrap_or_default()), actor: by.clone(), sending };
+        let signal = Signal { data: Json::of(&data), actor: by.clone(), sending };
 
         let is_behind_another = self.case.signals_in_agenda()?.any(|earlier| *earlier.name == name);
         match self.listener_for(&name, &signal)? {
@@ -43,8 +43,8 @@ impl<'a> Turn<'a> {
     fn check_room_for_signal(&self, signal: &Signal) -> Result<()> {
         let (unused, limits) = (self.case.unused_signals()?, self.cx.limits);
         within(unused.len() + 1, limits.signals, "signals", "unused signals in a case")?;
-        let data = unused.iter().map(|kept| kept.data).chain([&signal.data]).filter(|data| !data.0.is_null());
-        Ok(within(data.map(|data| size(&data.0)).sum(), limits.data_bytes, "data_bytes", "bytes in unused signals")?)
+        let data = unused.iter().map(|kept| kept.data).chain([&signal.data]);
+        Ok(within(data.map(Json::bytes).sum(), limits.data_bytes, "data_bytes", "bytes in unused signals")?)
     }
 
     /// Which wait will take an early signal is not known yet, so it must suit one of those that could. They are the waits
@@ -69,7 +69,7 @@ impl<'a> Turn<'a> {
     }
 
     fn rehearse(&mut self, taker: Taker, signal: &Signal) -> Result<()> {
-        let edit = self.try_signal(taker, &signal.data.0)?;
+        let edit = self.try_signal(taker, &signal.data.value())?;
         self.take_back(edit)
     }
 }

@@ -24,6 +24,7 @@ use super::drive::{drive, key_expiry};
 use super::{CaseReader, CaseWriter};
 use crate::caller::Caller;
 use crate::error::{Error, Result, conflict, invalid};
+use crate::room;
 use crate::storage::{Batch, Changes, Committed, Due, Record};
 
 /// When a plan that waits for an operator's lock is tried again.
@@ -64,9 +65,14 @@ async fn order(
     let (name, is_kept) = (caller.record_name(storage.token()), caller.once.is_some() && !dry_run);
     let mut plan =
         Plan { actor: caller.actor.clone(), version: None, orders: Vec::new(), is_batch, is_kept, shortfall: None };
+    let (limits, mut dependencies) = (config.limits(), 0);
     for (position, request) in requests.into_iter().enumerate() {
-        let order = Order::new(position, request, &name, config.limits());
-        plan.orders.push(order.map_err(|error| plan.explain(Blamed::on(position, error)))?);
+        let _parsing = room::parse(request.bytes()).await?;
+        let order = Order::new(position, request, &name, limits);
+        let order = order.map_err(|error| plan.explain(Blamed::on(position, error)))?;
+        dependencies += order.depends_on.len();
+        within(dependencies, limits.batch_dependencies, "batch_dependencies", "dependencies in a batch")?;
+        plan.orders.push(order);
     }
     storage.check_room().await?;
 

@@ -1,6 +1,6 @@
 //! A request for a case, checked as far as it can be without the store.
 
-use casework_engine::{CaseId, Json, Rejection, Requirement, check_data, read_requirements};
+use casework_engine::{CaseId, Json, Rejection, Requirement, check_data, read_json, read_requirements};
 use casework_model::{Limits, Name, double_text, number_text};
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -21,16 +21,23 @@ pub struct NewCase {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
     /// A child's name among its siblings; by default the next unused number.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[serde(default, skip_serializing_if = "Json::is_null")]
     #[schema(value_type = Option<String>)]
-    pub key: Value,
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub key: Json,
+    #[serde(default, skip_serializing_if = "Json::is_null")]
     #[schema(value_type = Option<Object>)]
-    pub data: Value,
+    pub data: Json,
     /// Each entry is a case's id, or `{case, status}`.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[serde(default, skip_serializing_if = "Json::is_null")]
     #[schema(value_type = Option<Vec<Value>>)]
-    pub depends_on: Value,
+    pub depends_on: Json,
+}
+
+impl NewCase {
+    /// The length of its JSON parts.
+    pub(super) fn bytes(&self) -> usize {
+        self.key.bytes() + self.data.bytes() + self.depends_on.bytes()
+    }
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -61,7 +68,7 @@ impl Order {
     /// `nonce` is the same only for the same sending of the request.
     pub fn new(position: usize, request: NewCase, nonce: &str, limits: &Limits) -> Result<Self> {
         let NewCase { case_type, id, parent, key, data, depends_on } = request;
-        let key = match key {
+        let key = match read_json(&key, limits)? {
             Value::Null => None,
             Value::String(key) => Some(key),
             Value::Number(key) => Some(number_text(&key)),
@@ -83,9 +90,9 @@ impl Order {
                 Some(parent.child(from_id.ok_or_else(mismatch)?, limits)?)
             }
         };
-        let data = if data.is_null() { Value::Object(Default::default()) } else { data };
+        let data = if data.is_null() { Value::Object(Default::default()) } else { read_json(&data, limits)? };
         check_data(&data, limits)?;
-        let depends_on = read_requirements(&depends_on, limits, |_| None)?;
+        let depends_on = read_requirements(&read_json(&depends_on, limits)?, limits, |_| None)?;
 
         let mut hash = Xxh3Default::new();
         feed(&mut hash, &case_type);
@@ -105,7 +112,7 @@ impl Order {
             parent,
             id,
             generated,
-            data: Json(data),
+            data: data.into(),
             depends_on,
             fingerprint,
         })

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use casework_calendar::Instant;
 use casework_engine::view::CaseView;
-use casework_engine::{Birth, CaseId, Instruction, NewChild, Refusal, Rejection, Standing, Version, creation_order};
+use casework_engine::{
+    Birth, Budget, CaseId, Instruction, NewChild, Refusal, Rejection, Standing, Version, creation_order,
+};
 use casework_store::Partition;
 use futures::future::join_all;
 
@@ -21,6 +23,8 @@ use crate::storage::Batch;
 
 /// How often a plan is tried again after contention, which is about as long as a dead process's lease lasts.
 const TRIES: u32 = 80;
+/// Once starting the cases has added this much to their data, the rest are only created, and workers run their steps.
+const GROWTH: usize = 16 << 20;
 
 pub(super) struct Staged {
     pub batches: BTreeMap<Partition, Batch>,
@@ -186,12 +190,16 @@ async fn run_births(
     }
 
     ready.reverse();
+    let mut grown = 0;
     while let Some(Pending { index, birth, tie }) = ready.pop() {
         let children = by_parent.remove(&birth.id).unwrap_or_default();
         let (start, batch) =
             (Instruction::Start(plan.actor.clone(), new_children(&children)), staged.batch(reader, &birth.id)?);
-        let turned = Turns::new(reader, batch).beside(&new_ids).run(Subject::New(&birth, tie), Some(&start)).await;
+        let budget = if grown < GROWTH { Budget::default() } else { Budget { steps: 0, ..Budget::default() } };
+        let turns = Turns::new(reader, batch).beside(&new_ids);
+        let turned = turns.run_within(budget, Subject::New(&birth, tie), Some(&start)).await;
         let turned = turned.map_err(|error| Blamed::on(plan.orders[index].position, error))?;
+        grown += turned.changes.bytes.saturating_sub(birth.data.bytes());
         batch.apply(turned.changes);
         if index == 0 && !turned.unfinished {
             staged.started = Some(birth.id.clone());

@@ -9,6 +9,7 @@ use super::seal::{self, Seal};
 use super::traces::{self, Traces};
 use crate::cases::CaseReader;
 use crate::error::{Error, Result};
+use crate::room::Work;
 use crate::storage::{Batch, Changes, Due, Reading};
 
 /// Cases to a lease, and so to a commit.
@@ -65,6 +66,7 @@ impl<'a> Family<'a> {
     /// Removes the descendants, and returns the changes that erase the top-level case and the family's own records.
     pub async fn remove<R: Removal>(mut self, removal: &R) -> Result<Changes> {
         let Self { reader, batch, top, .. } = self;
+        let room = reader.storage.room();
         if !self.chunks.is_empty() {
             seal::set(&reader.storage, top, Some(R::SEAL)).await?;
             // Leases that have lasted until now prove that nothing changed between the inspection and the seal.
@@ -72,14 +74,14 @@ impl<'a> Family<'a> {
             each(batches.map(Batch::confirm).collect()).await?;
         }
         while let Some((mut batch, ids)) = self.chunks.pop() {
-            let all = each(ids.iter().map(|id| removal.prepare(&batch, id)).collect()).await?;
+            let all = each(ids.iter().map(|id| room.share(Work::Copy, removal.prepare(&batch, id))).collect()).await?;
             for traces in all.into_iter().flatten() {
                 batch.apply(traces.erase(reader, &batch).await?);
             }
             batch.commit().await?;
         }
 
-        let traces = removal.prepare(batch, top).await?;
+        let traces = room.share(Work::Copy, removal.prepare(batch, top)).await?;
         let (index, seal) = (FamilyLetter::address(top), seal::address(top));
         batch.lease_more(&[index.clone(), seal.clone()]).await?;
         let mut changes = traces::erase_index(batch, &index).await?;

@@ -2,7 +2,7 @@
 -- With no lane, ARGV ends with a run of ids; with one, with the flight, how many jobs to take, and the backoff.
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
-local lease, ttl, mail_limit = argument(), number(), number()
+local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
 local now = clock()
 
 -- Which of the ids another lease has (1 or 0 for each), or nil if none is leased. Expired leases lose their records
@@ -24,6 +24,38 @@ local function find_taken(ids)
     call('ZADD', expiry, '0', other)
   end
   return look()
+end
+
+-- The heads and the mail of the ids, or with `may_stop` of the first ids, as far as the byte limit goes.
+local function load(ids, may_stop)
+  local boxes, fields = {}, {}
+  for i, box in ipairs(lookup_any('HMGET', mailboxes, ids)) do
+    if box then
+      local first, next = cmsgpack.unpack(box)
+      boxes[i] = { #fields, next - first }
+      for sequence = first, math.min(next, first + mail_limit) - 1 do
+        fields[#fields + 1] = mail_field(ids[i], sequence)
+      end
+    end
+  end
+  local head, body = reader(heads, ids), reader(mail, fields)
+  local found, letters, left = {}, {}, byte_limit
+  for i = 1, #ids do
+    local value, box = head(i), boxes[i]
+    found[i] = value
+    if value then left = left - #value end
+    if box then
+      local before, count, bodies = box[1], box[2], {}
+      for n = 1, math.min(count, mail_limit) do
+        if n > 2 and left <= 0 then break end
+        bodies[n] = body(before + n)
+        left = left - #(bodies[n] or '')
+      end
+      letters[#letters + 1] = { i - 1, bodies, #bodies < count and 1 or 0 }
+    end
+    if may_stop and left <= 0 then break end
+  end
+  return found, letters
 end
 
 local function lease_records()
@@ -51,16 +83,21 @@ local function lease_flight(lane)
   end
   end_flight(lane, flight)
 
-  local ids, contended = jobs, 0
-  local taken = find_taken(take < #jobs and slice(jobs, 1, take) or jobs)
-  if taken or take < #jobs then
-    local rest = {}
-    ids = {}
-    for i, id in ipairs(jobs) do
-      local is_taken = taken and taken[i] == 1
-      if is_taken then contended = contended + 1 end
-      local list = (is_taken or i > take) and rest or ids
-      list[#list + 1] = id
+  local ids = take < #jobs and slice(jobs, 1, take) or jobs
+  local taken, contended = find_taken(ids), 0
+  if taken then
+    local free = {}
+    for i, id in ipairs(ids) do
+      if taken[i] == 1 then contended = contended + 1 else free[#free + 1] = id end
+    end
+    ids = free
+  end
+  local found, letters = load(ids, true)
+  if #found < #jobs then
+    local rest, next = {}, 1
+    ids = slice(ids, 1, #found)
+    for _, id in ipairs(jobs) do
+      if id == ids[next] then next = next + 1 else rest[#rest + 1] = id end
     end
     local ready_at = digits(now + backoff)
     call('HSET', lane.flights, lease, cmsgpack.pack(earliest, latest, deferrals + (taken and 1 or 0), rest))
@@ -72,7 +109,7 @@ local function lease_flight(lane)
     apply('SREM', lane.sent, ids)
     start_lease(lease, now + ttl, lane.name, earliest, contended, ids)
   end
-  return ids, contended
+  return ids, contended, found, letters
 end
 
 local function load_strikes(ids)
@@ -83,35 +120,16 @@ local function load_strikes(ids)
   return struck
 end
 
-local function load_mail(ids)
-  local boxes, fields = {}, {}
-  for i, box in ipairs(lookup_any('HMGET', mailboxes, ids)) do
-    if box then
-      local first, next = cmsgpack.unpack(box)
-      local count = math.min(next - first, mail_limit)
-      for sequence = first, first + count - 1 do fields[#fields + 1] = mail_field(ids[i], sequence) end
-      boxes[#boxes + 1] = { i - 1, count, first + count < next and 1 or 0 }
-    end
-  end
-  local bodies, used = lookup('HMGET', mail, fields), 0
-  for _, box in ipairs(boxes) do
-    local count = box[2]
-    box[2] = slice(bodies, used + 1, used + count)
-    used = used + count
-  end
-  return boxes
-end
-
-local ids, contended
+local ids, contended, found, letters
 local repeated = call('HGET', lease_details, lease)
 if repeated then
   if not is_live(lease, now) then return redis.error_reply('FENCED the lease has expired') end
   contended, ids = select(3, cmsgpack.unpack(repeated))
 elseif lanes[1] then
-  ids, contended = lease_flight(lanes[1])
+  ids, contended, found, letters = lease_flight(lanes[1])
 else
   ids, contended = lease_records()
 end
 
-local found = lookup('HMGET', heads, ids)
-return { now, epoch(), contended, table.concat(ids, '\0'), found, load_strikes(ids), load_mail(ids) }
+if not found then found, letters = load(ids, false) end
+return { now, epoch(), contended, table.concat(ids, '\0'), found, load_strikes(ids), letters }

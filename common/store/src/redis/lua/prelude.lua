@@ -111,6 +111,19 @@ local function lookup(command, key, list, first, last)
   return answers or {}
 end
 
+-- Returns a function that gives the value of `fields[at]` in a hash, for rising `at`. It fetches ahead in runs that
+-- double, so that a script which stops at some number of bytes has fetched little more than it used.
+local function reader(key, fields)
+  local from, values, size = 1, {}, 2
+  return function(at)
+    if at >= from + #values then
+      size = at == from + #values and math.min(size * 2, CHUNK) or 4
+      from, values = at, call('HMGET', key, unpack(fields, at, math.min(at + size - 1, #fields)))
+    end
+    return values[at - from + 1]
+  end
+end
+
 -- Looks ids up in a key that is often empty, and then answers with an empty list.
 local function lookup_any(command, key, ids)
   return exists(key) and lookup(command, key, ids) or {}

@@ -1,0 +1,114 @@
+//! Reading a request's body within the limits, and within the room that the process has.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use casework_service::engine::{check_text, within};
+use casework_service::model::{Limits, structure_bytes};
+use casework_service::room::{Room, Taken};
+use futures::StreamExt;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::problem::{Problem, Result};
+use crate::refuse::discard;
+
+/// How long a client may pause in the middle of a body, its own or the reply's.
+pub(crate) const SILENCE: Duration = Duration::from_secs(60);
+/// A body that is no longer than this is read without waiting for room.
+const SMALL: usize = 16 << 10;
+/// What any request may come to hold without asking for more.
+pub(crate) const LEAST_WEIGHT: usize = 96 << 10;
+/// A byte of JSON that is not in a string takes up to this many once it is parsed.
+const PARSED: usize = 48;
+/// The text of new data is held this often between the request and the store.
+const COPIES: usize = 6;
+
+/// The biggest thing that a route's body can hold.
+#[derive(Clone, Copy)]
+pub(crate) enum Load {
+    Case,
+    Batch,
+    App,
+}
+
+impl Load {
+    /// The limits on data and on an application count their own bytes, which escapes in JSON can triple. So the body
+    /// gets some room here, and the service makes the exact check.
+    fn most(self, limits: &Limits) -> usize {
+        let escaped = |limit: usize| limit.saturating_mul(3).saturating_add(2 << 20);
+        match self {
+            Self::Batch => limits.batch_bytes,
+            Self::Case => escaped(limits.data_bytes),
+            Self::App => escaped(limits.app_bytes),
+        }
+    }
+
+    pub fn check(self, bytes: usize, limits: &Limits) -> Result<()> {
+        let (name, limit) = match self {
+            _ if bytes <= self.most(limits) => return Ok(()),
+            Self::Batch => return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?),
+            Self::Case => ("data_bytes", limits.data_bytes),
+            Self::App => ("app_bytes", limits.app_bytes),
+        };
+        let detail = format!("expected at most {limit} bytes (the limit `{name}`), found a body of {bytes}");
+        Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail))
+    }
+
+    /// Refuses a large body that parsing would multiply. A batch's cases stay text until each is checked in turn.
+    fn check_shape(self, body: &[u8], limits: &Limits) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Outline {
+            cases: Vec<IgnoredAny>,
+        }
+        match self {
+            Self::Batch if body.len() > 1 << 20 => {
+                let malformed =
+                    |error| Problem::malformed(format!("expected a JSON object with a list of `cases`: {error}"));
+                let Outline { cases } = serde_json::from_slice(body).map_err(malformed)?;
+                Ok(within(cases.len(), limits.batch_cases, "batch_cases", "cases in a batch")?)
+            }
+            Self::Batch => Ok(()),
+            Self::Case | Self::App => Ok(check_text(body, limits)?),
+        }
+    }
+
+    /// About the most that the request holds while it runs.
+    fn weight(self, body: &[u8]) -> usize {
+        let multiplied = match self {
+            _ if body.len() <= SMALL => body.len(),
+            Self::Case => structure_bytes(body),
+            // A batch holds some kilobytes for each case, and has only so many cases.
+            Self::Batch => body.len().min(512 << 10),
+            Self::App => body.len(),
+        };
+        LEAST_WEIGHT.max(COPIES * body.len() + PARSED * multiplied)
+    }
+
+    /// The body, and the room for running the request. A client whose body must wait is simply not read from.
+    pub async fn read(self, body: Body, limits: &Limits, room: &Room) -> Result<(Bytes, Taken)> {
+        let silent = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not arrive");
+        let most = body.size_hint().upper().map_or(usize::MAX, |length| length as usize).min(self.most(limits));
+        let (mut chunks, mut bytes, mut upload) = (body.into_data_stream(), Vec::new(), None);
+        while let Some(chunk) = tokio::time::timeout(SILENCE, chunks.next()).await.map_err(silent)? {
+            let chunk = chunk.map_err(|error| Problem::malformed(format!("the body could not be read: {error}")))?;
+            let length = bytes.len() + chunk.len();
+            let mut admitted = self.check(length, limits);
+            if admitted.is_ok() && length > SMALL && upload.is_none() {
+                admitted = room.uploads.take(most).await.map(|taken| upload = Some(taken)).map_err(Into::into);
+                // Growing by doubling would hold it one and a half times. What is reserved but not written takes no memory.
+                _ = bytes.try_reserve_exact(most);
+            }
+            if let Err(problem) = admitted {
+                discard(Body::from_stream(chunks));
+                return Err(problem);
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        self.check_shape(&bytes, limits)?;
+        let pool = if upload.is_some() { &room.large_requests } else { &room.requests };
+        let taken = pool.take(self.weight(&bytes)).await?;
+        Ok((bytes.into(), taken))
+    }
+}

@@ -1,0 +1,36 @@
+//! The memory that an action's reply takes, from its first large chunk until it is stored.
+
+use casework_service::room::{self, Pool, Taken};
+
+use crate::attempt::ActionError;
+
+pub(crate) struct Held {
+    replies: Pool,
+    text: Option<Taken>,
+    parsed: Option<Taken>,
+}
+
+impl Held {
+    pub fn new(replies: Pool) -> Self {
+        Self { replies, text: None, parsed: None }
+    }
+
+    /// Waits, the first time, for room for a reply of this many bytes.
+    pub async fn reserve(&mut self, bytes: usize) -> Result<(), ActionError> {
+        if self.text.is_none() {
+            self.text = Some(self.replies.take(bytes).await.map_err(ActionError::retryable)?);
+        }
+        Ok(())
+    }
+
+    /// Waits until the reply may be parsed. Nothing may be awaited from then until [`shrink`](Self::shrink).
+    pub async fn parse(&mut self, bytes: usize) -> Result<(), ActionError> {
+        self.parsed = room::parse(bytes).await.map_err(ActionError::retryable)?;
+        Ok(())
+    }
+
+    /// Keeps only the room for the reply as text of this length.
+    pub fn shrink(self, bytes: usize) -> Option<Taken> {
+        self.text.and_then(|mut text| text.split(bytes).or(Some(text)))
+    }
+}
