@@ -1,6 +1,6 @@
 // The replies of the HTTP API, as far as the dashboard reads them. Times are RFC 3339 texts.
 
-interface Page<T> { items: T[]; next: string | null; total: number; left_out?: LeftOut[] }
+interface Page<T> { items: T[]; next: string | null; total: number; left_out: LeftOut[] }
 interface LeftOut { id: string; reason: string }
 interface FieldError { field: string; message: string }
 interface Caller { operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean }

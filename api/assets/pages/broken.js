@@ -36,7 +36,7 @@ async function confirmation(verb, filter) {
     left_out: unread,
   } = await get(withQuery("broken", { ...filter, ids: filter.ids?.toString(), limit: MOST_NAMED }));
   const held = found.filter((item) => item.operation).length;
-  const ids = next || unread?.length ? filter.ids : found.map((item) => item.id);
+  const ids = next || unread.length ? filter.ids : found.map((item) => item.id);
   return preview(
     `broken/${verb}`,
     { ...filter, ids },

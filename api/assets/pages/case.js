@@ -53,7 +53,7 @@ export function casePage(id) {
 
 /** @param {Case} item */
 function details(item) {
-  const { assignments, broken, slas, attachments, signals = [] } = item;
+  const { assignments, broken, slas, attachments, signals } = item;
   const data = Object.keys(item.data).length ? json(item.data) : empty("No data");
   const main = [
     broken.length > 0 && card("Broken items", sliced("broken", broken, brokenTable)),

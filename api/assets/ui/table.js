@@ -67,7 +67,7 @@ export function paged(name, path, query, show, whenEmpty) {
   // The page before stays until the next has come, so that "Next" keeps the focus. An empty list may have filled since.
   const standIn = reading.error || !trail.shown?.items.length ? undefined : trail.shown;
   trail.shown = reading.data ? { ...reading.data, cursor } : standIn;
-  return loaded({ ...reading, data: trail.shown }, ({ items, next, total, left_out: unread = [], cursor: at }) => {
+  return loaded({ ...reading, data: trail.shown }, ({ items, next, total, left_out: unread, cursor: at }) => {
     if (!items.length && !unread.length && !at && !next) return reading.error ? empty("Not available") : whenEmpty;
     const [step, length] = [trail.steps.get(at), items.length + unread.length];
     // A link into the middle of a list does not say how far in it is.

@@ -65,7 +65,7 @@ async fn an_error_is_beside_its_field_or_is_brought_into_view() {
     desk.work_on("Payout", "P-1", json!({})).await;
     browser.fill("Payee", "A name that is longer than the schema allows").await;
     browser.click("Approve").await;
-    browser.sees("does not accept").await;
+    browser.notes("Payee", "20").await;
 
     desk.work_on("Review", "R-1", json!({"note": "A long brief. ".repeat(400)})).await;
     browser.sees("A JSON object").await;

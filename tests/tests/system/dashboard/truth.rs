@@ -158,8 +158,9 @@ async fn names_are_suggested_and_an_unused_signal_is_shown() {
     browser.suggests("Ticket", &["GiveUp"]).await;
     browser.press(ESCAPE).await;
     browser.click("Send signal").await;
-    browser.suggests("Signal", &["reply", "made", "ran"]).await;
+    browser.suggests("Signal", &["reply"]).await;
     browser.press(ESCAPE).await;
+    browser.sees("Signals not yet used\nran").await;
 
     browser.go("cases/P-1").await;
     browser.sees("Assignment opened").await;
