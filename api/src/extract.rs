@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Response};
 use casework_runtime::Node;
 use casework_service::Caller;
 use casework_service::engine::{shorten, too_deep};
@@ -136,4 +138,12 @@ fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
 fn unknown_field(message: &str) -> Option<String> {
     let (name, known) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
     Some(unknown("field", name, &known.split('`').skip(1).step_by(2).collect::<Vec<_>>()))
+}
+
+/// Marks a reply that is not kept for its `Idempotency-Key`. A repeat runs the handler again, which must then only look.
+#[derive(Clone)]
+pub(crate) struct Live;
+
+pub(crate) fn live(reply: impl IntoResponse) -> Response {
+    (Extension(Live), reply).into_response()
 }

@@ -16,7 +16,7 @@ use casework_service::{Caller, Service};
 use crate::Access;
 use crate::access::{Identity, Role};
 use crate::body::{LEAST_WEIGHT, Load};
-use crate::extract::{Pairs, Received, prefers_minimal};
+use crate::extract::{Live, Pairs, Received, prefers_minimal};
 use crate::outflow::settle;
 use crate::problem::{Problem, Result, unknown};
 use crate::refuse::turn_away;
@@ -90,23 +90,34 @@ impl Gate {
         };
         let caller = caller.with_key(key.as_bytes());
         let request = [parts.uri.path().as_bytes(), &[prefers_minimal(&parts.headers).into()], &body].concat();
-        parts.extensions.insert(Received { caller: caller.clone(), body });
 
-        let mut fresh = None;
-        let work = async {
-            let (head, body) = next.run(Request::from_parts(parts, Body::empty())).await.into_parts();
+        let mut made = None;
+        let slot = &mut made;
+        let work = |caller| async move {
+            parts.extensions.insert(Received { caller, body });
+            let reply = next.run(Request::from_parts(parts, Body::empty())).await;
+            let status = reply.status().as_u16();
+            if reply.extensions().get::<Live>().is_some() {
+                *slot = Some(reply);
+                return StoredReply { status, body: None };
+            }
+            let (head, body) = reply.into_parts();
             // Replies to changes are in memory, so reading one cannot fail.
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-            StoredReply { status: fresh.insert(head).status.as_u16(), body }
+            *slot = Some(Response::from_parts(head, body.clone().into()));
+            StoredReply { status, body: Some(body) }
         };
-        let StoredReply { status, body } = commands::once(&self.service.config, &caller, &request, work).await?;
-        Ok(match fresh {
-            Some(head) => Response::from_parts(head, body.into()),
-            None => {
-                let status = StatusCode::from_u16(status).map_err(Problem::internal)?;
-                let content_type = (!body.is_empty()).then_some([(header::CONTENT_TYPE, "application/json")]);
-                (status, content_type, [("idempotent-replayed", "true")], Body::from(body)).into_response()
+        let first = commands::once(&self.service.config, caller, &request, work).await?;
+        let Some(StoredReply { status, body }) = first else { return Ok(made.unwrap_or_default()) };
+        let replayed = [("idempotent-replayed", "true")];
+        let status = StatusCode::from_u16(status).map_err(Problem::internal)?;
+        Ok(match (made, body.filter(|body| !body.is_empty())) {
+            (Some(reply), _) if reply.status().is_success() => (status, replayed, reply).into_response(),
+            (Some(refusal), _) => (replayed, refusal).into_response(),
+            (None, Some(body)) => {
+                (status, replayed, [(header::CONTENT_TYPE, "application/json")], body).into_response()
             }
+            (None, None) => (status, replayed).into_response(),
         })
     }
 }

@@ -46,29 +46,46 @@ impl Scheduler {
         }
         self.node.readiness.clear_trouble(PART);
 
-        let mut verdicts = Vec::new();
+        // A worker leases a call only when it has a slot for it. While calls of a queue are running, one that no worker
+        // has leased is most likely waiting in a busy worker. It is sent again for another to take, and is no loss.
+        let is_running = |position: usize| depths.iter().any(|depths| depths.lanes[position].leased > 0);
+        let running = lanes.iter().enumerate().filter(|(position, _)| is_running(*position));
+        let busy: Vec<_> = running.map(|(_, lane)| snapshot.catalog.queue_of(lane)).collect();
+        let (mut lost, mut waiting) = (Vec::new(), Vec::new());
         for (position, lane) in lanes.iter().enumerate() {
-            verdicts.push((lane.clone(), self.lost_before(lane, position, &depths).await));
+            let before = self.lost_before(lane, position, &depths).await;
+            let is_busy = matches!(lane, Lane::Action(_)) && busy.contains(&snapshot.catalog.queue_of(lane));
+            lost.push((lane.clone(), before.filter(|_| !is_busy)));
+            waiting.push((lane.clone(), before.filter(|_| is_busy)));
         }
-        let has_lost = |depths: &Depths| {
-            depths
-                .lanes
-                .iter()
-                .zip(&verdicts)
-                .any(|(depth, (_, lost))| depth.oldest_sent_at.is_some_and(|at| Some(at) < *lost))
-        };
-        let suspect =
-            service.storage.partitions().zip(&depths).filter(|(_, depths)| depths.leases > 0 || has_lost(depths));
-        let recovered =
-            try_join_all(suspect.map(|(partition, _)| jobs::recover(&service.storage, partition, &verdicts))).await?;
-        let expired = recovered.iter().map(|recovered| u64::from(recovered.expired)).sum();
-        let resent = recovered.iter().map(|recovered| u64::from(recovered.resent)).sum();
+        let (expired, resent) = self.recover(&depths, &lost, true).await?;
+        let (expired_since, _) = self.recover(&depths, &waiting, false).await?;
+        let expired = expired + expired_since;
         if expired + resent > 0 {
             tracing::warn!(expired, resent, "jobs whose lease expired or whose message was lost are due again");
             service.storage.observe(Measure::Recovered { expired, resent });
         }
         self.publish(stranded).await;
         Ok(())
+    }
+
+    /// Makes due again the jobs that were sent before each lane's time, and those of expired leases, and counts both.
+    /// It goes to the partitions that have such jobs and, with `check_leases`, to those that have any lease.
+    async fn recover(
+        &mut self,
+        depths: &[Depths],
+        sent_before: &[(Lane, Option<RealTime>)],
+        check_leases: bool,
+    ) -> Result<(u64, u64)> {
+        let storage = &self.node.service.storage;
+        let is_suspect = |depths: &Depths| {
+            let mut lanes = depths.lanes.iter().zip(sent_before);
+            (check_leases && depths.leases > 0)
+                || lanes.any(|(depth, (_, before))| depth.oldest_sent_at.is_some_and(|at| Some(at) < *before))
+        };
+        let suspect = storage.partitions().zip(depths).filter(|(_, depths)| is_suspect(depths));
+        let all = try_join_all(suspect.map(|(partition, _)| jobs::recover(storage, partition, sent_before))).await?;
+        Ok(all.iter().fold((0, 0), |sum, one| (sum.0 + u64::from(one.expired), sum.1 + u64::from(one.resent))))
     }
 
     async fn lost_before(&mut self, lane: &Lane, position: usize, depths: &[Depths]) -> Option<RealTime> {

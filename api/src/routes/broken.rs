@@ -2,9 +2,8 @@
 
 use axum::Json;
 use casework_service::calendar::Instant;
-use casework_service::commands::{self, Started};
-use casework_service::engine::view::BrokenView;
-use casework_service::queries::{self, BrokenFilter, BrokenGroup};
+use casework_service::commands::{self, Precautions, Started};
+use casework_service::queries::{self, BrokenFilter, BrokenGroup, ListedBroken};
 use casework_service::{Page, Paging};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -26,7 +25,7 @@ macro_rules! with_filters {
             step: Option<String>,
             /// A text that the error contains.
             error: Option<String>,
-            /// The whole error.
+            /// The whole error, or the `error` of a group in the summary.
             exact_error: Option<String>,
             /// Leaves out the items that broke before this time.
             since: Option<Time>,
@@ -61,6 +60,14 @@ with_filters! {
         ids: Option<Vec<String>>,
         /// Only counts the items.
         dry_run: Option<bool>,
+        /// The count that was confirmed. If more items match, the request is a conflict.
+        expect: Option<u64>,
+    }
+}
+
+impl Mending {
+    fn precautions(&self) -> Precautions {
+        Precautions { dry_run: self.dry_run == Some(true), expect: self.expect }
     }
 }
 
@@ -79,17 +86,18 @@ impl From<Commas> for Vec<String> {
 
 /// List broken items, oldest first
 #[utoipa::path(get, path = "/v1/broken", params(BrokenQuery, Paging), responses(
-    (status = OK, body = Page<BrokenView>),
+    (status = OK, body = Page<ListedBroken>),
 ))]
 pub(super) async fn list_broken(
     node: Backend,
     Params(query): Params<BrokenQuery>,
     Params(paging): Params<Paging>,
-) -> List<BrokenView> {
-    Ok(Json(queries::broken(&node.service.reader, &query.filter(), &paging).await?))
+) -> List<ListedBroken> {
+    let page = queries::broken(&node.service.reader, &query.filter(), &paging).await?;
+    Ok(Json(queries::with_holders(&node.service.storage, page).await?))
 }
 
-/// Group broken items by action, step and error, the largest group first
+/// Group broken items by action, step and cause, the largest group first
 #[utoipa::path(get, path = "/v1/broken/summary", params(BrokenQuery, Paging), responses(
     (status = OK, body = Page<BrokenGroup>),
 ))]
@@ -104,13 +112,13 @@ pub(super) async fn summarize_broken(
 /// Run broken items' steps again
 #[utoipa::path(post, path = "/v1/broken/retry", request_body = Mending, responses((status = OK, body = Started)))]
 pub(super) async fn retry_broken(node: Backend, Change(caller, mending): Change<Mending>) -> Reply<Started> {
-    let dry_run = mending.dry_run == Some(true);
-    Ok(Json(commands::retry(&node.service.reader, &caller, &mending.filter(), dry_run).await?))
+    let precautions = mending.precautions();
+    Ok(Json(commands::retry(&node.service.reader, &caller, &mending.filter(), precautions).await?))
 }
 
 /// Go on past broken items' steps
 #[utoipa::path(post, path = "/v1/broken/skip", request_body = Mending, responses((status = OK, body = Started)))]
 pub(super) async fn skip_broken(node: Backend, Change(caller, mending): Change<Mending>) -> Reply<Started> {
-    let dry_run = mending.dry_run == Some(true);
-    Ok(Json(commands::skip(&node.service.reader, &caller, &mending.filter(), dry_run).await?))
+    let precautions = mending.precautions();
+    Ok(Json(commands::skip(&node.service.reader, &caller, &mending.filter(), precautions).await?))
 }

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::case_filter::{CaseQuery, Matching};
 use super::export;
 use super::reply::{List, Reply, at_hand};
-use crate::extract::{Backend, Change, Params, Segment};
+use crate::extract::{Backend, Change, Params, Segment, live};
 use crate::problem::{Problem, Result};
 
 /// A diagram holds names from the application and needs its own styles, but nothing else.
@@ -82,15 +82,16 @@ pub(super) struct CaseCount {
 ))]
 pub(super) async fn create_case(node: Backend, Change(caller, case): Change<NewCase>) -> Result<Response> {
     let (case, is_new) = commands::create(&node.service.writer, &caller, case).await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(case)).into_response())
+    Ok(live((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(case))))
 }
 
 /// Create many cases, all or none
 ///
 /// A batch whose cases have ids is safe to send again.
 #[utoipa::path(post, path = "/v1/cases/batch", request_body = Batch, responses((status = OK, body = BatchOutcome)))]
-pub(super) async fn create_batch(node: Backend, Change(caller, batch): Change<Batch>) -> Reply<BatchOutcome> {
-    Ok(Json(commands::create_batch(&node.service.writer, &caller, batch.cases, batch.dry_run == Some(true)).await?))
+pub(super) async fn create_batch(node: Backend, Change(caller, batch): Change<Batch>) -> Result<Response> {
+    let dry_run = batch.dry_run == Some(true);
+    Ok(live(Json(commands::create_batch(&node.service.writer, &caller, batch.cases, dry_run).await?)))
 }
 
 /// List cases, oldest first

@@ -1,17 +1,18 @@
 //! The fleet: its queues, its processes, and who the caller is to it.
 
+use axum::response::Response;
 use axum::{Extension, Json};
 use casework_runtime::{FleetView, Node, Sample};
 use casework_service::model::Rate;
 use casework_service::queries::QueueView;
-use casework_service::{Page, Paging, commands};
+use casework_service::{Caller, Page, Paging, commands};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::reply::{List, Reply, at_hand};
 use crate::access::Identity;
-use crate::extract::{Backend, Change, NoFields, Params, Segment};
-use crate::problem::Problem;
+use crate::extract::{Backend, Change, NoFields, Params, Segment, live};
+use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -48,16 +49,22 @@ pub(super) async fn list_samples(node: Backend, Params(paging): Params<Paging>) 
 
 /// Hold a queue's jobs
 #[utoipa::path(post, path = "/v1/queues/{name}/pause", responses((status = OK, body = QueueView)))]
-pub(super) async fn pause_queue(node: Backend, Segment(name): Segment, _: Change<NoFields>) -> Reply<QueueView> {
-    commands::set_paused(&node.service.config, &name, true).await?;
-    queue(&node, &name).await
+pub(super) async fn pause_queue(
+    node: Backend,
+    Segment(name): Segment,
+    Change(caller, _): Change<NoFields>,
+) -> Result<Response> {
+    set_paused(&node, &caller, &name, true).await
 }
 
 /// Let a paused queue's jobs run
 #[utoipa::path(post, path = "/v1/queues/{name}/resume", responses((status = OK, body = QueueView)))]
-pub(super) async fn resume_queue(node: Backend, Segment(name): Segment, _: Change<NoFields>) -> Reply<QueueView> {
-    commands::set_paused(&node.service.config, &name, false).await?;
-    queue(&node, &name).await
+pub(super) async fn resume_queue(
+    node: Backend,
+    Segment(name): Segment,
+    Change(caller, _): Change<NoFields>,
+) -> Result<Response> {
+    set_paused(&node, &caller, &name, false).await
 }
 
 /// Limit a queue's rate across the fleet, until a deploy changes it
@@ -69,6 +76,13 @@ pub(super) async fn set_rate(
 ) -> Reply<QueueView> {
     commands::set_rate(&node.service.config, &name, rate).await?;
     queue(&node, &name).await
+}
+
+async fn set_paused(node: &Node, caller: &Caller, name: &str, paused: bool) -> Result<Response> {
+    if !caller.is_repeat() {
+        commands::set_paused(&node.service.config, name, paused).await?;
+    }
+    queue(node, name).await.map(live)
 }
 
 async fn queue(node: &Node, name: &str) -> Reply<QueueView> {

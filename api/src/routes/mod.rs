@@ -41,7 +41,7 @@ pub(crate) fn all() -> Vec<Route> {
             export::event_log,
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
-            operations::list_operations, operations::show_operation,
+            operations::list_operations, operations::show_operation, operations::list_operation_items,
             fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples,
             clock::show_clock;
         Operator, Case:
@@ -54,7 +54,7 @@ pub(crate) fn all() -> Vec<Route> {
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
             verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge,
             broken::retry_broken, broken::skip_broken,
-            operations::migrate, operations::recalculate,
+            operations::migrate, operations::recalculate, operations::retain,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,
             clock::move_clock;
     }

@@ -1,13 +1,16 @@
 //! Operations on many cases, and their progress.
 
 use axum::Json;
-use casework_service::commands::{self, Started};
+use axum::response::{IntoResponse, Response};
+use casework_service::commands::{self, Precautions, Started};
+use casework_service::queries::{ItemOutcome, ItemView};
 use casework_service::{OperationView, Page, Paging, queries};
 use serde::Deserialize;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply};
-use crate::extract::{Backend, Change, Params, Segment};
+use crate::extract::{Backend, Change, Params, Segment, live};
+use crate::problem::Result;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,10 +30,36 @@ pub(super) struct Recalculation {
     dry_run: Option<bool>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Retention {
+    /// The type of the top-level case; every type by default.
+    #[serde(rename = "type")]
+    case_type: Option<String>,
+    /// A duration, such as `7d`.
+    retain: String,
+    /// Only counts the families.
+    dry_run: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ItemQuery {
+    #[param(inline)]
+    outcome: Option<ItemOutcome>,
+}
+
+fn precautions(dry_run: Option<bool>) -> Precautions {
+    Precautions { dry_run: dry_run == Some(true), expect: None }
+}
+
 /// Move the open cases of one version to another
 #[utoipa::path(post, path = "/v1/cases/migrate", request_body = Migration, responses((status = OK, body = Started)))]
-pub(super) async fn migrate(node: Backend, Change(caller, body): Change<Migration>) -> Reply<Started> {
-    Ok(Json(commands::migrate(&node.service.reader, &caller, body.from, body.to, body.dry_run == Some(true)).await?))
+pub(super) async fn migrate(node: Backend, Change(caller, body): Change<Migration>) -> Result<Response> {
+    let started =
+        commands::migrate(&node.service.reader, &caller, body.from, body.to, precautions(body.dry_run)).await?;
+    // A dry run's list of failures is too long to keep.
+    Ok(if started.operation.is_none() { live(Json(started)) } else { Json(started).into_response() })
 }
 
 /// Work out again the SLAs and timers that run on a calendar
@@ -39,8 +68,17 @@ pub(super) async fn migrate(node: Backend, Change(caller, body): Change<Migratio
 ))]
 pub(super) async fn recalculate(node: Backend, Change(caller, body): Change<Recalculation>) -> Reply<Started> {
     Ok(Json(
-        commands::recalculate(&node.service.reader, &caller, body.calendar.as_deref(), body.dry_run == Some(true))
+        commands::recalculate(&node.service.reader, &caller, body.calendar.as_deref(), precautions(body.dry_run))
             .await?,
+    ))
+}
+
+/// Shorten the `retain` of the families that are already resolved
+#[utoipa::path(post, path = "/v1/retain", request_body = Retention, responses((status = OK, body = Started)))]
+pub(super) async fn retain(node: Backend, Change(caller, body): Change<Retention>) -> Reply<Started> {
+    let Retention { case_type, retain, dry_run } = body;
+    Ok(Json(
+        commands::retain(&node.service.reader, &caller, case_type.as_deref(), &retain, precautions(dry_run)).await?,
     ))
 }
 
@@ -54,4 +92,17 @@ pub(super) async fn list_operations(node: Backend, Params(paging): Params<Paging
 #[utoipa::path(get, path = "/v1/operations/{id}", responses((status = OK, body = OperationView)))]
 pub(super) async fn show_operation(node: Backend, Segment(id): Segment) -> Reply<OperationView> {
     Ok(Json(queries::operation(&node.service.storage, &id).await?))
+}
+
+/// List an operation's items: the pending, then the failed, the gone and those that succeeded
+#[utoipa::path(get, path = "/v1/operations/{id}/items", params(ItemQuery, Paging), responses(
+    (status = OK, body = Page<ItemView>),
+))]
+pub(super) async fn list_operation_items(
+    node: Backend,
+    Segment(id): Segment,
+    Params(ItemQuery { outcome }): Params<ItemQuery>,
+    Params(paging): Params<Paging>,
+) -> List<ItemView> {
+    Ok(Json(queries::operation_items(&node.service.storage, &id, outcome, &paging).await?))
 }

@@ -1,6 +1,6 @@
 //! The verbs: `POST /v1/cases/{id}/{verb}`.
 
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::{Extension, Json};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requirements};
@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::reply::Reply;
 use crate::access::{Identity, Role};
-use crate::extract::{Backend, Change, Minimal, Segment};
+use crate::extract::{Backend, Change, Minimal, Segment, live};
 use crate::problem::{Problem, Result};
 
 /// The reply to a verb under `Prefer: return=minimal`.
@@ -285,5 +285,5 @@ async fn apply(
     } else {
         Applied::Whole(Box::new(commands::apply(&service.writer, caller, &id, revision, verb).await?))
     };
-    Ok(Json(applied).into_response())
+    Ok(live(Json(applied)))
 }

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply, at_hand};
 use crate::access::Identity;
-use crate::extract::{Backend, Change, Pairs, Params, Segment};
+use crate::extract::{Backend, Change, Pairs, Params, Segment, live};
 use crate::problem::Result;
 
 #[derive(Deserialize, IntoParams)]
@@ -97,7 +97,7 @@ pub(super) async fn show_options(
 ))]
 pub(super) async fn claim_next(node: Backend, Change(caller, claim): Change<ClaimNext>) -> Result<Response> {
     let claimed = node.service.tasks.claim_next(&caller, &claim.workbaskets).await?;
-    Ok(claimed.map_or(StatusCode::NO_CONTENT.into_response(), |task| Json(task).into_response()))
+    Ok(claimed.map_or(StatusCode::NO_CONTENT.into_response(), |task| live(Json(task))))
 }
 
 /// Count the assignments in each workbasket that has any

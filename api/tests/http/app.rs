@@ -8,7 +8,10 @@ use crate::support::{APP, Api, START, assert_has};
 async fn an_empty_namespace_has_empty_lists_and_no_application() {
     let api = Api::bare(Node::in_memory(), Access::open());
     for list in ["app/versions", "app/types", "settings", "cases", "census", "assignments", "broken", "fleet/samples"] {
-        assert_eq!(api.get(&format!("/v1/{list}")).await.ok(), json!({"items": [], "next": null, "total": 0}));
+        assert_eq!(
+            api.get(&format!("/v1/{list}")).await.ok(),
+            json!({"items": [], "next": null, "total": 0, "left_out": []})
+        );
     }
     api.get("/v1/app").await.refused(404, "no application");
     api.create(json!({"type": "Task"})).await.refused(422, "deploy");

@@ -1,3 +1,4 @@
+use casework_service::Caller;
 use futures::future::join_all;
 use serde_json::json;
 
@@ -59,4 +60,68 @@ async fn a_key_is_remembered_for_a_day() {
     assert_eq!(create().await, first);
     api.advance("2h").await;
     assert_ne!(create().await["id"], first["id"]);
+}
+
+#[tokio::test]
+async fn a_repeat_gets_the_first_status_and_the_case_as_it_now_is() {
+    let api = Api::start().await;
+    let create =
+        async || api.with("Idempotency-Key", "a").create(json!({"type": "Task", "data": {"v": "secret"}})).await;
+    let id = create().await.ok()["id"].as_str().unwrap().to_owned();
+    let update = async || api.with("Idempotency-Key", "b").verb(&id, "set-status", json!({"status": "Open-B"})).await;
+    update().await.ok();
+    api.verb(&id, "resolve", json!({})).await.ok();
+    for (reply, status) in [(create().await, 201), (update().await, 200)] {
+        assert_eq!((reply.status, reply.ok()), (status, api.case(&id).await));
+        assert_eq!(reply.headers["idempotent-replayed"], "true");
+    }
+
+    api.verb(&id, "purge", json!({})).await.ok();
+    assert!(!String::from_utf8_lossy(&api.stored().await).contains("secret"));
+    create().await.refused(404, &id);
+    assert_eq!(api.all("/v1/cases", 5).await.len(), 0);
+}
+
+#[tokio::test]
+async fn a_key_costs_at_most_600_bytes_however_large_the_reply() {
+    let large = json!({"text": "x".repeat(50_000)});
+    let mixed = |n| match n % 4 {
+        0 => json!({"type": "Task", "id": format!("chosen-{n}")}),
+        1 => json!({"type": "Task", "parent": "a"}),
+        2 => json!({"type": "Task"}),
+        _ => json!({"type": "Review"}),
+    };
+    let (keyed, plain) = (Api::start().await, Api::start().await);
+    let mut cost = 0;
+    for (path, body) in [
+        ("/v1/cases", json!({"type": "Task", "id": "a", "data": large})),
+        ("/v1/cases/batch", json!({"cases": Vec::from_iter((0..400).map(mixed))})),
+        ("/v1/cases/a/lock", json!({})),
+        ("/v1/assignments/next", json!({"workbaskets": ["desk"]})),
+        ("/v1/queues/payments/pause", json!({})),
+    ] {
+        let send = async || keyed.with("Idempotency-Key", path).post(path, body.clone()).await.ok();
+        assert_eq!(send().await, send().await, "{path}");
+        plain.post(path, body.clone()).await.ok();
+        let before =
+            std::mem::replace(&mut cost, keyed.stored().await.len() as i64 - plain.stored().await.len() as i64);
+        assert!(cost - before <= 600, "{path} kept {} bytes", cost - before);
+    }
+}
+
+/// Calling the command itself is what a process does that dies before it has kept its reply.
+#[tokio::test]
+async fn a_request_for_the_next_task_claims_one_although_its_reply_was_never_kept() {
+    let api = Api::start().await;
+    api.batch(["a", "b"].map(|id| json!({"type": "Task", "id": id}))).await.ok();
+    let caller = Caller::operator("ana").unwrap().with_key(b"k");
+    let first = api.node.service.tasks.claim_next(&caller, &["desk".into()]).await.unwrap().unwrap();
+
+    let ana = api.by("ana");
+    let next =
+        async || ana.with("Idempotency-Key", "k").post("/v1/assignments/next", json!({"workbaskets": ["desk"]})).await;
+    assert_eq!(next().await.ok()["case"], first.case);
+    assert_eq!(api.each("case", "/v1/assignments?operator=ana").await, [first.case.as_str()]);
+    api.verb(&first.case, "resolve", json!({})).await.ok();
+    next().await.refused(409, "has ended");
 }

@@ -14,7 +14,10 @@ async fn cases_of_one_millisecond_are_paged_in_the_order_of_their_creation() {
         assert!(found.iter().map(|case| &case["id"]).eq(&ids), "{limit} at a time");
     }
     assert_eq!(api.get("/v1/cases").await.ok()["items"].as_array().unwrap().len(), 100);
-    assert_eq!(api.get("/v1/cases?limit=0").await.ok(), json!({"items": [], "next": null, "total": 300}));
+    assert_eq!(
+        api.get("/v1/cases?limit=0").await.ok(),
+        json!({"items": [], "next": null, "total": 300, "left_out": []})
+    );
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod operations;
 mod options;
 mod queues;
 mod signals;
+mod stored;
 mod support;
 mod verbs;
 mod why;

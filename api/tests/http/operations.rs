@@ -1,3 +1,5 @@
+use casework_service::engine::entries::Listing;
+use casework_store::GroupQuery;
 use serde_json::{Value, json};
 
 use crate::support::{APP, Api, assert_has};
@@ -122,4 +124,129 @@ async fn the_fleet_describes_its_store_and_broker() {
     let fleet = Api::start().await.get("/v1/fleet").await.ok();
     assert!(fleet["store"]["description"].is_string() && fleet["members"].is_array(), "{fleet}");
     assert_eq!(fleet["broker"]["error"], Value::Null);
+}
+
+#[tokio::test]
+async fn an_item_that_another_operation_dealt_with_is_gone_and_no_success() {
+    let api = declined().await;
+    for id in ["a", "b", "c"] {
+        api.by("ana").verb(id, "lock", json!({})).await.ok();
+    }
+    let retry = api.post("/v1/broken/retry", json!({"error": "funds"})).await.ok();
+    api.advance("1s").await;
+    let skip = api.post("/v1/broken/skip", json!({"action": "charge", "error": "no"})).await.ok();
+    assert_has(&outcome(&api, &skip).await, json!({"pending": 3, "filter": {"action": "charge", "error": "no"}}));
+    let holder = &retry["operation"];
+    assert_eq!(
+        api.each("operation", "/v1/broken").await,
+        [holder.clone(), holder.clone(), holder.clone(), Value::Null]
+    );
+
+    for id in ["a", "b"] {
+        api.by("ana").verb(id, "unlock", json!({})).await.ok();
+    }
+    assert_has(&outcome(&api, &retry).await, json!({"pending": 1, "succeeded": 0, "gone": 0, "failed": 2}));
+    assert_has(&outcome(&api, &skip).await, json!({"pending": 1, "succeeded": 0, "gone": 2, "failed": 0}));
+    assert_eq!(api.each("operation", "/v1/broken?case=a").await, [Value::Null]);
+
+    let items = format!("/v1/operations/{}/items", skip["operation"].as_str().unwrap());
+    assert_eq!(api.each("outcome", &items).await, ["pending", "gone", "gone"]);
+    assert_eq!(api.each("case", &format!("{items}?outcome=pending")).await, ["c"]);
+    let failed = api.all(&format!("/v1/operations/{}/items?outcome=failed", holder.as_str().unwrap()), 1).await;
+    assert_has(&failed[0], json!({"outcome": "failed", "error": "no funds"}));
+}
+
+#[tokio::test]
+async fn a_case_that_another_migration_moved_is_gone() {
+    let api = Api::start().await;
+    api.open("Task", "a").await;
+    api.deploy(&APP.replace("nap: 2h", "nap: 3h")).await.ok();
+    api.by("ana").verb("a", "lock", json!({})).await.ok();
+    let migrate = async || api.post("/v1/cases/migrate", json!({"from": 1, "to": 2})).await.ok();
+    let first = migrate().await;
+    api.run_due_work().await;
+    let second = migrate().await;
+    api.by("ana").verb("a", "unlock", json!({})).await.ok();
+    assert_has(&outcome(&api, &first).await, json!({"succeeded": 1, "gone": 0, "filter": {"from": 1, "to": 2}}));
+    assert_has(&outcome(&api, &second).await, json!({"succeeded": 0, "gone": 1}));
+}
+
+#[tokio::test]
+async fn more_items_than_were_confirmed_are_a_conflict() {
+    let api = declined().await;
+    for verb in ["retry", "skip"] {
+        api.post(&format!("/v1/broken/{verb}"), json!({"expect": 3})).await.refused(409, "at most 3 to match, found 4");
+    }
+    assert_eq!(api.all("/v1/operations", 1).await.len(), 0);
+    assert_eq!(api.post("/v1/broken/skip", json!({"expect": 5})).await.ok()["matched"], 4);
+}
+
+#[tokio::test]
+async fn a_key_that_is_used_again_after_a_day_starts_another_operation() {
+    let api = Api::start().await;
+    api.open("Task", "a").await;
+    api.deploy(&APP.replace("nap: 2h", "nap: 3h")).await.ok();
+    for (from, to) in [(1, 2), (2, 1), (1, 2)] {
+        let started = api.with("Idempotency-Key", "k").post("/v1/cases/migrate", json!({"from": from, "to": to})).await;
+        api.advance("25h").await;
+        assert_has(&outcome(&api, &started.ok()).await, json!({"succeeded": 1}));
+        assert_eq!(api.case("a").await["version"], to);
+    }
+}
+
+#[tokio::test]
+async fn errors_that_differ_only_in_their_values_are_one_cause() {
+    let api = Api::start().await;
+    let errors = (0..30).map(|n| format!("card {n} of \"c{n}\" has expired")).chain(["no funds".into()]);
+    for error in errors {
+        api.create(json!({"type": "Payment", "data": {"decline": error}})).await.ok();
+        api.advance("1s").await;
+    }
+    let summary = api.all("/v1/broken/summary", 5).await;
+    let cause = "card … of … has expired";
+    assert_has(&summary[0], json!({"error": cause, "count": 30, "example": "card 0 of \"c0\" has expired"}));
+    assert_eq!(summary.len(), 2);
+    assert_eq!(api.each("count", "/v1/broken/summary?error=CARD+2").await, [11]);
+    assert_eq!(api.all("/v1/broken?error=CARD+2", 4).await.len(), 11);
+    for (error, matched) in [(cause, 30), ("card 7 of \"c7\" has expired", 1)] {
+        let found = api.post("/v1/broken/retry", json!({"exact_error": error, "dry_run": true})).await.ok();
+        assert_eq!(found["matched"], matched);
+    }
+
+    let (store, query) =
+        (api.node.service.storage.store(), GroupQuery { prefix: Listing::Broken.group(&[]), after: None });
+    for partition in api.node.service.storage.partitions() {
+        assert!(store.groups(partition, &query).await.unwrap().len() <= 1, "depths read these groups");
+    }
+}
+
+#[tokio::test]
+async fn families_that_are_resolved_can_be_archived_sooner() {
+    let api = Api::start().await;
+    let kept = APP.replace("  Task:\n", "  Task:\n    retain: 90d\n");
+    api.deploy(&kept).await.ok();
+    for (id, case_type, pause) in [("old", "Task", "0s"), ("never", "Nap", "10d"), ("young", "Task", "0s")] {
+        api.open(case_type, id).await;
+        api.create(json!({"type": "Task", "parent": id, "key": "child"})).await.ok();
+        api.verb(id, "resolve", json!({"children": "cascade"})).await.ok();
+        api.advance(pause).await;
+    }
+    api.open("Task", "open").await;
+    let tops = async || {
+        Vec::from_iter(api.each("id", "/v1/cases").await.into_iter().filter(|id| !id.to_string().contains('.')))
+    };
+
+    let started = api.post("/v1/retain", json!({"type": "Task", "retain": "7d"})).await.ok();
+    assert_has(&outcome(&api, &started).await, json!({"kind": "retain", "matched": 2, "succeeded": 2}));
+    assert_eq!(tops().await, ["never", "young", "open"]);
+    api.post("/v1/retain", json!({"retain": "9d"})).await.ok();
+    api.advance("7d").await;
+    assert_eq!(tops().await, ["open"]);
+
+    assert_eq!(api.case("old").await["status"], "Resolved-Completed");
+    let children = api.get("/v1/cases?parent=old&format=csv").await.text;
+    assert!(children.lines().nth(1).is_some_and(|row| row.starts_with("old.child,")), "{children}");
+    api.post("/v1/retain", json!({"retain": "soon"})).await.refused(422, "retain");
+    let without_archive = Api::limited("batch_cases", 9).await;
+    without_archive.post("/v1/retain", json!({"retain": "1d"})).await.refused(409, "--archive");
 }

@@ -7,7 +7,7 @@ use casework_api::{Access, router};
 use casework_runtime::Node;
 use casework_service::model::Limits;
 use casework_service::{Options, Service, commands};
-use casework_store::{EmbeddedStore, Store};
+use casework_store::{Dumped, EmbeddedStore, Store};
 use casework_worker::{ActionError, Call, Worker};
 use serde_json::{Value, json};
 use tower::ServiceExt;
@@ -57,6 +57,28 @@ impl Api {
         let mut limits = Limits::default();
         limits.set(limit, value).unwrap();
         Self::running(node_on(Arc::new(EmbeddedStore::in_memory(4)), limits)).await
+    }
+
+    /// The bytes of every address, head, row, letter and index entry in the store.
+    pub async fn stored(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for partition in self.node.service.storage.partitions() {
+            let take = |piece: Vec<Dumped>| {
+                for dumped in piece {
+                    match dumped {
+                        Dumped::Head { id, value } | Dumped::Row { id, value, .. } => {
+                            bytes.extend([id.as_bytes(), &value].concat())
+                        }
+                        Dumped::Mail { id, bodies } => bytes.extend([id.as_bytes(), &bodies.concat()].concat()),
+                        Dumped::Entry(entry) => bytes.extend(entry.0),
+                        _ => {}
+                    }
+                }
+                Ok(())
+            };
+            self.node.service.storage.sweep(partition, take).await.unwrap();
+        }
+        bytes
     }
 
     async fn running(node: Node) -> Self {

@@ -110,3 +110,19 @@ async fn a_reason_counts_all_its_blockers_and_names_its_broken_item() {
     let broken = api.case(reasons[1]["case"].as_str().unwrap()).await;
     assert_has(&reasons[1], json!({"blocker_count": 0, "item": broken["broken"][0]["id"]}));
 }
+
+#[tokio::test]
+async fn a_broken_descendant_is_found_however_many_cases_come_before_it() {
+    let api = Api::start().await;
+    api.open("Task", "gate").await;
+    api.create(json!({"type": "Parent", "id": "p", "depends_on": ["gate"]})).await.ok();
+    api.batch((0..150).map(|key| json!({"type": "Task", "parent": "p", "key": format!("k{key:03}")}))).await.ok();
+    api.create(json!({"type": "Payment", "parent": "p.k149", "key": "pay", "data": {"decline": "no"}})).await.ok();
+    api.verb("gate", "resolve", json!({})).await.ok();
+    api.run_due_work().await;
+
+    let why = api.get("/v1/cases/p/why").await.ok();
+    let broken = Vec::from_iter(why["reasons"].as_array().unwrap().iter().filter(|reason| reason["kind"] == "broken"));
+    assert_eq!(broken.len(), 1, "{why}");
+    assert_has(broken[0], json!({"case": "p.k149.pay", "depth": 2}));
+}

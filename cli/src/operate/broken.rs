@@ -48,6 +48,9 @@ pub struct Selection {
     /// Take every broken item; needed when there is no filter
     #[arg(long, required_unless_present_any = ["Filter", "dry_run"])]
     all: bool,
+    /// Do nothing if more items match than this, such as the count of a dry run
+    #[arg(long, value_name = "COUNT")]
+    expect: Option<u64>,
     #[command(flatten)]
     bulk: Bulk,
 }
@@ -76,7 +79,7 @@ struct Filter {
     /// Only those whose error contains this text
     #[arg(long, value_name = "TEXT", value_parser = NonEmpty::new())]
     error: Option<String>,
-    /// Only those whose whole error is this text
+    /// Only those whose whole error is this text, or whose cause is, as the summary shows it
     #[arg(long, value_name = "TEXT", value_parser = NonEmpty::new())]
     exact_error: Option<String>,
     /// Only those that broke since a time (2027-01-04T09:00:00Z), or within a duration (2h)
@@ -98,11 +101,12 @@ impl Filter {
 impl Selection {
     /// Counts first, as the server records an operation even for no items.
     async fn run(self, client: &Client, verb: &str) -> Result<ExitCode> {
-        let (path, filter) = (format!("/v1/broken/{verb}"), self.filter.fields(client).await?);
+        let (path, mut filter) = (format!("/v1/broken/{verb}"), self.filter.fields(client).await?);
         let mut trial = filter.clone();
         trial.insert("dry_run".into(), true.into());
         let found: Started = client.post(&path, &trial).await?;
         if found.matched > 0 {
+            filter.extend(self.expect.map(|count| ("expect".into(), count.into())));
             return self.bulk.run(client, &path, filter, verb, "broken item").await;
         }
         output::report(client.json(), &found, format!("No broken items match, so there is nothing to {verb}."))?;
@@ -112,7 +116,7 @@ impl Selection {
 }
 
 fn each() -> List {
-    List::new("/v1/broken", "broken items", &["id", "type", "step", "action", "attempts", "at", "error"])
+    List::new("/v1/broken", "broken items", &["id", "type", "step", "action", "attempts", "at", "operation", "error"])
 }
 
 pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
@@ -133,7 +137,7 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
             let found = each().filter(&json!({"ids": id}))?.fetch(client, 1).await?.items.pop();
             let item = found
                 .with_context(|| format!("there is no broken item `{id}`: it may have been retried or skipped"))?;
-            let fields = ["id", "case", "type", "queue", "step", "action", "attempts", "at", "error"];
+            let fields = ["id", "case", "type", "queue", "step", "action", "attempts", "at", "operation", "error"];
             output::report(client.json(), &item, record(&item, &fields)).map(|()| ExitCode::SUCCESS)
         }
     }

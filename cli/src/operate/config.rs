@@ -33,6 +33,22 @@ pub async fn migrate(Migrate { from, to, bulk }: Migrate, client: &Client) -> Re
 }
 
 #[derive(clap::Args)]
+pub struct Retain {
+    /// How long after its resolution a family is archived at the latest, such as 7d or 0s
+    duration: String,
+    /// Only the families whose top-level case is of this type
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    r#type: Option<String>,
+    #[command(flatten)]
+    bulk: Bulk,
+}
+
+pub async fn retain(Retain { duration, r#type, bulk }: Retain, client: &Client) -> Result<ExitCode> {
+    let body = given(&json!({"type": r#type, "retain": duration}))?;
+    bulk.run(client, "/v1/retain", body, "limit the stay of", "resolved case").await
+}
+
+#[derive(clap::Args)]
 pub struct Settings {
     #[command(subcommand)]
     command: Option<Set>,

@@ -32,12 +32,14 @@ pub enum Command {
     Queues(Remote<queues::Args>),
     /// Find the steps that failed, and retry or skip them
     Broken(Remote<Group<broken::Command>>),
-    /// List the bulk retries, skips, migrations and recalculations, or show the outcome of one
+    /// List the bulk operations, such as retries and migrations, or show the outcome of one
     Operations(Remote<operations::Args>),
     /// List or release the locks that operators hold on cases
     Locks(Remote<Group<work::Locks>>),
     /// Move open cases to another version of the application
     Migrate(Remote<config::Migrate>),
+    /// Archive the families that are already resolved sooner than their `retain` said
+    Retain(Remote<config::Retain>),
     /// List the application's versions, each with its open cases
     Versions(Remote<list::Paging>),
     /// List the application's settings, or change one while cases run
@@ -79,6 +81,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Operations(remote) => remote.run(operations::run).await,
         Command::Locks(remote) => remote.run(async |group, client| work::locks(group.command, client).await).await,
         Command::Migrate(remote) => remote.run(config::migrate).await,
+        Command::Retain(remote) => remote.run(config::retain).await,
         Command::Versions(remote) => remote.run(config::versions).await,
         Command::Settings(remote) => remote.run(config::settings).await,
         Command::Clock(remote) => remote.run(config::clock).await,

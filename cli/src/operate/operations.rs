@@ -30,6 +30,9 @@ pub struct Args {
     /// Wait for it to finish, and exit with 1 if any item failed
     #[arg(long, requires = "id")]
     wait: bool,
+    /// List its items, each with its outcome
+    #[arg(long, requires = "id", conflicts_with = "wait")]
+    items: bool,
     #[command(flatten)]
     paging: Paging,
 }
@@ -45,9 +48,14 @@ pub struct Bulk {
 }
 
 pub async fn run(args: Args, client: &Client) -> Result<ExitCode> {
-    const COLUMNS: &[&str] = &["id", "kind", "started_by", "started_at", "matched", "pending", "succeeded", "failed"];
+    const COLUMNS: &[&str] =
+        &["id", "kind", "started_by", "started_at", "matched", "pending", "succeeded", "gone", "failed"];
     match args.id {
         None => List::new("/v1/operations", "operations", COLUMNS).show(client, &args.paging).await,
+        Some(id) if args.items => {
+            let path = format!("/v1/operations/{}/items", segment(&id)?);
+            List::new(&path, "items", &["case", "item", "outcome", "error"]).show(client, &args.paging).await
+        }
         Some(id) if args.wait => wait(client, &id).await,
         Some(id) => show(client, &fetch(client, &id).await?).map(|()| ExitCode::SUCCESS),
     }
@@ -102,7 +110,7 @@ async fn wait(client: &Client, id: &str) -> Result<ExitCode> {
             operation => operation.with_context(|| format!("the operation's outcome is unknown; {resume}"))?,
         };
         answered = Instant::now();
-        let done = operation.succeeded + operation.failed;
+        let done = operation.matched - operation.pending;
         if operation.pending == 0 {
             break operation;
         } else if updated.elapsed() > UPDATE {
@@ -138,6 +146,9 @@ async fn hindrances(client: &Client) -> Vec<String> {
 
 fn counts(operation: &OperationView) -> String {
     let mut text = format!("{} succeeded, {} failed", HumanCount(operation.succeeded), HumanCount(operation.failed));
+    if operation.gone > 0 {
+        text += &format!(", {} already gone", HumanCount(operation.gone));
+    }
     if operation.pending > 0 {
         text += &format!(", {} pending", HumanCount(operation.pending));
     }

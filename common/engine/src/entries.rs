@@ -11,7 +11,7 @@ use serde_json::Number;
 
 use crate::case::parts::Cause;
 use crate::view::SlaState;
-use crate::{Address, Case, CaseId, Id};
+use crate::{Address, Case, CaseId, Id, cause_of};
 
 /// Ends each field of a group.
 const END: u8 = 0x1f;
@@ -33,8 +33,12 @@ pub enum Listing {
     Indexed = b'x',
     /// `w`, `o` or `-` (routed to a workbasket, an operator or nobody), the name, `task` or `wait`; most urgent first.
     Assignments = b'a',
-    /// Type, queue, action, step, error; oldest first.
-    Broken = b'b',
+    /// Type, queue, action, step; oldest first. Each sort key ends with the item's error.
+    Broken = b'e',
+    /// As `Broken`, and then the [cause](crate::cause_of).
+    Causes = b'k',
+    /// No fields: the child cases that are broken, by id, so that a case's descendants are together.
+    BrokenChildren = b'd',
     /// State (`past_goal` or `past_deadline`), the SLA's name, type; by deadline.
     Slas = b's',
     /// The operator; by expiry.
@@ -80,6 +84,28 @@ impl Listing {
     }
 }
 
+/// The entries of one broken item, given the fields of [`Listing::Broken`].
+pub fn of_broken(fields: [&str; 4], error: &str, tie: [u8; 5], item: &Pointer) -> [Vec<u8>; 2] {
+    let entry =
+        |listing: Listing, fields| listing.entry(fields, 0, item.at, tie, item.record.as_str(), Some(item.part));
+    let cause = cause_of(error);
+    [
+        [&entry(Listing::Broken, &fields), error.as_bytes()].concat(),
+        entry(Listing::Causes, &[&fields[..], &[&cause]].concat()),
+    ]
+}
+
+/// The entry of a child case that has broken items or, with a `part`, that is set aside.
+pub fn of_broken_child(record: &Address, part: Option<Id>) -> Option<Vec<u8>> {
+    record.case()?.parent()?;
+    Some(Listing::BrokenChildren.entry(&[], 0, Instant::MIN, [0; 5], record.as_str(), part))
+}
+
+/// Sorts just before the [`Listing::BrokenChildren`] entries of a case's descendants, whose keys all start with it.
+pub fn sort_key_below(case: &CaseId) -> Vec<u8> {
+    [&sort_key_before(Instant::MIN)[..], &[0; 5], case.as_str().as_bytes(), b"."].concat()
+}
+
 fn time_bytes(at: Instant) -> [u8; TIME_BYTES] {
     let [_, bytes @ ..] = (at.millis() - Instant::MIN.millis()).to_be_bytes();
     bytes
@@ -104,7 +130,7 @@ pub fn fields(group: &[u8]) -> Vec<String> {
 }
 
 /// What a sort key says.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pointer {
     pub at: Instant,
     pub record: Address,
@@ -113,12 +139,18 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn read(sort_key: &[u8]) -> Option<Self> {
+        Self::read_with_error(sort_key).map(|(pointer, _)| pointer)
+    }
+
+    /// The error is empty but in [`Listing::Broken`].
+    pub fn read_with_error(sort_key: &[u8]) -> Option<(Self, &str)> {
         let (time, rest) = sort_key.get(1..)?.split_first_chunk::<TIME_BYTES>()?;
         let millis = time.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte));
         let mut pieces = rest.get(5..)?.splitn(2, |&byte| byte == 0);
         let record = Address::parse(str::from_utf8(pieces.next()?).ok()?);
-        let part = pieces.next().map_or(Some([0; 8]), |part| part.try_into().ok())?;
-        Some(Self { at: Instant::MIN.plus_millis(millis), record, part: Id(u64::from_be_bytes(part)) })
+        let (part, error) = pieces.next().unwrap_or(&[0; 8]).split_first_chunk()?;
+        let pointer = Self { at: Instant::MIN.plus_millis(millis), record, part: Id(u64::from_be_bytes(*part)) };
+        Some((pointer, str::from_utf8(error).ok()?))
     }
 
     pub fn case(&self) -> Option<CaseId> {
@@ -175,8 +207,16 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
     }
     for (id, item) in case.broken.loaded() {
         let action = if let Cause::Call(call) = &item.cause { call.action.as_str() } else { "" };
-        let fields = [origin.case_type.as_str(), &item.queue, action, &item.step, &item.error];
-        entries.push(entry(Listing::Broken, &fields, 0, item.at, Some(*id)));
+        let pointer = Pointer { at: item.at, record: (&case.id).into(), part: *id };
+        entries.extend(of_broken(
+            [&origin.case_type, &item.queue, action, &item.step],
+            &item.error,
+            origin.tie,
+            &pointer,
+        ));
+    }
+    if !case.broken.is_empty() {
+        entries.extend(of_broken_child(&(&case.id).into(), None));
     }
     for (id, sla) in case.slas.loaded() {
         let state = match sla.state() {

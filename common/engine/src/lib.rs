@@ -6,6 +6,7 @@
 
 mod address;
 mod case;
+mod cause;
 mod context;
 pub mod entries;
 mod error;
@@ -27,6 +28,7 @@ pub mod why;
 pub use address::{Address, Kind};
 pub use case::{Birth, Cascade, CascadesSeen, Case, Lock, Requirement, Saved};
 pub use casework_views::HistoryEntry;
+pub use cause::cause_of;
 pub use context::{Budget, Catalog, Context, Facts, Standing, unknown};
 pub use error::{Halt, Need, Refusal, Rejection, within};
 pub use family::{Family, Inquiry};
@@ -39,6 +41,6 @@ pub use mail::{
 };
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation};
-pub use verb::{Command, Instruction, NewChild, Resolution, Route, Verb};
+pub use verb::{Command, Instruction, NewChild, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

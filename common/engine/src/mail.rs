@@ -239,6 +239,9 @@ pub enum Mend {
     /// The calendar's name; `None` for every calendar.
     #[n(3)]
     Recalculate(#[n(0)] Option<Name>),
+    /// The longest that a resolved family is to stay in the store.
+    #[n(4)]
+    Retain(#[n(0)] Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -256,16 +259,27 @@ pub struct Outcome {
     pub position: u64,
     #[n(1)]
     pub error: Option<String>,
+    /// There was nothing left to do: something else had dealt with the item.
+    #[cbor(n(2), default)]
+    pub is_gone: bool,
 }
 
 impl OperationItem {
     pub fn report(&self, error: Option<String>, at: Instant) -> Letter {
-        Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error })
+        self.letter(error, false, at)
     }
 
-    /// Reports that the item's case has been purged or archived.
-    pub fn report_gone(&self, case: &CaseId, at: Instant) -> Letter {
-        self.report(Some(format!("{case} no longer exists")), at)
+    pub fn report_gone(&self, at: Instant) -> Letter {
+        self.letter(None, true, at)
+    }
+
+    fn letter(&self, error: Option<String>, is_gone: bool, at: Instant) -> Letter {
+        Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error, is_gone })
+    }
+
+    /// What a case remembers of an item that it has done.
+    pub(crate) fn mark(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64_with_seed(self.operation.as_str().as_bytes(), self.position)
     }
 }
 

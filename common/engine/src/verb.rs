@@ -1,5 +1,6 @@
 //! What can be asked of a case: by a user, or by the service itself.
 
+use casework_calendar::Instant;
 use casework_model::Name;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
@@ -17,13 +18,18 @@ pub enum Instruction {
     /// Keeps the lock that a turn of a tied descendant has changed.
     KeepLock(Option<Lock>),
     /// Sets when to look again whether the family can be archived.
-    RetireAt(casework_calendar::Instant),
+    RetireAt(Instant),
+    /// Notes in the history that the case was set aside for this error at this time, and who has let it run again.
+    Release(Actor, String, Instant),
 }
+
+/// The step of a broken item that is a whole record.
+pub const WHOLE_RECORD: &str = "(record)";
 
 impl Instruction {
     /// Whether it must come after all the mail that was sent before it.
     pub fn follows_mail(&self) -> bool {
-        !matches!(self, Self::KeepLock(_) | Self::RetireAt(_))
+        !matches!(self, Self::KeepLock(_) | Self::RetireAt(_) | Self::Release(..))
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Caller {
     pub(crate) actor: Actor,
     /// Identifies the request across repeats.
     pub(crate) once: Option<String>,
+    /// The request has been done and answered before, so its command only looks.
+    pub(crate) is_repeat: bool,
 }
 
 impl Caller {
@@ -21,13 +23,17 @@ impl Caller {
         if name.starts_with("queue:") {
             return Err(invalid("an operator's name cannot start with `queue:`, which marks background work"));
         }
-        Ok(Self { actor: Actor::Operator(name.into()), once: None })
+        Ok(Self { actor: Actor::Operator(name.into()), once: None, is_repeat: false })
     }
 
     /// Each operator has keys of their own.
     pub fn with_key(self, key: &[u8]) -> Self {
         let hash = xxh3_128(&[self.actor.to_string().as_bytes(), b"\0", key].concat());
         Self { once: Some(format!("{hash:032x}")), ..self }
+    }
+
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
     }
 
     pub fn name(&self) -> String {

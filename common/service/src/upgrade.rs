@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use casework_calendar::Instant;
 use casework_engine::Address;
-use casework_store::{Change, Commit, Dumped, FORMAT, LeaseRequest, Mail, Partition, Read, RowKey, Target, Write};
+use casework_store::{
+    Change, Commit, Dumped, Entry, FORMAT, LeaseRequest, Mail, Partition, Read, RowKey, Target, Write,
+};
 
 use crate::config::{self, Config, Configuration, Snapshot, versions};
 use crate::error::{Error, Result};
@@ -24,10 +26,12 @@ const BYTES: usize = 4 << 20;
 const LEASE: Duration = Duration::from_secs(8);
 const BYTES_A_SECOND: usize = 1 << 20;
 
-/// The rows of a record that are to be converted, and the size of all of it that is.
+/// The rows and index entries of a record that are to be converted, and the size of all of it that is.
 #[derive(Default)]
 struct Wanted {
     rows: Vec<RowKey>,
+    old_entries: Vec<Entry>,
+    new_entries: Vec<Entry>,
     bytes: usize,
 }
 
@@ -106,6 +110,14 @@ async fn unconverted(storage: &Storage, partition: Partition) -> Result<BTreeMap
                 Dumped::Head { id, value } => (id, None, vec![value]),
                 Dumped::Row { id, key, value } => (id, Some(key), vec![value]),
                 Dumped::Mail { id, bodies } => (id, None, bodies),
+                Dumped::Entry(old) => {
+                    if let Some((record, new)) = format1::broken_entry(&old) {
+                        let wanted = found.entry(record).or_default();
+                        wanted.old_entries.push(old);
+                        wanted.new_entries.extend(new.into_iter().map(Entry));
+                    }
+                    continue;
+                }
                 _ => continue,
             };
             if values.iter().any(|value| format1::may_be(value)) {
@@ -142,6 +154,11 @@ async fn convert(storage: &Storage, addresses: &[Address], wanted: &[Wanted]) ->
         let mut new = old.clone();
         new.convert(address);
 
+        // If another process has converted the record, it has done so with its entries, which may have gone since.
+        if new.head != old.head || new.rows != old.rows {
+            commit.unindex.extend_from_slice(&one.old_entries);
+            commit.index.extend_from_slice(&one.new_entries);
+        }
         let mut write = Write { id: record.id, ..Write::default() };
         if new.head != old.head {
             write.head = Change::Set(new.head.unwrap_or_default());

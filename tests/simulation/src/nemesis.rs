@@ -75,7 +75,13 @@ impl World {
             }
             _ => {
                 self.try_once(async |service| {
-                    commands::retry(&service.reader, &workload::operator("ops"), &Default::default(), false).await
+                    commands::retry(
+                        &service.reader,
+                        &workload::operator("ops"),
+                        &Default::default(),
+                        Default::default(),
+                    )
+                    .await
                 })
                 .await;
                 "bulk retry"

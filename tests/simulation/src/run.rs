@@ -80,9 +80,10 @@ impl World {
             match (self.is_quiet().await, broken.total) {
                 (false, _) => {}
                 (true, 0) => break,
-                (true, _) => {
-                    drop(commands::retry(&self.service.reader, &workload::operator("ops"), &everything, false).await)
-                }
+                (true, _) => drop(
+                    commands::retry(&self.service.reader, &workload::operator("ops"), &everything, Default::default())
+                        .await,
+                ),
             }
         }
         Box::pin(self.check_outcome()).await;

@@ -16,8 +16,8 @@ fn an_instant_is_text_in_json_and_a_number_in_binary() {
     let instant = Instant::from_millis(1);
     assert_eq!(serde_json::to_value(instant).unwrap(), "1970-01-01T00:00:00.001Z");
     assert_eq!(serde_json::from_str::<Instant>("\"1970-01-01T00:00:00.001Z\"").unwrap(), instant);
-    let bytes = postcard::to_stdvec(&instant).unwrap();
-    assert_eq!((postcard::from_bytes(&bytes), postcard::from_bytes(&bytes)), (Ok(instant), Ok(1i64)));
+    let bytes = minicbor::to_vec(instant).unwrap();
+    assert_eq!((minicbor::decode(&bytes).ok(), minicbor::decode(&bytes).ok()), (Some(instant), Some(1i64)));
 }
 
 #[test]

@@ -125,6 +125,7 @@ impl Case {
             due_lanes: 0,
             history: History::default(),
             cascades: birth.cascades_seen.map(|seen| Box::new(Cascades { seen, ..Cascades::default() })),
+            operated: Table::default(),
             #[cfg(feature = "next-release")]
             turns_of_next_release: None,
             opened_with: Vec::new(),

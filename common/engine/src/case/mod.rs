@@ -153,8 +153,11 @@ pub struct Case {
     /// Absent until the case or an ancestor has cascaded.
     #[n(48)]
     pub(crate) cascades: Option<Box<Cascades>>,
-    #[cfg(feature = "next-release")]
+    /// The operations' items that it has done. The second of two copies of a letter would report its item as gone.
     #[n(49)]
+    pub(crate) operated: Table<u64, ()>,
+    #[cfg(feature = "next-release")]
+    #[n(50)]
     pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
@@ -228,6 +231,7 @@ impl Record for Case {
             &mut self.agenda,
             &mut self.outgoing,
             &mut self.result,
+            &mut self.operated,
         ]
         .into_iter()
     }
@@ -366,7 +370,7 @@ impl Case {
             Task::Timer | Task::Sla => None,
         });
         let items = unapplied.chain(self.calls.all()?.filter_map(|(_, call)| call.retry.as_ref()));
-        Ok(unsent.cloned().chain(items.map(|item| item.report_gone(&self.id, now))).collect())
+        Ok(unsent.cloned().chain(items.map(|item| item.report_gone(now))).collect())
     }
 
     /// The cases that this one has yet to see resolved as it needs, and those that it is about to depend on.

@@ -90,7 +90,9 @@ impl<K: Ord + Clone, V> Table<K, V> {
     }
 
     pub fn remove(&mut self, key: &K) -> Result<Option<V>> {
-        self.change(key)?;
+        if self.get(key)?.is_some() {
+            self.change(key)?;
+        }
         Ok(self.entries.remove(key))
     }
 

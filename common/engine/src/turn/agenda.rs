@@ -25,7 +25,7 @@ impl Turn<'_> {
             CaseLetter::DependencyResolved { case, .. } | CaseLetter::DependencyGone(case) if is_late => {
                 if self.case.depends_on(case)? { self.ask_after(case, None) } else { Ok(()) }
             }
-            CaseLetter::Operate { item, .. } if is_late => self.send_letter(item.report_gone(&self.case.id, self.now)),
+            CaseLetter::Operate { item, .. } if is_late => self.send_letter(item.report_gone(self.now)),
             CaseLetter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
             CaseLetter::Wake | CaseLetter::Cascaded => Ok(()),
             CaseLetter::Enlist => self.enlist(),

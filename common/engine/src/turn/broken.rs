@@ -1,5 +1,6 @@
 //! Broken items, and the bulk operations' work on one case.
 
+use casework_calendar::Instant;
 use casework_model::{DEPENDENCY_QUEUE, Name, SLA_QUEUE};
 
 use super::{Observation, Turn};
@@ -7,9 +8,9 @@ use crate::case::parts::{Awaits, Broken, Call, Cause, FlowState, Work};
 use crate::error::attempt;
 use crate::history::Event;
 use crate::json::shorten;
-use crate::{Actor, FamilyLetter, Id, Mend, OperationItem, Result};
+use crate::{Actor, FamilyLetter, Id, Mend, OperationItem, Result, WHOLE_RECORD};
 
-/// Errors are part of an index entry, and of the summary that groups by them.
+/// Errors are part of an index entry.
 const ERROR_CHARACTERS: usize = 300;
 
 impl Turn<'_> {
@@ -38,13 +39,12 @@ impl Turn<'_> {
 
     /// Does one item of an operation and reports how it went. A repeat of the letter changes nothing.
     pub(super) fn operate(&mut self, item: &OperationItem, actor: &Actor, mend: &Mend) -> Result<()> {
+        if self.case.operated.insert(item.mark(), ())?.is_some() {
+            return Ok(());
+        }
         let error = match mend {
             Mend::Retry(id) | Mend::Skip(id) => {
-                let Some(broken) = self.case.broken.remove(id)? else {
-                    let is_this_retry = |call: &Call| call.retry.as_ref() == Some(item);
-                    let is_repeat = self.case.calls.all()?.any(|(_, call)| is_this_retry(call));
-                    return if is_repeat { Ok(()) } else { self.send_letter(item.report(None, self.now)) };
-                };
+                let Some(broken) = self.case.broken.remove(id)? else { return self.report_gone(item) };
                 let (step, retry) = (broken.step.clone(), matches!(mend, Mend::Retry(_)));
                 let reports_later = retry && matches!(broken.cause, Cause::Call(_));
                 self.breaks.clear();
@@ -58,10 +58,29 @@ impl Turn<'_> {
                 let again = self.breaks.iter().find(|(broke, _)| retry && *broke == step);
                 again.map(|(_, error)| error.clone())
             }
+            Mend::Migrate { to, .. } if self.case.version == *to => return self.report_gone(item),
+            Mend::Migrate { .. } | Mend::Recalculate(_) if self.case.is_resolved() => return self.report_gone(item),
+            Mend::Retain(_) if !self.case.is_resolved() => return self.report_gone(item),
+            Mend::Retain(longest) => {
+                self.shorten_retention(longest);
+                None
+            }
             Mend::Migrate { from, to } => self.try_input(actor, |turn| turn.migrate(*from, *to))?,
             Mend::Recalculate(calendar) => self.try_input(actor, |turn| turn.recalculate(calendar.as_ref()))?,
         };
         self.send_letter(item.report(error, self.now))
+    }
+
+    fn report_gone(&mut self, item: &OperationItem) -> Result<()> {
+        self.send_letter(item.report_gone(self.now))
+    }
+
+    /// Records that the case was set aside as a whole, which it could not do at the time, and that it now runs again.
+    pub(super) fn record_release(&mut self, actor: &Actor, error: &str, at: Instant) {
+        let broke_after = (at.millis() - self.case.origin.created_at.millis()).max(self.case.updated_after);
+        let broke = Event::StepBroke { step: WHOLE_RECORD.into(), error: error.into() };
+        self.case.history.record(broke_after.min(self.case.age), &Actor::FlowDependencies, &broke);
+        self.case.history.record(self.case.age, actor, &Event::StepRetried { step: WHOLE_RECORD.into() });
     }
 
     /// Applies an input that changes nothing if it is refused, and returns the refusal.

@@ -191,7 +191,7 @@ impl Turn<'_> {
             return Ok(());
         }
 
-        // A flow that both waits for its children and catches the ticket lands on the ticket's step.
+        // A flow that both waits for its children and catches the ticket goes to the ticket's step.
         let below_catchers = self.run.stack.len();
         if self.app.tickets.contains(ALL_COVERED_RESOLVED) {
             self.raise_ticket(ALL_COVERED_RESOLVED.into())?;

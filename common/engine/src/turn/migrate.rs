@@ -20,9 +20,6 @@ enum Change {
 
 impl<'a> Turn<'a> {
     pub(super) fn migrate(&mut self, from: Version, to: Version) -> Result<()> {
-        if self.case.version == to {
-            return Ok(());
-        }
         if self.case.version != from || self.case.is_resolved() {
             let (status, version) = (&self.case.status, self.case.version);
             return Err(conflict(format!(

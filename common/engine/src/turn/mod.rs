@@ -106,6 +106,9 @@ impl Case {
         }
         let mut turn = Turn::begin(self, cx)?;
         let (lock, was_sending) = (turn.lock.clone(), turn.case.is_sending());
+        if let Some(Instruction::Release(actor, error, at)) = instruction {
+            turn.record_release(actor, error, *at);
+        }
         turn.send_backlog()?;
         for (at, letter) in mail {
             turn.receive(*at, letter)?;

@@ -1,6 +1,6 @@
 //! Resolving and reopening.
 
-use casework_model::Resolve;
+use casework_model::{Name, Resolve};
 
 use super::Turn;
 use super::eval::Eval;
@@ -60,6 +60,16 @@ impl Turn<'_> {
             self.tell(&dependant, CaseLetter::DependencyResolved { case: id.clone(), status: status.clone() })?;
         }
         resolution.cascade.map_or(Ok(()), |status| self.cascade(status))
+    }
+
+    /// Has a resolved family archived `longest` after its resolution, unless that was to happen sooner.
+    pub(super) fn shorten_retention(&mut self, longest: &Name) {
+        let (zone, resolved_at) = (&self.app.time_zone, self.case.resolved_at.unwrap_or(self.now));
+        let end = |retain: &Name| zone.add(resolved_at, &retain.parse().ok()?).ok();
+        let before = self.case.retirement.as_ref().and_then(|(_, retain)| end(retain));
+        if let Some(at) = end(longest).filter(|at| before.is_none_or(|before| *at < before)) {
+            self.case.retirement = Some((at, longest.clone()));
+        }
     }
 
     pub(super) fn cancel_spin_offs(&mut self) -> Result<()> {

@@ -36,7 +36,7 @@ fn run(seed: u64, catalog: &Catalog, budget: Budget) -> Run {
     let mut trail = Trail(seed, Vec::new());
     while trail.1.len() < INPUTS && world.ids().len() < CASES {
         trail.1.push(inputs::disturb(&mut world, &mut rng));
-        world.settle();
+        world.run_until_idle();
     }
     let (views, paged_turns) = (Vec::from_iter(world.ids().iter().map(|id| json!(world.view(id)))), world.paged_turns);
     let (mut lines, mut events) = (Vec::new(), BTreeSet::new());

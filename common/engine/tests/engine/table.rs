@@ -10,7 +10,11 @@ use minicbor::{Decode, Encode};
 use crate::stored::{Cost, Stored};
 
 #[derive(Default, Encode, Decode)]
-struct Numbers(#[n(0)] Table<u32, u32>);
+struct Numbers(#[n(0)] Table<u32, Wide>);
+
+/// A number that takes so much room that 15 fill a page, and a few thousand make a deep tree.
+#[derive(Encode, Decode)]
+struct Wide(#[n(0)] u32, #[cbor(n(1), with = "minicbor::bytes")] [u8; 124]);
 
 impl Record for Numbers {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
@@ -30,16 +34,18 @@ enum Operation {
 }
 
 impl Operation {
-    fn on_table(self, table: &mut Table<u32, u32>) -> Result<Vec<(u32, u32)>> {
+    fn on_table(self, table: &mut Table<u32, Wide>) -> Result<Vec<(u32, u32)>> {
         let one = |key, value: Option<u32>| Vec::from_iter(value.map(|value| (key, value)));
         Ok(match self {
-            Self::Get(key) => one(key, table.get(&key)?.copied()),
-            Self::Insert(key, value) => one(key, table.insert(key, value)?),
-            Self::Increment(key) => one(key, table.get_mut(&key)?.map(increment)),
-            Self::Remove(key) => one(key, table.remove(&key)?),
-            Self::Range(from, to) => table.range(from..=to)?.map(|(key, value)| (*key, *value)).collect(),
-            Self::Take(from, until) => table.take(from..until)?,
-            Self::PopFrom(from) => Vec::from_iter(table.pop_first(from..)?),
+            Self::Get(key) => one(key, table.get(&key)?.map(|value| value.0)),
+            Self::Insert(key, value) => one(key, table.insert(key, Wide(value, [0; 124]))?.map(|value| value.0)),
+            Self::Increment(key) => one(key, table.get_mut(&key)?.map(|value| increment(&mut value.0))),
+            Self::Remove(key) => one(key, table.remove(&key)?.map(|value| value.0)),
+            Self::Range(from, to) => table.range(from..=to)?.map(|(key, value)| (*key, value.0)).collect(),
+            Self::Take(from, until) => {
+                table.take(from..until)?.into_iter().map(|(key, value)| (key, value.0)).collect()
+            }
+            Self::PopFrom(from) => Vec::from_iter(table.pop_first(from..)?.map(|(key, value)| (key, value.0))),
         })
     }
 
@@ -92,7 +98,7 @@ impl Pair {
     /// Compares every entry, and returns how many levels of pages there are.
     fn depth(&self) -> usize {
         let (entries, cost) = self.stored.whole(|head, pages| {
-            Ok(Numbers::load(head, pages)?.0.all()?.map(|(key, value)| (*key, *value)).collect::<BTreeMap<_, _>>())
+            Ok(Numbers::load(head, pages)?.0.all()?.map(|(key, value)| (*key, value.0)).collect::<BTreeMap<_, _>>())
         });
         assert_eq!(entries, self.map);
         cost.fetches
@@ -117,7 +123,7 @@ fn a_table_answers_as_a_map_does_and_neither_loses_nor_leaks_a_page() {
     let mut depths = std::collections::BTreeSet::new();
     for seed in crate::seeds(12) {
         let (mut rng, mut pair) = (Rng::with_seed(seed), Pair::new());
-        let keys = [100, 1000, 8000][seed as usize % 3];
+        let keys = [24, 1000, 8000][seed as usize % 3];
         pair.turn((0..keys).filter(|_| rng.bool()).map(|key| Operation::Insert(key, 0)));
         for _ in 0..12 {
             depths.insert(pair.depth());
@@ -141,18 +147,18 @@ fn appending_keeps_the_tree_shallow_and_its_pages_half_full() {
         assert!(cost.pages <= 2 && cost.rows <= 6, "{cost:?}");
     }
     assert_eq!(pair.depth(), 2);
-    assert!(pair.stored.rows.len() < pair.map.len() / 22);
+    assert!(pair.stored.rows.len() < pair.map.len() / 7);
 }
 
 #[test]
 fn a_queue_stays_as_shallow_as_its_length_allows_however_much_passes_through() {
     let mut pair = Pair::new();
-    pair.turn((0..3000).map(|key| Operation::Insert(key, 0)));
-    for turn in 100..700 {
-        pair.turn((turn * 30..(turn + 1) * 30).flat_map(|key| [Operation::Insert(key, 0), Operation::PopFrom(0)]));
+    pair.turn((0..4000).map(|key| Operation::Insert(key, 0)));
+    for turn in 200..700 {
+        pair.turn((turn * 20..(turn + 1) * 20).flat_map(|key| [Operation::Insert(key, 0), Operation::PopFrom(0)]));
     }
-    assert_eq!((pair.depth(), pair.map.len()), (2, 3000));
-    assert!(pair.stored.rows.len() < 3000 / 20);
+    assert_eq!((pair.depth(), pair.map.len()), (2, 4000));
+    assert!(pair.stored.rows.len() < 4000 / 7);
 }
 
 #[test]
@@ -160,4 +166,29 @@ fn reading_writes_nothing() {
     let mut pair = Pair::new();
     pair.turn((0..500).map(|key| Operation::Insert(key, 0)));
     assert_eq!(pair.turn([Operation::Get(7), Operation::Range(100, 300), Operation::Remove(900)]).rows, 0);
+}
+
+#[derive(Default, Encode, Decode)]
+struct Texts(#[n(0)] Table<u32, String>);
+
+impl Record for Texts {
+    fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
+        [&mut self.0 as &mut dyn Paged].into_iter()
+    }
+}
+
+#[test]
+fn a_few_large_entries_stay_out_of_the_head_and_are_written_once() {
+    let mut stored = Stored { head: Texts::default().store().0, ..Stored::default() };
+    for key in 0..47 {
+        let turn = stored.run(|head, pages| {
+            let mut texts = Texts::load(head, pages)?;
+            texts.0.insert(key, "x".repeat(100_000))?;
+            Ok(texts.store())
+        });
+        let ((head, rows), cost) = turn.unwrap();
+        let written: usize = rows.iter().flat_map(|(_, row)| row).map(|row| row.len()).sum();
+        assert!(head.len() < 1000 && written < 201_000, "a head of {} and rows of {written}", head.len());
+        stored.write(head, rows, cost);
+    }
 }

@@ -75,7 +75,7 @@ impl World {
         self.cases.get_mut(id).unwrap().mail.push((self.now, letter));
     }
 
-    pub fn settle(&mut self) {
+    pub fn run_until_idle(&mut self) {
         for _ in 0..ROUNDS {
             for id in self.ids() {
                 if self.has_work(&id) {

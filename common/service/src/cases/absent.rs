@@ -22,7 +22,7 @@ pub(crate) async fn answer_for_absent(
     let (record, now, mut answers) = (batch.record(&case.into()), batch.now(), Vec::new());
     for (sent_at, letter) in record.letters::<CaseLetter>()? {
         match letter {
-            CaseLetter::Operate { item, .. } => answers.push(item.report_gone(case, now)),
+            CaseLetter::Operate { item, .. } => answers.push(item.report_gone(now)),
             CaseLetter::Watch(dependant, heard) => {
                 let (mut standings, resolved_at) = reader.standings(vec![case.clone()]).await?;
                 let answer = match standings.remove(case) {

@@ -165,6 +165,10 @@ impl Access {
         archive.check_mark().await.map(|()| Some(archive))
     }
 
+    pub fn is_configured(&self) -> bool {
+        self.archive.is_some()
+    }
+
     /// The archive, once every process knows to look there for a case that is not in the store.
     pub async fn for_writing(&self) -> Result<&Archive> {
         let missing = "a type has `retain`, and this worker has no archive: start it with --archive";

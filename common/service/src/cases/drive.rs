@@ -12,14 +12,15 @@ use crate::storage::{Batch, Due};
 
 /// Says that a request with an `Idempotency-Key` has changed a case. It is written in the same commit as that change.
 pub(crate) const MARK: Kind = Kind("once");
-const DAY: i64 = 24 * 60 * 60 * 1000;
+/// How long an `Idempotency-Key` lasts.
+pub(crate) const KEY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 #[derive(Encode, Decode)]
 struct Mark {}
 
 /// When what is kept for an `Idempotency-Key` expires.
 pub(crate) fn key_expiry(batch: &Batch) -> Due {
-    Due::on(&Lane::Chores, batch.now().plus_millis(DAY))
+    Due::on(&Lane::Chores, batch.now().plus_millis(KEY_MILLIS))
 }
 
 /// What came of one turn that was given an instruction.

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casework_engine::view::AssignmentView;
-use casework_engine::{CaseId, Command, Id, Instruction, Verb};
+use casework_engine::{Address, CaseId, Command, Id, Instruction, Verb};
 use casework_model::Name;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::caller::Caller;
 use crate::cases::CaseWriter;
-use crate::cases::drive::drive;
-use crate::error::{Error, Result, invalid};
+use crate::cases::drive::{drive, key_expiry};
+use crate::error::{Error, Result, conflict, invalid};
+use crate::handlers::expiring::CLAIM;
 use crate::page::Paging;
 use crate::queries::{AssignmentFilter, assignment_pointers};
 
@@ -82,6 +83,9 @@ impl TaskGiver {
         }
         let filter = AssignmentFilter { workbaskets: workbaskets.to_vec(), tasks_only: true, ..Default::default() };
         let names: Vec<_> = workbaskets.iter().map(Name::from).collect();
+        if let Some(claimed) = self.resume(caller, &names).await? {
+            return Ok(Some(claimed));
+        }
         let mut paging = Some(Paging { limit: Some(FIRST_PAGE + 3 * self.claims.under_way()), cursor: None });
         let mut passed_over = Vec::new();
         while let Some(wanted) = paging {
@@ -108,13 +112,37 @@ impl TaskGiver {
         Ok(None)
     }
 
-    /// `None` if the task is not the caller's to take.
-    async fn claim(&self, caller: &Caller, (case, id): &Task, workbaskets: &[Name]) -> Result<Option<AssignmentView>> {
-        let verb = Verb::Claim { assignment: *id, workbaskets: workbaskets.to_vec() };
-        let command = Instruction::Command(Command { actor: caller.actor.clone(), revision: None, verb });
-        match drive(&self.writer, case, None, Some(&command), |case, cx| case.assignment_view(*id, cx)).await {
-            Err(Error::Rejected(_) | Error::Damaged { .. } | Error::Newer(_)) => Ok(None),
-            claimed => claimed,
+    /// Goes back to the task that an earlier sending of the request last tried for, which it may have got.
+    async fn resume(&self, caller: &Caller, workbaskets: &[Name]) -> Result<Option<AssignmentView>> {
+        let (Some(key), reader) = (&caller.once, &self.writer.reader) else { return Ok(None) };
+        match reader.storage.peek::<Task>(&Address::named(CLAIM, key)).await? {
+            Some((case, id)) if caller.is_repeat => {
+                reader.one(&case, |case, cx| case.assignment_view(id, cx)).await?.ok_or_else(ended).map(Some)
+            }
+            None if caller.is_repeat => Err(ended()),
+            Some(task) => self.claim(caller, &task, workbaskets).await,
+            None => Ok(None),
         }
     }
+
+    /// `None` if the task is not the caller's to take.
+    async fn claim(&self, caller: &Caller, task: &Task, workbaskets: &[Name]) -> Result<Option<AssignmentView>> {
+        let ((case, id), once) = (task, caller.once.as_deref());
+        // The claim's own mark is with its case, where a repeat after a crash would not know to look.
+        if let Some(address) = once.map(|key| Address::named(CLAIM, key)) {
+            let batch = self.writer.reader.config.lease(&address).await?;
+            let noted = batch.record(&address).put(task, key_expiry(&batch));
+            batch.commit_with(noted).await?;
+        }
+        let verb = Verb::Claim { assignment: *id, workbaskets: workbaskets.to_vec() };
+        let command = Instruction::Command(Command { actor: caller.actor.clone(), revision: None, verb });
+        match drive(&self.writer, case, once, Some(&command), |case, cx| case.assignment_view(*id, cx)).await {
+            Err(Error::Rejected(_) | Error::Damaged { .. } | Error::Newer(_)) => Ok(None),
+            claimed => claimed?.ok_or_else(ended).map(Some),
+        }
+    }
+}
+
+fn ended() -> Error {
+    conflict("the task that this request claimed has ended")
 }

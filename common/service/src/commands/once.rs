@@ -1,9 +1,8 @@
 //! `Idempotency-Key`: doing a request once, however often it is sent.
 //!
-//! The reply is kept under the key for a day. A process can die between the change and keeping its reply, so each
-//! change also leaves a mark of its own, in its own commit, that is derived from the key.
-
-use std::future::Future;
+//! The reply's status is kept under the key for a day, and so is its body if that is a few figures. A case is not: it may
+//! be large, and must not outlive a purge. A process can die between the change and keeping its reply, so each change
+//! also leaves a mark of its own, in its own commit, that is derived from the key.
 
 use bytes::Bytes;
 use casework_engine::Address;
@@ -20,7 +19,8 @@ use crate::handlers::expiring::REPLY;
 #[derive(Clone, Debug)]
 pub struct StoredReply {
     pub status: u16,
-    pub body: Bytes,
+    /// `None` if a repeat is to work it out again.
+    pub body: Option<Bytes>,
 }
 
 #[derive(Encode, Decode)]
@@ -31,35 +31,42 @@ struct Kept {
     #[n(1)]
     status: u16,
     #[n(2)]
-    body: Blob,
+    body: Option<Blob>,
 }
 
-/// Answers a request with the reply that its key got before, or else by doing it. Only a reply below 300 is kept:
-/// a refusal changed nothing, so the request may be tried again. `request` is whatever tells one request from another.
-pub async fn once(
+/// Does a request unless its key has been answered, and then returns that reply. If its body was not kept, `work` is
+/// still called, with a caller that [is a repeat](Caller::is_repeat). Only a reply below 300 is kept: a refusal changed
+/// nothing, so the request may be tried again. `request` is whatever tells one request from another.
+pub async fn once<F: Future<Output = StoredReply>>(
     config: &Configuration,
-    caller: &Caller,
+    caller: Caller,
     request: &[u8],
-    work: impl Future<Output = StoredReply>,
-) -> Result<StoredReply> {
-    let Some(key) = &caller.once else { return Ok(work.await) };
+    work: impl FnOnce(Caller) -> F,
+) -> Result<Option<StoredReply>> {
+    let Some(key) = &caller.once else {
+        work(caller).await;
+        return Ok(None);
+    };
     let (address, fingerprint) = (Address::named(REPLY, key), xxh3_64(request));
     let mut batch = config.lease(&address).await?;
     let record = batch.record(&address);
     match record.value::<Kept>()? {
-        Some(kept) if kept.fingerprint == fingerprint => {
-            return Ok(StoredReply { status: kept.status, body: kept.body.0 });
+        Some(Kept { fingerprint: first, status, body }) if first == fingerprint => {
+            batch.commit().await?;
+            if body.is_none() {
+                work(Caller { is_repeat: true, ..caller }).await;
+            }
+            return Ok(Some(StoredReply { status, body: body.map(|body| body.0) }));
         }
         Some(_) => return Err(conflict("this Idempotency-Key was used for another request")),
         None => {}
     }
-    let reply = work.await;
-    if reply.status < 300 {
-        let kept = Kept { fingerprint, status: reply.status, body: Blob(reply.body.clone()) };
-        batch.apply(record.put(&kept, key_expiry(&batch)));
+    let StoredReply { status, body } = work(caller).await;
+    if status < 300 {
+        batch.apply(record.put(&Kept { fingerprint, status, body: body.map(Blob) }, key_expiry(&batch)));
     }
     if let Err(error) = batch.commit().await {
         tracing::warn!(%error, "a reply was not kept for its Idempotency-Key");
     }
-    Ok(reply)
+    Ok(None)
 }

@@ -1,20 +1,26 @@
-//! Bulk operations: retrying or skipping broken items, migrating cases, and recalculating SLAs.
+//! Bulk operations: retrying or skipping broken items, migrating cases, recalculating SLAs, and archiving sooner.
 
+use casework_calendar::Duration;
 use casework_engine::entries::Pointer;
 use casework_engine::{Address, Id, Mend, Version, unknown};
 use casework_model::Name;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::caller::Caller;
 use crate::cases::CaseReader;
-use crate::error::{Result, invalid};
-use crate::handlers::operation::{Failure, OPERATION, Operation, Target};
-use crate::queries::{BrokenFilter, CaseFilter, all_broken, all_cases};
+use crate::cases::drive::KEY_MILLIS;
+use crate::error::{Result, conflict, invalid};
+use crate::handlers::operation::{OPERATION, Operation, SKIP, Target};
+use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, all_cases};
 
 /// Cases that are read at once to see whether an operation concerns them.
 const READ_CHUNK: usize = 2000;
 const MISFITS_SHOWN: usize = 1000;
+/// The filter is in the head, which each turn of the operation writes.
+const IDS_RECORDED: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Started {
@@ -26,24 +32,48 @@ pub struct Started {
     pub failures: Vec<Failure>,
 }
 
-pub async fn retry(reader: &CaseReader, caller: &Caller, filter: &BrokenFilter, dry_run: bool) -> Result<Started> {
-    start(reader, caller, "retry", broken_items(reader, filter, Mend::Retry).await?, dry_run).await
+/// What every request for an operation says besides what it is to work on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Precautions {
+    /// Only counts.
+    pub dry_run: bool,
+    /// Refuses the request if more match than this.
+    pub expect: Option<u64>,
 }
 
-pub async fn skip(reader: &CaseReader, caller: &Caller, filter: &BrokenFilter, dry_run: bool) -> Result<Started> {
-    start(reader, caller, "skip", broken_items(reader, filter, Mend::Skip).await?, dry_run).await
+/// A request for an operation.
+struct Request<'a> {
+    reader: &'a CaseReader,
+    caller: &'a Caller,
+    precautions: Precautions,
 }
 
-async fn broken_items(reader: &CaseReader, filter: &BrokenFilter, mend: fn(Id) -> Mend) -> Result<Vec<Target>> {
-    let item = |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
-        Some(case) => Target::Case(case, mend(pointer.part)),
-        None => Target::Quarantined(pointer.record),
-    };
-    Ok(all_broken(reader, filter).await?.into_iter().map(item).collect())
+pub async fn retry(
+    reader: &CaseReader,
+    caller: &Caller,
+    filter: &BrokenFilter,
+    precautions: Precautions,
+) -> Result<Started> {
+    Request { reader, caller, precautions }.mend("retry", filter, Mend::Retry).await
+}
+
+pub async fn skip(
+    reader: &CaseReader,
+    caller: &Caller,
+    filter: &BrokenFilter,
+    precautions: Precautions,
+) -> Result<Started> {
+    Request { reader, caller, precautions }.mend(SKIP, filter, Mend::Skip).await
 }
 
 /// Moves the open cases of one version to another. Those that do not fit stay, and are the operation's failures.
-pub async fn migrate(reader: &CaseReader, caller: &Caller, from: u32, to: u32, dry_run: bool) -> Result<Started> {
+pub async fn migrate(
+    reader: &CaseReader,
+    caller: &Caller,
+    from: u32,
+    to: u32,
+    precautions: Precautions,
+) -> Result<Started> {
     let versions = reader.config.refresh().await?.versions();
     if let Some(unknown) = [from, to].into_iter().find(|version| !(1..=versions).contains(version)) {
         return Err(invalid(format!("expected a version from 1 to {versions}, found {unknown}")));
@@ -53,10 +83,10 @@ pub async fn migrate(reader: &CaseReader, caller: &Caller, from: u32, to: u32, d
     }
     let cases =
         all_cases(reader, &CaseFilter { version: Some(from), open: Some(true), ..CaseFilter::default() }).await?;
-    let (from, to) = (Version(from), Version(to));
+    let (filter, from, to) = (json!({"from": from, "to": to}), Version(from), Version(to));
     let items = cases.iter().map(|case| Target::Case(case.clone(), Mend::Migrate { from, to })).collect();
-    let mut started = start(reader, caller, "migrate", items, dry_run).await?;
-    for chunk in cases.chunks(READ_CHUNK).filter(|_| dry_run) {
+    let mut started = Request { reader, caller, precautions }.start("migrate", filter, items).await?;
+    for chunk in cases.chunks(READ_CHUNK).filter(|_| precautions.dry_run) {
         for (case, misfit) in chunk.iter().zip(reader.each(chunk, |case, cx| case.misfit(cx, to)).await?) {
             let misfit = match misfit {
                 Err(error) if error.is_unreadable() => Some(error.to_string()),
@@ -77,7 +107,7 @@ pub async fn recalculate(
     reader: &CaseReader,
     caller: &Caller,
     calendar: Option<&str>,
-    dry_run: bool,
+    precautions: Precautions,
 ) -> Result<Started> {
     let snapshot = reader.config.refresh().await?;
     let calendars = &snapshot.catalog.unpinned.calendars;
@@ -94,22 +124,70 @@ pub async fn recalculate(
             }
         }
     }
-    start(reader, caller, "recalculate", items, dry_run).await
+    Request { reader, caller, precautions }.start("recalculate", json!({"calendar": calendar}), items).await
 }
 
-async fn start(reader: &CaseReader, caller: &Caller, kind: &str, items: Vec<Target>, dry_run: bool) -> Result<Started> {
-    let mut started = Started { matched: items.len() as u64, ..Started::default() };
-    if dry_run {
-        return Ok(started);
+/// Has the families that are resolved now archived `longest` after their resolution, unless they were to go sooner.
+pub async fn retain(
+    reader: &CaseReader,
+    caller: &Caller,
+    case_type: Option<&str>,
+    longest: &str,
+    precautions: Precautions,
+) -> Result<Started> {
+    longest.parse::<Duration>().map_err(|error| invalid(format!("`retain`: {error}")))?;
+    if !reader.archive.is_configured() {
+        return Err(conflict(
+            "expected an archive to move cases to, found none: start the API and workers with --archive",
+        ));
     }
-    let name = caller.record_name(reader.storage.token());
-    let address = Address::named(OPERATION, &name);
-    let mut batch = reader.config.lease(&address).await?;
-    let record = batch.record(&address);
-    match record.value::<Operation>()? {
-        Some(earlier) => started.matched = earlier.matched,
-        None => batch.apply(Operation::start(record, kind, &caller.actor, items, batch.now())?),
+    let resolved = CaseFilter { case_type: case_type.map(Into::into), open: Some(false), ..CaseFilter::default() };
+    let tops = all_cases(reader, &resolved).await?.into_iter().filter(|case| case.parent().is_none());
+    let items = tops.map(|case| Target::Case(case, Mend::Retain(longest.into()))).collect();
+    Request { reader, caller, precautions }.start("retain", json!({"type": case_type, "retain": longest}), items).await
+}
+
+impl Request<'_> {
+    async fn mend(self, kind: &str, filter: &BrokenFilter, mend: fn(Id) -> Mend) -> Result<Started> {
+        let item = |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
+            Some(case) => Target::Case(case, mend(pointer.part)),
+            None => Target::SetAside(pointer.record),
+        };
+        let items = all_broken(self.reader, filter).await?.into_iter().map(item).collect();
+        let ids = filter.ids.as_ref().map(|ids| ids.iter().take(IDS_RECORDED).cloned().collect());
+        self.start(kind, json!(BrokenFilter { ids, ..filter.clone() }), items).await
     }
-    batch.commit().await?;
-    Ok(Started { operation: Some(name), ..started })
+
+    async fn start(self, kind: &str, mut filter: Value, items: Vec<Target>) -> Result<Started> {
+        let (Self { reader, caller, precautions }, matched) = (self, items.len() as u64);
+        let check_count = || match precautions.expect.filter(|expected| matched > *expected) {
+            Some(expected) => Err(conflict(format!("expected at most {expected} to match, found {matched}"))),
+            None => Ok(()),
+        };
+        if precautions.dry_run {
+            return check_count().map(|()| Started { matched, ..Started::default() });
+        }
+        filter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        let mut name = caller.record_name(reader.storage.token());
+        loop {
+            let address = Address::named(OPERATION, &name);
+            let mut batch = reader.config.lease(&address).await?;
+            let (record, now) = (batch.record(&address), batch.now());
+            let matched = match record.value::<Operation>()? {
+                None => {
+                    check_count()?;
+                    batch.apply(Operation::new(kind, &caller.actor, filter.into()).start(record, items, now)?);
+                    matched
+                }
+                Some(earlier) if now < earlier.started_at.plus_millis(KEY_MILLIS) => earlier.matched,
+                // An operation outlasts its `Idempotency-Key`, which has now been used again.
+                Some(_) => {
+                    name = format!("{:032x}", xxh3_128(name.as_bytes()));
+                    batch.commit().await?;
+                    continue;
+                }
+            };
+            return batch.commit().await.map(|()| Started { matched, operation: Some(name), ..Started::default() });
+        }
+    }
 }

@@ -39,6 +39,9 @@ async fn apply_and<T>(
     look: impl Fn(Case, &Context) -> Result<T, Halt>,
 ) -> Result<T> {
     let id = case_id(id)?;
+    if caller.is_repeat {
+        return writer.reader.one(&id, look).await;
+    }
     let added: Vec<Requirement> = if let Verb::Dependencies { add, .. } = &verb { add.clone() } else { Vec::new() };
     let look = |case: Case, cx: &Context| {
         for Requirement { case: dependency, .. } in &added {

@@ -7,8 +7,10 @@ mod shapes;
 mod transcode;
 
 use bytes::Bytes;
-use casework_engine::Address;
+use casework_engine::entries::{self, Pointer};
 use casework_engine::stored::{self, Blob};
+use casework_engine::{Address, Id};
+use casework_store::Entry;
 use shapes::Shape;
 use transcode::{Rows, sealed, wrap};
 
@@ -65,6 +67,17 @@ fn restoring(head: &[u8]) -> Option<Bytes> {
     let (checksum, none) = (Blob(head.strip_prefix(RESTORING)?.to_vec().into()), None::<u8>);
     let (list, map) = ([0_u8; 0], std::collections::BTreeMap::<u8, u8>::new());
     Some(wrap((0, list, &map, &map, list, &map, none, false, none, checksum)))
+}
+
+/// The record that an index entry of a broken item is about, and the entries that take its place. `None` for any other
+/// entry, as those have not changed.
+pub(crate) fn broken_entry(entry: &Entry) -> Option<(Address, Vec<Vec<u8>>)> {
+    let (group, key) = Some(entry.split()).filter(|(group, _)| group.starts_with(b"b"))?;
+    let [case_type, queue, action, step, error] = <[String; 5]>::try_from(entries::fields(group)).ok()?;
+    let (item, tie) = (Pointer::read(key)?, key.get(8..13)?.try_into().ok()?);
+    let listed = entries::of_broken([&case_type, &queue, &action, &step], &error, tie, &item);
+    let child = entries::of_broken_child(&item.record, Some(item.part).filter(|part| *part == Id(0)));
+    Some((item.record, listed.into_iter().chain(child).collect()))
 }
 
 /// Converts an object of the archive, which is a checksum and then a case's id, head and rows. `None` if it is not one.

@@ -10,6 +10,9 @@ use crate::storage::{Changes, Due};
 /// The reply to a request with an `Idempotency-Key`.
 pub(crate) const REPLY: Kind = Kind("reply");
 
+/// The task that such a request for the next one last tried to claim.
+pub(crate) const CLAIM: Kind = Kind("claim");
+
 pub(super) struct Expiring(pub Kind<'static>);
 
 #[async_trait]

@@ -15,7 +15,6 @@ pub(crate) mod schedule;
 pub use call::Reply;
 use casework_engine::Kind;
 pub(crate) use job::{Handler, Job};
-pub use operation::{Failure, OperationView};
 
 const HANDLERS: &[&dyn Handler] = &[
     &case::Cases,
@@ -26,6 +25,7 @@ const HANDLERS: &[&dyn Handler] = &[
     &schedule::Schedules,
     &expiring::Expiring(crate::cases::drive::MARK),
     &expiring::Expiring(expiring::REPLY),
+    &expiring::Expiring(expiring::CLAIM),
 ];
 
 /// `None` for a kind that only a newer release knows.

@@ -72,7 +72,8 @@ impl Handler for Schedules {
         if let Some(due) = next.filter(|due| *due <= now) {
             let time = schedule.cron.latest_until(zone, now).map_or(due, |latest| latest.max(due));
             // The key makes this firing create one case, even if this commit is lost and another worker fires it again.
-            let caller = Caller { actor: Actor::Sla, once: None }.with_key(format!("{name}\0{time}").as_bytes());
+            let caller = Caller { actor: Actor::Sla, once: None, is_repeat: false }
+                .with_key(format!("{name}\0{time}").as_bytes());
             create(cases, &caller, Firing { time, app, snapshot: &snapshot }.request(schedule)?).await?;
             next = schedule.cron.next_after(zone, now);
         }

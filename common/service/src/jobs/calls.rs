@@ -9,13 +9,14 @@ use casework_model::{Action, Queue};
 
 use super::breaker::{self, Streak};
 use super::message::FlightMessage;
-use super::runner::{Runner, Running};
+use super::runner::{KILLS_WORKERS, Runner, Running, STRIKES};
 use crate::cases::cascades::CascadeRows;
 use crate::error::{Error, Result};
 use crate::handlers::call::{self, Begun, Call, Reply, Rules};
 use crate::measure::Measure;
 use crate::room::{self, Taken, Work};
 use crate::storage::Changes;
+use crate::storage::quarantine::is_set_aside;
 
 /// One attempt of a call, for a worker to make.
 #[derive(Clone, Debug)]
@@ -64,12 +65,22 @@ async fn take(runner: &Runner, message: &FlightMessage, slots: u32) -> Result<Op
     let (addresses, mut open, mut attempts) = (running.batch.addresses(), BTreeMap::new(), Vec::new());
     let cascades = CascadeRows::above_batch(&running.batch).await?;
     for address in &addresses {
-        if !running.admit(address) {
+        let (record, now) = (running.batch.record(address), running.batch.now());
+        if is_set_aside(&record) {
             continue;
         }
-        let record = running.batch.record(address);
         let was_cut_short = record.strikes > 0 || runner.may_have_begun(&running);
-        match call::begin(&running.batch, record, &lane, &cascades).await {
+        match call::begin(&running.batch, record.clone(), &lane, &cascades).await {
+            // The call fails for good, so that its case has a broken item that can be skipped as well as retried.
+            Ok(Begun::Attempt(call)) if record.strikes >= STRIKES => {
+                let failure = Reply::Failure {
+                    message: KILLS_WORKERS.into(),
+                    status: None,
+                    body: Default::default(),
+                    retry_after: None,
+                };
+                running.conclude(address, Ok(call::end(record, call, failure, &rules, now, 0.0)))?;
+            }
             Ok(Begun::Attempt(call)) => {
                 attempts.push(Attempt {
                     address: address.clone(),

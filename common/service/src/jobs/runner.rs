@@ -28,7 +28,8 @@ const UNAVAILABLE_MILLIS: f64 = 2000.0;
 /// Chores that run apart from their flight do so this many at once, as they mostly wait for the archive.
 const CHORES_TOGETHER: usize = 16;
 /// A record whose lease has expired this often is taken to be what kills its workers.
-const STRIKES: u32 = 3;
+pub(super) const STRIKES: u32 = 3;
+pub(super) const KILLS_WORKERS: &str = "3 workers in a row died or stalled while running it";
 /// The least time between two records' last tries in one process.
 const BETWEEN_LAST_TRIES: Duration = Duration::from_millis(500);
 
@@ -164,10 +165,10 @@ async fn handle(job: Job<'_>) -> Result<Changes> {
 
 impl Running {
     /// Whether a job is to be run. One that has killed too many workers is set aside instead.
-    pub fn admit(&mut self, address: &Address) -> bool {
+    fn admit(&mut self, address: &Address) -> bool {
         let record = self.batch.record(address);
         if record.strikes >= STRIKES && !is_set_aside(&record) {
-            self.set_aside(address, &format!("{STRIKES} workers in a row died or stalled while running it"));
+            self.set_aside(address, KILLS_WORKERS);
         }
         record.strikes < STRIKES
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use casework_calendar::Instant;
-use casework_engine::entries::{Listing, Pointer, sort_key_before};
+use casework_engine::entries::{Listing, Pointer, sort_key_before, sort_key_below};
 use casework_engine::view::BrokenView;
-use casework_engine::{Address, CaseId, Id};
+use casework_engine::{Address, CaseId, Id, cause_of};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,20 +14,22 @@ use super::parts::read_parts;
 use crate::cases::CaseReader;
 use crate::error::{Result, invalid};
 use crate::page::{Page, Paging, Seen};
+use crate::storage::Storage;
 use crate::storage::index::{self, Found};
 use crate::storage::quarantine::Note;
 
 /// An item must pass every filter that is given.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct BrokenFilter {
     pub case: Option<String>,
+    #[serde(rename = "type")]
     pub case_type: Option<String>,
     pub queue: Option<String>,
     pub action: Option<String>,
     pub step: Option<String>,
     /// A text that the error contains, in capitals or not.
     pub error: Option<String>,
-    /// The whole error.
+    /// The whole error, or its cause.
     pub exact_error: Option<String>,
     pub since: Option<Instant>,
     /// An empty list matches nothing.
@@ -35,11 +37,14 @@ pub struct BrokenFilter {
 }
 
 /// Broken items with one cause.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct BrokenGroup {
     pub action: Option<String>,
     pub step: String,
+    /// What the errors have in common, with `…` for each value.
     pub error: String,
+    /// The error of the oldest item.
+    pub example: String,
     pub count: u64,
     pub queues: BTreeSet<String>,
     pub types: BTreeSet<String>,
@@ -48,26 +53,47 @@ pub struct BrokenGroup {
 }
 
 impl BrokenFilter {
-    /// The fields are the type, queue, action, step and error.
+    /// The first fields are the type, queue, action and step.
     fn accepts(&self, fields: &[String]) -> bool {
-        let exact = [&self.case_type, &self.queue, &self.action, &self.step, &self.exact_error];
+        let exact = [&self.case_type, &self.queue, &self.action, &self.step];
         exact.iter().zip(fields).all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
-            && self.error.as_ref().is_none_or(|part| {
-                fields.last().is_some_and(|error| error.to_lowercase().contains(&part.to_lowercase()))
-            })
+    }
+
+    fn accepts_error(&self, error: &str) -> bool {
+        self.error.as_ref().is_none_or(|part| error.to_lowercase().contains(&part.to_lowercase()))
+            && self.exact_error.as_ref().is_none_or(|whole| whole == error || *whole == cause_of(error))
+    }
+
+    /// Errors are not among the fields of a group, so such a filter reads the entry of each item that passes the others.
+    fn is_by_error(&self) -> bool {
+        self.error.is_some() || self.exact_error.is_some()
     }
 
     fn floor(&self) -> Option<Vec<u8>> {
         self.since.map(sort_key_before)
     }
+
+    async fn groups(&self, storage: &Storage, listing: Listing) -> Result<Vec<Found>> {
+        let accepts = |fields: &[String]| self.accepts(fields);
+        index::groups(storage, &[listing.group(&[])], None, self.floor().as_deref(), accepts).await
+    }
+
+    /// Gives `take` the fields, the place and the error of each item in the index that passes.
+    async fn visit(&self, storage: &Storage, mut take: impl FnMut(&[String], Pointer, &str)) -> Result<()> {
+        let take = |found: &Found, key: Vec<u8>| {
+            if let Some((item, error)) = Pointer::read_with_error(&key).filter(|(_, error)| self.accepts_error(error)) {
+                take(&found.fields, item, error);
+            }
+        };
+        index::visit(storage, &self.groups(storage, Listing::Broken).await?, self.floor().as_deref(), take).await
+    }
 }
 
-fn fields(item: &BrokenView) -> [String; 5] {
-    [&item.case_type, &item.queue, item.action.as_ref().unwrap_or(&String::new()), &item.step, &item.error]
-        .map(Clone::clone)
+fn fields(item: &BrokenView) -> [String; 4] {
+    [&item.case_type, &item.queue, item.action.as_ref().unwrap_or(&String::new()), &item.step].map(Clone::clone)
 }
 
-fn pointer(id: &str, at: Instant) -> Result<Pointer> {
+pub(super) fn pointer(id: &str, at: Instant) -> Result<Pointer> {
     let parts = id.rsplit_once(':').and_then(|(record, part)| Some((record, Id(part.parse().ok()?))));
     let (record, part) = parts
         .filter(|(record, _)| !record.contains('\0'))
@@ -80,67 +106,91 @@ pub async fn broken(reader: &CaseReader, filter: &BrokenFilter, paging: &Paging)
     if let Some(named) = named_broken(reader, filter).await? {
         return Ok(Page { left_out: named.left_out, ..Page::of(named.items, paging)? });
     }
-    let page = index::scan_from(
-        &reader.storage,
-        &[Listing::Broken.group(&[])],
-        None,
-        filter.floor(),
-        |fields| filter.accepts(fields),
-        paging,
-    )
-    .await?;
+    let (storage, floor) = (&reader.storage, filter.floor());
+    let page = if filter.is_by_error() {
+        let keep = |key: &[u8]| Pointer::read_with_error(key).is_some_and(|(_, error)| filter.accepts_error(error));
+        index::sift(storage, &filter.groups(storage, Listing::Broken).await?, floor.as_deref(), keep, paging).await?
+    } else {
+        let accepts = |fields: &[String]| filter.accepts(fields);
+        index::scan_from(storage, &[Listing::Broken.group(&[])], None, floor, accepts, paging).await?
+    };
     let views = broken_views(reader, &page.items).await?;
     Ok(page.showing(views))
 }
 
+/// Groups by action, step and cause, each with its oldest item.
+#[derive(Default)]
+struct Causes(BTreeMap<[String; 3], (BrokenGroup, Pointer)>);
+
+impl Causes {
+    fn add(&mut self, fields: &[String], cause: &str, count: u64, item: Pointer) {
+        let [case_type, queue, action, step, ..] = fields else { return };
+        let (group, oldest) = self.0.entry([action, step, cause].map(Into::into)).or_insert_with(|| {
+            let (action, step) = (Some(action.clone()).filter(|action| !action.is_empty()), step.clone());
+            (BrokenGroup { action, step, error: cause.into(), oldest_at: item.at, ..Default::default() }, item.clone())
+        });
+        group.count += count;
+        group.queues.insert(queue.clone());
+        group.types.extend(Some(case_type.clone()).filter(|case_type| !case_type.is_empty()));
+        if item.at < group.oldest_at {
+            (group.oldest_at, *oldest) = (item.at, item);
+        }
+    }
+}
+
 /// The largest group first.
 pub async fn broken_summary(reader: &CaseReader, filter: &BrokenFilter, paging: &Paging) -> Result<Page<BrokenGroup>> {
-    let counted: Vec<(Vec<String>, u64, Instant)> = match named_broken(reader, filter).await? {
-        Some(named) => named.items.iter().map(|item| (fields(item).into(), 1, item.at)).collect(),
-        None => {
-            let count =
-                |found: Found| Some((found.fields, found.group.count_after, Pointer::read(&found.group.first?)?.at));
-            broken_groups(reader, filter).await?.into_iter().filter_map(count).collect()
+    let mut causes = Causes::default();
+    if let Some(named) = named_broken(reader, filter).await? {
+        for item in named.items {
+            causes.add(&fields(&item), &cause_of(&item.error), 1, pointer(&item.id, item.at)?);
         }
-    };
-    let mut causes = BTreeMap::new();
-    for (fields, count, at) in counted {
-        let Ok([case_type, queue, action, step, error]) = <[String; 5]>::try_from(fields) else { continue };
-        let group = causes.entry((action.clone(), step.clone(), error.clone())).or_insert_with(|| {
-            let action = Some(action).filter(|action| !action.is_empty());
-            BrokenGroup {
-                action,
-                step,
-                error,
-                count: 0,
-                queues: BTreeSet::new(),
-                types: BTreeSet::new(),
-                oldest_at: at,
+    } else if filter.is_by_error() {
+        filter.visit(&reader.storage, |fields, item, error| causes.add(fields, &cause_of(error), 1, item)).await?;
+    } else {
+        for Found { fields, group, .. } in filter.groups(&reader.storage, Listing::Causes).await? {
+            if let Some((oldest, cause)) = group.first.as_deref().and_then(Pointer::read).zip(fields.last()) {
+                causes.add(&fields, cause, group.count_after, oldest);
             }
-        });
-        (group.count, group.oldest_at) = (group.count + count, group.oldest_at.min(at));
-        group.queues.insert(queue);
-        group.types.extend(Some(case_type).filter(|case_type| !case_type.is_empty()));
-    }
-    let mut groups: Vec<_> = causes.into_values().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(group.count));
-    Page::of(groups, paging)
-}
-
-pub(crate) async fn broken_groups(reader: &CaseReader, filter: &BrokenFilter) -> Result<Vec<Found>> {
-    index::groups(&reader.storage, &[Listing::Broken.group(&[])], None, filter.floor().as_deref(), |fields| {
-        filter.accepts(fields)
-    })
-    .await
-}
-
-pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Vec<Pointer>> {
-    match named_broken(reader, filter).await? {
-        Some(named) => named.items.iter().map(|item| pointer(&item.id, item.at)).collect(),
-        None => {
-            index::scan_all(&reader.storage, &broken_groups(reader, filter).await?, filter.floor().as_deref()).await
         }
     }
+    let mut groups: Vec<_> = causes.0.into_values().collect();
+    groups.sort_by_key(|(group, _)| std::cmp::Reverse(group.count));
+    let mut page = Page::of(groups, paging)?;
+    let (mut groups, oldest): (Vec<_>, Vec<_>) = std::mem::take(&mut page.items).into_iter().unzip();
+    for (group, item) in groups.iter_mut().zip(broken_views(reader, &oldest).await?.each) {
+        group.example = item.map_or_else(|| group.error.clone(), |item| item.error);
+    }
+    Ok(page.with(groups))
+}
+
+/// How many items are broken in each queue. Its cost does not depend on their errors.
+pub(super) async fn broken_counts(storage: &Storage) -> Result<BTreeMap<String, u64>> {
+    let mut counts = BTreeMap::new();
+    for found in BrokenFilter::default().groups(storage, Listing::Broken).await? {
+        *counts.entry(found.fields.into_iter().nth(1).unwrap_or_default()).or_default() += found.group.count;
+    }
+    Ok(counts)
+}
+
+/// Oldest first.
+pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Vec<Pointer>> {
+    if let Some(named) = named_broken(reader, filter).await? {
+        return named.items.iter().map(|item| pointer(&item.id, item.at)).collect();
+    }
+    let mut all = Vec::new();
+    filter.visit(&reader.storage, |_, item, _| all.push(item)).await?;
+    all.sort_unstable();
+    Ok(all)
+}
+
+/// Up to `most` of a case's descendants that are broken.
+pub(super) async fn broken_descendants(storage: &Storage, case: &CaseId, most: usize) -> Result<Vec<CaseId>> {
+    let (below, partition) = (sort_key_below(case), Some(storage.partition_of(&case.into())));
+    let groups =
+        index::groups(storage, &[Listing::BrokenChildren.group(&[])], partition, Some(&below), |_| true).await?;
+    let keys = index::lowest_keys(storage, groups, Some(below.clone()), most).await?;
+    Ok(keys.iter().filter(|key| key.starts_with(&below)).filter_map(|key| Pointer::read(key)?.case()).collect())
 }
 
 /// The matching items, if the filter names their case or their ids and so needs no index.
@@ -163,7 +213,8 @@ async fn named_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Opti
         }
         (None, None) => return Ok(None),
     };
-    all.items.retain(|item| filter.accepts(&fields(item)) && filter.since.is_none_or(|since| item.at >= since));
+    all.items.retain(|item| filter.accepts(&fields(item)) && filter.accepts_error(&item.error));
+    all.items.retain(|item| filter.since.is_none_or(|since| item.at >= since));
     all.items.retain(|item| filter.case.as_ref().is_none_or(|case| item.case == *case));
     all.items.sort_by_key(|item| item.at);
     Ok(Some(all))

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use casework_engine::{Address, Halt, HistoryEntry};
+use casework_engine::{Actor, Address, Halt, HistoryEntry, WHOLE_RECORD};
 use serde::Deserialize;
+use serde_json::Map;
 use utoipa::ToSchema;
 
 use crate::cases::CaseReader;
 use crate::cases::read::head_of;
 use crate::error::{Error, Result, case_id, not_found};
 use crate::page::{Page, Paging, bad_cursor};
+use crate::storage::quarantine::Note;
 
 /// Rows that are fetched at once.
 const ROWS: usize = 32;
@@ -41,6 +43,14 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
     };
     let case = head_of(&id, &head)?;
     let (total, keys) = case.history_rows();
+    // A case that is set aside cannot be written to, so that event is stored only when it runs again.
+    let aside = Note::of(storage, &address).await?.map(|note| HistoryEntry {
+        at: note.at,
+        event: "step_broke".into(),
+        actor: Actor::FlowDependencies.to_string(),
+        details: Map::from_iter([("step".into(), WHOLE_RECORD.into()), ("error".into(), note.error.into())]),
+    });
+    let total = total + u64::from(aside.is_some());
     let position =
         |cursor: &String| cursor.split_once('-').and_then(|(row, skip)| Some((row.parse().ok()?, skip.parse().ok()?)));
     let first = if order == Order::Newest { (usize::MAX, 0) } else { (0, 0) };
@@ -68,8 +78,8 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
         let mut rows = rows.into_iter().flatten();
         for &row in numbers {
             let content = keys.get(row).and_then(|_| rows.next());
-            let mut entries =
-                Vec::from_iter(case.history(content.as_deref()).map_err(unreadable)?.into_iter().enumerate());
+            let stored = case.history(content.as_deref()).map_err(unreadable)?.into_iter();
+            let mut entries = Vec::from_iter(stored.chain(aside.clone().filter(|_| row == keys.len())).enumerate());
             entries.retain(|(at, _)| if order == Order::Newest { (row, *at) <= start } else { (row, *at) >= start });
             if order == Order::Newest {
                 entries.reverse();

@@ -16,7 +16,9 @@ pub(crate) use cases::all_cases;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
 pub use history::{Order, history, history_in};
 pub use known::{Named, check_known};
-pub use operations::{operation, operations};
+pub use operations::{
+    Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations, with_holders,
+};
 pub use queues::{QueueView, queues};
 pub use why::why;
 pub(crate) use work::assignment_pointers;

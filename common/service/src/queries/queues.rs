@@ -5,7 +5,7 @@ use casework_model::DEPENDENCY_QUEUE;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::broken::{BrokenFilter, broken_groups};
+use super::broken::broken_counts;
 use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::Result;
@@ -51,9 +51,9 @@ impl Snapshot {
 /// Leaves the broker's own figures for the caller to fill in.
 pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
     let snapshot = reader.config.refresh().await?;
-    let (lanes, everything) = (snapshot.lanes(), BrokenFilter::default());
+    let lanes = snapshot.lanes();
     let (depths, broken) =
-        futures::try_join!(depths(&reader.config, &snapshot, &lanes), broken_groups(reader, &everything))?;
+        futures::try_join!(depths(&reader.config, &snapshot, &lanes), broken_counts(&reader.storage))?;
     let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default()).millis();
 
     let view = |name: &str| {
@@ -61,11 +61,7 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
         let held = counted.iter().filter(|lane| snapshot.breaker(lane).is_some());
         let mut view = QueueView {
             name: name.into(),
-            broken: broken
-                .iter()
-                .filter(|found| found.fields.get(1).is_some_and(|queue| queue == name))
-                .map(|found| found.group.count)
-                .sum(),
+            broken: broken.get(name).copied().unwrap_or_default(),
             paused: snapshot.catalog.paused.contains(name),
             rate: snapshot.rate(name).map(|rate| rate.to_string()),
             held_actions: held

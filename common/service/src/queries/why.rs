@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use casework_engine::why::{Demand, Lead, MOST, Reason, ReasonKind};
-use casework_engine::{CallLetter, CaseId, Family, FamilyLetter, Lane};
+use casework_engine::{CallLetter, CaseId, Family, FamilyLetter, Id, Lane};
 use casework_model::{DEPENDENCY_QUEUE, Matching};
 
-use super::broken::set_aside;
+use super::broken::{broken_descendants, set_aside};
 use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::{Result, case_id, not_found};
@@ -29,7 +29,9 @@ pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
         return Ok(vec![Reason { item: Some(item.id), ..broken_as_a_whole(&asked, &item.error) }]);
     }
     let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
-    let (mut frontier, mut depth) = (vec![asked], 0);
+    let (mut frontier, mut depth) = (vec![asked.clone()], 0);
+    // The cases whose blockers were not all looked at, each with its depth.
+    let mut unexplored = Vec::new();
     while !frontier.is_empty() {
         let found = reader.each(&frontier, |case, cx| case.reasons(cx)).await?;
         for (case, read) in std::mem::take(&mut frontier).into_iter().zip(found) {
@@ -40,26 +42,62 @@ pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
                 }
                 read => read?.unwrap_or_default(),
             };
+            if reasons.len() >= MOST {
+                unexplored.push((case.clone(), depth));
+            }
             for (reason, lead) in reasons {
                 let first_new = nodes.len();
                 follow(reader, &case, Reason { depth, ..reason }, lead, &mut nodes).await?;
                 for Node { reason, waits_for } in &mut nodes[first_new..] {
-                    let blockers = waits_for.iter().flat_map(|(cases, _)| cases);
+                    let mut blockers = waits_for.iter().flat_map(|(cases, _)| cases);
                     for blocker in blockers.clone().take(5 * MOST) {
                         if seen.len() < CASES && seen.insert(blocker.clone()) {
                             frontier.push(blocker.clone());
                         }
                     }
-                    if blockers.into_iter().any(|blocker| !seen.contains(blocker)) {
+                    if let Some(blocker) = blockers.find(|blocker| !seen.contains(*blocker)) {
                         reason.text.push_str(" (too many cases are involved to look into them all)");
+                        unexplored.extend(blocker.parent().map(|parent| (parent, depth)));
                     }
                 }
             }
         }
         depth += 1;
     }
+    add_broken_descendants(reader, &asked, unexplored, &mut nodes).await?;
     mark_circles(&mut nodes);
     Ok(most_telling(nodes))
+}
+
+/// Asks the index for the broken cases below those that the search did not get through. It also asks below a case that
+/// waits for others, as a descendant that is set aside does not say so itself.
+async fn add_broken_descendants(
+    reader: &CaseReader,
+    asked: &CaseId,
+    unexplored: Vec<(CaseId, u32)>,
+    nodes: &mut Vec<Node>,
+) -> Result<()> {
+    let is_broken = |reason: &Reason| reason.kind == ReasonKind::Broken;
+    let mut shown: BTreeSet<_> =
+        nodes.iter().filter(|node| is_broken(&node.reason)).map(|node| node.reason.case.clone()).collect();
+    let waits_for_cases = !unexplored.is_empty() || nodes.iter().any(|node| node.waits_for.is_some());
+    let asked = waits_for_cases.then(|| (asked.clone(), 0));
+    for (ancestor, depth) in asked.into_iter().chain(unexplored).take(MOST) {
+        let mut cases = broken_descendants(&reader.storage, &ancestor, MOST).await?;
+        cases.retain(|case| shown.insert(case.to_string()));
+        for (case, read) in cases.iter().zip(reader.each(&cases, |case, cx| case.reasons(cx)).await?) {
+            let reasons = match set_aside(reader, &case.into()).await? {
+                Some(item) => vec![(broken_as_a_whole(case, &item.error), Lead::Item(Id(0)))],
+                None if read.as_ref().is_err_and(|error| error.is_unreadable()) => continue,
+                None => read?.unwrap_or_default(),
+            };
+            let depth = depth + case.as_str()[ancestor.as_str().len()..].matches('.').count() as u32;
+            for (reason, lead) in reasons.into_iter().filter(|(reason, _)| is_broken(reason)) {
+                follow(reader, case, Reason { depth, ..reason }, lead, nodes).await?;
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn follow(
@@ -195,7 +233,7 @@ fn most_telling(nodes: Vec<Node>) -> Vec<Reason> {
     ranked.sort_by_key(|(_, Node { reason, waits_for })| {
         let needs_help = matches!(reason.kind, ReasonKind::Broken | ReasonKind::Lock | ReasonKind::Stage)
             || (reason.stuck && waits_for.is_none());
-        (reason.depth > 0, !needs_help, waits_for.is_some())
+        (reason.depth > 0, reason.kind != ReasonKind::Broken, !needs_help, waits_for.is_some())
     });
     ranked.truncate(REASONS);
     ranked.sort_by_key(|(at, _)| *at);

@@ -1,5 +1,7 @@
 //! Reading the index: one ordered list out of many groups in many partitions.
 
+use std::collections::BinaryHeap;
+
 use casework_engine::entries::{self, Pointer};
 use casework_store::{EntryRange, Group, GroupQuery, Partition};
 use futures::future::try_join_all;
@@ -109,28 +111,65 @@ pub(crate) async fn scan_all(storage: &Storage, groups: &[Found], floor: Option<
 
 pub(crate) async fn all_keys(storage: &Storage, groups: &[Found], floor: Option<&[u8]>) -> Result<Vec<Vec<u8>>> {
     let mut keys = Vec::new();
+    visit(storage, groups, floor, |_, key| keys.push(key)).await?;
+    keys.sort_unstable();
+    keys.dedup();
+    Ok(keys)
+}
+
+/// Gives each sort key of some groups to `take`, a group at a time.
+pub(crate) async fn visit(
+    storage: &Storage,
+    groups: &[Found],
+    floor: Option<&[u8]>,
+    mut take: impl FnMut(&Found, Vec<u8>),
+) -> Result<()> {
     for found in groups {
         let mut after = floor.map(<[u8]>::to_vec);
         loop {
             let ask = Ask { found, after, limit: MOST };
-            let mut chunk = entries(storage, &[ask]).await?.pop().unwrap_or_default();
+            let chunk = entries(storage, &[ask]).await?.pop().unwrap_or_default();
             after = chunk.last().cloned().filter(|_| chunk.len() == MOST);
-            keys.append(&mut chunk);
+            chunk.into_iter().for_each(|key| take(found, key));
             if after.is_none() {
                 break;
             }
         }
     }
-    keys.sort_unstable();
-    keys.dedup();
-    Ok(keys)
+    Ok(())
+}
+
+/// One page of the entries whose sort keys pass a test. It reads them all, and keeps only those of the page.
+pub(crate) async fn sift(
+    storage: &Storage,
+    groups: &[Found],
+    floor: Option<&[u8]>,
+    keep: impl Fn(&[u8]) -> bool,
+    paging: &Paging,
+) -> Result<Page<Pointer>> {
+    let (after, mut lowest, mut left, mut total) = (paging.after()?, BinaryHeap::new(), 0, 0);
+    let take = |_: &Found, key: Vec<u8>| {
+        if !keep(&key) {
+            return;
+        }
+        total += 1;
+        if Some(&key) > after.as_ref() {
+            left += 1;
+            lowest.push(key);
+            if lowest.len() > paging.size() {
+                lowest.pop();
+            }
+        }
+    };
+    visit(storage, groups, floor, take).await?;
+    Ok(page(&lowest.into_sorted_vec(), left, total))
 }
 
 /// The lowest `size` sort keys of some groups together.
 ///
 /// Asking each group for a whole page would read many times what is needed. Each is asked for about twice its even
 /// share, and again for more only while all that it has given is on the page.
-async fn lowest_keys(
+pub(crate) async fn lowest_keys(
     storage: &Storage,
     mut groups: Vec<Found>,
     after: Option<Vec<u8>>,

@@ -82,7 +82,7 @@ impl Storage {
     }
 
     /// A family's records are all in the partition of its top-level id. The hash is part of the stored format.
-    pub(crate) fn partition_of(&self, address: &Address) -> Partition {
+    pub fn partition_of(&self, address: &Address) -> Partition {
         let (text, count) = (address.as_str(), self.store().partitions().max(1));
         let number = || address.name().split(':').next()?.parse().ok();
         // An outbox may have been restored from a namespace with more partitions.
@@ -216,11 +216,7 @@ impl Storage {
     }
 
     /// Goes through all of a partition, in bounded pieces.
-    pub(crate) async fn sweep(
-        &self,
-        partition: Partition,
-        mut take: impl FnMut(Vec<Dumped>) -> Result<()>,
-    ) -> Result<()> {
+    pub async fn sweep(&self, partition: Partition, mut take: impl FnMut(Vec<Dumped>) -> Result<()>) -> Result<()> {
         let mut cursor = None;
         loop {
             let (piece, next) = self.store().dump(partition, cursor).await?;

@@ -3,9 +3,9 @@
 //! The record and its mail stay as they are. Its strikes mark it, and a row beside it says why.
 
 use casework_calendar::Instant;
-use casework_engine::entries::Listing;
+use casework_engine::entries::{self, Pointer};
 use casework_engine::view::BrokenView;
-use casework_engine::{Address, Id, Lane, stored};
+use casework_engine::{Address, Id, Lane, WHOLE_RECORD, stored};
 use minicbor::{Decode, Encode};
 
 use super::Storage;
@@ -15,8 +15,6 @@ use crate::error::Result;
 /// The strikes of a record that is set aside.
 const QUARANTINED: u32 = 1000;
 const ROW: &[u8] = b"quarantine";
-/// The step of a broken item that is a whole record.
-pub(crate) const STEP: &str = "(record)";
 
 #[derive(Encode, Decode)]
 pub(crate) struct Note {
@@ -40,14 +38,14 @@ impl Note {
     }
 
     pub fn set_aside(&self, record: Record) -> Update {
-        let (entry, row) = (self.entry(&record.address), (ROW.to_vec(), Some(stored::encode(self))));
-        record.keep(Due::UNCHANGED).with_strikes(QUARANTINED).with_rows(vec![row]).with_entries(Vec::new(), vec![entry])
+        let (entries, row) = (self.entries(&record.address), (ROW.to_vec(), Some(stored::encode(self))));
+        record.keep(Due::UNCHANGED).with_strikes(QUARANTINED).with_rows(vec![row]).with_entries(Vec::new(), entries)
     }
 
     /// Removes the note, the strikes and the broken item.
     pub fn lift(&self, record: Record, due: Due) -> Update {
-        let entry = self.entry(&record.address);
-        record.keep(due).with_strikes(0).with_rows(vec![(ROW.to_vec(), None)]).with_entries(vec![entry], Vec::new())
+        let entries = self.entries(&record.address);
+        record.keep(due).with_strikes(0).with_rows(vec![(ROW.to_vec(), None)]).with_entries(entries, Vec::new())
     }
 
     /// The record as a broken item.
@@ -58,15 +56,16 @@ impl Note {
             case_type: String::new(),
             queue: self.queue,
             action: None,
-            step: STEP.into(),
+            step: WHOLE_RECORD.into(),
             error: self.error,
             attempts: 1,
             at: self.at,
         }
     }
 
-    fn entry(&self, address: &Address) -> Vec<u8> {
-        let fields = ["", &self.queue, "", STEP, &self.error];
-        Listing::Broken.entry(&fields, 0, self.at, [0; 5], address.as_str(), Some(Id(0)))
+    fn entries(&self, address: &Address) -> Vec<Vec<u8>> {
+        let item = Pointer { at: self.at, record: address.clone(), part: Id(0) };
+        let listed = entries::of_broken(["", &self.queue, "", WHOLE_RECORD], &self.error, [0; 5], &item);
+        listed.into_iter().chain(entries::of_broken_child(address, Some(item.part))).collect()
     }
 }

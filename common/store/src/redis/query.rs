@@ -6,6 +6,9 @@ use super::script::{ENTRIES, GROUPS, READ, row_field};
 use super::store::RedisStore;
 use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
 
+/// A script lists this many groups in about a millisecond.
+const GROUPS_AT_ONCE: usize = 250;
+
 pub(super) async fn read(
     store: &RedisStore,
     partition: Partition,
@@ -25,9 +28,14 @@ pub(super) async fn read(
 }
 
 pub(super) async fn groups(store: &RedisStore, partition: Partition, query: &GroupQuery) -> Result<Vec<Group>> {
-    let mut call = store.call(&GROUPS, partition, &[])?;
-    call.arg(&query.prefix).arg(query.after.is_some()).optional(query.after.as_ref());
-    let found: Vec<(Bytes, u64, u64, Option<Bytes>)> = store.send(&call).await?;
+    let (mut found, mut start) = (Vec::new(), Some(query.prefix.clone()));
+    while let Some(name) = start {
+        let mut call = store.call(&GROUPS, partition, &[])?;
+        call.arg(&query.prefix).arg(name).arg(GROUPS_AT_ONCE).arg(query.after.is_some()).optional(query.after.as_ref());
+        let piece: Vec<(Bytes, u64, u64, Option<Bytes>)> = store.send(&call).await?;
+        start = piece.get(GROUPS_AT_ONCE - 1).map(|(last, ..)| [&last[..], &[1]].concat());
+        found.extend(piece);
+    }
     let groups = found.into_iter().map(|(name, count, count_after, first)| Group {
         name: name.into(),
         count,

@@ -28,9 +28,7 @@ impl World {
             let process = self.pick(&self.living(Role::Api));
             let answer = match &process {
                 Some(process) => {
-                    let service = process.service();
-                    let work = Box::pin(request(service.clone(), caller.clone()));
-                    process.dead.run_until_cancelled(Box::pin(serve(&service, &caller, work))).await
+                    process.dead.run_until_cancelled(Box::pin(serve(process.service(), caller.clone(), &request))).await
                 }
                 None => None,
             };
@@ -52,7 +50,8 @@ impl World {
         if self.reached("quarantined") > 0 && self.below(0..4) == 0 {
             let filter =
                 casework_service::queries::BrokenFilter { step: Some("(record)".into()), ..Default::default() };
-            let _ = Box::pin(commands::retry(&self.service.reader, &operator("ops"), &filter, false)).await;
+            let _ =
+                Box::pin(commands::retry(&self.service.reader, &operator("ops"), &filter, Default::default())).await;
         }
     }
 
@@ -114,16 +113,17 @@ fn will_pass(rejection: &Rejection) -> bool {
 }
 
 /// As the API does.
-async fn serve(
-    service: &Service,
-    caller: &Caller,
-    work: impl Future<Output = Result<Vec<String>>>,
+async fn serve<F: Future<Output = Result<Vec<String>>>>(
+    service: Service,
+    caller: Caller,
+    request: impl Fn(Service, Caller) -> F,
 ) -> Result<Vec<String>> {
-    let mut failure = None;
-    let reply = async {
-        let ids = work.await.map_err(|error| failure = Some(error));
-        StoredReply { status: if ids.is_ok() { 200 } else { 400 }, body: ids.unwrap_or_default().join(" ").into() }
+    let mut answer = None;
+    let (slot, api) = (&mut answer, service.clone());
+    let work = |caller| async move {
+        let answer = slot.insert(Box::pin(request(api, caller)).await);
+        StoredReply { status: if answer.is_ok() { 200 } else { 400 }, body: None }
     };
-    let reply = commands::once(&service.config, caller, b"", reply).await?;
-    failure.map_or_else(|| Ok(String::from_utf8_lossy(&reply.body).split_whitespace().map(Into::into).collect()), Err)
+    commands::once(&service.config, caller, b"", work).await?;
+    answer.expect("a reply that is not kept is worked out each time")
 }

@@ -35,8 +35,9 @@ fn a_record_that_kills_workers_travels_alone_then_breaks_and_is_freed_by_a_retry
         sleep(seconds(60)).await;
         assert_eq!(case(world, "p").await.children.open, 1);
 
-        let started =
-            commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
+        let started = commands::retry(&world.service.reader, &operator("ops"), &Default::default(), Default::default())
+            .await
+            .unwrap();
         assert_eq!(started.matched, 1);
         resolves(world, "p", seconds(1)).await;
     });
@@ -59,7 +60,9 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
         resolves(world, "p.2", seconds(1)).await;
         assert_eq!(world.reached("quarantined"), 1);
         overwrite(sound).await;
-        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
+        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), Default::default())
+            .await
+            .unwrap();
         resolves(world, "p", seconds(1)).await;
     });
 }

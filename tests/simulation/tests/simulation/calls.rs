@@ -84,7 +84,9 @@ fn a_call_keeps_its_key_through_a_dead_worker_failures_and_a_bulk_retry() {
         let _crash = world.trap(Fault::Crash, commit_of(Phase::Before, "fail-0!call"));
         world.create(callers("fail", "quick", 1)).await;
         sleep(seconds(60)).await;
-        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), false).await.unwrap();
+        commands::retry(&world.service.reader, &operator("ops"), &Default::default(), Default::default())
+            .await
+            .unwrap();
         resolves(world, "fail-0", seconds(2)).await;
 
         let first: Vec<_> = world.attempts().into_iter().map(|(_, call)| call).take(4).collect();

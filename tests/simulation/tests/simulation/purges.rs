@@ -42,8 +42,8 @@ async fn start(world: &World, skip: bool) -> String {
     })
     .await;
     let started = match skip {
-        true => commands::skip(reader, &ops, &all, false).await,
-        false => commands::retry(reader, &ops, &all, false).await,
+        true => commands::skip(reader, &ops, &all, Default::default()).await,
+        false => commands::retry(reader, &ops, &all, Default::default()).await,
     };
     started.unwrap().operation.unwrap()
 }
@@ -51,7 +51,7 @@ async fn start(world: &World, skip: bool) -> String {
 async fn ends_without_success(world: &World, operation: &str) {
     let view = async || queries::operation(&world.service.storage, operation).await.unwrap();
     within(seconds(20), "the operation to end", async || view().await.pending == 0).await;
-    assert_eq!(view().await.succeeded, 0);
+    assert_eq!((view().await.succeeded, view().await.gone), (0, 1));
 }
 
 #[test]

@@ -28,6 +28,7 @@ impl Turn<'_> {
         match instruction {
             Instruction::KeepLock(lock) => self.lock = lock.clone(),
             Instruction::RetireAt(at) => self.case.retirement.iter_mut().for_each(|(next, _)| *next = *at),
+            Instruction::Release(..) => {}
             Instruction::Start(actor, children) => {
                 self.check_schema(None, if actor.person().is_some() { Source::Request } else { Source::Application })?;
                 self.case.agenda.remove(&self.case.start_slot())?;

@@ -4,6 +4,7 @@
 //! then to be committed, the plan is stored first, and a worker rolls it forward should this process die.
 
 mod ids;
+mod kept;
 mod numbers;
 mod order;
 mod plan;
@@ -12,6 +13,7 @@ mod stage;
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId, CaseLetter, Lane, Refusal, Rejection, within};
 use futures::future::join_all;
+use kept::Generated;
 pub(super) use numbers::Numbers;
 pub use order::NewCase;
 use order::Order;
@@ -37,7 +39,9 @@ pub async fn create(writer: &CaseWriter, caller: &Caller, request: NewCase) -> R
     let id = id.ok_or_else(|| invalid("the case could not be created"))?;
     let view = match view {
         Some(view) => view,
-        None if outcome.created > 0 => drive(writer, &id, None, None, |case, cx| case.view(cx)).await?,
+        None if outcome.created > 0 && !caller.is_repeat => {
+            drive(writer, &id, None, None, |case, cx| case.view(cx)).await?
+        }
         None => writer.reader.one(&id, |case, cx| case.view(cx)).await?,
     };
     Ok((view, outcome.created > 0))
@@ -74,7 +78,9 @@ async fn order(
         within(dependencies, limits.batch_dependencies, "batch_dependencies", "dependencies in a batch")?;
         plan.orders.push(order);
     }
-    storage.check_room().await?;
+    if !caller.is_repeat {
+        storage.check_room().await?;
+    }
 
     let (address, mut plan_batch) = (Address::named(PLAN, &name), None);
     if is_kept {
@@ -85,7 +91,10 @@ async fn order(
             batch = config.lease(&address).await.map_err(unfinished)?;
         }
         match batch.record(&address).value::<Progress>()? {
-            Some(Progress::Done(outcome)) => return Ok((outcome, None)),
+            Some(Progress::Done(outcome, generated)) => {
+                let ids = generated.map_or(Ok(outcome.ids), |generated| generated.ids(&plan.orders))?;
+                return Ok((BatchOutcome { ids, ..outcome }, None));
+            }
             Some(Progress::Short(why)) => return Err(conflict(why)),
             Some(Progress::Planned(_)) => return Err(unfinished(Error::Contended)),
             None => plan_batch = Some(batch),
@@ -132,7 +141,8 @@ async fn commit(staged: Staged) -> Result<BatchOutcome> {
 fn close(batch: &Batch, record: Record, plan: &Plan, outcome: &BatchOutcome) -> Changes {
     let entry = plan::entry(&record.address);
     let update = if plan.is_kept {
-        let end = plan.shortfall.clone().map_or_else(|| Progress::<Plan>::Done(outcome.clone()), Progress::Short);
+        let (counts, generated) = (BatchOutcome { ids: Vec::new(), ..*outcome }, Generated::of(&plan.orders));
+        let end = plan.shortfall.clone().map_or(Progress::<Plan>::Done(counts, Some(generated)), Progress::Short);
         record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).with_strikes(0)
     } else {
         record.delete(Due::never(&[Lane::Inbox]))

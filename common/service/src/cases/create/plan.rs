@@ -9,6 +9,7 @@ use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::kept::Generated;
 use super::order::Order;
 use crate::error::{Error, Result};
 use crate::storage::{Due, Record, Storage, Update, index};
@@ -53,8 +54,9 @@ pub(super) struct Plan {
 pub(super) enum Progress<P = Plan> {
     #[n(0)]
     Planned(#[n(0)] P),
+    /// The outcome has its `ids` only if 0.1.0 wrote it.
     #[n(1)]
-    Done(#[n(0)] BatchOutcome),
+    Done(#[n(0)] BatchOutcome, #[n(1)] Option<Generated>),
     /// Done but for some cases, with the reason.
     #[n(2)]
     Short(#[n(0)] String),

@@ -1,7 +1,9 @@
--- Lists the index's groups by skipping from the first entry of one to the first of the next.
+-- Lists the index's groups by skipping from the first entry of one to the first of the next. It starts at the name
+-- `start` and stops after `most` groups, as Redis serves nobody else meanwhile.
 -- Returns (name, count, count after, first entry after)s.
 
-local prefix, has_after, after = argument(), argument() == '1', argument()
+local prefix, start, most = argument(), argument(), tonumber(argument())
+local has_after, after = argument() == '1', argument()
 
 local function first_entry(from, to)
   return call('ZRANGE', index, from, to, 'BYLEX', 'LIMIT', '0', '1')[1] or false
@@ -9,8 +11,8 @@ end
 
 local groups = {}
 local past_prefix = '(' .. prefix .. '\255'
-local entry = first_entry('[' .. prefix, past_prefix)
-while entry do
+local entry = first_entry('[' .. start, past_prefix)
+while entry and #groups < most do
   local name = string.match(entry, '^%Z*')
   local past_group = '(' .. name .. '\1'
   local count = call('ZLEXCOUNT', index, '[' .. entry, past_group)

@@ -1,0 +1,141 @@
+//! What the API and the workers make of what they find in the store: old versions, unknown kinds, and strikes.
+
+use std::sync::Arc;
+
+use casework_api::Access;
+use casework_service::engine::{Address, Lane, Version, stored};
+use casework_service::model::Limits;
+use casework_service::{Memory, jobs};
+use casework_store::{Dumped, EmbeddedStore, Read, Store};
+use serde_json::{Value, json};
+
+use crate::support::{Api, assert_has, node_on};
+
+/// Another process on the same store, with nothing running in the background.
+fn process(store: &Arc<dyn Store>, limits: Limits) -> Api {
+    Api::bare(node_on(store.clone(), limits), Access::open())
+}
+
+fn expenses(version: u32) -> String {
+    format!(
+        "x-n: {version}\ncase_types: {{Expense: {{prefix: EXPENSE, stages: [{{name: A, steps: [{{assignment: {{}}}}]}}]}}}}"
+    )
+}
+
+async fn load(api: &Api, record: &str, parts: &[Dumped]) {
+    let storage = &api.node.service.storage;
+    storage.store().load(storage.partition_of(&Address::parse(record)), parts).await.unwrap();
+}
+
+async fn strike_out(api: &Api, record: &str) {
+    load(api, record, &[Dumped::Strikes { id: record.into(), count: 3 }]).await;
+}
+
+async fn mend(api: &Api, verb: &str) -> Value {
+    let started = api.post(&format!("/v1/broken/{verb}"), json!({})).await.ok();
+    api.run_due_work().await;
+    api.get(&format!("/v1/operations/{}", started["operation"].as_str().unwrap())).await.ok()
+}
+
+#[tokio::test]
+async fn a_lower_limit_refuses_a_deploy_and_stops_no_stored_version() {
+    let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(2));
+    process(&store, Limits::default()).deploy(&expenses(1)).await.ok();
+    let api = process(&store, Limits { id_length: 25, ..Limits::default() });
+    assert_eq!(api.create(json!({"type": "Expense"})).await.ok()["id"], "EXPENSE-1");
+    api.verb("EXPENSE-1", "resolve", json!({})).await.ok();
+    api.deploy(&expenses(2)).await.refused(422, "prefix");
+}
+
+#[tokio::test]
+async fn a_process_compiles_only_the_versions_that_it_meets() {
+    let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(2));
+    let first = process(&store, Limits::default());
+    for version in 1..=300 {
+        first.deploy(&expenses(version)).await.ok();
+        if version == 7 {
+            first.open("Expense", "old").await;
+        }
+    }
+    let api = process(&store, Limits::default());
+    let compiled = async || {
+        let snapshot = api.node.service.config.refresh().await.unwrap();
+        Vec::from_iter((1..=300).filter(|version| snapshot.catalog.app(Version(*version)).is_ok()))
+    };
+    assert_eq!(compiled().await, [300]);
+    api.case("old").await;
+    assert_eq!(compiled().await, [7, 300]);
+}
+
+#[tokio::test]
+async fn a_record_of_an_unknown_kind_or_with_an_unknown_field_stays_as_it_is_and_stays_due() {
+    let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(1));
+    let api = process(&store, Limits::default());
+    let (service, value) =
+        (&api.node.service, stored::seal(stored::VERSION + 1, |bytes| stored::append(&[7; 99][..], bytes)));
+    let records = ["!hologram:1", "!reply:1", "!operation:1", "case"];
+    for id in records {
+        let head = Dumped::Head { id: id.into(), value: value.clone() };
+        load(&api, id, &[head, Dumped::Due { id: id.into(), lane: Lane::Chores.name(), at: 0 }]).await;
+    }
+    let (snapshot, partition) = (service.config.refresh().await.unwrap(), service.storage.partitions().next().unwrap());
+    for message in jobs::dispatch_due(&service.config, &snapshot, partition, &[Lane::Chores]).await.unwrap().messages {
+        service.runner.run(&message).await.unwrap();
+    }
+    let heads = store.read(partition, &records.map(|id| Read::Head(id.into()))).await.unwrap();
+    assert_eq!(heads, vec![Some(value); 4]);
+    let depth = jobs::depths(&service.config, &snapshot, &[Lane::Chores]).await.unwrap().remove(0).lanes.remove(0);
+    assert!(depth.scheduled + depth.due == 4 && depth.next_due > Some(0), "{depth:?}");
+    assert_eq!(api.get("/v1/broken").await.ok()["total"], 0);
+    api.get("/v1/cases/case").await.refused(503, "newer release");
+}
+
+#[tokio::test]
+async fn a_case_that_is_set_aside_cannot_be_skipped_and_its_history_tells_of_the_break_and_the_retry() {
+    let api = Api::start().await;
+    api.open("Task", "gate").await;
+    api.create(json!({"type": "Parent", "id": "p", "depends_on": ["gate"]})).await.ok();
+    api.create(json!({"type": "Nap", "parent": "p", "key": "nap"})).await.ok();
+    api.verb("gate", "resolve", json!({})).await.ok();
+    api.run_due_work().await;
+    strike_out(&api, "p.nap").await;
+    api.advance("3h").await;
+    let broken = api.all("/v1/cases/p.nap/history", 2).await;
+    assert_has(broken.last().unwrap(), json!({"event": "step_broke", "step": "(record)"}));
+    let why = api.get("/v1/cases/p/why").await.ok();
+    assert!(why["reasons"].as_array().unwrap().iter().any(|reason| reason["item"] == "p.nap:0"), "{why}");
+
+    assert_has(&mend(&api, "skip").await, json!({"succeeded": 0, "failed": 1}));
+    assert_eq!(api.all("/v1/cases/p.nap/history", 2).await, broken);
+
+    api.advance("1h").await;
+    assert_has(&mend(&api, "retry").await, json!({"succeeded": 1}));
+    let mended = api.all("/v1/cases/p.nap/history", 2).await;
+    assert_eq!(mended[..broken.len()], broken);
+    assert_has(&mended[broken.len()], json!({"event": "step_retried", "actor": "admin"}));
+    assert_eq!(api.get("/v1/broken").await.ok()["total"], 0);
+}
+
+#[tokio::test]
+async fn a_call_that_kills_workers_is_a_broken_step_and_a_skip_does_not_make_it() {
+    let api = Api::start().await;
+    api.post("/v1/queues/payments/pause", json!({})).await.ok();
+    api.open("Payment", "a").await;
+    let stored = String::from_utf8_lossy(&api.stored().await).into_owned();
+    let call = (1..9).map(|id| format!("a!call:{id}")).find(|call| stored.contains(call)).unwrap();
+    strike_out(&api, &call).await;
+    api.post("/v1/queues/payments/resume", json!({})).await.ok();
+    api.run_due_work().await;
+    assert_eq!(api.each("step", "/v1/broken?error=workers+in+a+row+died").await, ["pay"]);
+
+    assert_has(&mend(&api, "skip").await, json!({"succeeded": 1}));
+    let events = api.each("event", "/v1/cases/a/history").await;
+    assert!(events.windows(2).any(|pair| pair == ["call_failed", "step_skipped"]), "{events:?}");
+    assert_has(&api.case("a").await, json!({"status": "Resolved-Completed", "data": {}}));
+}
+
+#[test]
+fn memory_is_judged_full_where_creation_stops() {
+    let judged = [None, Some(0.7), Some(0.71), Some(0.8), Some(0.81)].map(|share| Memory::judge(share).0);
+    assert_eq!(judged, [Memory::Ok, Memory::Ok, Memory::Filling, Memory::Filling, Memory::Full]);
+}
