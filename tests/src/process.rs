@@ -24,6 +24,10 @@ impl Launch {
         launch.args(args).env("CASEWORK_LISTEN", "127.0.0.1:0")
     }
 
+    pub fn program(self, program: &Path) -> Self {
+        Self { program: program.into(), ..self }
+    }
+
     pub fn args(mut self, args: &[&str]) -> Self {
         self.args.extend(args.iter().map(|&arg| arg.into()));
         self
