@@ -19,6 +19,8 @@ pub(super) struct Migration {
     to: u32,
     /// Only counts the cases, and names those that do not fit.
     dry_run: Option<bool>,
+    /// Refuses the request if more match than this.
+    expect: Option<u64>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -28,6 +30,8 @@ pub(super) struct Recalculation {
     calendar: Option<String>,
     /// Only counts the cases.
     dry_run: Option<bool>,
+    /// Refuses the request if more match than this.
+    expect: Option<u64>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -40,6 +44,8 @@ pub(super) struct Retention {
     retain: String,
     /// Only counts the families.
     dry_run: Option<bool>,
+    /// Refuses the request if more match than this.
+    expect: Option<u64>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -49,15 +55,16 @@ pub(super) struct ItemQuery {
     outcome: Option<ItemOutcome>,
 }
 
-fn precautions(dry_run: Option<bool>) -> Precautions {
-    Precautions { dry_run: dry_run == Some(true), expect: None }
+fn precautions(dry_run: Option<bool>, expect: Option<u64>) -> Precautions {
+    Precautions { dry_run: dry_run == Some(true), expect }
 }
 
 /// Move the open cases of one version to another
 #[utoipa::path(post, path = "/v1/cases/migrate", request_body = Migration, responses((status = OK, body = Started)))]
 pub(super) async fn migrate(node: Backend, Change(caller, body): Change<Migration>) -> Result<Response> {
     let started =
-        commands::migrate(&node.service.reader, &caller, body.from, body.to, precautions(body.dry_run)).await?;
+        commands::migrate(&node.service.reader, &caller, body.from, body.to, precautions(body.dry_run, body.expect))
+            .await?;
     // A dry run's list of failures is too long to keep.
     Ok(if started.operation.is_none() { live(Json(started)) } else { Json(started).into_response() })
 }
@@ -68,17 +75,23 @@ pub(super) async fn migrate(node: Backend, Change(caller, body): Change<Migratio
 ))]
 pub(super) async fn recalculate(node: Backend, Change(caller, body): Change<Recalculation>) -> Reply<Started> {
     Ok(Json(
-        commands::recalculate(&node.service.reader, &caller, body.calendar.as_deref(), precautions(body.dry_run))
-            .await?,
+        commands::recalculate(
+            &node.service.reader,
+            &caller,
+            body.calendar.as_deref(),
+            precautions(body.dry_run, body.expect),
+        )
+        .await?,
     ))
 }
 
 /// Shorten the `retain` of the families that are already resolved
 #[utoipa::path(post, path = "/v1/retain", request_body = Retention, responses((status = OK, body = Started)))]
 pub(super) async fn retain(node: Backend, Change(caller, body): Change<Retention>) -> Reply<Started> {
-    let Retention { case_type, retain, dry_run } = body;
+    let Retention { case_type, retain, dry_run, expect } = body;
     Ok(Json(
-        commands::retain(&node.service.reader, &caller, case_type.as_deref(), &retain, precautions(dry_run)).await?,
+        commands::retain(&node.service.reader, &caller, case_type.as_deref(), &retain, precautions(dry_run, expect))
+            .await?,
     ))
 }
 

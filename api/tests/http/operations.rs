@@ -250,3 +250,18 @@ async fn families_that_are_resolved_can_be_archived_sooner() {
     let without_archive = Api::limited("batch_cases", 9).await;
     without_archive.post("/v1/retain", json!({"retain": "1d"})).await.refused(409, "--archive");
 }
+
+#[tokio::test]
+async fn a_migration_or_a_recalculation_of_more_than_was_confirmed_does_not_start() {
+    let api = Api::start().await;
+    api.open("Review", "a").await;
+    api.open("Review", "b").await;
+    api.deploy(&crate::support::APP.replace("urgency: 50", "urgency: 60")).await.ok();
+    for (path, mut body) in [("/v1/cases/migrate", json!({"from": 1, "to": 2})), ("/v1/slas/recalculate", json!({}))] {
+        body["expect"] = json!(1);
+        api.post(path, body.clone()).await.refused(409, "2");
+        body["expect"] = json!(2);
+        assert_eq!(api.post(path, body).await.ok()["matched"], 2);
+    }
+    assert_eq!(api.all("/v1/operations", 10).await.len(), 2);
+}

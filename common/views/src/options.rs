@@ -13,7 +13,7 @@ pub struct OptionsView {
     pub lockable: bool,
     /// By id, the assignments that the caller cannot work on now.
     pub obstacles: BTreeMap<String, Obstacle>,
-    /// The signals that it waits for now, then the others that its version names.
+    /// The signals that it waits for now, then the others that its type can wait for.
     pub signals: Vec<String>,
     /// The tickets that it would catch now.
     pub tickets: BTreeSet<String>,
