@@ -73,7 +73,8 @@ interface Reason {
 interface HistoryEntry { at: string; event: string; actor: string; [detail: string]: unknown }
 
 interface BrokenGroup {
-  action: string | null; step: string; error: string; count: number; queues: string[]; types: string[]; oldest_at: string;
+  action: string | null; step: string; error: string; example: string; count: number;
+  queues: string[]; types: string[]; oldest_at: string;
 }
 interface Failure { case: string; item: string | null; error: string }
 interface Started { matched: number; operation: string | null; failed: number; failures: Failure[] }

@@ -192,7 +192,7 @@ export function diagnose() {
     /** @type {BrokenGroup[]} */
     const [most] = readItems("broken/summary?limit=1");
     const text = most
-      ? `Most often at ${most.step}: ${clip(localised(most.error), 120)} ·`
+      ? `Most often at ${most.step}: ${clip(localised(most.example), 120)} ·`
       : "They wait for a retry or a skip.";
     findings.push({
       tone: "warn",

@@ -67,9 +67,10 @@ export function mendButtons(filter, what, suffix = "") {
   });
 }
 
-/** @param {{step: string, action: string | null, error: string, operation?: string | null}} item */
-export const cause = ({ step, action, error, operation }) => [
+/** @param {{step: string, action: string | null, error: string, example?: string, operation?: string | null}} item */
+export const cause = ({ step, action, error, example = error, operation }) => [
   h("div.error", {}, long(error, 400)),
+  example !== error && h("small.faint", {}, "Such as: ", long(example, 200)),
   h(
     "small.faint",
     {},

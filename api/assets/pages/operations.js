@@ -62,7 +62,7 @@ export async function preview(path, request, words) {
   async function run() {
     try {
       /** @type {Started} */
-      const started = await change(path, request);
+      const started = await change(path, { ...request, expect: matched });
       return { said: `Started on ${plural(started.matched, noun)}.`, address: href(`operations/${started.operation}`) };
     } catch (error) {
       if (!(error instanceof ApiError) || error.status !== 409) throw error;
@@ -106,6 +106,7 @@ export function operationList(limit) {
       ["State", (operation) => (operation.pending ? progress(operation) : state(operation))],
       ["Succeeded", (operation) => count(operation.succeeded), "number"],
       ["Failed", (operation) => count(operation.failed, "bad"), "number"],
+      ["Gone", (operation) => count(operation.gone, "warn"), "number"],
       ["Pending", (operation) => count(operation.pending), "number"],
       ["By", (operation) => operation.started_by],
       ["Started", (operation) => time(operation.started_at)],
@@ -135,7 +136,7 @@ export function operationsPage({ id }) {
 
 /** @param {Operation} operation */
 function outcome(operation) {
-  const { matched, pending, succeeded, failed, gone, failures } = operation;
+  const { id, matched, pending, succeeded, failed, gone, failures, filter } = operation;
   const summary = pending
     ? "It goes on if you leave this page. An item stays pending while its queue is paused, its case is locked or its call has attempts left."
     : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}`;
@@ -150,6 +151,7 @@ function outcome(operation) {
     ]);
   const more =
     failed > failures.length && h("span.faint", {}, `The first ${number(failures.length)} of ${number(failed)}`);
+  const items = paged("items", `operations/${encodeURIComponent(id)}/items`, {}, list, empty("None are recorded"));
   return [
     h("div.card.padded", {}, progress(operation), h("p", { role: "status" }, summary)),
     h(
@@ -158,8 +160,10 @@ function outcome(operation) {
       figure("Matched", number(matched)),
       figure("Pending", number(pending)),
       figure("Succeeded", number(succeeded), null, succeeded ? "good" : "plain"),
+      figure("Gone", number(gone), null, gone ? "warn" : "plain"),
       figure("Failed", number(failed), null, failed ? "bad" : "plain"),
     ),
     failed > 0 && card("Failures", sliced("failures", failures, list), more),
+    card("What it acts on", [filter && scope(filter), items]),
   ];
 }

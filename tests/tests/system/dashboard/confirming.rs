@@ -23,9 +23,9 @@ async fn a_double_click_on_resume_leaves_the_next_queue_paused() {
 
     browser.click("Rate of sla").await;
     browser.fill("Rate", "10/min").await;
+    assert_eq!(gateway.changes(), ["/v1/queues/sla/resume"]);
     browser.click("Set rate").await;
     browser.sees("≤ 10/m").await;
-    assert_eq!(gateway.changes(), ["/v1/queues/sla/resume", "/v1/queues/sla"]);
     desk.browser.close().await;
 }
 
@@ -40,6 +40,15 @@ async fn skip_beside_one_step_skips_that_step_and_leads_back_to_its_case() {
     browser.click("Skip 1 broken item").await;
     browser.sees("1 succeeded and 0 failed").await;
     assert_eq!(each(&case(api, "M-1").await["broken"], "step"), json!(["first"]));
+
+    browser
+        .finds(
+            "document.querySelector('[aria-label=\"What it acts on\"] tbody')?.innerText.includes('M-1')",
+            json!(true),
+        )
+        .await;
+    browser.click("Back to M-1").await;
+    browser.sees("M-1 is broken at first").await;
     desk.browser.close().await;
 }
 
@@ -56,6 +65,15 @@ async fn a_bulk_skip_takes_no_item_that_broke_after_it_was_shown() {
     browser.click("Skip 2 broken items").await;
     browser.sees("2 succeeded and 0 failed").await;
     assert_eq!(api.get("/v1/broken").await.ok()["total"], 110);
+
+    // So many are confirmed by their count.
+    browser.go("broken").await;
+    browser.click("Skip all").await;
+    browser.sees("Skip 110 broken items?").await;
+    break_invoices(api, 112..113).await;
+    browser.click("Skip 110 broken items").await;
+    assert!(browser.sees("More match now than the 110").await.contains("Skip 111 broken items?"));
+    assert_eq!(api.get("/v1/operations").await.ok()["total"], 1);
     desk.browser.close().await;
 }
 

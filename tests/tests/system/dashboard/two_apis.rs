@@ -3,7 +3,7 @@
 use casework_tests::{Api, Fleet, Process};
 use serde_json::json;
 
-use super::{Browser, PROGRAM, act_as, case, deploy};
+use super::{Browser, PROGRAM, act_as, break_invoices, case, deploy};
 
 /// The fleet, and a second API with a browser on it.
 async fn start() -> (Fleet, Api, Process, Browser) {
@@ -59,5 +59,31 @@ async fn releasing_one_persons_lock_leaves_the_next_persons() {
     browser.click("Release lock").await;
     browser.sees("ann no longer holds this lock: bo does").await;
     assert_eq!(case(&api, "P-1").await["lock"]["operator"], "bo");
+    browser.close().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium, Redis and RabbitMQ"]
+async fn an_operation_that_another_got_ahead_of_claims_no_success() {
+    let (_fleet, api, _second, browser) = start().await;
+    break_invoices(&api, 0..3).await;
+    // Behind the locks, both operations wait with the same items.
+    let ids = ["I-0", "I-1", "I-2"];
+    for id in ids {
+        act_as(&api, "ann", id, "lock", json!({})).await;
+    }
+    api.post("/v1/broken/skip", json!({})).await.ok();
+    browser.go("broken").await;
+    browser.sees("Held by an operation").await;
+    browser.click("Retry all").await;
+    browser.sees("Another operation already holds 3 of them").await;
+    browser.click("Retry 3 broken items").await;
+    browser.sees("Retry of 3 items").await;
+
+    for id in ids {
+        api.with_header("casework-operator", "ann").post(&format!("/v1/cases/{id}/unlock"), json!({})).await.ok();
+    }
+    browser.sees("0 succeeded and 0 failed. 3 had gone by their turn").await;
+    browser.sees("I-2\tGone").await;
     browser.close().await;
 }
