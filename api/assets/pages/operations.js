@@ -7,7 +7,7 @@ import { localised, number, plain, plural, sentence } from "../core/format.js";
 import { SLOWLY, read } from "../core/live.js";
 import { tell } from "../core/messages.js";
 import { href } from "../core/route.js";
-import { paged, sliced, table } from "../ui/table.js";
+import { paged, table } from "../ui/table.js";
 import { long } from "../ui/values.js";
 import {
   badge,
@@ -136,21 +136,16 @@ export function operationsPage({ id }) {
 
 /** @param {Operation} operation */
 function outcome(operation) {
-  const { id, matched, pending, succeeded, failed, gone, failures, filter } = operation;
+  const { id, matched, pending, succeeded, failed, gone, filter } = operation;
   const summary = pending
     ? "It goes on if you leave this page. An item stays pending while its queue is paused, its case is locked or its call has attempts left."
     : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}`;
-  const list = (/** @type {(Failure | OperationItem)[]} */ items) =>
+  const list = (/** @type {OperationItem[]} */ items) =>
     table(items, (item) => item.item ?? item.case, [
       ["Case", (item) => caseLink(item.case), "name"],
-      [
-        "Outcome",
-        (item) => ("outcome" in item ? badge(sentence(item.outcome), TONES[item.outcome]) : badge("Failed", "bad")),
-      ],
+      ["Outcome", (item) => badge(sentence(item.outcome), TONES[item.outcome])],
       ["Error", errorOf, "wide"],
     ]);
-  const more =
-    failed > failures.length && h("span.faint", {}, `The first ${number(failures.length)} of ${number(failed)}`);
   const items = paged("items", `operations/${encodeURIComponent(id)}/items`, {}, list, empty("None are recorded"));
   return [
     h("div.card.padded", {}, progress(operation), h("p", { role: "status" }, summary)),
@@ -163,7 +158,6 @@ function outcome(operation) {
       figure("Gone", number(gone), null, gone ? "warn" : "plain"),
       figure("Failed", number(failed), null, failed ? "bad" : "plain"),
     ),
-    failed > 0 && card("Failures", sliced("failures", failures, list), more),
     card("What it acts on", [filter && scope(filter), items]),
   ];
 }
