@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use casework_service::commands::{self, StoredReply};
 use casework_service::room::{self, Work};
 use casework_service::{Caller, Service};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Access;
 use crate::access::{Identity, Role};
@@ -89,7 +90,11 @@ impl Gate {
             return Ok(next.run(Request::from_parts(parts, Body::empty())).await);
         };
         let caller = caller.with_key(key.as_bytes());
-        let request = [parts.uri.path().as_bytes(), &[prefers_minimal(&parts.headers).into()], &body].concat();
+        let mut request = Xxh3Default::new();
+        for part in [parts.uri.path().as_bytes(), &[prefers_minimal(&parts.headers).into()], &body] {
+            request.update(part);
+        }
+        let fingerprint = request.digest();
 
         let mut made = None;
         let slot = &mut made;
@@ -107,7 +112,7 @@ impl Gate {
             *slot = Some(Response::from_parts(head, body.clone().into()));
             StoredReply { status, body: Some(body) }
         };
-        let first = commands::once(&self.service.config, caller, &request, work).await?;
+        let first = commands::once(&self.service.config, caller, fingerprint, work).await?;
         let Some(StoredReply { status, body }) = first else { return Ok(made.unwrap_or_default()) };
         let replayed = [("idempotent-replayed", "true")];
         let status = StatusCode::from_u16(status).map_err(Problem::internal)?;

@@ -59,7 +59,7 @@ pub fn too_deep(error: &serde_json::Error, limits: &Limits) -> Option<Rejection>
     error.to_string().starts_with("recursion limit exceeded").then(|| Refusal::OverLimit.because(detail))
 }
 
-/// A case that is too large to hold is treated as a damaged one: lists leave it out, and it can still be purged.
+/// A case that is too large to hold is treated as a damaged one: lists leave it out, and a job sets it aside.
 pub fn check_case_size(bytes: usize, limit: usize) -> Result<(), Halt> {
     within(bytes, limit, "case_bytes", "bytes of it at once").map_err(|rejection| Halt::Damaged(rejection.detail))
 }

@@ -48,6 +48,8 @@ pub fn seal(version: u32, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
     let mut bytes = Vec::with_capacity(320);
     append(&version, &mut bytes);
     write(&mut bytes);
+    // Growing as usual would double a large value's buffer for these four bytes.
+    bytes.reserve_exact(4);
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     bytes.into()
 }

@@ -10,12 +10,12 @@ use crate::error::{Error, Result, invalid};
 const DEFAULT_LIMIT: usize = 100;
 pub(crate) const MOST: usize = 10_000;
 /// A page ends early with the item that brings its JSON to this.
-pub(crate) const PAGE_BYTES: usize = 8 << 20;
+pub(crate) const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 8 MiB.
+    /// 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB.
     pub limit: Option<usize>,
     /// The `next` of the page before.
     pub cursor: Option<String>,

@@ -75,9 +75,9 @@ impl Default for Room {
         let places = |large: usize| [Pool::new(large * LARGE), Pool::new(LARGE)];
         Self {
             uploads: Pool::new(40 * MIB),
-            requests: Pool::new(32 * MIB),
-            large_requests: Pool::new(112 * MIB),
-            exports: Pool::new(48 * MIB),
+            requests: Pool::new(64 * MIB),
+            large_requests: Pool::new(96 * MIB),
+            exports: Pool::new(4 * LARGE),
             cases: places(6),
             copies: places(4),
             calls: places(6),

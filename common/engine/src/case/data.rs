@@ -89,7 +89,9 @@ impl Data {
             .map_err(invalid)?;
         let changes_from = (1..at.len()).find(|&end| get_at(data, &at[..end]).is_none_or(Value::is_null));
         let changed = &at[..changes_from.unwrap_or(at.len())];
-        let undo = Undo { at: changed.to_vec(), was: get_at(data, changed).cloned() };
+        // Data that is replaced whole is moved rather than copied.
+        let was = get_at(data, changed).filter(|_| !at.is_empty()).cloned();
+        let mut undo = Undo { at: changed.to_vec(), was };
 
         // A key takes at most six bytes for each of its own, and its punctuation.
         let keys = at.iter().map(|segment| if let Segment::Key(key) = segment { 6 * key.len() + 6 } else { 0 });
@@ -99,6 +101,9 @@ impl Data {
             None => self.text()?.len(),
         };
         let Some(data) = self.value.get_mut() else { return Ok(None) };
+        if at.is_empty() {
+            undo.was = Some(data.take());
+        }
         set_at(data, at, value).map_err(invalid)?;
         let bound = before.saturating_add(growth);
         let bound = if bound > limits.data_bytes { size(data) } else { bound };

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use casework_engine::Address;
 use casework_engine::stored::Blob;
 use minicbor::{Decode, Encode};
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::caller::Caller;
 use crate::cases::drive::key_expiry;
@@ -36,18 +35,18 @@ struct Kept {
 
 /// Does a request unless its key has been answered, and then returns that reply. If its body was not kept, `work` is
 /// still called, with a caller that [is a repeat](Caller::is_repeat). Only a reply below 300 is kept: a refusal changed
-/// nothing, so the request may be tried again. `request` is whatever tells one request from another.
+/// nothing, so the request may be tried again. `fingerprint` tells one request from another.
 pub async fn once<F: Future<Output = StoredReply>>(
     config: &Configuration,
     caller: Caller,
-    request: &[u8],
+    fingerprint: u64,
     work: impl FnOnce(Caller) -> F,
 ) -> Result<Option<StoredReply>> {
     let Some(key) = &caller.once else {
         work(caller).await;
         return Ok(None);
     };
-    let (address, fingerprint) = (Address::named(REPLY, key), xxh3_64(request));
+    let address = Address::named(REPLY, key);
     let mut batch = config.lease(&address).await?;
     let record = batch.record(&address);
     match record.value::<Kept>()? {

@@ -124,6 +124,6 @@ async fn serve<F: Future<Output = Result<Vec<String>>>>(
         let answer = slot.insert(Box::pin(request(api, caller)).await);
         StoredReply { status: if answer.is_ok() { 200 } else { 400 }, body: None }
     };
-    commands::once(&service.config, caller, b"", work).await?;
+    commands::once(&service.config, caller, 0, work).await?;
     answer.expect("a reply that is not kept is worked out each time")
 }

@@ -11,7 +11,7 @@ mod plan;
 mod stage;
 
 use casework_engine::view::CaseView;
-use casework_engine::{Address, CaseId, CaseLetter, Lane, Refusal, Rejection, within};
+use casework_engine::{Address, CaseId, CaseLetter, Json, Lane, Refusal, Rejection, within};
 use futures::future::join_all;
 use kept::Generated;
 pub(super) use numbers::Numbers;
@@ -116,6 +116,8 @@ async fn order(
 
     plan.version = Some(staged.version);
     batch.apply(plan.store(batch.record(&address), Due::UNCHANGED));
+    // The data is in the stored plan and in the staged cases, and each commit makes three more copies.
+    plan.orders.iter_mut().for_each(|order| order.data = Json::default());
     let batch = batch.commit_keeping(Lane::Inbox, vec![address.clone()]).await?.ok_or(Error::Contended)?;
     let outcome = commit(staged).await.map_err(unfinished)?;
     let closed = close(&batch, batch.record(&address), &plan, &outcome);
