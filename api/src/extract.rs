@@ -117,7 +117,9 @@ fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
         Ok(parsed) => return Ok(parsed),
         Err(error) => error,
     };
-    if let Some(refusal) = too_deep(&error, limits) {
+    // Data that stays text is skipped at any depth, so a body that is both malformed and too deep needs a second look.
+    let start = serde_json::from_slice::<serde_json::Value>(&body[..body.len().min(8192)]).err();
+    if let Some(refusal) = [&error].into_iter().chain(&start).find_map(|error| too_deep(error, limits)) {
         return Err(refusal.into());
     }
     let message = error.to_string();
