@@ -16,7 +16,7 @@ mod transfer;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -55,7 +55,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Role(command) => block_on(roles::run(command)),
-        Command::Author(command) => block_on(author::run(command)),
+        Command::Author(command) => block_on(author::run(command, Cli::command)),
         Command::Test(args) => block_on(scenario::run(args)),
         Command::Import(args) => block_on(import::run(args)),
         Command::Operate(command) => block_on(operate::run(command)),

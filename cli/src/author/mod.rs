@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 use crate::output;
 
@@ -36,7 +35,8 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command) -> Result<ExitCode> {
+/// `whole` describes the whole command line, for completions.
+pub async fn run(command: Command, whole: fn() -> clap::Command) -> Result<ExitCode> {
     match command {
         Command::Check(args) => return check::check(&args),
         Command::Deploy(args) => return check::deploy(&args).await,
@@ -46,7 +46,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Completions { shell } => {
             // The generator panics if it cannot write, as on a closed pipe.
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut crate::Cli::command(), "casework", &mut script);
+            clap_complete::generate(shell, &mut whole(), "casework", &mut script);
             output::write(&script)?;
         }
     }
