@@ -94,7 +94,7 @@ pub(super) async fn list_broken(
     Params(paging): Params<Paging>,
 ) -> List<ListedBroken> {
     let page = queries::broken(&node.service.reader, &query.filter(), &paging).await?;
-    Ok(Json(queries::with_holders(&node.service.storage, page).await?))
+    Ok(Json(queries::with_operations(&node.service.storage, page).await?))
 }
 
 /// Group broken items by action, step and cause, the largest group first

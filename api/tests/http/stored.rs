@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use casework_api::Access;
 use casework_service::engine::{Address, Lane, Version, stored};
 use casework_service::model::Limits;
@@ -9,7 +10,7 @@ use casework_service::{Memory, jobs};
 use casework_store::{Dumped, EmbeddedStore, Read, Store};
 use serde_json::{Value, json};
 
-use crate::support::{Api, assert_has, node_on};
+use crate::support::{APP, Api, assert_has, node_on};
 
 /// Another process on the same store, with nothing running in the background.
 fn process(store: &Arc<dyn Store>, limits: Limits) -> Api {
@@ -22,6 +23,10 @@ fn expenses(version: u32) -> String {
     )
 }
 
+fn of_a_newer_release() -> Bytes {
+    stored::seal(stored::VERSION + 1, |bytes| stored::append(&[7; 99][..], bytes))
+}
+
 async fn load(api: &Api, record: &str, parts: &[Dumped]) {
     let storage = &api.node.service.storage;
     storage.store().load(storage.partition_of(&Address::parse(record)), parts).await.unwrap();
@@ -29,6 +34,15 @@ async fn load(api: &Api, record: &str, parts: &[Dumped]) {
 
 async fn strike_out(api: &Api, record: &str) {
     load(api, record, &[Dumped::Strikes { id: record.into(), count: 3 }]).await;
+}
+
+async fn damage(api: &Api, record: &str) {
+    load(api, record, &[Dumped::Head { id: record.into(), value: "damaged".into() }]).await;
+}
+
+async fn call_of(api: &Api, case: &str) -> String {
+    let stored = String::from_utf8_lossy(&api.stored().await).into_owned();
+    (1..9).map(|id| format!("{case}!call:{id}")).find(|call| stored.contains(call)).unwrap()
 }
 
 async fn mend(api: &Api, verb: &str) -> Value {
@@ -71,8 +85,7 @@ async fn a_process_compiles_only_the_versions_that_it_meets() {
 async fn a_record_of_an_unknown_kind_or_with_an_unknown_field_stays_as_it_is_and_stays_due() {
     let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(1));
     let api = process(&store, Limits::default());
-    let (service, value) =
-        (&api.node.service, stored::seal(stored::VERSION + 1, |bytes| stored::append(&[7; 99][..], bytes)));
+    let (service, value) = (&api.node.service, of_a_newer_release());
     let records = ["!hologram:1", "!reply:1", "!operation:1", "case"];
     for id in records {
         let head = Dumped::Head { id: id.into(), value: value.clone() };
@@ -121,9 +134,7 @@ async fn a_call_that_kills_workers_is_a_broken_step_and_a_skip_does_not_make_it(
     let api = Api::start().await;
     api.post("/v1/queues/payments/pause", json!({})).await.ok();
     api.open("Payment", "a").await;
-    let stored = String::from_utf8_lossy(&api.stored().await).into_owned();
-    let call = (1..9).map(|id| format!("a!call:{id}")).find(|call| stored.contains(call)).unwrap();
-    strike_out(&api, &call).await;
+    strike_out(&api, &call_of(&api, "a").await).await;
     api.post("/v1/queues/payments/resume", json!({})).await.ok();
     api.run_due_work().await;
     assert_eq!(api.each("step", "/v1/broken?error=workers+in+a+row+died").await, ["pay"]);
@@ -132,6 +143,42 @@ async fn a_call_that_kills_workers_is_a_broken_step_and_a_skip_does_not_make_it(
     let events = api.each("event", "/v1/cases/a/history").await;
     assert!(events.windows(2).any(|pair| pair == ["call_failed", "step_skipped"]), "{events:?}");
     assert_has(&api.case("a").await, json!({"status": "Resolved-Completed", "data": {}}));
+}
+
+#[tokio::test]
+async fn a_damaged_call_is_a_broken_step_that_a_retry_makes_anew() {
+    let api = Api::start().await;
+    api.post("/v1/queues/payments/pause", json!({})).await.ok();
+    api.create(json!({"type": "Payment", "id": "a", "data": {"size": 2}})).await.ok();
+    damage(&api, &call_of(&api, "a").await).await;
+    api.post("/v1/queues/payments/resume", json!({})).await.ok();
+    api.run_due_work().await;
+    assert_eq!(api.each("step", "/v1/broken?error=checksum").await, ["pay"]);
+    assert_has(&mend(&api, "retry").await, json!({"succeeded": 1}));
+    assert_eq!(api.case("a").await["data"]["reply"], "xx");
+}
+
+#[tokio::test]
+async fn a_damaged_counter_or_schedule_goes_on() {
+    let api = Api::start().await;
+    api.deploy(&format!("{APP}schedules: {{hourly: {{cron: 0 * * * *, create_case: {{type: Task}}}}}}")).await.ok();
+    api.advance("1h").await;
+    let first = api.each("id", "/v1/cases").await;
+    damage(&api, "!schedule:hourly").await;
+    damage(&api, &format!("!numbers:{}", first[0].as_str().unwrap().strip_suffix("-1").unwrap())).await;
+    api.advance("2h").await;
+    assert_eq!(api.each("created_at", "/v1/cases").await, ["2027-01-04T10:00:00.000Z", "2027-01-04T12:00:00.000Z"]);
+    assert_eq!(api.get("/v1/broken").await.ok()["total"], 0);
+}
+
+#[tokio::test]
+async fn a_task_of_a_newer_release_is_not_taken_for_no_task() {
+    let api = Api::start().await;
+    api.batch(["a", "b"].map(|id| json!({"type": "Task", "id": id}))).await.ok();
+    load(&api, "a", &[Dumped::Head { id: "a".into(), value: of_a_newer_release() }]).await;
+    let next = async || api.post("/v1/assignments/next", json!({"workbaskets": ["desk"]})).await;
+    assert_eq!(next().await.ok()["case"], "b");
+    next().await.refused(503, "newer release");
 }
 
 #[test]

@@ -43,6 +43,11 @@ pub fn decode<T: Stored>(envelope: &[u8]) -> Result<T> {
     decoded.ok().filter(is_whole).ok_or(Halt::Newer)
 }
 
+/// As [`decode`], but it skips the fields that it does not know. It is for a value that is shown and never written back.
+pub fn decode_known<T: Stored>(envelope: &[u8]) -> Result<T> {
+    minicbor::decode(open(envelope)?.1).or_else(|_| decode(envelope))
+}
+
 /// An envelope around the CBOR that `write` appends.
 pub fn seal(version: u32, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
     let mut bytes = Vec::with_capacity(320);
@@ -137,6 +142,8 @@ mod tests {
         assert_eq!(from_next_release((7, (0,))).unwrap(), Today { count: 7, colour: Some(Colour::Red) });
         assert!(matches!(from_next_release((7, (0,), "a new field")), Err(Halt::Newer)));
         assert!(matches!(from_next_release((7, (0, "a variant's new field"))), Err(Halt::Newer)));
+        let longer = seal(VERSION + 1, |bytes| append(&(7, (0,), "a new field"), bytes));
+        assert_eq!(decode_known::<Today>(&longer).unwrap().count, 7);
         assert!(matches!(from_next_release((7, (1,))), Err(Halt::Newer)), "a new variant");
     }
 

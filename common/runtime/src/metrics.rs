@@ -126,7 +126,7 @@ impl Metrics {
             Measure::Created(count) => _ = self.created.inc_by(count),
             Measure::Jobs(lane, count) => _ = self.jobs.get_or_create(&[("lane", lane.to_string())]).inc_by(count),
             Measure::Contended(count) => _ = self.contended.inc_by(count),
-            Measure::Quarantined => _ = self.broken.inc(),
+            Measure::SetAside => _ = self.broken.inc(),
             Measure::LeftToNewer(count) => _ = self.left_to_newer.inc_by(count),
             Measure::Published(count) => _ = self.published.inc_by(count),
             Measure::Recovered { expired, resent } => {

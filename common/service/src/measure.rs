@@ -18,7 +18,7 @@ pub enum Measure<'a> {
     /// Records that were wanted while another lease had them.
     Contended(u64),
     /// A record was set aside as a broken item because it cannot be run at all.
-    Quarantined,
+    SetAside,
     /// Jobs that were put off because only a newer release can run them.
     LeftToNewer(u64),
     /// Jobs that the broker has confirmed.

@@ -91,7 +91,7 @@ impl World {
         match measure {
             Measure::Turns(turns) if turns.contains(&Observation::Parked) => self.reach("parked behind a lock"),
             Measure::Contended(_) => self.reach("contended"),
-            Measure::Quarantined => self.reach("quarantined"),
+            Measure::SetAside => self.reach("set aside"),
             Measure::Garbage => self.reach("garbage"),
             Measure::Recovered { expired, resent } => {
                 (0..expired).for_each(|_| self.reach("lease expired"));

@@ -115,7 +115,7 @@ impl Turn<'_> {
         }
         self.run.stack.reverse();
         if unsatisfied && self.case.blocked.is_none() && !self.case.is_resolved() {
-            self.hold(Progress::After(self.primary_stage()))
+            self.block(Progress::After(self.primary_stage()))
         } else {
             self.release_if_satisfied()
         }

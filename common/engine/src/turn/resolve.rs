@@ -118,7 +118,7 @@ impl Turn<'_> {
                 let planned = self.plan_progress(&Progress::Enter(name), &mut Keys::default())?;
                 self.make_move(planned)
             }
-            _ if self.case.outstanding > 0 => self.hold(Progress::After(self.primary_stage())),
+            _ if self.case.outstanding > 0 => self.block(Progress::After(self.primary_stage())),
             _ => self.progress(Progress::After(self.primary_stage())),
         }
     }

@@ -70,13 +70,13 @@ impl<'a> Turn<'a> {
         match (self.case.stage.is_none(), waits) {
             (false, _) if self.case.dependency_count > 0 => self.release_if_satisfied(),
             (false, _) => Ok(()),
-            (true, true) => self.hold(Progress::After(None)),
+            (true, true) => self.block(Progress::After(None)),
             (true, false) => self.progress(Progress::After(None)),
         }
     }
 
     /// Changes to the dependency stage.
-    pub(super) fn hold(&mut self, then: Progress) -> Result<()> {
+    pub(super) fn block(&mut self, then: Progress) -> Result<()> {
         self.case.blocked = Some(Blocked { status: self.case.status.clone(), then });
         let stage = self.case_type.stages[self.case_type.dependency_stage].name.clone();
         self.progress(Progress::Enter(stage))

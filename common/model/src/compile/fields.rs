@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::Compiler;
 use super::scope::Scope;
-use super::values::literal_duration;
 use crate::Template;
 use crate::grammar::{Key, Record, ValueKind};
 use crate::yaml::is_cut_short;
@@ -254,7 +253,7 @@ impl Compiler<'_> {
     /// A duration that may be an expression, and that is longer than zero if it is not.
     pub(super) fn period_value(&mut self, fields: &Fields, key: &str, scope: Scope) -> Option<Template> {
         let period = self.value(fields, key, scope)?;
-        if literal_duration(&period).is_some() {
+        if period.literal_duration().is_some() {
             self.period(fields, key);
         }
         Some(period)

@@ -19,10 +19,6 @@ pub(super) fn literal_text(template: &Template) -> Option<&str> {
     template.literal()?.as_str()
 }
 
-pub(super) fn literal_duration(template: &Template) -> Option<Duration> {
-    literal_text(template)?.parse().ok()
-}
-
 pub(super) fn is_id_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Compiler;
 use super::fields::{Entry, Fields};
 use super::scope::Scope;
-use super::values::{literal_duration, stand_in};
+use super::values::stand_in;
 use crate::grammar::{ANCESTOR, CASES, WAIT};
 use crate::{CaseScope, CasesWait, Matching, Name, Node, Routing, SignalWait, Template, Wait, WaitOn};
 
@@ -83,7 +83,7 @@ impl Compiler<'_> {
     }
 
     pub(super) fn check_fits_calendar(&mut self, duration: &Template, at: &Node) {
-        if let Some(duration) = literal_duration(duration) {
+        if let Some(duration) = duration.literal_duration() {
             self.rule(at, duration.fits_calendar());
         }
     }

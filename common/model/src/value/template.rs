@@ -15,6 +15,10 @@ pub enum Template {
 }
 
 impl Template {
+    pub(crate) fn literal_duration(&self) -> Option<casework_calendar::Duration> {
+        self.literal()?.as_str()?.parse().ok()
+    }
+
     /// A literal if all the items are.
     pub fn list(items: Vec<Template>) -> Self {
         let literal = items.iter().map(|item| item.literal().cloned()).collect::<Option<Value>>();

@@ -5,7 +5,7 @@ use casework_engine::{CaseId, CaseLetter, Lane, Standing};
 
 use super::CaseReader;
 use super::create::unfinished_plans;
-use crate::error::Result;
+use crate::error::{Result, unless_damaged};
 use crate::storage::{Batch, Changes, Due, Record};
 
 /// When mail is looked at again whose case an interrupted batch may yet create.
@@ -47,8 +47,9 @@ pub(crate) async fn answer_for_absent(
 
 /// What a new case takes of the mail that its id has already. Cases that were created with it may have asked to hear
 /// from it. The rest was for a purged case, so only an operation's letter is kept, dated so that it is answered as late.
-pub(super) fn inherited_mail(record: &Record) -> Vec<(Instant, CaseLetter)> {
-    let letters = record.letters::<CaseLetter>().unwrap_or_default().into_iter().map(|(_, letter)| letter);
+pub(super) fn inherited_mail(record: &Record) -> Result<Vec<(Instant, CaseLetter)>> {
+    let letters =
+        unless_damaged(record.letters::<CaseLetter>().map(Some))?.into_iter().flatten().map(|(_, letter)| letter);
     let expects_answer = |letter: &CaseLetter| matches!(letter, CaseLetter::Watch(..) | CaseLetter::Operate { .. });
-    letters.filter(expects_answer).map(|letter| (Instant::MIN, letter)).collect()
+    Ok(letters.filter(expects_answer).map(|letter| (Instant::MIN, letter)).collect())
 }

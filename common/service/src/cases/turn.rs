@@ -14,7 +14,7 @@ use super::read::{CaseReading, head_of};
 use super::{CaseReader, cascades, cycles};
 use crate::error::{Error, Result, conflict, not_found};
 use crate::room;
-use crate::storage::quarantine::is_set_aside;
+use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
 
 /// A batch starts this many of the children that it creates, while it holds less than this. Later ones are left due.
@@ -123,7 +123,7 @@ impl<'a> Turns<'a> {
         let is_behind_mail = more_mail && instruction.is_some_and(Instruction::follows_mail);
         let instruction = instruction.filter(|_| !is_behind_mail);
 
-        let mail = if is_new { inherited_mail(&record) } else { record.letters::<CaseLetter>()? };
+        let mail = if is_new { inherited_mail(&record)? } else { record.letters::<CaseLetter>()? };
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let facts = Facts { cascades: self.cascades_above(id).await?, ..Facts::default() };
         let can_wait = is_new && instruction.is_none();

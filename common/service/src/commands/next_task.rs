@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::caller::Caller;
 use crate::cases::CaseWriter;
 use crate::cases::drive::{drive, key_expiry};
-use crate::error::{Error, Result, conflict, invalid};
+use crate::error::{Error, Result, conflict, invalid, unless_damaged};
 use crate::handlers::expiring::CLAIM;
 use crate::page::Paging;
 use crate::queries::{AssignmentFilter, assignment_pointers};
@@ -87,7 +87,11 @@ impl TaskGiver {
             return Ok(Some(claimed));
         }
         let mut paging = Some(Paging { limit: Some(FIRST_PAGE + 3 * self.claims.under_way()), cursor: None });
-        let mut passed_over = Vec::new();
+        let (mut passed_over, mut newer) = (Vec::new(), None);
+        let mut keep_newer = |claimed| match claimed {
+            Err(error @ Error::Newer(_)) => Ok(newer.replace(error).and(None)),
+            claimed => claimed,
+        };
         while let Some(wanted) = paging {
             let listed_at = Instant::now();
             let page = assignment_pointers(&self.writer.reader, &filter, &wanted).await?;
@@ -96,7 +100,7 @@ impl TaskGiver {
                     passed_over.push(task.clone());
                     continue;
                 };
-                if let Some(claimed) = self.claim(caller, &task, &names).await? {
+                if let Some(claimed) = keep_newer(self.claim(caller, &task, &names).await)? {
                     attempt.is_gone = true;
                     return Ok(Some(claimed));
                 }
@@ -105,11 +109,12 @@ impl TaskGiver {
         }
         // The other caller may have been refused a task that this one can have.
         for task in passed_over {
-            if let Some(claimed) = self.claim(caller, &task, &names).await? {
+            if let Some(claimed) = keep_newer(self.claim(caller, &task, &names).await)? {
                 return Ok(Some(claimed));
             }
         }
-        Ok(None)
+        // There is a task, which a process of a newer release can give.
+        newer.map_or(Ok(None), Err)
     }
 
     /// Goes back to the task that an earlier sending of the request last tried for, which it may have got.
@@ -137,7 +142,8 @@ impl TaskGiver {
         let verb = Verb::Claim { assignment: *id, workbaskets: workbaskets.to_vec() };
         let command = Instruction::Command(Command { actor: caller.actor.clone(), revision: None, verb });
         match drive(&self.writer, case, once, Some(&command), |case, cx| case.assignment_view(*id, cx)).await {
-            Err(Error::Rejected(_) | Error::Damaged { .. } | Error::Newer(_)) => Ok(None),
+            Err(Error::Rejected(_)) => Ok(None),
+            damaged @ Err(Error::Damaged { .. }) => unless_damaged(damaged),
             claimed => claimed?.ok_or_else(ended).map(Some),
         }
     }

@@ -4,13 +4,13 @@
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::{CallFailure, CallLetter, CallOrder, CaseLetter, Json, Lane, shorten};
+use casework_engine::{CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Lane, shorten};
 use casework_model::Queue;
 use minicbor::{Decode, Encode};
 
 use crate::cases::cascades::CascadeRows;
 use crate::delay;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::storage::{Batch, Changes, Due, Record};
 
 /// A `Retry-After` beyond this is taken for a mistake.
@@ -99,6 +99,15 @@ pub(crate) async fn begin(batch: &Batch, record: Record, lane: &Lane, cascades: 
         _ => return Ok(Begun::Attempt(call)),
     };
     Ok(Begun::Nothing(update.into()))
+}
+
+/// Deletes a call that cannot be read, and tells its case that it failed. The case has its input, so a retry makes it anew.
+pub(crate) fn give_up(record: Record, error: &Error, rules: &Rules, now: Instant) -> Changes {
+    let (case, call) = (record.address.owner().unwrap_or_default(), Id(record.address.name().parse().unwrap_or(0)));
+    let failure = CallFailure { message: error.to_string(), status: None, body: Default::default(), attempts: 1 };
+    let (queue, result) = (rules.queue.name.clone(), Err(Box::new(failure)));
+    let ended = CaseLetter::CallEnded { call, queue, result, idempotency_key: None };
+    Changes::from(record.delete(Due::on(rules.lane, None))).sending([ended.to(&case, now)])
 }
 
 /// Sets the time of the next attempt, or else deletes the call and tells its case how it went.

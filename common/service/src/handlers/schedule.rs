@@ -15,7 +15,7 @@ use crate::caller::Caller;
 use crate::cases::NewCase;
 use crate::cases::create::create;
 use crate::config::{Configuration, Snapshot};
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, unless_damaged};
 use crate::storage::{Changes, Due};
 
 const SCHEDULE: Kind = Kind("schedule");
@@ -61,7 +61,9 @@ impl Handler for Schedules {
         let (config, name, now) = (&cases.reader.config, record.address.name(), batch.now());
         let snapshot = config.refresh().await?;
         snapshot.check_usable()?;
-        let (armed, deploys) = (record.value::<Armed>()?, record.letters::<Deploy>()?);
+        // Without these, the schedule goes on from now.
+        let armed = unless_damaged(record.value::<Armed>())?;
+        let deploys = unless_damaged(record.letters::<Deploy>().map(Some))?.unwrap_or_default();
         let latest = snapshot.latest().and_then(|(_, app)| Some((app, app.unpinned.schedules.get(name)?)));
         let Some((app, schedule)) = latest else { return Ok(record.delete(Due::on(lane, None)).into()) };
         let (zone, source) = (&app.time_zone, source_in(app, name).unwrap_or_default());

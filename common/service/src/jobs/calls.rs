@@ -16,7 +16,7 @@ use crate::handlers::call::{self, Begun, Call, Reply, Rules};
 use crate::measure::Measure;
 use crate::room::{self, Taken, Work};
 use crate::storage::Changes;
-use crate::storage::quarantine::is_set_aside;
+use crate::storage::set_aside::is_set_aside;
 
 /// One attempt of a call, for a worker to make.
 #[derive(Clone, Debug)]
@@ -95,6 +95,9 @@ async fn take(runner: &Runner, message: &FlightMessage, slots: u32) -> Result<Op
                 open.insert(address.clone(), call);
             }
             Ok(Begun::Nothing(changes)) => running.conclude(address, Ok(changes))?,
+            Err(error @ Error::Damaged { .. }) => {
+                running.conclude(address, Ok(call::give_up(record, &error, &rules, now)))?
+            }
             Err(error) => running.conclude(address, Err(error))?,
         }
     }

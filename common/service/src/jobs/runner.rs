@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::handlers::{self, Job};
 use crate::measure::Measure;
 use crate::room::{Room, Work};
-use crate::storage::quarantine::{Note, is_set_aside};
+use crate::storage::set_aside::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due};
 
 /// When a job is run again whose lock root another lease had, and one that needs something that is unavailable.
@@ -230,7 +230,7 @@ impl Running {
 
     fn set_aside(&mut self, address: &Address, error: &str) {
         tracing::error!(record = %address, error, "a record is set aside as a broken item");
-        self.batch.storage.observe(Measure::Quarantined);
+        self.batch.storage.observe(Measure::SetAside);
         let queue = self.config.snapshot().catalog.queue_of(&self.lane).unwrap_or(DEPENDENCY_QUEUE).into();
         let note = Note { lane: self.lane.clone(), queue, error: shorten(error.into(), 300), at: self.batch.now() };
         self.batch.apply(note.set_aside(self.batch.record(address)));

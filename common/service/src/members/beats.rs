@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::entries::Listing;
 use casework_engine::{Address, Kind, stored};
@@ -12,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::lateness::Lateness;
 use crate::error::{Error, Result};
-use crate::storage::{Batch, Changes, Due, Record, Storage, index};
+use crate::storage::{Batch, Changes, Due, Storage, index};
 
 /// The time between a process's heartbeats, and between the fleet's samples.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -137,8 +138,8 @@ pub(crate) async fn addresses(storage: &Storage) -> Result<Vec<Address>> {
 pub(super) async fn all(storage: &Storage) -> Result<Vec<(Address, Result<Beat>)>> {
     let addresses = addresses(storage).await?;
     let heads = storage.heads(&addresses).await?;
-    let read = |(address, head): (Address, _)| {
-        Some((address.clone(), Record { head, ..Record::new(address) }.value().transpose()?))
+    let read = |(address, head): (Address, Option<Bytes>)| {
+        Some((address.clone(), stored::decode_known(&head?).map_err(|halt| Error::in_record(address, halt))))
     };
     Ok(addresses.into_iter().zip(heads).filter_map(read).collect())
 }

@@ -16,7 +16,7 @@ use crate::error::{Result, invalid};
 use crate::page::{Page, Paging, Seen};
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
-use crate::storage::quarantine::Note;
+use crate::storage::set_aside::Note;
 
 /// An item must pass every filter that is given.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -207,7 +207,7 @@ async fn named_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Opti
             let Seen { each, left_out } = reader.many(&cases, |case, _| case.broken_views()).await?;
             let mut items: Vec<_> = each.into_iter().flatten().flatten().collect();
             for case in &cases {
-                items.extend(set_aside(reader, &case.into()).await?);
+                items.extend(Note::item(&reader.storage, &case.into()).await?);
             }
             Page { left_out, ..Page::whole(items) }
         }
@@ -225,12 +225,10 @@ async fn broken_views(reader: &CaseReader, pointers: &[Pointer]) -> Result<Seen<
     let Seen { each, left_out } = read_parts(reader, &steps, |case, id, _| case.broken_view(id)).await?;
     let (mut steps, mut seen) = (each.into_iter(), Seen { each: Vec::new(), left_out });
     for Pointer { record, part, .. } in pointers {
-        seen.add(record, if *part == Id(0) { set_aside(reader, record).await } else { Ok(steps.next().flatten()) })?;
+        seen.add(
+            record,
+            if *part == Id(0) { Note::item(&reader.storage, record).await } else { Ok(steps.next().flatten()) },
+        )?;
     }
     Ok(seen)
-}
-
-/// The broken item of a record that has been set aside as a whole.
-pub(super) async fn set_aside(reader: &CaseReader, address: &Address) -> Result<Option<BrokenView>> {
-    Ok(Note::of(&reader.storage, address).await?.map(|note| note.view(address)))
 }

@@ -12,13 +12,13 @@ use futures::stream::{Stream, try_unfold};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::broken::set_aside;
 use crate::cases::CaseReader;
 use crate::cases::remove::archived_children;
 use crate::error::{Result, case_id, not_found};
 use crate::page::{Page, Paging};
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
+use crate::storage::set_aside::Note;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CaseFilter {
@@ -85,7 +85,8 @@ enum Matches {
 pub async fn case(reader: &CaseReader, id: &str) -> Result<CaseView> {
     let id = case_id(id)?;
     let address = (&id).into();
-    let (view, aside) = futures::join!(reader.one(&id, |case, cx| case.view(cx)), set_aside(reader, &address));
+    let (view, aside) =
+        futures::join!(reader.one(&id, |case, cx| case.view(cx)), Note::item(&reader.storage, &address));
     let mut view = view?;
     view.broken.extend(aside?);
     Ok(view)

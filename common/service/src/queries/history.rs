@@ -11,7 +11,7 @@ use crate::cases::CaseReader;
 use crate::cases::read::head_of;
 use crate::error::{Error, Result, case_id, not_found};
 use crate::page::{Page, Paging, bad_cursor};
-use crate::storage::quarantine::Note;
+use crate::storage::set_aside::Note;
 
 /// Rows that are fetched at once.
 const ROWS: usize = 32;

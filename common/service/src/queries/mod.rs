@@ -17,7 +17,8 @@ pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagra
 pub use history::{Order, history, history_in};
 pub use known::{Named, check_known};
 pub use operations::{
-    Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations, with_holders,
+    Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,
+    with_operations,
 };
 pub use queues::{QueueView, queues};
 pub use why::why;

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::broken::pointer;
 use crate::error::{Result, not_found};
-use crate::handlers::operation::{HOLDING, OPERATION, Operation, Target};
+use crate::handlers::operation::{MENDING, OPERATION, Operation, Target};
 use crate::page::{Page, Paging, Seen, bad_cursor};
 use crate::storage::{Reading, Storage, index};
 
@@ -123,19 +123,19 @@ pub async fn operation_items(
     named(storage, name, page).await
 }
 
-/// Adds to each broken item the oldest operation that holds it.
-pub async fn with_holders(storage: &Storage, mut page: Page<BrokenView>) -> Result<Page<ListedBroken>> {
+/// Adds to each broken item the oldest operation that has yet to get to it.
+pub async fn with_operations(storage: &Storage, mut page: Page<BrokenView>) -> Result<Page<ListedBroken>> {
     let key = |item: &BrokenView| pointer(&item.id, item.at).map(|Pointer { record, part, .. }| (record, part));
     let keys = &page.items.iter().map(key).collect::<Result<Vec<_>>>()?;
     let mut items: Vec<_> = page.items.drain(..).map(|item| ListedBroken { item, operation: None }).collect();
     let ask = |Pointer { record, .. }| async move {
-        (Reading::peek(storage, &record, |operation: Operation| operation.holds(keys)).await, record)
+        (Reading::peek(storage, &record, |operation: Operation| operation.has_pending(keys)).await, record)
     };
-    let holding = if items.is_empty() { Vec::new() } else { listed(storage, HOLDING).await? };
-    let mut answers = futures::stream::iter(holding).map(ask).buffered(READS);
-    while let Some((holds, operation)) = answers.next().await {
-        let holds = if holds.as_ref().is_err_and(|error| error.is_unreadable()) { None } else { holds? };
-        for (item, _) in items.iter_mut().zip(holds.unwrap_or_default()).filter(|(_, is_held)| *is_held) {
+    let mending = if items.is_empty() { Vec::new() } else { listed(storage, MENDING).await? };
+    let mut answers = futures::stream::iter(mending).map(ask).buffered(READS);
+    while let Some((pending, operation)) = answers.next().await {
+        let pending = if pending.as_ref().is_err_and(|error| error.is_unreadable()) { None } else { pending? };
+        for (item, _) in items.iter_mut().zip(pending.unwrap_or_default()).filter(|(_, is_pending)| *is_pending) {
             item.operation.get_or_insert_with(|| operation.name().into());
         }
     }

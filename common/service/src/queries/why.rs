@@ -6,12 +6,13 @@ use casework_engine::why::{Demand, Lead, MOST, Reason, ReasonKind};
 use casework_engine::{CallLetter, CaseId, Family, FamilyLetter, Id, Lane};
 use casework_model::{DEPENDENCY_QUEUE, Matching};
 
-use super::broken::{broken_descendants, set_aside};
+use super::broken::broken_descendants;
 use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::{Result, case_id, not_found};
 use crate::handlers::call::Call;
 use crate::storage::Reading;
+use crate::storage::set_aside::Note;
 
 /// The most cases that are looked at, and the most reasons that are given.
 const CASES: usize = 2000;
@@ -25,7 +26,7 @@ struct Node {
 
 pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
     let asked = case_id(id)?;
-    if let Some(item) = set_aside(reader, &(&asked).into()).await? {
+    if let Some(item) = Note::item(&reader.storage, &(&asked).into()).await? {
         return Ok(vec![Reason { item: Some(item.id), ..broken_as_a_whole(&asked, &item.error) }]);
     }
     let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
@@ -86,7 +87,7 @@ async fn add_broken_descendants(
         let mut cases = broken_descendants(&reader.storage, &ancestor, MOST).await?;
         cases.retain(|case| shown.insert(case.to_string()));
         for (case, read) in cases.iter().zip(reader.each(&cases, |case, cx| case.reasons(cx)).await?) {
-            let reasons = match set_aside(reader, &case.into()).await? {
+            let reasons = match Note::item(&reader.storage, &case.into()).await? {
                 Some(item) => vec![(broken_as_a_whole(case, &item.error), Lead::Item(Id(0)))],
                 None if read.as_ref().is_err_and(|error| error.is_unreadable()) => continue,
                 None => read?.unwrap_or_default(),

@@ -10,7 +10,7 @@ mod fetch;
 pub(crate) mod index;
 mod lease;
 mod memory;
-pub(crate) mod quarantine;
+pub(crate) mod set_aside;
 mod time;
 mod update;
 

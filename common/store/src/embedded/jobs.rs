@@ -9,13 +9,13 @@ use crate::{Depth, DueTime, Lane, RecordId};
 
 /// A record's due time in each state. It can be in all three at once, as mail makes a sent or leased job due again.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Job {
+pub(super) struct JobState {
     pub due: Option<DueTime>,
     pub sent: Option<DueTime>,
     pub leased: Option<DueTime>,
 }
 
-impl Job {
+impl JobState {
     /// What is left of the job once flights and leases are forgotten, which is all that the disk holds. Sending and
     /// leasing leave it the same, so they write nothing.
     fn pending(self) -> Option<DueTime> {
@@ -32,7 +32,7 @@ pub(super) fn earlier(one: Option<DueTime>, other: Option<DueTime>) -> Option<Du
 
 pub(super) struct Jobs {
     lane: Lane,
-    jobs: BTreeMap<RecordId, Job>,
+    jobs: BTreeMap<RecordId, JobState>,
     /// The jobs that are not yet sent.
     queue: RankedSet<(DueTime, RecordId)>,
     sent: u64,
@@ -45,7 +45,7 @@ impl Jobs {
     }
 
     /// Changes a job, and keeps the queue, the counts and the disk in step with it.
-    pub fn update<T>(&mut self, id: &RecordId, effects: &mut Effects, change: impl FnOnce(&mut Job) -> T) -> T {
+    pub fn update<T>(&mut self, id: &RecordId, effects: &mut Effects, change: impl FnOnce(&mut JobState) -> T) -> T {
         let job = self.jobs.entry(id.clone()).or_default();
         let old = *job;
         let result = change(job);

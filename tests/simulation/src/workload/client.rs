@@ -42,12 +42,12 @@ impl World {
             }
             self.reach("request repeated");
             self.pause(100..1500).await;
-            self.release_quarantined().await;
+            self.release_set_aside().await;
         }
     }
 
-    async fn release_quarantined(&self) {
-        if self.reached("quarantined") > 0 && self.below(0..4) == 0 {
+    async fn release_set_aside(&self) {
+        if self.reached("set aside") > 0 && self.below(0..4) == 0 {
             let filter =
                 casework_service::queries::BrokenFilter { step: Some("(record)".into()), ..Default::default() };
             let _ =

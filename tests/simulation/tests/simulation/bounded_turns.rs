@@ -31,7 +31,7 @@ fn a_record_that_kills_workers_travels_alone_then_breaks_and_is_freed_by_a_retry
             world.trap(Fault::Crash, poisoned).sprung().await;
             world.start(Role::Worker);
         }
-        within(seconds(15), "a broken item", async || world.reached("quarantined") == 1).await;
+        within(seconds(15), "a broken item", async || world.reached("set aside") == 1).await;
         sleep(seconds(60)).await;
         assert_eq!(case(world, "p").await.children.open, 1);
 
@@ -58,7 +58,7 @@ fn a_damaged_record_is_set_aside_and_the_rest_of_its_batch_commits() {
         overwrite("garbage".into()).await;
 
         resolves(world, "p.2", seconds(1)).await;
-        assert_eq!(world.reached("quarantined"), 1);
+        assert_eq!(world.reached("set aside"), 1);
         overwrite(sound).await;
         commands::retry(&world.service.reader, &operator("ops"), &Default::default(), Default::default())
             .await

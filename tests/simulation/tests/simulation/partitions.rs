@@ -132,6 +132,6 @@ fn a_case_on_a_version_that_its_partition_has_not_heard_of_is_not_taken_for_dama
         world.create(vec![task("t", 50)]).await;
 
         resolves(world, "t", millis(200)).await;
-        assert_eq!((case(world, "t").await.version, world.reached("quarantined")), (2, 0));
+        assert_eq!((case(world, "t").await.version, world.reached("set aside")), (2, 0));
     });
 }

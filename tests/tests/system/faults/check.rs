@@ -45,7 +45,7 @@ impl Workload {
                 Some(case) if case["id"] != oldest => (oldest, since) = (case["id"].clone(), std::time::Instant::now()),
                 _ => {}
             }
-            self.retry_quarantined().await;
+            self.retry_set_aside().await;
             if since.elapsed() > PATIENCE {
                 let why = self.client.get(&format!("/v1/cases/{}/why", oldest.as_str().unwrap())).await;
                 panic!("{oldest} is stuck: {why}\nqueues: {}", self.client.get("/v1/queues").await);
@@ -55,7 +55,7 @@ impl Workload {
     }
 
     /// Fails on any broken item but one that the scenario allows, which it retries.
-    async fn retry_quarantined(&mut self) {
+    async fn retry_set_aside(&mut self) {
         let broken = self.client.get("/v1/broken").await;
         let is_struck = |item: &Value| item["error"].as_str().unwrap().contains(STRUCK);
         match &mut self.struck {
@@ -80,7 +80,7 @@ impl Workload {
         };
         until("the queues are empty", async || {
             self.catch_up().await;
-            self.retry_quarantined().await;
+            self.retry_set_aside().await;
             items(&self.client.get("/v1/queues").await).iter().all(is_empty)
         })
         .await;

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::order::Order;
-use crate::error::Result;
+use crate::error::{Result, unless_damaged};
 use crate::storage::{Batch, Due, Storage};
 
 /// A process that comes back for numbers within this time takes twice as many, so a quiet fleet leaves no gaps and a
@@ -49,7 +49,13 @@ impl Numbers {
         let reserve = || async move {
             let batch = Batch::lease(storage, address).await?;
             let counter = batch.record(address);
-            let first = counter.value()?.map_or(1, |Counter { next }| next);
+            // The time in milliseconds is past any number that a damaged counter had given out.
+            let first = match counter.head {
+                Some(_) => {
+                    unless_damaged(counter.value())?.map_or(batch.now().millis() as u64, |Counter { next }| next)
+                }
+                None => 1,
+            };
             batch
                 .commit_with(counter.put(&Counter { next: first + missing + spare }, Due::UNCHANGED))
                 .await

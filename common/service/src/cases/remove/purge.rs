@@ -14,7 +14,7 @@ use crate::cases::CaseReader;
 use crate::cases::turn::catch_up;
 use crate::error::{Error, Result, case_id, conflict, not_found};
 use crate::storage::Batch;
-use crate::storage::quarantine::is_set_aside;
+use crate::storage::set_aside::is_set_aside;
 
 struct Purge<'a> {
     reader: &'a CaseReader,

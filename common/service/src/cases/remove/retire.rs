@@ -10,7 +10,7 @@ use super::traces::Traces;
 use crate::cases::CaseReader;
 use crate::cases::turn::{Subject, Turns};
 use crate::error::{Error, Result};
-use crate::storage::quarantine::is_set_aside;
+use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes};
 
 const SECOND: i64 = 1000;

@@ -11,7 +11,7 @@ use crate::cases::absent::answer_for_absent;
 use crate::cases::archive::Archived;
 use crate::cases::{CaseReader, cascades};
 use crate::error::{Error, Result};
-use crate::storage::quarantine::{Note, is_set_aside};
+use crate::storage::set_aside::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due, Reading, Record, Storage};
 
 /// Rows of history that are read at once.

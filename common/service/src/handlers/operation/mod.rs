@@ -5,13 +5,13 @@ mod record;
 use async_trait::async_trait;
 use casework_engine::paged::Record as _;
 use casework_engine::{Actor, Address, CaseLetter, Instruction, Kind, Lane, Outcome};
-pub(crate) use record::{HOLDING, OPERATION, Operation, Target};
+pub(crate) use record::{MENDING, OPERATION, Operation, Target};
 
 use super::job::{Handler, Job};
 use crate::cases::CaseReader;
 use crate::cases::turn::{Subject, Turns};
 use crate::error::{Error, Result, conflict};
-use crate::storage::quarantine::Note;
+use crate::storage::set_aside::Note;
 use crate::storage::{Changes, Due, Reading};
 
 /// How long a finished operation can still be looked up.

@@ -14,7 +14,7 @@ use crate::storage::{Due, Record, Update};
 const CHUNK: u64 = 2000;
 pub(crate) const OPERATION: Kind = Kind("operation");
 /// The index group of the retries and skips that have not finished.
-pub(crate) const HOLDING: &str = "holding";
+pub(crate) const MENDING: &str = "mending";
 
 /// What one item is about.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -103,9 +103,9 @@ impl Operation {
     }
 
     pub(super) fn entries(&self, address: &Address) -> Vec<Vec<u8>> {
-        let holding = (self.finished_at.is_none() && !self.positions.is_empty()).then_some(HOLDING);
+        let mending = (self.finished_at.is_none() && !self.positions.is_empty()).then_some(MENDING);
         let entry = |group| Listing::Own.entry(&[group], 0, self.started_at, [0; 5], address.as_str(), None);
-        [OPERATION.0].into_iter().chain(holding).map(entry).collect()
+        [OPERATION.0].into_iter().chain(mending).map(entry).collect()
     }
 
     pub fn count_pending(&self) -> u64 {
@@ -113,7 +113,7 @@ impl Operation {
     }
 
     /// Whether each of some broken items is among those that are pending.
-    pub fn holds(&self, items: &[(Address, Id)]) -> Result<Vec<bool>, Halt> {
+    pub fn has_pending(&self, items: &[(Address, Id)]) -> Result<Vec<bool>, Halt> {
         need(items.iter().filter_map(|item| self.positions.absent_for(item)).collect())?;
         let positions = items.iter().map(|item| self.positions.get(item)).collect::<Result<Vec<_>, _>>()?;
         need(positions.iter().flatten().filter_map(|position| self.pending.absent_for(position)).collect())?;

@@ -3,17 +3,18 @@
 //! The record and its mail stay as they are. Its strikes mark it, and a row beside it says why.
 
 use casework_calendar::Instant;
-use casework_engine::entries::{self, Pointer};
+use casework_engine::entries::{self, Listing, Pointer};
 use casework_engine::view::BrokenView;
 use casework_engine::{Address, Id, Lane, WHOLE_RECORD, stored};
 use minicbor::{Decode, Encode};
 
 use super::Storage;
+use super::index::{self, Found};
 use super::update::{Due, Record, Update};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The strikes of a record that is set aside.
-const QUARANTINED: u32 = 1000;
+const SET_ASIDE: u32 = 1000;
 const ROW: &[u8] = b"quarantine";
 
 #[derive(Encode, Decode)]
@@ -29,17 +30,41 @@ pub(crate) struct Note {
 }
 
 pub(crate) fn is_set_aside(record: &Record) -> bool {
-    record.strikes >= QUARANTINED
+    record.strikes >= SET_ASIDE
 }
 
 impl Note {
     pub async fn of(storage: &Storage, address: &Address) -> Result<Option<Self>> {
-        storage.row(address, ROW).await
+        match storage.row(address, ROW).await {
+            Err(error @ Error::Damaged { .. }) => {
+                tracing::warn!(%error, "the note of a record that is set aside is taken from the index");
+                Self::from_index(storage, address).await
+            }
+            note => note,
+        }
+    }
+
+    /// The broken item's entry has all of the note but its lane.
+    async fn from_index(storage: &Storage, address: &Address) -> Result<Option<Self>> {
+        let (prefix, partition) = ([Listing::Broken.group(&[""])], Some(storage.partition_of(address)));
+        let (groups, mut note) = (index::groups(storage, &prefix, partition, None, |_| true).await?, None);
+        let take = |found: &Found, key: Vec<u8>| {
+            if let Some((item, error)) = Pointer::read_with_error(&key).filter(|(item, _)| item.record == *address) {
+                let queue = found.fields.get(1).cloned().unwrap_or_default();
+                note = Some(Self { lane: Lane::Inbox, queue, error: error.into(), at: item.at });
+            }
+        };
+        index::visit(storage, &groups, None, take).await.map(|()| note)
+    }
+
+    /// The broken item of a record, if it is set aside.
+    pub async fn item(storage: &Storage, address: &Address) -> Result<Option<BrokenView>> {
+        Ok(Self::of(storage, address).await?.map(|note| note.view(address)))
     }
 
     pub fn set_aside(&self, record: Record) -> Update {
         let (entries, row) = (self.entries(&record.address), (ROW.to_vec(), Some(stored::encode(self))));
-        record.keep(Due::UNCHANGED).with_strikes(QUARANTINED).with_rows(vec![row]).with_entries(Vec::new(), entries)
+        record.keep(Due::UNCHANGED).with_strikes(SET_ASIDE).with_rows(vec![row]).with_entries(Vec::new(), entries)
     }
 
     /// Removes the note, the strikes and the broken item.
@@ -48,8 +73,7 @@ impl Note {
         record.keep(due).with_strikes(0).with_rows(vec![(ROW.to_vec(), None)]).with_entries(entries, Vec::new())
     }
 
-    /// The record as a broken item.
-    pub fn view(self, address: &Address) -> BrokenView {
+    fn view(self, address: &Address) -> BrokenView {
         BrokenView {
             id: format!("{address}:0"),
             case: address.owner().map(|case| case.to_string()).unwrap_or_default(),
