@@ -10,12 +10,17 @@ use casework_service::room::{Room, Taken};
 use futures::StreamExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use tokio::time::Instant;
 
 use crate::problem::{Problem, Result};
 use crate::refuse::discard;
 
 /// How long a client may pause in the middle of a body, its own or the reply's.
 pub(crate) const SILENCE: Duration = Duration::from_secs(60);
+/// The same for a client that has room which others may be waiting for. They wait longer than this.
+pub(crate) const STALL: Duration = Duration::from_secs(10);
+/// After a first [`STALL`], such a client's body must have come at this rate.
+const LEAST_BYTES_A_SECOND: usize = 8 << 10;
 /// A body that is no longer than this is read without waiting for room.
 const SMALL: usize = 16 << 10;
 /// What any request may come to hold without asking for more.
@@ -91,12 +96,15 @@ impl Load {
         let silent = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not arrive");
         let most = body.size_hint().upper().map_or(usize::MAX, |length| length as usize).min(self.most(limits));
         let (mut chunks, mut bytes, mut upload) = (body.into_data_stream(), Vec::new(), None);
-        while let Some(chunk) = tokio::time::timeout(SILENCE, chunks.next()).await.map_err(silent)? {
+        let uploads = if let Self::Case = self { &room.uploads } else { &room.bulk_uploads };
+        let mut deadline = Instant::now() + SILENCE;
+        while let Some(chunk) = tokio::time::timeout_at(deadline, chunks.next()).await.map_err(silent)? {
             let chunk = chunk.map_err(|error| Problem::malformed(format!("the body could not be read: {error}")))?;
             let length = bytes.len() + chunk.len();
             let mut admitted = self.check(length, limits);
             if admitted.is_ok() && length > SMALL && upload.is_none() {
-                admitted = room.uploads.take(most).await.map(|taken| upload = Some(taken)).map_err(Into::into);
+                admitted =
+                    uploads.take(most).await.map(|taken| upload = Some((taken, Instant::now()))).map_err(Into::into);
                 // Growing by doubling would hold it one and a half times. What is reserved but not written takes no memory.
                 _ = bytes.try_reserve_exact(most);
             }
@@ -105,6 +113,10 @@ impl Load {
                 return Err(problem);
             }
             bytes.extend_from_slice(&chunk);
+            let earned = Duration::from_secs((length / LEAST_BYTES_A_SECOND) as u64);
+            deadline = upload
+                .as_ref()
+                .map_or(Instant::now() + SILENCE, |(_, since)| Instant::now().min(*since + earned) + STALL);
         }
         self.check_shape(&bytes, limits)?;
         let pool = if upload.is_some() { &room.large_requests } else { &room.requests };

@@ -18,7 +18,7 @@ use crate::Access;
 use crate::access::{Identity, Role};
 use crate::body::{LEAST_WEIGHT, Load};
 use crate::extract::{Live, Pairs, Received, prefers_minimal};
-use crate::outflow::settle;
+use crate::outflow::keep_room;
 use crate::problem::{Problem, Result, unknown};
 use crate::refuse::turn_away;
 
@@ -54,16 +54,16 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     let owner = gate.clone();
     let change = tokio::spawn(room.share(Work::Request, async move {
         let _taken = taken;
-        settle(owner.change(parts, caller, body, next).await?).await
+        keep_room(owner.change(parts, caller, body, next).await?).await
     }));
     change.await.map_err(|_| Problem::internal("the request was cut short, and may or may not have been applied"))?
 }
 
 async fn answer(request: Request, next: Next) -> Result<Response> {
     if Pairs::of(request.uri())?.all("limit").any(|limit| limit.parse().is_ok_and(|limit: usize| limit > LONG_PAGE)) {
-        room::hold(room::LARGE).await?;
+        room::reserve(room::LARGE).await?;
     }
-    settle(next.run(request).await).await
+    keep_room(next.run(request).await).await
 }
 
 impl Gate {

@@ -14,8 +14,8 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::attempt::{ActionError, Call, check_reply_size};
-use crate::held::Held;
 use crate::http::Http;
+use crate::reply_room::ReplyRoom;
 use crate::warnings::Warnings;
 
 pub(crate) type Function = Arc<dyn Fn(Call) -> BoxFuture<'static, Result<Value, ActionError>> + Send + Sync>;
@@ -48,7 +48,7 @@ impl Actions {
         }
     }
 
-    pub async fn call(&self, attempt: &Attempt, trace: TraceParent, held: &mut Held) -> Reply {
+    pub async fn call(&self, attempt: &Attempt, trace: TraceParent, held: &mut ReplyRoom) -> Reply {
         let timeout = attempt.action.timeout;
         let outcome =
             match tokio::time::timeout(timeout, AssertUnwindSafe(self.make(attempt, trace, held)).catch_unwind()).await
@@ -71,7 +71,7 @@ impl Actions {
         }
     }
 
-    async fn make(&self, attempt: &Attempt, trace: TraceParent, held: &mut Held) -> Result<Value, ActionError> {
+    async fn make(&self, attempt: &Attempt, trace: TraceParent, held: &mut ReplyRoom) -> Result<Value, ActionError> {
         let action = &attempt.action;
         let call = || Call {
             case: attempt.case.clone(),

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use crate::action::Actions;
 use crate::consumer::Consumer;
-use crate::held::Held;
+use crate::reply_room::ReplyRoom;
 
 /// Few messages are fetched ahead, as no other worker can take them while they wait here for a slot.
 const PREFETCH: u16 = 4;
@@ -92,7 +92,7 @@ async fn make_calls(
         let call = async move {
             let began = Instant::now();
             let room = service.storage.room();
-            let mut held = Held::new(room.replies.clone());
+            let mut held = ReplyRoom::new(room.replies.clone());
             let reply = room.share(Work::Calls, actions.call(&attempt, trace, &mut held)).await;
             let taken = held.shrink(reply.bytes());
             service.storage.observe(Measure::Attempt {

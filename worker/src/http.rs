@@ -19,7 +19,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::attempt::{ActionError, check_reply_size};
-use crate::held::Held;
+use crate::reply_room::ReplyRoom;
 
 /// Packing can make a body a little longer.
 const GZIP_OVERHEAD: usize = 1024;
@@ -44,7 +44,7 @@ impl Http {
         attempt: &Attempt,
         traceparent: TraceParent,
         limit: usize,
-        held: &mut Held,
+        held: &mut ReplyRoom,
     ) -> Result<Value, ActionError> {
         let action = &attempt.action;
         let client = self.0.get_or_init(|| {

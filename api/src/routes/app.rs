@@ -149,7 +149,7 @@ pub(super) async fn list_types(
 #[utoipa::path(get, path = "/v1/settings", params(Paging), responses((status = OK, body = Page<Setting>)))]
 pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>) -> List<Setting> {
     let snapshot = node.service.config.refresh().await?;
-    room::hold(size(&snapshot.catalog.unpinned.settings)).await?;
+    room::reserve(size(&snapshot.catalog.unpinned.settings)).await?;
     let setting = |(name, value): (&String, _)| Setting { name: name.clone(), value: model::Json::of(value) };
     at_hand(snapshot.catalog.unpinned.settings.iter().map(setting), paging)
 }

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 use utoipa::IntoParams;
 
 use super::case_filter::{CaseQuery, Matching};
+use crate::body::SILENCE;
 use crate::extract::{Backend, Params};
 use crate::outflow::pipe;
 use crate::problem::{Problem, Result};
@@ -254,7 +255,7 @@ impl Export {
         rows: impl Stream<Item = Result<Vec<Row>>> + Send + 'static,
     ) -> Response {
         let chunks = stream::once(ready(Ok(vec![columns]))).chain(rows).map(|rows| encode(rows?).map(Bytes::from));
-        let ((body, sending), Self(service, taken)) = (pipe(chunks), self);
+        let ((body, sending), Self(service, taken)) = (pipe(chunks, SILENCE), self);
         tokio::spawn(service.storage.room().share(Work::Export, async move {
             if let Err(problem) = sending.await {
                 tracing::warn!(%problem, "an export was cut short");

@@ -184,3 +184,20 @@ async fn ids_and_keys_are_limited() {
     }
     Api::limited("id_length", 200).await.open("Task", &"a".repeat(200)).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn stalled_uploads_give_up_their_room_before_others_tire_of_waiting() {
+    let api = Api::bare(casework_runtime::Node::in_memory(), casework_api::Access::open());
+    let stalled = async |path| {
+        let start = stream::once(async { std::io::Result::Ok(vec![b' '; 20_000]) });
+        let body = Body::from_stream(futures::StreamExt::chain(start, stream::pending()));
+        api.send("POST", path, body).await.refused(408, "did not arrive");
+    };
+    let sound = async {
+        tokio::task::yield_now().await;
+        let case = json!({"type": "Task", "data": {"text": "x".repeat(20_000)}});
+        assert_ne!(api.create(case.clone()).await.status, 503);
+        assert_ne!(api.batch([case]).await.status, 503);
+    };
+    futures::join!(stalled("/v1/cases/batch"), stalled("/v1/cases/batch"), sound);
+}

@@ -186,11 +186,11 @@ async fn a_key_that_is_used_again_after_a_day_starts_another_operation() {
     let api = Api::start().await;
     api.open("Task", "a").await;
     api.deploy(&APP.replace("nap: 2h", "nap: 3h")).await.ok();
-    for (from, to) in [(1, 2), (2, 1), (1, 2)] {
+    for (from, to, pause) in [(1, 2, "25h"), (2, 1, "25h"), (1, 2, "0s"), (1, 2, "8d"), (2, 1, "0s")] {
         let started = api.with("Idempotency-Key", "k").post("/v1/cases/migrate", json!({"from": from, "to": to})).await;
-        api.advance("25h").await;
         assert_has(&outcome(&api, &started.ok()).await, json!({"succeeded": 1}));
         assert_eq!(api.case("a").await["version"], to);
+        api.advance(pause).await;
     }
 }
 
@@ -246,6 +246,7 @@ async fn families_that_are_resolved_can_be_archived_sooner() {
     assert_eq!(api.case("old").await["status"], "Resolved-Completed");
     let children = api.get("/v1/cases?parent=old&format=csv").await.text;
     assert!(children.lines().nth(1).is_some_and(|row| row.starts_with("old.child,")), "{children}");
+    api.post("/v1/retain", json!({"type": "Tsak", "retain": "1d"})).await.refused(422, "Task");
     api.post("/v1/retain", json!({"retain": "soon"})).await.refused(422, "retain");
     let without_archive = Api::limited("batch_cases", 9).await;
     without_archive.post("/v1/retain", json!({"retain": "1d"})).await.refused(409, "--archive");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use casework_service::engine::unknown;
-use casework_service::model::{Name, canonical};
+use casework_service::model::{Name, lasting_text, respelt};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_128;
@@ -221,7 +221,7 @@ fn put(mut data: &mut Map<String, Value>, path: &[String], value: Value) -> Resu
 impl Row {
     /// The same for the same case, however the file is written and wherever the row is in it.
     pub fn content_hash(&self) -> u128 {
-        let mut data = canonical(&serde_json::from_str(self.data.get()).unwrap_or_default());
+        let mut data = respelt(&serde_json::from_str(self.data.get()).unwrap_or_default(), lasting_text);
         data.sort_all_objects();
         let parent = self.parent.as_ref().map(|parent| &parent.id);
         let depends_on: Vec<_> = self.depends_on.iter().map(|needed| (&needed.on.id, &needed.status)).collect();

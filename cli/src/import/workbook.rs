@@ -61,7 +61,10 @@ fn value(cell: DataRef, is_formula: bool) -> Result<Value> {
             bail!("expected a value, found a formula that was never worked out: open the workbook and save it")
         }
         DataRef::Empty => Value::Null,
-        DataRef::Float(number) if number.abs() < FIRST_ROUNDED => Value::Number(number.to_string().parse()?),
+        // The file has a double, whose digits past those that the spreadsheet shows are noise: 0.7 + 0.1 is saved as 0.7999…
+        DataRef::Float(number) if number.abs() < FIRST_ROUNDED => {
+            Value::Number(format!("{number:.14e}").parse::<f64>()?.to_string().parse()?)
+        }
         DataRef::Float(number) => bail!(
             "expected a number of at most 15 digits, found {number:e}, which a spreadsheet rounds: format the column as \
              text and enter it again"

@@ -9,8 +9,8 @@ const CHARACTERS: usize = 160;
 
 static PARTS: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
-        // Expressions and statuses tell causes apart.
-        r"(?<kept>`[^`]*`|HTTP [0-9]{3})",
+        // Statuses tell causes apart.
+        r"(?<kept>HTTP [0-9]{3})",
         // So do the keys of a reply in JSON, and the words in its texts.
         r#"(?<key>"[A-Za-z_]+" ?: ?)(?:"(?<text>(?:[^"\\]|\\.)*)"?)?"#,
         r"(?<found>, found )(?s:.*)",
@@ -47,7 +47,7 @@ mod tests {
             ("token fade-4f1c-beef, twice", "token …, twice"),
             (
                 "in `data.a / 4`: expected a number, found [\"x\",\n\"y\"]",
-                "in `data.a / 4`: expected a number, found …",
+                "in `data.a / …`: expected a number, found …",
             ),
             (
                 r#"HTTP 422: {"error": "no card \"Bo\" for 7","id":12}"#,

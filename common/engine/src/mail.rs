@@ -250,6 +250,9 @@ pub struct OperationItem {
     pub operation: Address,
     #[n(1)]
     pub position: u64,
+    /// Tells the operation from an expired one that had the same `Idempotency-Key`, and so the same address.
+    #[n(2)]
+    pub started_at: Option<Instant>,
 }
 
 /// To an operation: how one of its items went.
@@ -279,7 +282,9 @@ impl OperationItem {
 
     /// What a case remembers of an item that it has done.
     pub(crate) fn mark(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64_with_seed(self.operation.as_str().as_bytes(), self.position)
+        let mut bytes = Vec::new();
+        stored::append(self, &mut bytes);
+        xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 }
 

@@ -54,8 +54,9 @@ impl Pool {
 
 /// The pools of one process. Work that others can hold up, such as a client or an action's server, has its own.
 pub struct Room {
-    /// Large bodies, while they arrive.
+    /// Large bodies while they arrive: those of one case, and batches and applications.
     pub uploads: Pool,
+    pub bulk_uploads: Pool,
     /// Requests with no body or a small one, and those with a large one.
     pub requests: Pool,
     pub large_requests: Pool,
@@ -74,7 +75,8 @@ impl Default for Room {
     fn default() -> Self {
         let places = |large: usize| [Pool::new(large * LARGE), Pool::new(LARGE)];
         Self {
-            uploads: Pool::new(40 * MIB),
+            uploads: Pool::new(16 * MIB),
+            bulk_uploads: Pool::new(40 * MIB),
             requests: Pool::new(64 * MIB),
             large_requests: Pool::new(96 * MIB),
             exports: Pool::new(4 * LARGE),
@@ -146,7 +148,7 @@ fn lacking(bytes: usize) -> Option<Arc<Share>> {
 }
 
 /// Waits until the running work may hold this many bytes.
-pub async fn hold(bytes: usize) -> Result<()> {
+pub async fn reserve(bytes: usize) -> Result<()> {
     let Some(share) = lacking(bytes) else { return Ok(()) };
     let wait = async move {
         let mut taken = share.taken.lock().await;
@@ -159,8 +161,8 @@ pub async fn hold(bytes: usize) -> Result<()> {
     Box::pin(wait).await
 }
 
-/// Whether the running work may hold this many bytes at once. If not, it should drop them, [`hold`], and get them again.
-pub(crate) fn try_hold(bytes: usize) -> bool {
+/// Whether the running work may hold this many bytes at once. If not, it should drop them, [`reserve`], and get them again.
+pub(crate) fn try_reserve(bytes: usize) -> bool {
     let Some(share) = lacking(bytes) else { return true };
     let Ok(mut taken) = share.taken.try_lock() else { return false };
     while let Some(pool) = share.pools.get(taken.len()).filter(|_| share.lacks(bytes)) {
@@ -173,7 +175,7 @@ pub(crate) fn try_hold(bytes: usize) -> bool {
 /// Takes from the running work's share what covers some bytes that outlive it.
 pub async fn keep(bytes: usize) -> Result<Vec<Taken>> {
     let Ok(share) = SHARE.try_with(Arc::clone) else { return Ok(Vec::new()) };
-    hold(bytes).await?;
+    reserve(bytes).await?;
     let mut taken = std::mem::take(&mut *share.taken.lock().await);
     if bytes < LARGE {
         taken = Vec::from_iter(taken.first_mut().and_then(|large| large.split(bytes)));

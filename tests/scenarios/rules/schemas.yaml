@@ -77,3 +77,34 @@ steps:
   - {update: {case: T, data: {hour: ["25:00"]}}, refused: 422}
   - {update: {case: T, data: {for: [soon]}}, refused: 422}
   - {update: {case: T, data: {mail: ana}}, refused: 422}
+---
+scenario: a list that was at fault may get better, but not worse
+app:
+  case_types:
+    T:
+      schema: {properties: {tags: {maxItems: 1}, few: {minItems: 4}, once: {uniqueItems: true}}}
+      stages: [{name: S, then: wait, steps: [{set: {data.tags: [a, b, c], data.few: [a, b], data.once: [a, a, b, c]}}]}]
+steps:
+  - create: {type: T, id: T}
+  - {update: {case: T, data: {tags: [a, b, c, d]}}, refused: 422, says: data.tags}
+  - {update: {case: T, data: {few: [a]}}, refused: 422, says: data.few}
+  - {update: {case: T, data: {once: [a, a, a, a]}}, refused: 422, says: data.once}
+  - update: {case: T, data: {tags: [a, b], few: [a, b, c], once: [a, a, b]}}
+---
+scenario: what is read-only depends on the branches that the value matches
+app:
+  case_types:
+    T:
+      schema:
+        properties:
+          any: {anyOf: [{properties: {a: {readOnly: true}}}, {properties: {b: {type: string}}}]}
+          pay:
+            oneOf:
+              - properties: {kind: {enum: [card]}, id: {readOnly: true}, ref: {readOnly: true}}
+              - properties: {kind: {enum: [bank]}, id: {readOnly: true}}
+      stages: [{name: S, then: wait, steps: [{set: {data.pay: {kind: bank, id: 1}}}]}]
+steps:
+  - {create: {type: T, id: U, data: {any: {a: 1}}}, refused: 422, says: data.any.a}
+  - create: {type: T, id: T, data: {any: {b: x}}}
+  - update: {case: T, data: {pay: {ref: x}}}
+  - {update: {case: T, data: {pay: {id: 2}}}, refused: 422, says: data.pay.id}

@@ -95,7 +95,7 @@ fn mend(world: &mut World, rng: &mut Rng, case: &CaseId, view: &CaseView) -> Str
         _ => Mend::Migrate { from: Version(view.version), to: Version(3 - view.version) },
     };
     let text = format!("{case}: {mend:?}");
-    let item = OperationItem { operation: Address::parse("all!operation"), position: rng.u64(..) };
+    let item = OperationItem { operation: Address::parse("all!operation"), position: rng.u64(..), started_at: None };
     world.tell(case, CaseLetter::Operate { item, actor: Actor::Operator("admin".into()), mend });
     text
 }

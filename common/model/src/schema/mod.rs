@@ -15,6 +15,7 @@ pub struct Schema {
     validator: Validator,
     /// Fails at each value that is `readOnly`, which is how they are found. Absent if the schema never says so.
     read_only: Option<Validator>,
+    has_any_of: bool,
 }
 
 /// Who changes the data.
@@ -33,9 +34,10 @@ impl Schema {
             built.map_err(|error| format!("{}: {error}", faults::dotted("schema", error.instance_path().as_str())))
         };
         let validator = build(exact::options())?;
-        let marks = source.to_string().contains("\"readOnly\":true");
+        let text = source.to_string();
+        let (marks, has_any_of) = (text.contains("\"readOnly\":true"), text.contains("\"anyOf\":"));
         let read_only = marks.then(|| build(exact::failing_on_read_only())).transpose()?;
-        Ok(Self { source, validator, read_only })
+        Ok(Self { source, validator, read_only, has_any_of })
     }
 
     pub fn source(&self) -> &Value {
@@ -56,7 +58,12 @@ impl Schema {
     pub fn faults(&self, before: Option<&Value>, after: &Value, writer: Writer) -> Vec<Fault> {
         let mut found = faults::brought(&self.validator, before, after);
         if let (Some(read_only), Writer::Request) = (&self.read_only, writer) {
-            found.extend(faults::read_only_changes(read_only, before, after));
+            found.extend(faults::read_only_changes(
+                read_only,
+                self.has_any_of.then_some(&self.validator),
+                before,
+                after,
+            ));
         }
         found
     }

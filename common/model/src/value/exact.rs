@@ -34,12 +34,22 @@ pub fn double_text(number: &Number) -> Option<String> {
     (Decimal::of(&double) == Decimal::of(number)).then(|| double.to_string())
 }
 
+/// The text that goes into fingerprints and imported ids. Those are stored, so a fraction is spelt as 0.1.0 spelt it
+/// unless that would lose digits.
+pub fn lasting_text(number: &Number) -> String {
+    double_text(number).filter(|_| number.is_f64()).unwrap_or_else(|| number_text(number))
+}
+
 /// A copy whose numbers are written as [`number_text`] does, to compare or hash.
 pub fn canonical(value: &Value) -> Value {
+    respelt(value, number_text)
+}
+
+pub fn respelt(value: &Value, spell: fn(&Number) -> String) -> Value {
     match value {
-        Value::Number(number) => number_text(number).parse().map_or_else(|_| value.clone(), Value::Number),
-        Value::Array(items) => items.iter().map(canonical).collect(),
-        Value::Object(map) => map.iter().map(|(key, value)| (key, canonical(value))).collect(),
+        Value::Number(number) => spell(number).parse().map_or_else(|_| value.clone(), Value::Number),
+        Value::Array(items) => items.iter().map(|item| respelt(item, spell)).collect(),
+        Value::Object(map) => map.iter().map(|(key, value)| (key, respelt(value, spell))).collect(),
         _ => value.clone(),
     }
 }

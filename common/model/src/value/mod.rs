@@ -27,7 +27,9 @@ mod tree;
 mod val;
 
 pub use decimal::Decimal;
-pub use exact::{canonical, check_json_text, check_key, check_storable, double_text, number_text};
+pub use exact::{
+    canonical, check_json_text, check_key, check_storable, double_text, lasting_text, number_text, respelt,
+};
 pub use expr::{EvalError, Expr, ExprError};
 pub use json::{depth, get_at, merge_patch, set_at};
 pub use path::{Path, Root, Segment};

@@ -97,7 +97,7 @@ impl Archive {
             found => found.map_err(unavailable)?,
         };
         room::count_loaded(object.meta.size as usize);
-        room::hold(object.meta.size as usize).await?;
+        room::reserve(object.meta.size as usize).await?;
         object.bytes().await.map(Some).map_err(unavailable)
     }
 

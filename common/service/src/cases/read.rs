@@ -146,7 +146,7 @@ impl CaseReader {
             };
             let mut wanted = rest.iter().cloned().zip(heads);
             while wanted.len() > 0 {
-                room::hold(bytes).await?;
+                room::reserve(bytes).await?;
                 let before = room::count_loaded(0);
                 let reads: Vec<_> = wanted.by_ref().take(width).map(|(id, head)| read(id, head)).collect();
                 for result in futures::future::join_all(reads).await {

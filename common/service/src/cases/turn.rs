@@ -137,9 +137,9 @@ impl<'a> Turns<'a> {
         let mut ran = rerun(&mut inputs, &attempt).await?;
         // The commit copies what is written once more.
         let bytes = inputs.turns.bytes() + 2 * ran.bytes();
-        if !room::try_hold(bytes) {
+        if !room::try_reserve(bytes) {
             drop(ran);
-            room::hold(bytes).await?;
+            room::reserve(bytes).await?;
             ran = rerun(&mut inputs, &attempt).await?;
         }
         let Ran { mut effects, saved, had_due, root } = ran;

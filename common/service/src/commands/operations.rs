@@ -14,7 +14,7 @@ use crate::cases::CaseReader;
 use crate::cases::drive::KEY_MILLIS;
 use crate::error::{Result, conflict, invalid};
 use crate::handlers::operation::{OPERATION, Operation, SKIP, Target};
-use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, all_cases};
+use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, all_cases, check_type};
 
 /// Cases that are read at once to see whether an operation concerns them.
 const READ_CHUNK: usize = 2000;
@@ -141,6 +141,7 @@ pub async fn retain(
             "expected an archive to move cases to, found none: start the API and workers with --archive",
         ));
     }
+    check_type(reader, case_type).await?;
     let resolved = CaseFilter { case_type: case_type.map(Into::into), open: Some(false), ..CaseFilter::default() };
     let tops = all_cases(reader, &resolved).await?.into_iter().filter(|case| case.parent().is_none());
     let items = tops.map(|case| Target::Case(case, Mend::Retain(longest.into()))).collect();

@@ -143,7 +143,7 @@ impl Configuration {
         let source = versions::source(&self.storage, version).await?;
         let files = source.ok_or_else(|| not_found("version", &version.to_string()))?.0;
         // Reading them as YAML takes many times their size.
-        room::hold(16 * files.values().map(String::len).sum::<usize>()).await.map(|()| files)
+        room::reserve(16 * files.values().map(String::len).sum::<usize>()).await.map(|()| files)
     }
 
     /// Puts a batch on the cases' clock, having caught up with the epoch that its lease returned.

@@ -14,9 +14,13 @@ use super::parts::read_parts;
 use crate::cases::CaseReader;
 use crate::error::{Result, invalid};
 use crate::page::{Page, Paging, Seen};
+use crate::room;
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
 use crate::storage::set_aside::Note;
+
+/// About what a group of the summary takes in memory.
+const GROUP_BYTES: usize = 500;
 
 /// An item must pass every filter that is given.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -140,6 +144,8 @@ impl Causes {
 
 /// The largest group first.
 pub async fn broken_summary(reader: &CaseReader, filter: &BrokenFilter, paging: &Paging) -> Result<Page<BrokenGroup>> {
+    // At worst each item has a cause of its own.
+    room::reserve(GROUP_BYTES * broken_counts(&reader.storage).await?.values().sum::<u64>() as usize).await?;
     let mut causes = Causes::default();
     if let Some(named) = named_broken(reader, filter).await? {
         for item in named.items {

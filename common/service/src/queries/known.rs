@@ -91,7 +91,7 @@ pub async fn check_known(reader: &CaseReader, what: Named, name: &str, case: Opt
 }
 
 /// For a filter. An empty type is that of a broken item that is not a case's.
-pub(super) async fn check_type(reader: &CaseReader, name: Option<&str>) -> Result<()> {
+pub(crate) async fn check_type(reader: &CaseReader, name: Option<&str>) -> Result<()> {
     let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(()) };
     check_known(reader, Named::Type, name, None).await
 }

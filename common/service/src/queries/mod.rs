@@ -15,6 +15,7 @@ pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::all_cases;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
 pub use history::{Order, history, history_in};
+pub(crate) use known::check_type;
 pub use known::{Named, check_known};
 pub use operations::{
     Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,

@@ -101,10 +101,10 @@ impl Batch {
         self.leases.add(request.token, jobs);
         let loaded = leased.records.iter().flat_map(|record| record.head.iter().chain(&record.mail));
         let bytes = self.bytes() + loaded.map(Bytes::len).sum::<usize>();
-        if !room::try_hold(bytes) {
+        if !room::try_reserve(bytes) {
             // The records are not held during the wait. A repeat of the lease loads them again.
             leased.records.clear();
-            room::hold(bytes).await?;
+            room::reserve(bytes).await?;
             leased = storage.store().lease(&request).await?;
             if leased.records.is_empty() {
                 return Err(casework_store::Error::Fenced.into());

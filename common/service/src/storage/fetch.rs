@@ -106,7 +106,7 @@ impl<'a> Reading<'a> {
         while done < reads.len() && bytes < enough {
             check_case_size(bytes, storage.0.case_bytes).map_err(|halt| Error::in_record(&record.address, halt))?;
             // A turn holds a page three times: as it is stored, decoded, and as it is written again.
-            room::hold(3 * bytes).await?;
+            room::reserve(3 * bytes).await?;
             for content in storage.read_first(partition, &reads[done..], 2 * LOAD_BYTES as usize).await? {
                 let Some(content) = content else { return Ok(false) };
                 bytes += content.len();

@@ -188,7 +188,7 @@ impl Storage {
     async fn read_first(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
         let mut answers = self.store().read_some(partition, reads, room::allowed().min(most) as u32).await?;
         if answers.is_empty() {
-            room::hold(room::LARGE).await?;
+            room::reserve(room::LARGE).await?;
             answers = self.store().read(partition, &reads[..1]).await?;
         }
         room::count_loaded(answers.iter().flatten().map(Bytes::len).sum());

@@ -16,6 +16,19 @@ fn calls_are_leased_only_into_free_slots_and_one_action_gets_half_of_a_shared_qu
 }
 
 #[test]
+fn calls_that_wait_in_a_busy_worker_are_sent_again_and_not_reported_as_lost() {
+    on(FLEET, async |world| {
+        world.create(callers("hang", "slow", 3)).await;
+        let sent_at =
+            async || jobs(world, "action.slow", |depth| depth.oldest_sent_at.map_or(0, |at| at.0 as u64)).await;
+        sleep(seconds(1)).await;
+        let first = sent_at().await;
+        within(seconds(10), "the waiting call to be sent again", async || sent_at().await > first).await;
+        assert_eq!(world.reached("resent"), 0);
+    });
+}
+
+#[test]
 fn a_paused_queue_has_nothing_in_flight_once_its_running_calls_end() {
     on(FLEET, async |world| {
         world.create(callers("hang", "slow", 20)).await;

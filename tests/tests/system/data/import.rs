@@ -241,11 +241,11 @@ async fn a_workbook_gives_its_numbers_and_dates_with_no_option() {
     let rows = [
         "Loans of March",
         "id|amount|due|created|code|paid|serial",
-        "<c><v>7</v></c>|<c><f>B1</f><v>1.2339999999999999858</v></c>|<c s='1'><v>46450</v></c>|\
+        "<c><v>7</v></c>|<c><f>0.7+0.1</f><v>0.79999999999999993</v></c>|<c s='1'><v>46450</v></c>|\
          <c s='1'><v>46450.378472222219</v></c>|<c><v>12</v></c>|<c t='b'><v>1</v></c>|89440000000000000123",
     ];
     imports(&dev, workbook(&[("Blank", &[]), ("Loans", &rows)]), &[], "created 1 case").await;
-    let data = r#"{"amount":1.234,"due":"2027-03-04","created":"2027-03-04T09:05:00","code":"12","paid":true,"serial":89440000000000000123}"#;
+    let data = r#"{"amount":0.8,"due":"2027-03-04","created":"2027-03-04T09:05:00","code":"12","paid":true,"serial":89440000000000000123}"#;
     assert_eq!(data_of(&dev, "7").await, data);
 
     let two = workbook(&[("Loans", &rows), ("More", &["id", "B"])]);
@@ -258,5 +258,15 @@ async fn a_workbook_gives_its_numbers_and_dates_with_no_option() {
         ("<c t='e'><v>#N/A</v></c>", "line 2: amount: expected a number"),
     ] {
         refuses(&dev, workbook(&[("Loans", &["id|amount", &format!("C|{cell}")])]), &[], why).await;
+    }
+}
+
+#[tokio::test]
+async fn a_row_without_an_id_gets_the_one_that_0_1_0_gave_it() {
+    let dev = Dev::start(LOANS).await;
+    imports(&dev, r#"{"amount":12.0,"rate":3.0,"tiny":0.0000001,"half":12.50}"#, &[], "created 1 case").await;
+    imports(&dev, "amount,x\n13.0,1\n14.50,1\n", &[], "created 2 cases").await;
+    for id in ["I-0613630e5234f955ab06", "I-bfae25e8d5d146d5d5ed", "I-490f5303ab8be0bed0e0"] {
+        get(&dev.api, &format!("/v1/cases/{id}")).await;
     }
 }

@@ -1,7 +1,7 @@
 //! A request for a case, checked as far as it can be without the store.
 
 use casework_engine::{CaseId, Json, Rejection, Requirement, check_data, read_json, read_requirements};
-use casework_model::{Limits, Name, double_text, number_text};
+use casework_model::{Limits, Name, lasting_text, number_text};
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -160,10 +160,7 @@ fn feed_value(hash: &mut Xxh3Default, value: &Value) {
             hash.update(b"\"");
             feed(hash, text);
         }
-        // Fingerprints are stored, so a fraction is spelt as it always has been unless that would lose digits.
-        Value::Number(number) => {
-            feed(hash, &double_text(number).filter(|_| number.is_f64()).unwrap_or_else(|| number_text(number)))
-        }
+        Value::Number(number) => feed(hash, &lasting_text(number)),
         scalar => feed(hash, &scalar.to_string()),
     }
 }

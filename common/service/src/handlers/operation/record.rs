@@ -141,7 +141,7 @@ impl Operation {
     pub(super) fn take_unsent(&mut self, address: &Address) -> Result<Vec<(OperationItem, Target)>, Halt> {
         let until = (self.unsent + CHUNK).min(self.matched);
         let item = |(&position, target): (_, &Target)| {
-            (OperationItem { operation: address.clone(), position }, target.clone())
+            (OperationItem { operation: address.clone(), position, started_at: Some(self.started_at) }, target.clone())
         };
         let items = self.pending.range(self.unsent..until)?.map(item).collect();
         self.unsent = until;

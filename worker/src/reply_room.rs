@@ -4,13 +4,13 @@ use casework_service::room::{self, Pool, Taken};
 
 use crate::attempt::ActionError;
 
-pub(crate) struct Held {
+pub(crate) struct ReplyRoom {
     replies: Pool,
     text: Option<Taken>,
     parsed: Option<Taken>,
 }
 
-impl Held {
+impl ReplyRoom {
     pub fn new(replies: Pool) -> Self {
         Self { replies, text: None, parsed: None }
     }
