@@ -24,11 +24,11 @@ const SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
 const TONES = ["bad", "warn", "info"];
 
 /** @returns {import("./core/live.js").Reading<Page<Queue>>} */
-export const readQueues = () => read("queues?limit=1000");
+export const readQueues = () => read("queues");
 /** @returns {import("./core/live.js").Reading<Fleet>} */
 export const readFleet = () => read("fleet");
 /** @returns {import("./core/live.js").Reading<Page<Sample>>} */
-export const readSamples = () => read("fleet/samples?limit=1000", SAMPLE_MS);
+export const readSamples = () => read("fleet/samples", SAMPLE_MS);
 
 /** @param {Fleet} fleet @param {string} role */
 export const living = (fleet, role) => fleet.members.filter((member) => member.alive && member.roles.includes(role));

@@ -72,18 +72,20 @@ impl Http {
         })?;
 
         let (status, mut body) = (response.status(), Vec::new());
+        let is_packed = response.headers().contains_key(CONTENT_ENCODING);
+        let most = response.content_length().filter(|_| !is_packed).map_or(limit, |length| limit.min(length as usize));
         let cut_short = |error| ActionError::retryable(format!("the reply was cut short: {}", cause(error)));
         while body.len() <= limit.saturating_add(GZIP_OVERHEAD)
             && let Some(chunk) = response.chunk().await.map_err(cut_short)?
         {
             body.extend(chunk);
             if body.len() > SMALL_REPLY {
-                held.reserve(limit).await?;
+                held.reserve(most).await?;
             }
         }
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
-        if header(CONTENT_ENCODING).is_some() {
+        if is_packed {
             held.reserve(limit).await?;
         }
         let body = unpack(body, header(CONTENT_ENCODING), limit);

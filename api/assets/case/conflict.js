@@ -102,6 +102,6 @@ export function changesSince(before, { item, events }, task) {
     h("p", {}, `${account(author, `changed ${item.id}`)}, while this form was open.`),
     rows.length > 0 && facts(rows),
     names.length > MOST_CHANGES && h("p", {}, `${names.length - MOST_CHANGES} more fields have changed.`),
-    h("p", {}, "Nothing of yours was saved. Check it, then choose again."),
+    h("p", {}, "This attempt saved nothing. Check it, then choose again."),
   ];
 }

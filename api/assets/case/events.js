@@ -5,7 +5,8 @@ import { dateTime } from "../core/format.js";
 import { SLOWLY, read } from "../core/live.js";
 import { me } from "../core/session.js";
 
-const LATEST = 300;
+/** The server takes a longer page for large work, which can have to wait. */
+const LATEST = 200;
 
 /** Newest first. @param {string} id */
 export const latestEventsPath = (id) => withQuery(`${casePath(id)}/history`, { order: "newest", limit: LATEST });

@@ -27,9 +27,11 @@ export async function latestForm(listed) {
 
 /** @param {Assignment} assignment @returns {import("../ui/fields.js").Input[]} */
 function inputsOf({ fields, screen, values, actions, local_actions: local }) {
+  // The fields of a wait for a signal are for whoever sends it.
+  if (!actions.length && !local.length) return [];
   if (fields.length || screen !== null) return fields.map((field) => holding(field, member(values, field.name)));
   const hint = "Optional. A JSON object that is merged into the case's data.";
-  return actions.length || local.length ? [{ name: "data", type: "object", hint }] : [];
+  return [{ name: "data", type: "object", hint }];
 }
 
 /** None if the assignment has ended. @param {Case} item @param {string} id @returns {Question | undefined} */
@@ -55,7 +57,7 @@ function formOf(item, id) {
     const [obstacle, next] = [taskObstacle(now, { id, name }), formOf(now.item, id)];
     // With the old revision, so that whatever the other person goes on to change is shown too.
     if (obstacle)
-      return { refusal: `${obstacle} Nothing of yours was saved.`, next: next ? form : { ...form, choices: [] } };
+      return { refusal: `${obstacle} This attempt saved nothing.`, next: next ? form : { ...form, choices: [] } };
     const isChanged = now.item.revision !== item.revision;
     return {
       refusal: isChanged ? changesSince(item, now, id) : `${item.id} was not free just then. Choose again.`,
@@ -75,7 +77,13 @@ function formOf(item, id) {
   /** @type {Choice} */
   const goOn = {
     text: "Continue",
-    run: async ({ data }) => (data ? { faults: new Map([["data", unsaved]]) } : submit("continue", "continue", {})),
+    isPartial: true,
+    async run(values, changes) {
+      const typed = fields.length ? Object.keys(changes) : values.data ? ["data"] : [];
+      return typed.length
+        ? { faults: new Map(typed.map((name) => [name, unsaved])) }
+        : submit("continue", "continue", {});
+    },
   };
   const choices = [
     ...assignment.actions.map((action) => perform(action, { isPartial: screen !== null && action === "back" })),

@@ -162,6 +162,11 @@ function formOf(item, name, verb) {
       const { resolved_at: resolvedAt, status } = now.item;
       if (resolvedAt && !item.resolved_at)
         return { refusal: `${id} was resolved as ${status} on ${dateTime(resolvedAt)}.` };
+      const part = /** @type {{assignment?: string, id?: string}} */ (body(values));
+      if (part.assignment && !now.item.assignments.some((each) => each.id === part.assignment))
+        return { refusal: `That assignment of ${id} has ended since this form was opened.` };
+      if (name === "reschedule" && part.id && !now.item.slas.some((each) => each.id === part.id))
+        return { refusal: `That SLA of ${id} has ended since this form was opened.` };
       if (!quotesRevision || now.item.revision === revision) throw error;
       return { refusal: changesSince(item, now), next: formOf(now.item, name, verb) };
     }

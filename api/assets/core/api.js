@@ -4,6 +4,7 @@ import { readable } from "./format.js";
 import { parseJson } from "./json.js";
 
 const READ_TIMEOUT_MS = 10_000;
+const SEND_TIMEOUT_MS = 30_000;
 /** What a proxy answers when the API behind it does not. */
 const GATEWAY_STATUSES = [502, 503, 504];
 
@@ -14,6 +15,8 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
     this.errors = errors;
+    /** Whether it is certain that nothing was changed. */
+    this.isRefusal = status > 0 && status < 500;
   }
 }
 
@@ -68,10 +71,11 @@ export async function get(path, identity) {
 
 /**
  * @param {"POST" | "PUT"} method @param {string} path @param {object} body
- * @param {{key?: string, signal?: AbortSignal}} options
+ * @param {string | null} [key] its `Idempotency-Key`
  * @returns {Promise<{reply: any, isRepeat: boolean}>}
  */
-export async function send(method, path, body, { key, signal } = {}) {
+export async function send(method, path, body, key) {
+  const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
   const headers = { "Content-Type": "application/json", ...(key && { "Idempotency-Key": key }) };
   const response = await request(path, { method, headers, body: JSON.stringify(body), signal });
   return { reply: await content(response), isRepeat: response.headers.has("Idempotent-Replayed") };

@@ -31,7 +31,7 @@ export function applicationPage() {
       h(
         "div.stack",
         {},
-        card("Versions", loaded(read("app/versions?limit=10000", SLOWLY), versionList)),
+        card("Versions", loaded(read("app/versions", SLOWLY), versionList)),
         card("Where cases stand", paged("census", "census", {}, census, empty("There are no cases yet"))),
       ),
       card("Settings", paged("settings", "settings", {}, settings, empty("No settings"))),

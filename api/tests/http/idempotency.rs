@@ -1,4 +1,4 @@
-use casework_service::Caller;
+use casework_service::{Caller, commands};
 use futures::future::join_all;
 use serde_json::json;
 
@@ -124,4 +124,14 @@ async fn a_request_for_the_next_task_claims_one_although_its_reply_was_never_kep
     assert_eq!(api.each("case", "/v1/assignments?operator=ana").await, [first.case.as_str()]);
     api.verb(&first.case, "resolve", json!({})).await.ok();
     next().await.refused(409, "has ended");
+}
+
+#[tokio::test]
+async fn a_batch_whose_reply_was_never_kept_is_not_taken_for_another_under_its_key() {
+    let api = Api::start().await;
+    let (writer, caller) = (&api.node.service.writer, Caller::operator("ana").unwrap().with_key(b"k"));
+    let cases = |id| vec![serde_json::from_str(&json!({"type": "Task", "id": id}).to_string()).unwrap()];
+    commands::create_batch(writer, &caller, cases("a"), false).await.unwrap();
+    let refusal = commands::create_batch(writer, &caller, cases("b"), false).await.unwrap_err();
+    assert!(refusal.to_string().contains("another request"), "{refusal}");
 }

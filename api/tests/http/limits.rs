@@ -201,3 +201,40 @@ async fn stalled_uploads_give_up_their_room_before_others_tire_of_waiting() {
     };
     futures::join!(stalled("/v1/cases/batch"), stalled("/v1/cases/batch"), sound);
 }
+
+const FANS: &str = "
+actions: {charge: {queue: payments}}
+case_types:
+  Calls:
+    stages: [{name: A, steps: [{split_for_each: {over: data.items, steps: [{call: {action: charge, input: {a: =data.a}}}]}}]}]
+  Top: {stages: [{name: A, then: wait}]}
+  Source: {result: =data.a, stages: [{name: A, then: wait}]}
+  Waiter: {stages: [{name: A, steps: [{wait: {cases: {type: Source, scope: parent}, into: data.found}}]}]}
+";
+
+#[tokio::test]
+async fn replies_to_many_large_calls_that_are_due_together_do_not_count_as_one_huge_case() {
+    let api = Api::limited("case_bytes", 20 << 20).await;
+    api.deploy(FANS).await.ok();
+    api.post("/v1/queues/payments/pause", json!({})).await.ok();
+    let data = json!({"a": "x".repeat(900_000), "items": vec![0; 40]});
+    api.create(json!({"type": "Calls", "id": "a", "data": data})).await.ok();
+    api.verb("a", "lock", json!({})).await.ok();
+    api.post("/v1/queues/payments/resume", json!({})).await.ok();
+    api.run_due_work().await;
+    api.advance("1d").await;
+    assert_eq!(api.case("a").await["status"], "Resolved-Completed");
+}
+
+#[tokio::test]
+async fn a_large_result_reaches_more_waiting_relatives_than_one_turn_may_tell() {
+    let api = Api::start().await;
+    api.deploy(FANS).await.ok();
+    api.open("Top", "t").await;
+    api.create(json!({"type": "Source", "parent": "t", "key": "s", "data": {"a": "x".repeat(900_000)}})).await.ok();
+    api.batch(vec![json!({"type": "Waiter", "parent": "t"}); 25]).await.ok();
+    api.run_due_work().await;
+    api.verb("t.s", "resolve", json!({})).await.ok();
+    api.run_due_work().await;
+    assert_eq!(api.get("/v1/cases?type=Waiter&open=false&limit=0").await.ok()["total"], 25);
+}

@@ -15,6 +15,9 @@ use crate::mail::Terms;
 use crate::paged::{Paged, Record, Table, need};
 use crate::{CaseId, CaseLetter, FamilyLetter, Id, Json, Letter, Result};
 
+/// About the most that one turn sends. Each wait with `into` gets its own copy of the members' results.
+const SENT_BYTES: usize = 8 << 20;
+
 #[derive(Debug, Default, Encode, Decode)]
 pub struct Family {
     /// Numbers the changes.
@@ -27,6 +30,9 @@ pub struct Family {
     /// The waits by scope and type.
     #[n(3)]
     watching: Table<(CaseId, Name, CaseId, Id), ()>,
+    /// The waits that a turn left for the next, as it had sent enough; each with whether it has only just begun.
+    #[n(4)]
+    unjudged: Table<(CaseId, Id), bool>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -116,7 +122,7 @@ impl Wait {
 
 impl Record for Family {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        [&mut self.members as &mut dyn Paged, &mut self.waits, &mut self.watching].into_iter()
+        [&mut self.members as &mut dyn Paged, &mut self.waits, &mut self.watching, &mut self.unjudged].into_iter()
     }
 }
 
@@ -131,14 +137,29 @@ impl Family {
         });
         need(absent.collect())?;
 
-        let mut letters = Vec::new();
+        let (mut letters, mut bytes) = (Vec::new(), 0);
+        let mut judge = |family: &mut Self, key: (CaseId, Id), at_once| {
+            if bytes >= SENT_BYTES {
+                return family.unjudged.insert(key, at_once).map(drop);
+            }
+            let letter = family.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now));
+            letters.extend(letter.inspect(|letter| bytes += letter.body.len()));
+            Ok(())
+        };
+        for (key, at_once) in self.unjudged.take(..)? {
+            judge(self, key, at_once)?;
+        }
         for (_, letter) in mail {
-            let at_once = matches!(letter, FamilyLetter::Await { .. });
             for key in self.apply(letter)? {
-                letters.extend(self.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now)));
+                judge(self, key, matches!(letter, FamilyLetter::Await { .. }))?;
             }
         }
         Ok(letters)
+    }
+
+    /// Whether it needs another turn, which should come before any further mail.
+    pub fn is_behind(&self) -> bool {
+        !self.unjudged.is_empty()
     }
 
     /// The members that a wait still waits for, and whether it cannot end. `None` if the index has no such wait.

@@ -33,7 +33,7 @@ pub struct Pool {
 pub type Taken = OwnedSemaphorePermit;
 
 impl Pool {
-    fn new(size: usize) -> Self {
+    pub(crate) fn new(size: usize) -> Self {
         Self { free: Arc::new(Semaphore::new(size)), size }
     }
 

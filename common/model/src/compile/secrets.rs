@@ -5,15 +5,12 @@ use crate::grammar::Section;
 use crate::{Diagnostic, Node};
 
 /// How the names of secrets end, without case and punctuation.
-const ENDINGS: [&str; 14] = [
-    "authorization",
-    "cookie",
+const ENDINGS: [&str; 11] = [
     "token",
     "secret",
     "password",
     "passwd",
     "credentials",
-    "signature",
     "apikey",
     "accesskey",
     "authkey",
@@ -23,10 +20,12 @@ const ENDINGS: [&str; 14] = [
 ];
 /// These are a secret's name in a request, but not in a setting.
 const IN_REQUESTS: [&str; 4] = ["key", "sig", "auth", "xauth"];
+const ENDINGS_IN_REQUESTS: [&str; 3] = ["authorization", "cookie", "signature"];
 
 fn names_a_secret(name: &str, in_request: bool) -> bool {
     let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    ENDINGS.iter().any(|ending| name.ends_with(ending)) || (in_request && IN_REQUESTS.contains(&name.as_str()))
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    ends_in(&ENDINGS) || (in_request && (IN_REQUESTS.contains(&name.as_str()) || ends_in(&ENDINGS_IN_REQUESTS)))
 }
 
 fn holds_a_secret(text: &str) -> bool {

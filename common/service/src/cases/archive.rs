@@ -41,6 +41,8 @@ struct Objects {
     is_marked: AtomicBool,
     /// This process has told every partition that the archive is in use.
     is_announced: AtomicBool,
+    /// Objects while they arrive.
+    reading: room::Pool,
 }
 
 /// A case's record, whole.
@@ -88,7 +90,12 @@ impl Archive {
     }
 
     fn over(store: Box<dyn ObjectStore>) -> Self {
-        Self(Arc::new(Objects { store, is_marked: false.into(), is_announced: false.into() }))
+        Self(Arc::new(Objects {
+            store,
+            is_marked: false.into(),
+            is_announced: false.into(),
+            reading: room::Pool::new(room::LARGE),
+        }))
     }
 
     async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
@@ -98,6 +105,8 @@ impl Archive {
         };
         room::count_loaded(object.meta.size as usize);
         room::reserve(object.meta.size as usize).await?;
+        // One request reads dozens of objects at once, and has room for only one that is large.
+        let _taken = self.0.reading.take(object.meta.size as usize).await?;
         object.bytes().await.map(Some).map_err(unavailable)
     }
 

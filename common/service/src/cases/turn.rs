@@ -22,6 +22,8 @@ const STARTS: u64 = 4096;
 const START_BYTES: usize = 4 << 20;
 /// A turn that has had to stop and fetch this often takes on fewer inputs.
 const RERUNS: u32 = 12;
+/// A turn that has loaded this much applies only one input.
+const LOADED_BYTES: usize = 8 << 20;
 
 /// What came of a turn. Nothing has happened until its changes are applied.
 #[derive(Default)]
@@ -267,6 +269,10 @@ impl Supply for Inputs<'_> {
         self.reruns += 1;
         if self.reruns.is_multiple_of(RERUNS) && self.budget.inputs > 1 {
             self.budget.inputs = (self.budget.inputs / 8).max(1);
+        }
+        // The pages of all the due inputs are fetched ahead, and those of large ones would soon pass `case_bytes`.
+        if self.bytes() > LOADED_BYTES {
+            self.budget.inputs = 1;
         }
         match need {
             Need::Pages(_) | Need::Version(_) => self.case.supply(need).await?,

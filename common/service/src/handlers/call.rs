@@ -11,7 +11,7 @@ use minicbor::{Decode, Encode};
 use crate::cases::cascades::CascadeRows;
 use crate::delay;
 use crate::error::{Error, Result};
-use crate::storage::{Batch, Changes, Due, Record};
+use crate::storage::{Batch, Changes, Due, Record, Update};
 
 /// A `Retry-After` beyond this is taken for a mistake.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -88,14 +88,14 @@ pub(crate) async fn begin(batch: &Batch, record: Record, lane: &Lane, cascades: 
             CallLetter::Cancel => None,
         };
     }
-    let Some(call) = call else { return Ok(Begun::Nothing(record.delete(Due::on(lane, None)).into())) };
+    let Some(call) = call else { return Ok(Begun::Nothing(delete(record, lane, now).into())) };
     let own_lane = Lane::Action(call.order.action.clone());
     let update = match &call.waiting {
         // A purged case of the same id had a call of the same number, to this lane's action.
         _ if own_lane != *lane => record.put(&call, Due::on(lane, None).and(&own_lane, now)).with_mail_read(lane, now),
         Some((at, _)) if *at > now => record.keep(Due::on(lane, *at)),
         // The case is not told, as its withdrawal cancels the call.
-        _ if cascades.stop(batch, &call.order).await? => record.delete(Due::on(lane, None)),
+        _ if cascades.stop(batch, &call.order).await? => delete(record, lane, now),
         _ => return Ok(Begun::Attempt(call)),
     };
     Ok(Begun::Nothing(update.into()))
@@ -107,7 +107,7 @@ pub(crate) fn give_up(record: Record, error: &Error, rules: &Rules, now: Instant
     let failure = CallFailure { message: error.to_string(), status: None, body: Default::default(), attempts: 1 };
     let (queue, result) = (rules.queue.name.clone(), Err(Box::new(failure)));
     let ended = CaseLetter::CallEnded { call, queue, result, idempotency_key: None };
-    Changes::from(record.delete(Due::on(rules.lane, None))).sending([ended.to(&case, now)])
+    Changes::from(delete(record, rules.lane, now)).sending([ended.to(&case, now)])
 }
 
 /// Sets the time of the next attempt, or else deletes the call and tells its case how it went.
@@ -131,5 +131,10 @@ pub(crate) fn end(record: Record, mut call: Call, reply: Reply, rules: &Rules, n
     };
     let idempotency_key = Some(call.order.idempotency_key);
     let ended = CaseLetter::CallEnded { call: call.order.call, queue: queue.name.clone(), result, idempotency_key };
-    Changes::from(record.delete(Due::on(lane, None))).sending([ended.to(&call.order.case, now)])
+    Changes::from(delete(record, lane, now)).sending([ended.to(&call.order.case, now)])
+}
+
+/// Mail that was not loaded may order the call anew, so the record then stays due.
+fn delete(record: Record, lane: &Lane, now: Instant) -> Update {
+    record.delete(Due::on(lane, None)).with_mail_read(lane, now)
 }

@@ -17,16 +17,19 @@ impl Handler for Families {
     }
 
     async fn run(&self, Job { record, lane, batch, .. }: Job<'_>) -> Result<Changes> {
-        let (mail, now, due) = (record.letters::<FamilyLetter>()?, batch.now(), Due::on(lane, None));
-        if mail.is_empty() {
-            return Ok(record.keep(due).into());
+        let (mail, now) = (record.letters::<FamilyLetter>()?, batch.now());
+        if mail.is_empty() && record.head.is_none() {
+            return Ok(record.keep(Due::on(lane, None)).into());
         }
         let turn = |family: Option<Family>| {
             let mut family = family.unwrap_or_default();
-            Ok((family.turn(&mail, now)?, family.store()))
+            let was_behind = family.is_behind();
+            let letters = family.turn(if was_behind { &[] } else { &mail }, now)?;
+            Ok((letters, was_behind, Due::on(lane, (was_behind || family.is_behind()).then_some(now)), family.store()))
         };
         let mut reading = Reading::leased(batch, record);
-        let (letters, saved) = reading.look(turn).await?;
-        Ok(Changes::from(reading.record.save(saved, due).with_mail_read(lane, now)).sending(letters))
+        let (letters, was_behind, due, saved) = reading.look(turn).await?;
+        let update = reading.record.save(saved, due);
+        Ok(Changes::from(if was_behind { update } else { update.with_mail_read(lane, now) }).sending(letters))
     }
 }

@@ -23,7 +23,7 @@ impl Shard {
             }
             (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
                 Some(jobs) => {
-                    let (records, contended, rest) = self.split(&jobs, *take, request, now);
+                    let (mut records, contended, rest) = self.split(&jobs, *take, request, now);
                     let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
                     if !rest.ids.is_empty() {
                         let until = later(now, *backoff);
@@ -32,6 +32,10 @@ impl Shard {
                     }
                     let jobs = Some((lane.clone(), jobs.earliest));
                     self.grant(token, Lease { ids: ids.clone(), expires, jobs, contended }, effects);
+                    // Taking a record over from an expired lease has just given it a strike.
+                    for record in &mut records {
+                        record.strikes = self.records.strikes.get(&record.id).copied().unwrap_or(0);
+                    }
                     let jobs = &mut self.lanes.open(lane).jobs;
                     for id in &ids {
                         jobs.update(id, effects, |job| job.leased = job.sent.take());

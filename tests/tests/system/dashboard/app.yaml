@@ -62,6 +62,11 @@ case_types:
         steps:
           - {id: answer, wait: {signal: reply, allow_continue: true, local_actions: [note]}}
           - {id: give-up, ticket: GiveUp, set: {data.over: true}}
+  Survey:
+    stages:
+      - name: Asking
+        steps:
+          - {id: hear, wait: {signal: vote, allow_continue: true, local_actions: [note], fields: [{name: mark}]}}
   Pair:
     stages:
       - name: Signing

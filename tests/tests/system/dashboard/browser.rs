@@ -141,7 +141,8 @@ impl Browser {
                 if (!({change})) return;
                 observer.disconnect();
                 const box = {}.getBoundingClientRect();
-                document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2).click();
+                document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)
+                    .dispatchEvent(new MouseEvent('click', {{bubbles: true, cancelable: true, detail: 2}}));
                 document.body.dataset.clicked = '';
             }}).observe(document.body, {{subtree: true, childList: true, characterData: true}})",
             element(&clickable(second))

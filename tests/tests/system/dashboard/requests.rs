@@ -162,3 +162,33 @@ async fn a_token_is_taken_after_a_change_of_name_and_signing_out_drops_the_draft
     browser.holds("Payee", "").await;
     browser.close().await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn get_next_takes_one_task_although_its_reply_is_lost_and_the_workbaskets_change() {
+    let desk = Desk::new().await;
+    let Desk { browser, gateway, api, .. } = &desk;
+    api.create("Claim", "C-1", json!({"what": "Hail"})).await;
+    api.create("Payout", "P-1", json!({})).await;
+    browser.go("work").await;
+    gateway.lose_a_reply();
+    browser.click("Get next").await;
+    browser.sees("may or may not have been made").await;
+    browser.click("Get next").await;
+    browser.sees("nothing was done twice").await;
+    assert_eq!(api.get("/v1/workbaskets").await.ok()["total"], 1);
+    desk.browser.close().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn continue_discards_no_field_of_a_wait() {
+    let desk = Desk::new().await;
+    let Desk { browser, gateway, .. } = &desk;
+    desk.work_on("Survey", "S-1", json!({})).await;
+    browser.fill("Mark", "Good").await;
+    browser.click("Continue").await;
+    browser.notes("Mark", "Continue saves no data").await;
+    assert_eq!(gateway.changes().len(), 0);
+    desk.browser.close().await;
+}

@@ -53,6 +53,10 @@ fn generated(orders: &[Order]) -> Vec<usize> {
 
 fn fingerprint(orders: &[Order]) -> u64 {
     let mut hash = Xxh3Default::new();
-    orders.iter().for_each(|order| hash.update(&order.fingerprint));
+    for order in orders {
+        let chosen = order.id.as_ref().filter(|_| !order.generated).or(order.parent.as_ref());
+        hash.update(&order.fingerprint);
+        hash.update(chosen.map_or("", |id| id.as_str()).as_bytes());
+    }
     hash.digest()
 }

@@ -97,6 +97,9 @@ async fn order(
             }
             Some(Progress::Short(why)) => return Err(conflict(why)),
             Some(Progress::Planned(_)) => return Err(unfinished(Error::Contended)),
+            None if caller.is_repeat => {
+                return Err(conflict("this request was done over a day ago, and its outcome has expired"));
+            }
             None => plan_batch = Some(batch),
         }
     }
