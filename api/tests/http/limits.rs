@@ -204,6 +204,7 @@ async fn stalled_uploads_give_up_their_room_before_others_tire_of_waiting() {
 
 const FANS: &str = "
 actions: {charge: {queue: payments}}
+queues: {payments: {max_attempts: 1}}
 case_types:
   Calls:
     stages: [{name: A, steps: [{split_for_each: {over: data.items, steps: [{call: {action: charge, input: {a: =data.a}}}]}}]}]

@@ -3,7 +3,8 @@
 use casework_model::{App, Matching, Name, is_resolved};
 pub use casework_views::{Reason, ReasonKind};
 
-use crate::case::parts::{Assignment, Awaits, CaseLane, FlowState};
+use crate::case::parts::{Assignment, Awaits, FlowState};
+use crate::case::work::CaseLane;
 use crate::{Case, CaseId, Context, Id, Lane, Result};
 
 /// At most this many reasons of one sort are given for a case, and this many cases followed for a reason.

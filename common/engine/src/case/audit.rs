@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Case;
 use super::parts::*;
+use super::work::*;
 use crate::paged::Record;
 use crate::{Halt, Id, Result};
 

@@ -3,7 +3,8 @@
 use casework_model::{DEFAULT_URGENCY, Name};
 use minicbor::{Decode, Encode};
 
-use super::parts::{ChildCounts, DependencyState, Reporting, Task};
+use super::parts::{ChildCounts, DependencyState, Reporting};
+use super::work::Task;
 use super::{Cascades, CascadesSeen, Case, Data, NEW, Origin};
 use crate::history::{Event, History};
 use crate::paged::Table;

@@ -6,8 +6,8 @@ mod cascade;
 mod data;
 mod lock;
 pub(crate) mod parts;
-mod signals;
-mod work;
+pub(crate) mod signals;
+pub(crate) mod work;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +22,8 @@ pub use lock::Lock;
 use minicbor::data::Type;
 use minicbor::{Decode, Decoder, Encode, decode};
 use parts::*;
+use signals::Signal;
+use work::*;
 
 use crate::history::History;
 use crate::paged::{Paged, Pages, Record, Rows, Table};

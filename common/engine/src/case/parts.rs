@@ -4,8 +4,6 @@ use casework_calendar::Instant;
 use casework_model::{FlowRef, Name, Segment};
 use minicbor::{Decode, Encode};
 
-pub(crate) use super::signals::Signal;
-pub(crate) use super::work::*;
 use crate::mail::{Caller, Terms};
 use crate::{Actor, CaseId, Id, Json, OperationItem};
 

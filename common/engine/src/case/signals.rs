@@ -5,7 +5,7 @@ use casework_model::Name;
 use minicbor::{Decode, Encode};
 
 use super::Case;
-use super::parts::{CaseLane, Task};
+use super::work::{CaseLane, Task};
 use crate::mail::Sending;
 use crate::{Actor, CaseLetter, Id, Json, Result};
 

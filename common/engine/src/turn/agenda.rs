@@ -3,7 +3,8 @@
 use casework_calendar::Instant;
 
 use super::{Observation, Turn};
-use crate::case::parts::{CaseLane, Signal, Slot, Task};
+use crate::case::signals::Signal;
+use crate::case::work::{CaseLane, Slot, Task};
 use crate::paged::need;
 use crate::{Actor, CaseLetter, Lane, Result, Standing, stored};
 

@@ -4,7 +4,8 @@ use casework_calendar::Instant;
 use casework_model::{DEPENDENCY_QUEUE, Name, SLA_QUEUE};
 
 use super::{Observation, Turn};
-use crate::case::parts::{Awaits, Broken, Call, Cause, FlowState, Work};
+use crate::case::parts::{Awaits, Broken, Call, Cause, FlowState};
+use crate::case::work::Work;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::json::shorten;

@@ -3,7 +3,8 @@
 use casework_model::{App, FlowRef, Name, Step};
 
 use super::Turn;
-use crate::case::parts::{Cause, Flow, FlowState, Locals, Owner, Place, Work};
+use crate::case::parts::{Cause, Flow, FlowState, Locals, Owner, Place};
+use crate::case::work::Work;
 use crate::history::Event;
 use crate::paged::{Paged, need};
 use crate::{CaseLetter, Halt, Id, Json, Result};

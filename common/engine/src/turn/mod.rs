@@ -29,7 +29,7 @@ use std::cell::Cell;
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
-use crate::case::parts::{CaseLane, Run, Work};
+use crate::case::work::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
 use crate::{

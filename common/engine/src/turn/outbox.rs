@@ -1,7 +1,7 @@
 //! Sending letters and creating children, in order and within the turn's budget.
 
 use super::Turn;
-use crate::case::parts::Outgoing;
+use crate::case::work::Outgoing;
 use crate::{CaseId, CaseLetter, Letter, Result};
 
 impl Turn<'_> {

@@ -3,7 +3,8 @@
 use casework_model::{Name, Stage};
 
 use super::Turn;
-use crate::case::parts::{Flow, FlowState, Locals, Owner, Place, Progress, SlaOwner, Work};
+use crate::case::parts::{Flow, FlowState, Locals, Owner, Place, Progress, SlaOwner};
+use crate::case::work::Work;
 use crate::{Id, Json, Result};
 
 impl Turn<'_> {

@@ -3,7 +3,8 @@
 use casework_model::{FlowName, Name, Stage, Then};
 
 use super::Turn;
-use crate::case::parts::{Blocked, Cause, Progress, SlaOwner, StageKey, Work};
+use crate::case::parts::{Blocked, Cause, Progress, SlaOwner, StageKey};
+use crate::case::work::Work;
 use crate::context::unknown;
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;

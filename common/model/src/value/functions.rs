@@ -9,10 +9,9 @@ use casework_calendar::{Instant, Zone};
 use super::budget::Outcome;
 use super::eval::Evaluation;
 use super::library::{self, LibraryCall};
-use super::numbers::Math;
 use super::operators::moved;
 use super::pattern::Pattern;
-use super::tree::Operator;
+use super::tree::{Function, Math, Native, Operator};
 use super::val::{Val, seconds_text};
 use super::{ExprError, clipped};
 
@@ -20,32 +19,6 @@ const MILLIS_PER_DAY: i64 = 86_400_000;
 const STEPS_PER_CALENDAR_DAY: usize = 4;
 /// The days that a calendar walks before it gives up.
 const CALENDAR_REACH: usize = 36_525;
-
-#[derive(Debug)]
-pub(super) enum Function {
-    Native(Native),
-    Library(Box<LibraryCall>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Native {
-    AddTime,
-    Timestamp,
-    Duration,
-    Size,
-    Matches,
-    Sum,
-    Sort,
-    Distinct,
-    Math(Math),
-    Type,
-    Dyn,
-    OptionalOf,
-    HasValue,
-    Value,
-    Or,
-    OrValue,
-}
 
 /// Each with the numbers of arguments that it takes, counting a receiver, and an example.
 const NATIVE: [(&str, Native, &[usize], &str); 26] = [

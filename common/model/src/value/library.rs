@@ -11,8 +11,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Value as Cel};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::budget::{Budget, ELEMENT, Outcome};
-use super::operators::elapsed;
-use super::val::Val;
+use super::val::{Val, elapsed};
 
 pub(super) const NAMESPACES: [&str; 7] = ["base64", "cel", "lists", "math", "optional", "sets", "strings"];
 

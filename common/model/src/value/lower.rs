@@ -11,9 +11,8 @@ use cel::common::ast::{
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::functions::{Function, Native};
 use super::pattern::Pattern;
-use super::tree::{Access, Element, Loop, LoopKind, Node, Operator};
+use super::tree::{Access, Element, Function, Loop, LoopKind, Native, Node, Operator};
 use super::{Decimal, ExprError, Segment, Var, clipped, library};
 
 /// Evaluation recurses once per level, and must fit a 2 MiB stack in a debug build.

@@ -7,23 +7,13 @@ use bigdecimal::RoundingMode;
 use super::Decimal;
 use super::budget::{Budget, Outcome};
 use super::eval::Evaluation;
-use super::tree::Operator;
+use super::tree::{Math, Operator};
 use super::val::{Text, Val};
 
 /// Reading a decimal costs this many steps, and one more for each few digits.
 const DECIMAL_STEPS: usize = 2;
 const DIGITS_PER_STEP: usize = 4;
 const ROOT_STEPS: usize = 30;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Math {
-    Abs,
-    Sign,
-    Sqrt,
-    Round(RoundingMode),
-    /// The greatest or the least.
-    Extreme(Ordering),
-}
 
 impl Val<'_> {
     pub fn is_number(&self) -> bool {

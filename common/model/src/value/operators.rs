@@ -7,7 +7,7 @@ use casework_calendar::{Duration, Instant};
 use super::budget::{ELEMENT, Outcome};
 use super::eval::Evaluation;
 use super::tree::Operator;
-use super::val::{Text, Val};
+use super::val::{Text, Val, elapsed};
 
 /// Reading a time or a duration from text costs about as much as this many plain steps.
 const PARSE_STEPS: usize = 10;
@@ -197,11 +197,6 @@ impl Val<'_> {
             _ => None,
         }
     }
-}
-
-pub(super) fn elapsed<'a>(millis: i128) -> Outcome<Val<'a>> {
-    let fits = i64::try_from(millis).ok().filter(|millis| Duration::from_millis(*millis).nominal_millis() == *millis);
-    fits.map(Val::Elapsed).ok_or_else(|| "expected a duration of at most 10,000 years, found a longer one".into())
 }
 
 pub(super) fn moved<'a>(time: Instant, millis: i64) -> Outcome<Val<'a>> {

@@ -1,11 +1,13 @@
 //! An expression as it is evaluated: names resolved, macros recognised, literal arguments prepared.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use bigdecimal::RoundingMode;
 use casework_calendar::Duration;
 use serde_json::Value;
 
-use super::functions::Function;
+use super::library::LibraryCall;
 use super::pattern::Pattern;
 use super::{Segment, Var, clipped};
 
@@ -100,6 +102,42 @@ pub(super) enum LoopKind {
         test: Option<Node>,
         value: Node,
     },
+}
+
+#[derive(Debug)]
+pub(super) enum Function {
+    Native(Native),
+    Library(Box<LibraryCall>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Native {
+    AddTime,
+    Timestamp,
+    Duration,
+    Size,
+    Matches,
+    Sum,
+    Sort,
+    Distinct,
+    Math(Math),
+    Type,
+    Dyn,
+    OptionalOf,
+    HasValue,
+    Value,
+    Or,
+    OrValue,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Math {
+    Abs,
+    Sign,
+    Sqrt,
+    Round(RoundingMode),
+    /// The greatest or the least.
+    Extreme(Ordering),
 }
 
 impl Node {

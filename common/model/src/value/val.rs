@@ -275,3 +275,8 @@ impl Hash for Text<'_> {
         (**self).hash(state);
     }
 }
+
+pub(super) fn elapsed<'a>(millis: i128) -> Outcome<Val<'a>> {
+    let fits = i64::try_from(millis).ok().filter(|millis| Duration::from_millis(*millis).nominal_millis() == *millis);
+    fits.map(Val::Elapsed).ok_or_else(|| "expected a duration of at most 10,000 years, found a longer one".into())
+}

@@ -83,6 +83,6 @@ async fn the_doctor_names_each_risk_with_its_fix_and_writes_nothing() {
     assert_has(&report, "set `appendfsync always`…set `maxmemory-policy noeviction`…Found 2 problems.");
     shell.says(&format!("{doctor} --durability relaxed"), "warning durability").await;
     redis.cli(&["CONFIG", "SET", "maxmemory", "1"]);
-    assert_has(&shell.exits(1, &doctor).await.stdout, "problem memory…raise Redis's maxmemory");
+    assert_has(&shell.exits(1, &doctor).await.stdout, "problem memory…raise maxmemory");
     assert_eq!(redis.cli(&["DBSIZE"]).trim(), "0");
 }

@@ -7,7 +7,8 @@ use casework_calendar::Instant;
 use casework_model::{Name, Path, Root, SignalWait, Wait, same_name};
 use serde_json::Value;
 
-use crate::case::parts::{CaseLane, Signal};
+use crate::case::signals::Signal;
+use crate::case::work::CaseLane;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::turn::Turn;

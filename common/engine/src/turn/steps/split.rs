@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::Next;
 use super::subflow::params;
-use crate::case::parts::{Cause, Ended, Flow, FlowItem, FlowState, Locals, Owner, Split, Work};
+use crate::case::parts::{Cause, Ended, Flow, FlowItem, FlowState, Locals, Owner, Split};
+use crate::case::work::Work;
 use crate::error::{attempt, invalid, within};
 use crate::turn::Turn;
 use crate::turn::children::elements;

@@ -4,7 +4,8 @@ use casework_model::{CaseScope, CasesWait, Path, Shape, Wait, WaitOn};
 use serde_json::json;
 
 use super::Next;
-use crate::case::parts::{Awaits, Cause, Slot, Task};
+use crate::case::parts::{Awaits, Cause};
+use crate::case::work::{Slot, Task};
 use crate::context::named;
 use crate::error::invalid;
 use crate::history::Event;

@@ -3,7 +3,7 @@
 use casework_model::Name;
 use serde_json::Value;
 
-use crate::case::parts::Signal;
+use crate::case::signals::Signal;
 use crate::error::within;
 use crate::mail::Sending;
 use crate::names::normal_name;
