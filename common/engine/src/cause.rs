@@ -13,7 +13,8 @@ static PARTS: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<kept>HTTP [0-9]{3})",
         // So do the keys of a reply in JSON, and the words in its texts.
         r#"(?<key>"[A-Za-z_]+" ?: ?)(?:"(?<text>(?:[^"\\]|\\.)*)"?)?"#,
-        r"(?<found>, found )(?s:.*)",
+        // The examples in casework's own messages are no values.
+        r"(?<found>(?: such as .*?)?, found )(?s:.*)",
         r#"\\?"[^"]*"|(?-u:\B)'[^']*'(?-u:\B)"#,
         // Numbers, times, ids and addresses.
         r"[A-Za-z_.+-]*[0-9@](?:[0-9A-Za-z_@.:/+-]*[0-9A-Za-z])?",
@@ -44,6 +45,7 @@ mod tests {
             ("no funds", "no funds"),
             ("HTTP 503: order L-1042 of 2027-01-04T09:00:00Z costs -19.99.", "HTTP 503: order … of … costs …."),
             ("can't reach 'Ana Díaz' or \"Bo\" at ana.diaz@example.com", "can't reach … or … at …"),
+            ("expected a duration such as 90s, 5m, found 7", "expected a duration such as 90s, 5m, found …"),
             ("token fade-4f1c-beef, twice", "token …, twice"),
             (
                 "in `data.a / 4`: expected a number, found [\"x\",\n\"y\"]",

@@ -50,7 +50,7 @@ pub fn decode_known<T: Stored>(envelope: &[u8]) -> Result<T> {
 
 /// An envelope around the CBOR that `write` appends.
 pub fn seal(version: u32, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
-    let mut bytes = Vec::with_capacity(320);
+    let mut bytes = Vec::with_capacity(448);
     append(&version, &mut bytes);
     write(&mut bytes);
     // Growing as usual would double a large value's buffer for these four bytes.
@@ -71,7 +71,18 @@ pub fn open(envelope: &[u8]) -> Result<(u32, &[u8])> {
 
 /// Adds a value's CBOR, with no envelope, to some bytes.
 pub fn append(value: &(impl Encode<()> + ?Sized), bytes: &mut Vec<u8>) {
-    minicbor::encode(value, bytes).expect("no stored type refuses to be written to memory");
+    /// minicbor writes a byte at a time, and its own writer for a `Vec` is a call into another crate for each.
+    struct Appender<'a>(&'a mut Vec<u8>);
+    impl Write for Appender<'_> {
+        type Error = Infallible;
+
+        #[inline]
+        fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
+            self.0.extend_from_slice(bytes);
+            Ok(())
+        }
+    }
+    minicbor::encode(value, Appender(bytes)).expect("no stored type refuses to be written to memory");
 }
 
 /// The length of a value's CBOR.
@@ -80,6 +91,7 @@ pub(crate) fn length(value: &impl Encode<()>) -> usize {
     impl Write for Counter {
         type Error = Infallible;
 
+        #[inline]
         fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
             self.0 += bytes.len();
             Ok(())

@@ -38,22 +38,29 @@ local function load(ids, may_stop)
       end
     end
   end
-  local head, body = reader(heads, ids), reader(mail, fields)
-  local found, letters, left = {}, {}, byte_limit
-  for i = 1, #ids do
-    local value, box = head(i), boxes[i]
-    found[i] = value
-    if value then left = left - #value end
-    if box then
-      local before, count, bodies = box[1], box[2], {}
-      for n = 1, math.min(count, mail_limit) do
-        if n > 2 and left <= 0 then break end
-        bodies[n] = body(before + n)
-        left = left - #(bodies[n] or '')
-      end
-      letters[#letters + 1] = { i - 1, bodies, #bodies < count and 1 or 0 }
+  local found, letters, left, body = {}, {}, byte_limit, reader(mail, fields)
+  local function load_mail(i, before, count)
+    local bodies = {}
+    for n = 1, math.min(count, mail_limit) do
+      if n > 2 and left <= 0 then break end
+      bodies[n] = body(before + n)
+      left = left - #(bodies[n] or '')
     end
-    if may_stop and left <= 0 then break end
+    letters[#letters + 1] = { i - 1, bodies, #bodies < count and 1 or 0 }
+  end
+  -- Every job comes through here, so heads are fetched without a reader's call for each.
+  local i, size = 0, 8
+  while i < #ids do
+    local values = call('HMGET', heads, unpack(ids, i + 1, math.min(i + size, #ids)))
+    size = math.min(size * 8, CHUNK)
+    for n = 1, #values do
+      i = i + 1
+      local value, box = values[n], boxes[i]
+      found[i] = value
+      if value then left = left - #value end
+      if box then load_mail(i, box[1], box[2]) end
+      if may_stop and left <= 0 then return found, letters end
+    end
   end
   return found, letters
 end
