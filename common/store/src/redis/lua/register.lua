@@ -1,4 +1,5 @@
--- Creates the namespace unless it exists, and raises its format to `at_least`. Returns its format and its number of partitions.
+-- Creates the namespace unless it exists, and raises its format to `at_least`. Returns its format and its number of
+-- partitions.
 
 local format, partitions, at_least = argument(), argument(), number()
 
