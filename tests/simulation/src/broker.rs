@@ -1,6 +1,5 @@
 //! The broker as one process sees it.
 
-use std::collections::BTreeMap;
 use std::task::Poll;
 
 use async_trait::async_trait;
@@ -9,27 +8,20 @@ use casework_service::jobs::FlightMessage;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
-use crate::{Fault, Phase, Process, Step, World};
+use crate::link::Link;
+use crate::{Fault, Phase, Step, World};
 
-pub(crate) struct FaultyBroker(pub Process);
+pub(crate) struct FaultyBroker(pub Link);
 
-/// What a process's connections hold. The broker takes it all back when the process dies.
-#[derive(Default)]
-pub(crate) struct Connections {
-    serial: u64,
-    consumers: BTreeMap<u64, BoxStream<'static, Delivery>>,
-    receipts: BTreeMap<u64, Box<dyn Acknowledge>>,
-}
-
-/// Names one of a process's [`Connections`], and lets go of it when dropped.
+/// Names one of a process's connections, and lets go of it when dropped.
 struct Handle {
-    process: Process,
+    process: Link,
     serial: u64,
     job: Option<FlightMessage>,
 }
 
 impl Handle {
-    fn new(process: &Process, job: Option<FlightMessage>) -> Self {
+    fn new(process: &Link, job: Option<FlightMessage>) -> Self {
         let mut connections = process.connections.lock();
         connections.serial += 1;
         Self { process: process.clone(), serial: connections.serial, job }

@@ -8,7 +8,8 @@ use casework_store::{Commit, LeaseRequest, Target};
 use fastrand::Rng;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Process, millis};
+use crate::process::Process;
+use crate::trace::{millis, seconds};
 
 /// One thing that a process asks of the store or the broker.
 #[derive(Clone, Copy)]
@@ -128,7 +129,7 @@ pub struct Trap {
 impl Trap {
     /// Waits until the fault has struck.
     pub async fn sprung(&self) {
-        let waited = tokio::time::timeout(crate::seconds(600), self.sprung.cancelled()).await;
+        let waited = tokio::time::timeout(seconds(600), self.sprung.cancelled()).await;
         assert!(waited.is_ok(), "expected a step that the trap matches, found none in ten minutes");
     }
 }

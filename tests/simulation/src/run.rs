@@ -23,7 +23,7 @@ pub struct Report {
 
 pub fn simulate(seed: u64, is_traced: bool) -> Report {
     World::run(seed, async |world| {
-        world.state().trace = is_traced.then(Vec::new);
+        *world.trace.lines.lock() = is_traced.then(Vec::new);
         commands::deploy(&world.service.config, &workload::application(0)).await.expect("a valid application");
         for role in [Role::Api, Role::Scheduler] {
             let (world, count) = (world.clone(), world.below(1..3) as usize);
@@ -57,7 +57,7 @@ pub fn simulate(seed: u64, is_traced: bool) -> Report {
         }
         let state = &mut *world.state();
         let (violations, reached) = (std::mem::take(&mut state.violations), std::mem::take(&mut state.reached));
-        Report { violations, reached, trace: state.trace.take().unwrap_or_default() }
+        Report { violations, reached, trace: world.trace.lines.lock().take().unwrap_or_default() }
     })
 }
 

@@ -8,9 +8,10 @@ use casework_store::*;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
-use crate::{Fault, Phase, Process, Step, World};
+use crate::link::Link;
+use crate::{Fault, Phase, Step, World};
 
-pub(crate) struct FaultyStore(pub Process);
+pub(crate) struct FaultyStore(pub Link);
 
 fn unreachable<T>() -> Result<T> {
     Err(Error::Unreachable("a simulated time-out".into()))

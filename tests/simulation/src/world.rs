@@ -15,22 +15,16 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::check::{Cascades, Protocol, Violation};
-use crate::fault::{Odds, Rule};
-use crate::workload::{self, Ledger};
-use crate::{Fault, Point, Process, Role, Trap};
+use crate::accounts::{Cascades, Ledger, Protocol};
+use crate::application::{EDITIONS, application};
+use crate::fault::{Fault, Odds, Point, Rule, Trap};
+use crate::process::{Process, Role};
+use crate::trace::{Trace, millis};
+use crate::violation::Violation;
 
 const PARTITIONS: u16 = 3;
 /// 2027-01-04 09:00:50 UTC, so that a schedule of every minute first fires ten seconds into a run.
 const START_MILLIS: i64 = 1_799_053_250_000;
-
-pub fn millis(count: u64) -> Duration {
-    Duration::from_millis(count)
-}
-
-pub fn seconds(count: u64) -> Duration {
-    Duration::from_secs(count)
-}
 
 #[derive(Clone)]
 pub struct World(Arc<Shared>);
@@ -40,7 +34,7 @@ pub struct Shared {
     pub broker: MemoryBroker,
     /// A view of the store that no fault touches.
     pub service: Service,
-    began: Instant,
+    pub(crate) trace: Trace,
     state: Mutex<State>,
 }
 
@@ -58,7 +52,6 @@ pub(crate) struct State {
     pub attempts: Vec<(Duration, Call)>,
     pub reached: BTreeMap<String, u64>,
     pub violations: Vec<Violation>,
-    pub trace: Option<Vec<String>>,
     rules: Vec<Rule>,
 }
 
@@ -80,8 +73,8 @@ impl World {
             let mut rng = Rng::with_seed(seed);
             let service = Service::new(store.clone(), Options { seed: rng.u64(..), ..Options::default() });
             let state = Mutex::new(State { rng, ..State::default() });
-            let world =
-                Self(Arc::new(Shared { store, broker: MemoryBroker::new(), service, began: Instant::now(), state }));
+            let trace = Trace { began: Instant::now(), lines: Arc::default() };
+            let world = Self(Arc::new(Shared { store, broker: MemoryBroker::new(), service, trace, state }));
             let result = story(&world).await;
             // Processes refer to their world.
             drop(std::mem::take(&mut *world.state()));
@@ -94,7 +87,7 @@ impl World {
     }
 
     pub fn elapsed(&self) -> Duration {
-        self.began.elapsed()
+        self.trace.began.elapsed()
     }
 
     /// The store's clock, in milliseconds since 1970.
@@ -121,9 +114,7 @@ impl World {
     }
 
     pub(crate) fn note(&self, line: impl Display) {
-        if let Some(trace) = &mut self.state().trace {
-            trace.push(format!("{:>8.3} {line}", self.elapsed().as_secs_f64()));
-        }
+        self.trace.note(line);
     }
 
     /// Counts a rare branch.
@@ -187,10 +178,8 @@ fn keep_compiled() {
     static KEEPER: OnceLock<Service> = OnceLock::new();
     let deploy = async {
         let service = Service::new(Arc::new(EmbeddedStore::in_memory(1)), Options::default());
-        for edition in 0..workload::EDITIONS {
-            commands::deploy(&service.config, &workload::application(edition))
-                .await
-                .unwrap_or_else(|error| panic!("{error}"));
+        for edition in 0..EDITIONS {
+            commands::deploy(&service.config, &application(edition)).await.unwrap_or_else(|error| panic!("{error}"));
         }
         service
     };

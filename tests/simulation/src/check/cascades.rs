@@ -8,6 +8,7 @@ use casework_store::RecordId;
 
 use super::rest::Remains;
 use super::{Checker, Violation};
+use crate::accounts::Cascades;
 use crate::{Process, World};
 
 /// All that a descendant's history may gain. A child that was ordered before the cascade may still be created, and a
@@ -21,14 +22,6 @@ const ENDINGS: [&str; 7] = [
     "dependency_satisfied",
     "unlocked",
 ];
-
-#[derive(Default)]
-pub(crate) struct Cascades {
-    /// For each case whose cascade has been acknowledged, how many events each descendant had then.
-    acknowledged: BTreeMap<String, BTreeMap<String, usize>>,
-    /// By process and case: the calls that it leased before any such cascade, less its attempts. Those may still be made.
-    taken_up: BTreeMap<(usize, String), u32>,
-}
 
 impl Cascades {
     /// How many events a case had when a cascade stopped it, if one has.

@@ -1,44 +1,18 @@
 //! The checkers that watch each step, against an account of the leases that is kept apart from the store's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use casework_broker::Message;
 use casework_service::engine::view::BrokenView;
 use casework_service::jobs::{self, FlightMessage};
-use casework_store::{Change, Commit, Error, Lane, LeaseRequest, Leased, RecordId, Target, Token};
+use casework_store::{Change, Commit, Error, LeaseRequest, Leased, Target, Token};
 
 use super::{Checker, Violation};
+use crate::accounts::{Lease, Protocol};
 use crate::{Process, World, seconds};
 
 const STRIKES: usize = 3;
-
-#[derive(Default)]
-pub(crate) struct Protocol {
-    /// Those that no commit has ended.
-    leases: BTreeMap<Token, Lease>,
-    receipts: BTreeSet<Token>,
-    heads: BTreeSet<RecordId>,
-    /// By process and flight: whether the process is through with a message of it, as it has tried to commit or
-    /// release its batch, or got none to run.
-    through: BTreeMap<(usize, Token), bool>,
-    /// The flight that each lease came from.
-    flights: BTreeMap<Token, Token>,
-    /// The jobs of each flight, as it was last dispatched.
-    dispatched: BTreeMap<Token, Vec<RecordId>>,
-    last_leased: BTreeMap<RecordId, Duration>,
-    /// What has been published since the workers went away.
-    backlog: Option<BTreeSet<(Lane, RecordId)>>,
-}
-
-struct Lease {
-    ids: Vec<RecordId>,
-    taken: Duration,
-    expires: Duration,
-    is_job: bool,
-    /// For turns that a worker took from a message.
-    worker: Option<Process>,
-}
 
 fn is_of_turns(lane: &str) -> bool {
     !lane.starts_with("action.")

@@ -3,23 +3,14 @@
 mod client;
 mod stories;
 
-use std::collections::BTreeMap;
-
-use casework_service::model::Files;
 use casework_service::{Caller, NewCase};
 use casework_worker::{ActionError, Call};
 use serde_json::{Value, json};
 pub(crate) use stories::play;
 
-use crate::{Process, seconds};
-
-/// The application comes in this many editions, which differ only in being different versions.
-pub const EDITIONS: u64 = 2;
-
-pub fn application(edition: u64) -> Files {
-    let text = format!("{}settings: {{edition: {edition}}}\n", include_str!("application.yaml"));
-    [("application.yaml".to_owned(), text)].into()
-}
+pub use crate::application::{EDITIONS, application};
+use crate::link::Link;
+use crate::seconds;
 
 pub fn operator(name: &str) -> Caller {
     Caller::operator(name).expect("a valid name")
@@ -32,21 +23,11 @@ pub fn new_case(case_type: &str, id: Option<&str>, data: Value) -> NewCase {
     NewCase { case_type: case_type.into(), id: id.map(Into::into), data: all.into(), ..NewCase::default() }
 }
 
-/// What clients have asked for and been told.
-#[derive(Default)]
-pub(crate) struct Ledger {
-    /// By the number in its cases' `data.request`: how many they are, and their ids once it is acknowledged.
-    pub requests: BTreeMap<u64, (usize, Option<Vec<String>>)>,
-    /// The attachments that were acknowledged, by case.
-    pub attachments: BTreeMap<String, Vec<String>>,
-    pub keys: u64,
-}
-
 /// Every action. It replies with its key. A case whose id starts with `hang` or `fail` gets that for a minute.
-pub(crate) async fn act(process: Process, call: Call) -> Result<Value, ActionError> {
+pub(crate) async fn act(process: Link, call: Call) -> Result<Value, ActionError> {
     process.running().await;
     let world = &process.world;
-    world.note(format_args!("{process} calls {} for {}, attempt {}", call.action, call.case, call.attempt));
+    world.note(format_args!("{} calls {} for {}, attempt {}", *process, call.action, call.case, call.attempt));
     world.witness_attempt(&process, &call.case);
     world.state().attempts.push((world.elapsed(), call.clone()));
     world.pause(1..if call.action == "slow" { 10_000 } else { 200 }).await;
