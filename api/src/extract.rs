@@ -97,6 +97,12 @@ impl Pairs {
     }
 }
 
+/// The NAME of a query parameter `OBJECT.NAME`, as people write it, or `OBJECT[NAME]`, as generated clients do.
+pub(crate) fn member<'a>(object: &str, parameter: &'a str) -> Option<&'a str> {
+    let rest = parameter.strip_prefix(object)?;
+    rest.strip_prefix('.').or_else(|| rest.strip_prefix('[')?.strip_suffix(']'))
+}
+
 fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
     Ok(Query::try_from_uri(uri).map_err(|rejection| Problem::malformed(rejection.body_text()))?.0)
 }

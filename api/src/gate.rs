@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::Access;
 use crate::access::{Identity, Role};
 use crate::body::{LEAST_WEIGHT, Load};
-use crate::extract::{Live, Pairs, Received, prefers_minimal};
+use crate::extract::{Live, Pairs, Received, member, prefers_minimal};
 use crate::outflow::keep_room;
 use crate::problem::{Problem, Result, unknown};
 use crate::refuse::turn_away;
@@ -32,7 +32,7 @@ pub(crate) struct Gate {
     pub access: Access,
     pub role: Role,
     pub load: Load,
-    /// The names that its query may have. One that ends in `.NAME` stands for all with that prefix.
+    /// The names that its query may have. One that ends in `.NAME` stands for every member of that object.
     pub parameters: Vec<String>,
 }
 
@@ -72,8 +72,8 @@ impl Gate {
         identity.require(self.role)?;
         let caller = Caller::operator(&identity.operator)?;
         let is_known = |name: &str| {
-            let has_prefix = |known: &str| known.strip_suffix("NAME").is_some_and(|prefix| name.starts_with(prefix));
-            self.parameters.iter().any(|known| known == name || has_prefix(known))
+            let is_member = |known: &str| known.strip_suffix(".NAME").and_then(|object| member(object, name)).is_some();
+            self.parameters.iter().any(|known| known == name || is_member(known))
         };
         if let Some((name, _)) = Pairs::of(&parts.uri)?.0.iter().find(|(name, _)| !is_known(name)) {
             return Err(Problem::malformed(unknown("query parameter", name, &self.parameters)));

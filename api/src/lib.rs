@@ -39,7 +39,7 @@ pub fn router(node: Node, access: Access) -> Router {
         api = api.routes((schemas, paths, handler.route_layer(from_fn_with_state(gate, gate::pass))));
     }
     let (api, document) = api.split_for_parts();
-    let document = Arc::new(document);
+    let document = Arc::new(openapi::publish(&document));
     let router = api
         .route("/openapi.json", get(async move || Json(document)))
         .merge(dashboard::routes())

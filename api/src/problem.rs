@@ -37,9 +37,7 @@ pub(crate) struct ProblemBody {
     status: u16,
     /// The cause.
     detail: String,
-    /// For refused data, each fault as `{field, message}`. For an invalid application, each error as
-    /// `{file, line, column, length, message, suggestion}`.
-    #[schema(value_type = Vec<Object>)]
+    #[schema(value_type = Vec<casework_views::shapes::Fault>)]
     errors: Vec<Value>,
 }
 

@@ -9,7 +9,7 @@ use casework_service::queries::{CaseFilter, Named, check_known};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::extract::{Pairs, Params};
+use crate::extract::{Pairs, Params, member};
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, IntoParams)]
@@ -24,8 +24,9 @@ pub(super) struct CaseQuery {
     /// Whether the case is unresolved.
     open: Option<bool>,
     version: Option<u32>,
-    /// A value of the type's `index`, with its name in place of NAME. There may be several.
-    #[serde(rename = "index.NAME")]
+    /// Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`.
+    #[serde(rename = "index")]
+    #[param(style = DeepObject, explode, inline, value_type = Option<BTreeMap<String, casework_views::shapes::IndexValue>>)]
     _index: Option<String>,
 }
 
@@ -37,7 +38,7 @@ impl FromRequestParts<Arc<Node>> for Matching {
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
         let Params(CaseQuery { case_type, status, stage, parent, open, version, .. }) =
             Params::from_request_parts(parts, node).await?;
-        let indexed = |(name, value): (String, String)| Some((name.strip_prefix("index.")?.into(), value));
+        let indexed = |(name, value): (String, String)| Some((member("index", &name)?.into(), value));
         let index: Vec<(String, _)> = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
         let types = case_type.iter().map(|name| (Named::Type, name));
         for (what, name) in Vec::from_iter(types.chain(index.iter().map(|(name, _)| (Named::Index, name)))) {

@@ -46,7 +46,7 @@ enum Format {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Columns {
-    /// For CSV, the top-level fields of the data that get a column, separated by commas.
+    /// The top-level fields of the data that get a column, separated by commas.
     fields: Option<String>,
 }
 
@@ -96,7 +96,7 @@ pub(super) async fn create_batch(node: Backend, Change(caller, batch): Change<Ba
 
 /// List cases, oldest first
 #[utoipa::path(get, path = "/v1/cases", params(CaseQuery, Paging, Shape, Columns), responses(
-    (status = OK, content((Page<CaseView> = "application/json"), (String = "text/csv"))),
+    (status = OK, body = Page<CaseView>),
 ))]
 pub(super) async fn list_cases(
     node: Backend,
@@ -112,6 +112,18 @@ pub(super) async fn list_cases(
         return Err(Problem::malformed("expected `format=csv` beside `fields`"));
     }
     Ok(Json(queries::cases(&node.service.reader, &filter, &paging).await?).into_response())
+}
+
+/// Export all matching cases
+#[utoipa::path(get, path = "/v1/cases.csv", params(CaseQuery, Columns), responses(
+    (status = OK, body = String, content_type = "text/csv"),
+))]
+pub(super) async fn export_cases(
+    node: Backend,
+    Matching(filter): Matching,
+    Params(Columns { fields }): Params<Columns>,
+) -> Result<Response> {
+    export::cases(&node.service, filter, fields).await
 }
 
 /// Get a case
@@ -134,7 +146,7 @@ pub(super) async fn show_case_named_migrate(node: Backend) -> Reply<CaseView> {
 
 /// List a case's events
 #[utoipa::path(get, path = "/v1/cases/{id}/history", params(Paging, Shape, Direction), responses(
-    (status = OK, content((Page<HistoryEntry> = "application/json"), (String = "text/csv"))),
+    (status = OK, body = Page<HistoryEntry>),
 ))]
 pub(super) async fn show_history(
     node: Backend,
@@ -151,6 +163,14 @@ pub(super) async fn show_history(
         return export::history(&node.service, &id).await;
     }
     Ok(Json(queries::history_in(order, &node.service.reader, &id, &paging).await?).into_response())
+}
+
+/// Export a case's events
+#[utoipa::path(get, path = "/v1/cases/{id}/history.csv", responses(
+    (status = OK, body = String, content_type = "text/csv"),
+))]
+pub(super) async fn export_history(node: Backend, Segment(id): Segment) -> Result<Response> {
+    export::history(&node.service, &id).await
 }
 
 /// Say why a case is not moving

@@ -38,7 +38,7 @@ pub(crate) fn all() -> Vec<Route> {
             app::show_app, app::list_versions, app::list_types, app::list_settings,
             cases::list_cases, cases::show_case, cases::show_case_named_batch, cases::show_case_named_migrate,
             cases::show_history, cases::why, cases::diagram, cases::census,
-            export::event_log,
+            cases::export_cases, cases::export_history, export::event_log,
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation, operations::list_operation_items,

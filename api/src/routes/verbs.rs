@@ -7,6 +7,7 @@ use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requir
 use casework_service::model::{Lean, Limits, Name};
 use casework_service::queries::{Named, check_known};
 use casework_service::{Caller, Service, commands, queries};
+use casework_views::shapes::{Prerequisite, TextOrNumber};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -17,13 +18,13 @@ use crate::extract::{Backend, Change, Minimal, Segment, live};
 use crate::problem::{Problem, Result};
 
 /// The reply to a verb under `Prefer: return=minimal`.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize)]
 struct Receipt {
     id: String,
     revision: u64,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize)]
 #[serde(untagged)]
 enum Applied {
     Whole(Box<CaseView>),
@@ -33,7 +34,7 @@ enum Applied {
 /// An assignment's or an SLA's id, as a text or as a number.
 #[derive(Clone, Copy, Deserialize, ToSchema)]
 #[serde(try_from = "Lean")]
-#[schema(value_type = String)]
+#[schema(value_type = TextOrNumber)]
 struct PartId(u64);
 
 impl TryFrom<Lean> for PartId {
@@ -93,8 +94,12 @@ macro_rules! verbs {
             post,
             path = $path,
             request_body = $body,
-            params(("Prefer" = Option<String>, Header, description = "`return=minimal` gives `{id, revision}`")),
-            responses((status = OK, body = Applied)),
+            // The header is not a parameter, since the reply of every verb would then be generated as a union.
+            responses((
+                status = OK,
+                description = "The case. The header `Prefer: return=minimal` cuts it down to `{id, revision}`.",
+                body = CaseView,
+            )),
         )]
         pub(super) async fn $handler(
             node: Backend,
@@ -116,7 +121,6 @@ verbs! {
         assignment: [PartId],
         action: [String],
         #[schema(value_type = Option<Object>)]
-        #[schema(value_type = Option<Value>)]
         data: [Option<Lean>],
     } _ => Verb::Perform { assignment: assignment.into(), action, data: data.map(|data| data.0) };
 
@@ -142,7 +146,6 @@ verbs! {
     update "/v1/cases/{id}/update" Update {
         /// A merge patch: `null` removes a field.
         #[schema(value_type = Object)]
-        #[schema(value_type = Value)]
         data: [Lean],
     } _ => Verb::Update { data: data.0 };
 
@@ -191,10 +194,9 @@ verbs! {
 
     /// Add and remove dependencies
     dependencies "/v1/cases/{id}/dependencies" Dependencies {
-        /// Each entry is a case's id, or `{case, status}`.
-        #[schema(value_type = Option<Vec<Value>>)]
+        #[schema(value_type = Option<Vec<Prerequisite>>)]
         add: [Option<Lean>],
-        #[schema(value_type = Option<Vec<String>>)]
+        #[schema(value_type = Option<Vec<TextOrNumber>>)]
         remove: [Option<Lean>],
     } Context { limits, .. } => {
         let read = |list: Option<Lean>| read_requirements(&list.map_or(Value::Null, |list| list.0), limits, |_| None);

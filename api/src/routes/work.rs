@@ -44,8 +44,8 @@ pub(super) struct Workbasket {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct SlaQuery {
-    /// `past_goal` or `past_deadline`; both by default.
-    #[param(value_type = Option<String>)]
+    /// Both by default.
+    #[param(inline, value_type = Option<casework_views::shapes::LateState>)]
     state: Option<SlaState>,
     name: Option<String>,
     #[serde(rename = "type")]

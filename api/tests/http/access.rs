@@ -68,7 +68,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 58);
+    assert_eq!(routes, 60);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use casework_api::Access;
 use casework_runtime::Node;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{APP, Api, START, assert_has};
 
@@ -90,37 +90,4 @@ async fn the_real_clock_cannot_be_moved() {
     let api = Api::bare(Node::in_memory(), Access::open());
     assert_eq!(api.get("/v1/clock").await.ok()["manual"], false);
     api.post("/v1/clock", json!({"advance": "1d"})).await.refused(409, "real");
-}
-
-fn references(value: &Value) -> Vec<&str> {
-    match value {
-        Value::Object(map) => {
-            map.values().flat_map(references).chain(map.get("$ref").and_then(Value::as_str)).collect()
-        }
-        Value::Array(list) => list.iter().flat_map(references).collect(),
-        _ => Vec::new(),
-    }
-}
-
-#[tokio::test]
-async fn the_openapi_document_describes_bodies_replies_and_parameters() {
-    let document = Api::bare(Node::in_memory(), Access::open()).get("/openapi.json").await.ok();
-    for reference in references(&document) {
-        assert!(document.pointer(&reference[1..]).is_some(), "{reference} leads nowhere");
-    }
-    for (path, methods) in document["paths"].as_object().unwrap() {
-        for (method, operation) in methods.as_object().unwrap() {
-            assert!(operation["summary"].is_string(), "{path}");
-            assert!(operation["responses"]["200"]["content"].is_object(), "{path}");
-            assert!(operation["responses"]["4XX"]["content"]["application/problem+json"].is_object(), "{path}");
-            let is_bodiless = method == "get" || path.ends_with("/pause") || path.ends_with("/resume");
-            assert_eq!(operation["requestBody"].is_null(), is_bodiless, "{path}");
-            let variables = operation["parameters"].as_array().unwrap().iter().filter(|found| found["in"] == "path");
-            assert_eq!(variables.count(), path.matches('{').count(), "{path}");
-        }
-    }
-    let schemas = &document["components"]["schemas"];
-    assert_eq!(schemas["Perform"]["required"], json!(["assignment", "action"]));
-    assert!(schemas["Case"]["properties"]["assignments"].is_object());
-    assert_eq!(document["components"]["securitySchemes"]["token"]["scheme"], "bearer");
 }

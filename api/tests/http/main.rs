@@ -11,6 +11,7 @@ mod large;
 mod limits;
 mod lists;
 mod names;
+mod openapi;
 mod operations;
 mod options;
 mod queues;

@@ -10,7 +10,10 @@ use casework_service::{Options, Service, commands};
 use casework_store::{Dumped, EmbeddedStore, Store};
 use casework_worker::{ActionError, Call, Worker};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use tower::ServiceExt;
+
+use crate::openapi::assert_describes;
 
 pub const APP: &str = include_str!("app.yaml");
 /// A Monday.
@@ -101,11 +104,23 @@ impl Api {
         self.with("Casework-Operator", operator)
     }
 
+    /// Also checks the reply against `/openapi.json`, unless the client asked for less than that describes.
     pub async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Reply {
+        static DOCUMENT: OnceCell<Value> = OnceCell::const_new();
+        let reply = self.exchange(method, path, body.into()).await;
+        if !self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("prefer")) {
+            let plain = Self { headers: Vec::new(), ..self.clone() };
+            let fetch = async || plain.exchange("GET", "/openapi.json", Body::empty()).await.ok();
+            assert_describes(DOCUMENT.get_or_init(fetch).await, method, path, &reply);
+        }
+        reply
+    }
+
+    async fn exchange(&self, method: &str, path: &str, body: Body) -> Reply {
         let request = Request::builder().method(method).uri(path);
         let request =
             self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value.as_bytes()));
-        let (head, body) = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap().into_parts();
+        let (head, body) = self.router.clone().oneshot(request.body(body).unwrap()).await.unwrap().into_parts();
         let text = String::from_utf8(axum::body::to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
         Reply { status: head.status.as_u16(), headers: head.headers, text }
     }

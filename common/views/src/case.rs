@@ -89,8 +89,7 @@ pub struct AssignmentView {
     #[cfg_attr(feature = "openapi", schema(value_type = Value))]
     pub view: Json,
     pub screen: Option<String>,
-    /// Each is `{name, type, required, label, choices}`.
-    #[cfg_attr(feature = "openapi", schema(value_type = Vec<Object>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<crate::shapes::FormField>))]
     pub fields: Vec<Field>,
     /// What those fields hold now, in the page that the flow runs on or else in the data.
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]

@@ -4,6 +4,8 @@
 
 mod case;
 mod options;
+#[cfg(feature = "openapi")]
+pub mod shapes;
 mod why;
 
 pub use case::*;

@@ -26,7 +26,7 @@ const READS: usize = 32;
 #[schema(as = Operation)]
 pub struct OperationView {
     pub id: String,
-    /// `retry`, `skip`, `migrate`, `recalculate` or `retain`.
+    #[schema(value_type = casework_views::shapes::OperationKind)]
     pub kind: String,
     /// The request's fields that chose the items, with at most 100 `ids`.
     #[schema(value_type = Option<Object>)]

@@ -2,6 +2,7 @@
 
 use casework_engine::{CaseId, Json, Rejection, Requirement, check_data, read_json, read_requirements};
 use casework_model::{Limits, Name, lasting_text, number_text};
+use casework_views::shapes::{Prerequisite, TextOrNumber};
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,14 +23,13 @@ pub struct NewCase {
     pub parent: Option<String>,
     /// A child's name among its siblings; by default the next unused number.
     #[serde(default, skip_serializing_if = "Json::is_null")]
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<TextOrNumber>)]
     pub key: Json,
     #[serde(default, skip_serializing_if = "Json::is_null")]
     #[schema(value_type = Option<Object>)]
     pub data: Json,
-    /// Each entry is a case's id, or `{case, status}`.
     #[serde(default, skip_serializing_if = "Json::is_null")]
-    #[schema(value_type = Option<Vec<Value>>)]
+    #[schema(value_type = Option<Vec<Prerequisite>>)]
     pub depends_on: Json,
 }
 

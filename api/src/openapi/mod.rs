@@ -1,6 +1,10 @@
 //! The parts of the OpenAPI document that follow from a route's path, method and role.
 
-use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, Paths};
+mod schemas;
+
+use casework_views::shapes::Fault;
+pub(crate) use schemas::publish;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, ParameterStyle, Paths};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{
     ComponentsBuilder, Content, InfoBuilder, OpenApi, OpenApiBuilder, Ref, RefOr, Required, ResponseBuilder,
@@ -12,6 +16,9 @@ use crate::gate::KEY_HEADER;
 use crate::problem::{MEDIA_TYPE, ProblemBody};
 
 const SCHEME: &str = "token";
+/// These lists also take `format=csv`. The document shows only `PATH.csv` for that, so that each reply has one type.
+const WITH_CSV_ROUTE: [&str; 2] = ["/v1/cases", "/v1/cases/{id}/history"];
+const CSV_PARAMETERS: [&str; 2] = ["format", "fields"];
 const PROBLEMS: [(&str, &str); 2] = [
     (
         "4XX",
@@ -28,6 +35,7 @@ pub(crate) fn document() -> OpenApi {
         .description(Some("A 2xx reply to a change means that it is durable. Times are RFC 3339, in UTC."));
     let components = ComponentsBuilder::new()
         .schema_from::<ProblemBody>()
+        .schema_from::<Fault>()
         .security_scheme(SCHEME, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     OpenApiBuilder::new().info(info).components(Some(components.build())).build()
 }
@@ -42,10 +50,15 @@ pub(crate) fn complete(paths: &mut Paths, role: Role) -> Vec<String> {
         }
         for operation in [&mut item.get, &mut item.post, &mut item.put].into_iter().flatten() {
             describe(operation, path, role);
-            names.extend(operation.parameters.iter().flatten().filter_map(|parameter| match parameter {
-                RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter.name.clone()),
-                _ => None,
-            }));
+            let has_csv_route = WITH_CSV_ROUTE.contains(&path.as_str());
+            operation.parameters.get_or_insert_default().retain(|parameter| match parameter {
+                RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => {
+                    let (name, is_object) = (&parameter.name, parameter.style == Some(ParameterStyle::DeepObject));
+                    names.push(if is_object { format!("{name}.NAME") } else { name.clone() });
+                    !(has_csv_route && CSV_PARAMETERS.contains(&name.as_str()))
+                }
+                _ => true,
+            });
         }
     }
     names

@@ -1,0 +1,89 @@
+//! Schemas for values whose own types cannot derive one: those of the language, and JSON that is read by hand.
+
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+/// A field of a form.
+#[derive(Serialize, ToSchema)]
+pub struct FormField {
+    name: String,
+    r#type: FieldType,
+    required: bool,
+    label: Option<String>,
+    /// Empty if any value will do.
+    choices: Vec<Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FieldType {
+    Text,
+    Number,
+    Boolean,
+    Date,
+    Time,
+}
+
+/// `7` and `"7"` mean the same.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum TextOrNumber {
+    Text(String),
+    Number(f64),
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum IndexValue {
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+}
+
+/// A case to depend on.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Prerequisite {
+    Id(TextOrNumber),
+    WithStatus(RequiredStatus),
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequiredStatus {
+    case: TextOrNumber,
+    /// The status with which it must be resolved.
+    status: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OperationKind {
+    Retry,
+    Skip,
+    Migrate,
+    Recalculate,
+    Retain,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LateState {
+    PastGoal,
+    PastDeadline,
+}
+
+/// A fault in data, which has a `field`, or an error in an application, which has the rest.
+#[derive(Serialize, ToSchema)]
+pub struct Fault {
+    message: String,
+    /// Such as `data.lines.0.price`.
+    field: Option<String>,
+    file: Option<String>,
+    line: Option<u32>,
+    column: Option<u32>,
+    length: Option<u32>,
+    /// What was probably meant.
+    suggestion: Option<String>,
+}
