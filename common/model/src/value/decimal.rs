@@ -128,13 +128,23 @@ impl Decimal {
     fn shortened(&self, other: &Self, result: BigDecimal) -> Outcome<Self> {
         let digits = PRODUCT_DIGITS.max(self.0.digits()).max(other.0.digits()) as i64;
         let places = (digits - 1 - result.order_of_magnitude()).max(0).min(result.fractional_digit_count());
-        Self::new(result.with_scale_round(places, RoundingMode::HalfUp))
+        Self::cut(&result, places)
     }
 
     /// Rounds the start of a number that never ends. Where it is cut depends on its value alone, so 1/3 equals 7/21.
     fn ended(start: BigDecimal) -> Outcome<Self> {
         let places = PLACES.max(PLACES - 1 - start.order_of_magnitude());
-        Self::new(start.with_scale_round(places, RoundingMode::HalfUp))
+        Self::cut(&start, places)
+    }
+
+    /// Rounds to the nearest, but does not make a whole number of a fraction: `int`, `floor` and `ceil` would be one off.
+    fn cut(number: &BigDecimal, places: i64) -> Outcome<Self> {
+        let nearest = Self::new(number.with_scale_round(places, RoundingMode::HalfUp))?;
+        if !nearest.is_whole() {
+            return Ok(nearest);
+        }
+        let mode = if nearest.0.abs() > number.abs() || places == 0 { RoundingMode::Down } else { RoundingMode::Up };
+        Self::new(number.with_scale_round(places, mode))
     }
 }
 
