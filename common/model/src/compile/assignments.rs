@@ -6,7 +6,7 @@ use super::Compiler;
 use super::fields::Fields;
 use super::scope::Scope;
 use crate::grammar::{ASSIGNMENT, FIELD, SCREEN};
-use crate::{Field, FieldKind, Form, Name, Node, Presentation, Routing, Screen, Task, Template, Var};
+use crate::{Field, FieldKind, Form, Name, Node, Presentation, Routing, Screen, Task, Template};
 
 impl Compiler<'_> {
     pub(super) fn assignment(&mut self, node: &Node, scope: Scope) -> Task {
@@ -23,7 +23,7 @@ impl Compiler<'_> {
             Some(_) => Form::Screens(self.screens(&fields)),
             None => Form::Free,
         };
-        if !scope.has(Var::Item) {
+        if !scope.is_on_page {
             self.data_uses.note_form(&fields);
         }
         let written = || fields.list("actions").iter().chain(fields.list("local_actions"));

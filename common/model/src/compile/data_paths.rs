@@ -21,6 +21,10 @@ pub(super) struct DataUses {
     /// The definition being compiled. Without one, nothing is noted.
     pub within: Option<Definition>,
     paths: BTreeMap<Definition, Vec<(Node, Vec<Segment>)>>,
+    /// The fields of forms, which are under `data` unless their flow runs on a page.
+    fields: BTreeMap<Definition, Vec<(Node, Vec<Segment>)>>,
+    /// The named flows that some step runs on a page. `None` is a name that is worked out, and so any.
+    pub on_pages: BTreeSet<Option<Name>>,
     named: BTreeMap<Definition, BTreeSet<Definition>>,
 }
 
@@ -37,12 +41,14 @@ impl DataUses {
         }
     }
 
-    /// For an assignment that is not on a page, whose fields are stored directly under `data`.
+    /// For an assignment that its own definition does not put on a page.
     pub fn note_form(&mut self, assignment: &Fields) {
+        let Some(within) = self.within.clone() else { return };
+        let noted = self.fields.entry(within).or_default();
         let on_screens = assignment.list("screens").iter().filter_map(|screen| screen.get("fields")).flat_map(elements);
         for field in assignment.list("fields").iter().chain(on_screens) {
             let name = field.get("name").unwrap_or(field);
-            self.note_path(name, &[Segment::Key(name.key().into())]);
+            noted.push((name.clone(), vec![Segment::Key(name.key().into())]));
         }
     }
 
@@ -54,18 +60,32 @@ impl DataUses {
         paths.extend(keys.map(|(key, _)| (key.clone(), vec![Segment::Key(key.key().into())])));
     }
 
+    /// Some definitions, and all that they run.
+    fn reached(&self, mut left: Vec<Definition>) -> BTreeSet<Definition> {
+        let mut reached = BTreeSet::new();
+        while let Some(definition) = left.pop() {
+            if reached.insert(definition.clone()) {
+                left.extend(self.named.get(&definition).into_iter().flatten().cloned());
+            }
+        }
+        reached
+    }
+
     /// For each definition, the case types that it is or that run it.
     fn case_types<'a>(&self, app: &'a App) -> BTreeMap<Definition, BTreeSet<&'a Name>> {
         let mut users = BTreeMap::<_, BTreeSet<_>>::new();
         for name in app.case_types.keys() {
-            let mut left = vec![(Section::CaseTypes, name.clone())];
-            while let Some(definition) = left.pop() {
-                if users.entry(definition.clone()).or_default().insert(name) {
-                    left.extend(self.named.get(&definition).into_iter().flatten().cloned());
-                }
+            for definition in self.reached(vec![(Section::CaseTypes, name.clone())]) {
+                users.entry(definition).or_default().insert(name);
             }
         }
         users
+    }
+
+    fn run_on_pages(&self, app: &App) -> BTreeSet<Definition> {
+        let is_on_page = |name: &Name| self.on_pages.contains(&None) || self.on_pages.contains(&Some(name.clone()));
+        let names = app.named_flows.keys().filter(|name| is_on_page(name));
+        self.reached(names.map(|name| (Section::Flows, name.clone())).collect())
     }
 }
 
@@ -97,9 +117,12 @@ impl<'a> Probe<'a> {
     /// Whether the error is about the path, rather than about the `null` at its end or the fields that are missing.
     fn forbids(&self, error: &ValidationError, length: usize) -> bool {
         // These apply only to some data, or to some of a list's elements.
-        let is_conditional = |keyword| matches!(keyword, "then" | "else" | "prefixItems");
+        let is_conditional = |(keyword, next): (&str, &str)| match keyword {
+            "items" => next.parse::<usize>().is_ok(),
+            _ => matches!(keyword, "then" | "else" | "prefixItems" | "additionalItems"),
+        };
         let keywords = error.evaluation_path().as_str();
-        if keywords.split('/').any(is_conditional) {
+        if keywords.split('/').zip(keywords.split('/').skip(1).chain([""])).any(is_conditional) {
             return false;
         }
         match error.kind() {
@@ -128,8 +151,10 @@ impl Compiler<'_> {
                 Some((name, Probe::new(app.case_types[name].schema.as_ref()?, node.get("schema")?)))
             })
             .collect();
+        let on_pages = uses.run_on_pages(app);
         for (definition, types) in uses.case_types(app) {
-            for (at, path) in uses.paths.get(&definition).into_iter().flatten() {
+            let fields = uses.fields.get(&definition).filter(|_| !on_pages.contains(&definition));
+            for (at, path) in uses.paths.get(&definition).into_iter().chain(fields).flatten() {
                 // A flow that several types share may have steps that are for one of them only.
                 let verdicts = types.iter().map(|name| Some((name, probes.get(name)?.forbidden_length(path)?)));
                 let Some(&[(name, length), ..]) = verdicts.collect::<Option<Vec<_>>>().as_deref() else { continue };

@@ -32,7 +32,7 @@ impl Compiler<'_> {
     pub(super) fn fill_named_flows(&mut self) {
         // Only escalation steps have been compiled so far, and the flows that they run inherit `sla`.
         let escalated = self.flows.iter().flat_map(|flow| &flow.steps).any(|step| !step.shape.flows().is_empty());
-        let scope = Scope::case().on_page().with(if escalated { &[Var::Sla] } else { &[] });
+        let scope = Scope::case().with(&[Var::Item, Var::Key]).with(if escalated { &[Var::Sla] } else { &[] });
         self.each(Section::Flows, |this, name, node| {
             let position = this.named_flows.get(name)?.0 as usize;
             let path = this.flows[position].path.clone();
@@ -54,6 +54,9 @@ impl Compiler<'_> {
     /// The flow that the key `flow` names.
     pub(super) fn named_flow(&mut self, fields: &Fields, scope: Scope) -> FlowName {
         let name = self.needed(fields, "flow", scope);
+        if scope.is_on_page {
+            self.data_uses.on_pages.insert(literal_text(&name).map(Name::from));
+        }
         match literal_text(&name).and_then(|name| self.named_flows.get(name)) {
             Some(&flow) => FlowName::Fixed(flow),
             None => FlowName::Computed(name),

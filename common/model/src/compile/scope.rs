@@ -26,6 +26,8 @@ pub(super) struct Scope<'a> {
     /// Absent in named flows and SLAs, which any stage may use.
     pub stage: Option<StageScope<'a>>,
     pub escalation: bool,
+    /// The definition that it is written in has put it on a page. A named flow may also be put on one by its caller.
+    pub is_on_page: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +47,7 @@ impl Scope<'_> {
     }
 
     pub fn on_page(self) -> Self {
-        self.with(&[Var::Item, Var::Key])
+        Self { is_on_page: true, ..self.with(&[Var::Item, Var::Key]) }
     }
 
     /// An SLA may belong to any flow.

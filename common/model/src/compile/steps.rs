@@ -111,7 +111,9 @@ impl Compiler<'_> {
         self.only_with(&fields, "into", !spin_off, "a subflow that is waited for (a spin-off gives no result)");
         // A flow that runs in another case uses that case's data.
         let within = self.data_uses.within.take_if(|_| in_case.is_some());
-        let flow = self.named_flow(&fields, scope);
+        let mut inner = scope;
+        inner.is_on_page |= fields.get("page").is_some();
+        let flow = self.named_flow(&fields, inner);
         self.data_uses.within = within.or(self.data_uses.within.take());
         if scope.escalation && !spin_off {
             self.only_with(&fields, "in_case", false, "`spin_off: true` in an SLA's `do`, which cannot wait");

@@ -60,6 +60,29 @@ warned! { closed;
     the_fields_of_a_page: "{split_for_each: {over: data.lines, steps: {assignment: {fields: price}}}}" => "",
 }
 
+fn running_forms(steps: &str) -> String {
+    closed(steps)
+        .replace("shared: {set: {data.other: 1}}", "outer: {subflow: form}, form: {assignment: {fields: price}}")
+}
+
+warned! { running_forms;
+    a_forbidden_field_in_a_named_flow: "{subflow: outer}" => "forbids `data.price`",
+    a_named_flow_on_a_page: "{subflow: {flow: outer, page: 'data.lines[0]'}}" => "",
+    a_named_flow_for_each_element: "{split_for_each: {over: data.lines, flow: form}}" => "",
+    any_named_flow_on_a_page: "{subflow: outer}, {split_for_each: {over: data.lines, flow: =item.price}}" => "",
+}
+
+fn reading_a_pair(items: &str) -> String {
+    let schema =
+        format!("{{$schema: 'http://json-schema.org/draft-07/schema#', properties: {{b: {{items: {items}}}}}}}");
+    reading_b(&schema).replace("=data.b", "'=data.b[1].net'")
+}
+
+warned! { reading_a_pair;
+    the_second_part_of_a_tuple: "[{type: string}, {type: object}]" => "",
+    a_field_of_a_text_in_a_list: "{type: string}" => "forbids `data.b[1].net`",
+}
+
 fn reading_b(schema: &str) -> String {
     format!("case_types: {{T: {{stages: A, result: =data.b, schema: {schema}}}}}")
 }
