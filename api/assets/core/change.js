@@ -11,13 +11,24 @@ const SWITCHES = /\/(pause|resume|lock|unlock)$/;
 /** `crypto.randomUUID` is missing on a page that is served without TLS. */
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** Makes a change, then reads everything again. @param {string} path @param {object} body @param {"POST" | "PUT"} method */
-export async function change(path, body = {}, method = "POST") {
-  const unanswered = slot("unanswered", path, body);
-  const key = SWITCHES.test(path) ? null : (unanswered.read() ?? newKey());
-  unanswered.write(key);
+/** The request of this name whose outcome is unknown. @param {string} path @param {unknown} name */
+const unansweredAt = (path, name) => slot("unanswered", path, name);
+
+/** Whether the outcome of the request of this name is unknown. @param {string} path @param {string} name */
+export const isUnanswered = (path, name) => unansweredAt(path, name).read() !== null;
+
+/**
+ * Makes a change, then reads everything again.
+ * @param {string} path @param {object} body @param {"POST" | "PUT"} method
+ * @param {string} [name] for a request that is to be repeated as it first was, although `body` has changed since
+ */
+export async function change(path, body = {}, method = "POST", name = undefined) {
+  const unanswered = unansweredAt(path, name ?? body);
+  const first = unanswered.read() ?? { key: newKey(), body: name === undefined ? null : body };
+  const key = SWITCHES.test(path) ? null : first.key;
+  unanswered.write(key && first);
   try {
-    const { reply, isRepeat } = await patiently(send(method, path, body, key));
+    const { reply, isRepeat } = await patiently(send(method, path, first.body ?? body, key));
     unanswered.write(null);
     if (isRepeat) tell("Your earlier attempt had gone through, so nothing was done twice.", "info");
     return reply;

@@ -2,11 +2,10 @@
 
 import { assignmentTable } from "../case/assignments.js";
 import { latestForm } from "../case/task.js";
-import { ApiError, get } from "../core/api.js";
-import { change } from "../core/change.js";
+import { get } from "../core/api.js";
+import { change, isUnanswered } from "../core/change.js";
 import { h } from "../core/dom.js";
 import { compact } from "../core/format.js";
-import { slot } from "../core/kept.js";
 import { read } from "../core/live.js";
 import { tell } from "../core/messages.js";
 import { href } from "../core/route.js";
@@ -18,19 +17,11 @@ import { button, card, empty, heading, tabs } from "../ui/widgets.js";
 
 /** Takes a task, and prepares its form. @param {string} [workbasket] by default, any */
 async function takeNext(workbasket) {
-  // A request that went unanswered is repeated as it was, although the workbaskets that have work may have changed.
-  const unanswered = slot("next", workbasket);
   /** @type {{name: string}[]} */
-  const from = unanswered.read() ?? (workbasket ? [{ name: workbasket }] : (await get("workbaskets")).items);
-  const workbaskets = from.map(({ name }) => name);
-  unanswered.write(from);
-  /** @param {unknown} error */
-  const fail = (error) => {
-    if (error instanceof ApiError && error.isRefusal) unanswered.write(null);
-    throw error;
-  };
-  const assignment = workbaskets.length > 0 && (await change("assignments/next", { workbaskets }).catch(fail));
-  unanswered.write(null);
+  const from = workbasket ? [{ name: workbasket }] : (await get("workbaskets")).items;
+  const [path, body, name] = ["assignments/next", { workbaskets: from.map(({ name }) => name) }, workbasket ?? ""];
+  // A request that went unanswered may have taken the last task, and is repeated although no workbasket has work now.
+  const assignment = (from.length > 0 || isUnanswered(path, name)) && (await change(path, body, "POST", name));
   if (!assignment) return void tell("No task there is ready, unlocked and open to you.", "info");
   tell(`You have taken ${assignment.name} of ${assignment.case}.`);
   return latestForm(assignment);
