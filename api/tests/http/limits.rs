@@ -239,3 +239,49 @@ async fn a_large_result_reaches_more_waiting_relatives_than_one_turn_may_tell() 
     api.run_due_work().await;
     assert_eq!(api.get("/v1/cases?type=Waiter&open=false&limit=0").await.ok()["total"], 25);
 }
+
+#[tokio::test]
+async fn results_past_case_bytes_break_only_the_wait_that_would_store_them_all() {
+    let api = Api::limited("case_bytes", 4 << 20).await;
+    let more = "
+  Patient: {stages: [{name: A, steps: [{wait: {cases: {type: Source, scope: top}}}]}]}
+  Greedy: {stages: [{name: A, steps: [{wait: {cases: {type: Source, scope: top}, into: data.found}}]}]}";
+    api.deploy(&format!("{FANS}{more}")).await.ok();
+    api.open("Top", "t").await;
+    let child = async |case_type: &str, parent: &str, key: &str, a: &str| {
+        api.create(json!({"type": case_type, "parent": parent, "key": key, "data": {"a": a}})).await.ok();
+        api.run_due_work().await;
+    };
+    let a = "x".repeat(400_000);
+    for key in (0..20).map(|n| n.to_string()) {
+        child("Top", "t", &key, "").await;
+        child("Source", &format!("t.{key}"), "s", &a).await;
+        api.verb(&format!("t.{key}.s"), "resolve", json!({})).await.ok();
+    }
+    child("Patient", "t", "patient", "").await;
+    child("Greedy", "t", "greedy", "").await;
+    child("Waiter", "t.7", "near", "").await;
+    assert_eq!(api.case("t.patient").await["status"], "Resolved-Completed");
+    assert_eq!(api.case("t.7.near").await["data"]["found"][0]["result"], a);
+    let broken = api.all("/v1/broken", 10).await;
+    assert!(broken.len() == 1 && broken[0]["case"] == "t.greedy", "{broken:?}");
+    assert!(broken[0]["error"].as_str().unwrap().contains("(the limit `data_bytes`)"), "{broken:?}");
+
+    api.verb("t.8.s", "reopen", json!({})).await.ok();
+    api.verb("t.8.s", "update", json!({"data": {"a": "y".repeat(400_000)}})).await.ok();
+    api.verb("t.8.s", "resolve", json!({})).await.ok();
+    child("Waiter", "t.8", "near", "").await;
+    assert_eq!(api.case("t.8.near").await["data"]["found"][0]["result"], "y".repeat(400_000));
+}
+
+#[tokio::test]
+async fn an_operation_on_too_many_items_is_refused() {
+    let api = Api::limited("operation_items", 2).await;
+    let payment = |reason| json!({"type": "Payment", "data": {"decline": reason}});
+    api.batch(["stolen", "expired", "expired"].map(payment)).await.ok();
+    api.run_due_work().await;
+    api.deploy(&format!("{APP}\n# The second version.")).await.ok();
+    api.post("/v1/cases/migrate", json!({"from": 1, "to": 2})).await.refused(413, "`operation_items`");
+    api.post("/v1/broken/skip", json!({})).await.refused(413, "`operation_items`");
+    assert_eq!(api.post("/v1/broken/skip", json!({"error": "expired"})).await.ok()["matched"], 2);
+}

@@ -73,12 +73,31 @@ async fn a_process_compiles_only_the_versions_that_it_meets() {
     }
     let api = process(&store, Limits::default());
     let compiled = async || {
-        let snapshot = api.node.service.config.refresh().await.unwrap();
-        Vec::from_iter((1..=300).filter(|version| snapshot.catalog.app(Version(*version)).is_ok()))
+        api.node.service.config.refresh().await.unwrap();
+        Vec::from_iter((1..=300).filter(|version| api.node.service.config.catalog().app(Version(*version)).is_ok()))
     };
     assert_eq!(compiled().await, [300]);
     api.case("old").await;
     assert_eq!(compiled().await, [7, 300]);
+}
+
+#[tokio::test]
+async fn large_old_versions_are_let_go_and_compiled_again_when_they_are_needed() {
+    let api = Api::start().await;
+    let (text, more) = ("x".repeat(50_000), ", {assignment: {instructions: *text}}".repeat(100));
+    for version in 2..=6 {
+        let steps = format!("{{assignment: {{instructions: &text {text}}}}}{more}");
+        api.deploy(&format!("case_types: {{T: {{stages: {{name: A, steps: [{steps}]}}}}}} # {version}")).await.ok();
+        api.open("T", &format!("c{version}")).await;
+    }
+    let compiled = || Vec::from_iter(api.node.service.config.catalog().versions.keys().map(|version| version.0));
+    for version in 2..=5 {
+        assert_eq!(api.case(&format!("c{version}")).await["version"], version);
+        assert_eq!(compiled(), [1, version, 6]);
+    }
+    api.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
+    api.run_due_work().await;
+    assert_eq!(api.case("c2").await["version"], 3);
 }
 
 #[tokio::test]

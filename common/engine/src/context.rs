@@ -1,7 +1,7 @@
 //! What a turn is given besides its record.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
@@ -20,8 +20,8 @@ pub struct Context<'a> {
 /// Everything that has been deployed.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
-    /// A place for each version from 1, which is empty until that version is needed. Clones share the places.
-    pub versions: Vec<Arc<OnceLock<Arc<App>>>>,
+    /// Those that are compiled. Any other is asked for with [`Need::Version`].
+    pub versions: BTreeMap<Version, Arc<App>>,
     /// The last definition of each name in any version, and the settings as they stand.
     pub unpinned: Unpinned,
     /// The names of the paused queues.
@@ -30,12 +30,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn app(&self, version: Version) -> Result<&Arc<App>> {
-        self.place(version).and_then(OnceLock::get).ok_or(Halt::Need(Need::Version(version)))
-    }
-
-    /// `None` for a version that has not been deployed.
-    pub fn place(&self, version: Version) -> Option<&OnceLock<Arc<App>>> {
-        Some(self.versions.get((version.0 as usize).checked_sub(1)?)?)
+        self.versions.get(&version).ok_or(Halt::Need(Need::Version(version)))
     }
 
     /// The user's queue that a lane belongs to, and is paused and limited with.

@@ -6,17 +6,22 @@
 use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
-use casework_model::{Matching, Name, is_resolved, same_name};
+use casework_model::{Limits, Matching, Name, is_resolved, same_name};
 use minicbor::{Decode, Encode};
 use serde::Serialize;
 
 use crate::case::NEW;
 use crate::mail::Terms;
-use crate::paged::{Paged, Record, Table, need};
-use crate::{CaseId, CaseLetter, FamilyLetter, Id, Json, Letter, Result};
+use crate::paged::{PAGE_BYTES, Paged, Record, Table, need};
+use crate::{CaseId, CaseLetter, FamilyLetter, Id, Json, Letter, Result, size};
 
 /// About the most that one turn sends. Each wait with `into` gets its own copy of the members' results.
 const SENT_BYTES: usize = 8 << 20;
+/// A longer result is kept apart from its member, so that it is read only for a wait that stores it.
+const SHORT_RESULT: usize = 64;
+
+/// The length of a result, and its case. Results lie in order of length, so writing one loads none that is much longer.
+type ResultKey = (usize, CaseId);
 
 #[derive(Debug, Default, Encode, Decode)]
 pub struct Family {
@@ -33,6 +38,11 @@ pub struct Family {
     /// The waits that a turn left for the next, as it had sent enough; each with whether it has only just begun.
     #[n(4)]
     unjudged: Table<(CaseId, Id), bool>,
+    #[n(5)]
+    results: Table<ResultKey, Json>,
+    /// The results that no member has any more. Removing one loads it, so a turn removes only so many.
+    #[n(6)]
+    outdated: Table<ResultKey, ()>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -44,6 +54,9 @@ struct Member {
     had: Vec<(Name, u64)>,
     #[n(2)]
     result: Json,
+    /// The length of its result, if that is in [`Family::results`] instead.
+    #[n(3)]
+    apart: Option<usize>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -67,6 +80,7 @@ pub struct Inquiry {
     pub wait: Id,
     pub(crate) case: CaseId,
     pub(crate) terms: Terms,
+    pub(crate) data_bytes: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,27 +136,32 @@ impl Wait {
 
 impl Record for Family {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        [&mut self.members as &mut dyn Paged, &mut self.waits, &mut self.watching, &mut self.unjudged].into_iter()
+        let Self { members, waits, watching, unjudged, results, outdated, tick: _ } = self;
+        [members as &mut dyn Paged, waits, watching, unjudged, results, outdated].into_iter()
     }
 }
 
 impl Family {
     /// Applies letters in order, and returns the letters for waiting cases.
-    pub fn turn(&mut self, mail: &[(Instant, FamilyLetter)], now: Instant) -> Result<Vec<Letter>> {
+    pub fn turn(&mut self, mail: &[(Instant, FamilyLetter)], now: Instant, limits: &Limits) -> Result<Vec<Letter>> {
         let absent = mail.iter().filter_map(|(_, letter)| match letter {
             FamilyLetter::Member { case, case_type, .. } => self.members.absent_for(&(case_type.clone(), case.clone())),
             FamilyLetter::Await { case, wait, .. }
             | FamilyLetter::Forget { case, wait }
             | FamilyLetter::Recheck { case, wait } => self.waits.absent_for(&(case.clone(), *wait)),
         });
-        need(absent.collect())?;
+        let results = mail.iter().filter_map(|(_, letter)| match letter {
+            FamilyLetter::Member { case, result, .. } => self.results.absent_for(&result_key(case, result)?),
+            _ => None,
+        });
+        need(absent.chain(results).collect())?;
 
         let (mut letters, mut bytes) = (Vec::new(), 0);
         let mut judge = |family: &mut Self, key: (CaseId, Id), at_once| {
             if bytes >= SENT_BYTES {
                 return family.unjudged.insert(key, at_once).map(drop);
             }
-            let letter = family.judge(&key, at_once)?.map(|letter| letter.to(&key.0, now));
+            let letter = family.judge(&key, at_once, limits.data_bytes)?.map(|letter| letter.to(&key.0, now));
             letters.extend(letter.inspect(|letter| bytes += letter.body.len()));
             Ok(())
         };
@@ -154,7 +173,33 @@ impl Family {
                 judge(self, key, matches!(letter, FamilyLetter::Await { .. }))?;
             }
         }
+        self.remove_outdated()?;
         Ok(letters)
+    }
+
+    fn remove_outdated(&mut self) -> Result<()> {
+        let (mut keys, mut bytes) = (Vec::new(), 0);
+        while bytes < SENT_BYTES
+            && let Some((key, ())) = self.outdated.pop_first(..)?
+        {
+            bytes += key.0.max(PAGE_BYTES);
+            keys.push(key);
+        }
+        need(keys.iter().filter_map(|key| self.results.absent_for(key)).collect())?;
+        keys.iter().try_for_each(|key| self.results.remove(key).map(drop))
+    }
+
+    fn set_result(&mut self, case: &CaseId, member: &mut Member, result: &Json) -> Result<()> {
+        if let Some(bytes) = member.apart {
+            self.outdated.insert((bytes, case.clone()), ())?;
+        }
+        (member.result, member.apart) = (result.clone(), None);
+        if let Some(key) = result_key(case, result) {
+            member.apart = Some(key.0);
+            self.outdated.remove(&key)?;
+            self.results.insert(key, std::mem::take(&mut member.result))?;
+        }
+        Ok(())
     }
 
     /// Whether it needs another turn, which should come before any further mail.
@@ -172,8 +217,8 @@ impl Family {
 
     /// A wait that the index does not have is answered as if it began now.
     pub fn answer(&self, inquiry: &Inquiry) -> Result<Json> {
-        let Inquiry { case, wait, terms } = inquiry;
-        self.counted(case, self.waits.get(&(case.clone(), *wait))?.unwrap_or(&Wait::new(terms, self.tick)))
+        let Inquiry { case, wait, terms, data_bytes } = inquiry;
+        self.counted(case, self.waits.get(&(case.clone(), *wait))?.unwrap_or(&Wait::new(terms, self.tick)), *data_bytes)
     }
 
     /// Returns the waits that may have to act.
@@ -214,12 +259,15 @@ impl Family {
         self.tick += 1;
         let key = (case_type.clone(), case.clone());
         let before = self.members.get(&key)?.cloned();
-        let newcomer = || Member { joined: self.tick, had: vec![(NEW.into(), self.tick)], result: Json::default() };
+        let newcomer =
+            || Member { joined: self.tick, had: vec![(NEW.into(), self.tick)], result: Json::default(), apart: None };
         let mut after = before.clone().unwrap_or_else(newcomer);
         for status in statuses {
             after.had.retain(|(had, _)| had != status);
             after.had.push((status.clone(), self.tick));
-            after.result = result.clone();
+        }
+        if !statuses.is_empty() {
+            self.set_result(case, &mut after, result)?;
         }
 
         let mut affected = Vec::new();
@@ -242,11 +290,11 @@ impl Family {
         Ok(affected)
     }
 
-    fn judge(&mut self, key: &(CaseId, Id), at_once: bool) -> Result<Option<CaseLetter>> {
+    fn judge(&mut self, key: &(CaseId, Id), at_once: bool, data_bytes: usize) -> Result<Option<CaseLetter>> {
         let Some(wait) = self.waits.get(key)? else { return Ok(None) };
         let (met, impossible) = (wait.is_met(), wait.is_impossible());
         let letter = if met || (impossible && wait.terms.continue_if_impossible) {
-            let cases = if wait.terms.wants_cases { self.counted(&key.0, wait)? } else { Json::default() };
+            let cases = if wait.terms.wants_cases { self.counted(&key.0, wait, data_bytes)? } else { Json::default() };
             self.forget(key)?;
             return Ok(Some(CaseLetter::WaitEnded { wait: key.1, at_once, impossible: !met, cases }));
         } else if impossible && !wait.warned {
@@ -260,11 +308,23 @@ impl Family {
         Ok(letter)
     }
 
-    fn counted(&self, waiter: &CaseId, wait: &Wait) -> Result<Json> {
+    /// The list for a wait's `into`, or just its length if no case's data could hold it.
+    fn counted(&self, waiter: &CaseId, wait: &Wait, data_bytes: usize) -> Result<Json> {
         let counting =
             self.in_scope(waiter, &wait.terms)?.into_iter().filter(|(_, m)| wait.verdict(m) == Verdict::Counts);
         let by_age: BTreeMap<_, _> = counting.map(|(key, member)| (member.joined, (key, member))).collect();
-        let cases = by_age.into_values().map(|((case_type, id), m)| summary(id, case_type, m.status(), &m.result));
+        let key = |((_, id), member): &(&(Name, CaseId), &Member)| Some((member.apart?, id.clone()));
+        let entry = |((case_type, id), member): &(&(Name, CaseId), &Member), result: Option<&Json>| {
+            summary(id, case_type, member.status(), result.unwrap_or(&member.result))
+        };
+        let apart: Vec<_> = by_age.values().filter_map(key).collect();
+        let listed: usize = by_age.values().map(|one| size(&entry(one, None)) + ",".len()).sum();
+        let bytes = 1 + listed + apart.iter().map(|(bytes, _)| bytes - "null".len()).sum::<usize>();
+        if bytes > data_bytes {
+            return Ok(Json::of(&bytes));
+        }
+        need(apart.iter().filter_map(|key| self.results.absent_for(key)).collect())?;
+        let cases = by_age.values().map(|one| entry(one, key(one).and_then(|key| self.results.loaded().get(&key))));
         Ok(Json::of(&Vec::from_iter(cases)))
     }
 
@@ -294,6 +354,10 @@ impl Family {
         }
         Ok(())
     }
+}
+
+fn result_key(case: &CaseId, result: &Json) -> Option<ResultKey> {
+    (result.bytes() > SHORT_RESULT).then(|| (result.bytes(), case.clone()))
 }
 
 /// One element of what a wait stores at `into`.

@@ -7,6 +7,7 @@ use casework_calendar::Instant;
 use casework_model::{Matching, Name, Segment};
 use minicbor::{Decode, Encode};
 
+use crate::paged::Table;
 use crate::stored::{self, Blob, Stored};
 use crate::{Actor, Address, CascadesSeen, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
 
@@ -83,7 +84,7 @@ pub enum CaseLetter {
     /// Only 0.1.0 sends this.
     #[n(8)]
     Cascade(#[n(0)] Resolution),
-    /// `cases` is the list for `into`, if the wait has one. `at_once`: it was over when it began.
+    /// `cases` is the list for `into`, if the wait has one, or its length if it is too long. `at_once`: it was over when it began.
     #[n(9)]
     WaitEnded {
         #[n(0)]
@@ -280,11 +281,13 @@ impl OperationItem {
         Letter::new(self.operation.clone(), Lane::Inbox, at, &Outcome { position: self.position, error, is_gone })
     }
 
-    /// What a case remembers of an item that it has done.
-    pub(crate) fn mark(&self) -> u64 {
-        let mut bytes = Vec::new();
+    /// Adds it to the items that a case has done, and returns whether it was among them. Those of operations that began
+    /// over a day before are forgotten: they have been counted, so a late copy's report is ignored.
+    pub(crate) fn mark(&self, done: &mut Table<(Instant, u64), ()>) -> Result<bool> {
+        let (mut bytes, started_at) = (Vec::new(), self.started_at.unwrap_or_default());
         stored::append(self, &mut bytes);
-        xxhash_rust::xxh3::xxh3_64(&bytes)
+        done.take(..(started_at.plus_millis(-24 * 60 * 60 * 1000), 0))?;
+        Ok(done.insert((started_at, xxhash_rust::xxh3::xxh3_64(&bytes)), ())?.is_some())
     }
 }
 
@@ -412,5 +415,21 @@ impl FamilyLetter {
 
     pub(crate) fn to(&self, member: &CaseId, at: Instant) -> Letter {
         Letter::new(Self::address(member), Lane::FlowDependencies, at, self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_remembers_the_items_of_a_day_of_operations() {
+        let mut done = Table::default();
+        for hour in 0..100 {
+            let started_at = Some(Instant::from_millis(hour * 3_600_000));
+            let item = OperationItem { operation: Address::parse("!operation:a"), position: 0, started_at };
+            assert_eq!([item.mark(&mut done).unwrap(), item.mark(&mut done).unwrap()], [false, true]);
+        }
+        assert_eq!(done.loaded().len(), 25);
     }
 }

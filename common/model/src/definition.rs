@@ -42,6 +42,8 @@ pub struct App {
     /// The tickets that some step catches.
     pub tickets: BTreeSet<Name>,
     pub unpinned: Unpinned,
+    /// About how much memory it takes.
+    pub bytes: usize,
 }
 
 /// The definitions to which no case is pinned: the newest deploy's apply.

@@ -44,6 +44,8 @@ limits! {
     batch_bytes = 32 * MIB,
     /// Dependencies of all the cases of one batch.
     batch_dependencies = 100_000,
+    /// Items of one retry, skip, migration, recalculation or `retain`.
+    operation_items = 1_000_000,
     /// All the files of an application together.
     app_bytes = 8 * MIB,
     expression_bytes = 4096,

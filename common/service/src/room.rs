@@ -6,8 +6,8 @@
 //! No circle of waits can form, as the pools are always taken in the order of [`Room`]'s fields. A lease can be part of
 //! one, so every wait ends after [`PATIENCE`].
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
@@ -19,8 +19,14 @@ const MIB: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The most that work holds and is still large rather than huge.
 pub const LARGE: usize = 10 * MIB;
-/// Less JSON than this is parsed without waiting.
-const FREE_PARSE: usize = 32 * KIB;
+const PARSING: usize = MIB;
+/// Less JSON than this is parsed without waiting. Every thread may be doing that, so with many it is less.
+static FREE_PARSE: LazyLock<usize> = LazyLock::new(|| {
+    let threads = tokio::runtime::Handle::try_current().map_or(1, |runtime| runtime.metrics().num_workers());
+    512 * KIB / threads.max(16)
+});
+/// A byte of JSON can take as much memory when it is parsed as this many steps of an expression.
+const STEPS_PER_BYTE: usize = 4;
 
 /// Bytes that are lent out, in the order of asking.
 #[derive(Clone)]
@@ -33,7 +39,7 @@ pub struct Pool {
 pub type Taken = OwnedSemaphorePermit;
 
 impl Pool {
-    pub(crate) fn new(size: usize) -> Self {
+    fn new(size: usize) -> Self {
         Self { free: Arc::new(Semaphore::new(size)), size }
     }
 
@@ -65,9 +71,11 @@ pub struct Room {
     cases: [Pool; 2],
     copies: [Pool; 2],
     calls: [Pool; 2],
+    /// Objects of the archive, until they are dropped. One request reads dozens at once, and has room for one that is large.
+    pub(crate) archived: Pool,
     /// Large replies of actions, until they are stored.
     pub replies: Pool,
-    /// JSON text that is parsed, and so up to fifty times its size. Nothing is awaited while this is held.
+    /// JSON text that is parsed, and so up to fifty times its size, and what expressions build. Nothing is awaited while this is held.
     parsing: Pool,
 }
 
@@ -83,8 +91,9 @@ impl Default for Room {
             cases: places(6),
             copies: places(4),
             calls: places(6),
+            archived: Pool::new(LARGE),
             replies: Pool::new(16 * MIB),
-            parsing: Pool::new(MIB),
+            parsing: Pool::new(PARSING),
         }
     }
 }
@@ -95,6 +104,8 @@ pub enum Work {
     Request,
     /// It has taken all that it needs from [`Room::exports`].
     Export,
+    /// Compiling a version, which a process does one at a time.
+    Version,
     Flight,
     /// Archiving or purging one case, within a request or a flight.
     Copy,
@@ -122,7 +133,7 @@ impl Room {
         // Hundreds of requests run at once, but only dozens of flights, and a flight of small cases must stay free.
         let (pools, allowed) = match kind {
             Work::Request => (&self.cases, 64 * KIB),
-            Work::Export => (&self.cases, usize::MAX),
+            Work::Export | Work::Version => (&self.cases, usize::MAX),
             Work::Flight => (&self.cases, 512 * KIB),
             Work::Copy => (&self.copies, 16 * KIB),
             Work::Calls => (&self.calls, 128 * KIB),
@@ -185,9 +196,23 @@ pub async fn keep(bytes: usize) -> Result<Vec<Taken>> {
 
 /// Waits until this much JSON text may be parsed. Await nothing until the result is dropped.
 pub async fn parse(bytes: usize) -> Result<Option<Taken>> {
-    match (bytes >= FREE_PARSE).then(|| SHARE.try_with(|share| share.parsing.clone())) {
+    match (bytes >= *FREE_PARSE).then(|| SHARE.try_with(|share| share.parsing.clone())) {
         Some(Ok(parsing)) => parsing.take(bytes).await.map(Some),
         _ => Ok(None),
+    }
+}
+
+/// Runs work that parses this much JSON text and has no effect but its result. If its expressions build more than that
+/// would take, it waits for more room and runs again.
+pub(crate) async fn evaluate<T>(mut bytes: usize, work: impl Fn() -> T) -> Result<T> {
+    loop {
+        let _parsing = parse(bytes).await?;
+        bytes = bytes.max(*FREE_PARSE);
+        let steps = if bytes < PARSING { STEPS_PER_BYTE * bytes } else { usize::MAX };
+        if let Some(result) = casework_model::with_allowance(steps, &work) {
+            return Ok(result);
+        }
+        bytes = bytes.saturating_mul(8);
     }
 }
 

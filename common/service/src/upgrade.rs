@@ -13,7 +13,7 @@ use casework_store::{
     Change, Commit, Dumped, Entry, FORMAT, LeaseRequest, Mail, Partition, Read, RowKey, Target, Write,
 };
 
-use crate::config::{self, Config, Configuration, Snapshot, versions};
+use crate::config::{self, Config, Configuration, Snapshot};
 use crate::error::{Error, Result};
 use crate::format1::{self, Contents};
 use crate::members;
@@ -79,7 +79,7 @@ pub async fn run(config: &Configuration) -> Result<()> {
 pub(crate) async fn note_defining_versions(config: &Configuration) -> Result<()> {
     let note = |config: &mut Config, before: &Snapshot| {
         if config.latest().is_some() && before.check_usable().is_ok() {
-            config.defining = Some(versions::defining(before.defining()));
+            config.defining = Some(before.defining.versions());
         }
         Ok(())
     };

@@ -157,7 +157,7 @@ pub struct Case {
     pub(crate) cascades: Option<Box<Cascades>>,
     /// The operations' items that it has done. The second of two copies of a letter would report its item as gone.
     #[n(49)]
-    pub(crate) operated: Table<u64, ()>,
+    pub(crate) operated: Table<(Instant, u64), ()>,
     #[cfg(feature = "next-release")]
     #[n(50)]
     pub(crate) turns_of_next_release: Option<u64>,
@@ -288,6 +288,11 @@ impl Case {
 
     pub fn case_type(&self) -> &str {
         &self.origin.case_type
+    }
+
+    /// The last number that it has given to a child as its key.
+    pub fn last_child_number(&self) -> u64 {
+        self.child_counts.numbered
     }
 
     pub fn fingerprint(&self) -> Option<[u8; 8]> {

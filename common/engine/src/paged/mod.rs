@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use minicbor::{Decode, Encode};
+pub(crate) use table::PAGE_BYTES;
 pub use table::Table;
 
 use crate::stored::{self, Stored};

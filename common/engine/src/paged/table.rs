@@ -12,7 +12,7 @@ use crate::stored::{self, Stored};
 
 /// The most bytes of entries or links in the head, and about the most in a page. An entry that is larger has a page to
 /// itself. 100,000 children are two fetches deep.
-const PAGE_BYTES: usize = 2048;
+pub(crate) const PAGE_BYTES: usize = 2048;
 /// How many pages a walk from the front asks for at once.
 const READ_AHEAD: usize = 16;
 

@@ -40,7 +40,7 @@ impl Turn<'_> {
 
     /// Does one item of an operation and reports how it went. A repeat of the letter changes nothing.
     pub(super) fn operate(&mut self, item: &OperationItem, actor: &Actor, mend: &Mend) -> Result<()> {
-        if self.case.operated.insert(item.mark(), ())?.is_some() {
+        if item.mark(&mut self.case.operated)? {
             return Ok(());
         }
         let error = match mend {

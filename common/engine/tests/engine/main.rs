@@ -23,7 +23,7 @@ fn catalog(apps: &[Value]) -> Catalog {
         let (app, errors) = load(&files, &Limits::default());
         assert!(errors.is_empty(), "{errors}");
         catalog.unpinned = app.unpinned.clone();
-        catalog.versions.push(Arc::new(Arc::new(app).into()));
+        catalog.versions.insert(casework_engine::Version(catalog.versions.len() as u32 + 1), Arc::new(app));
     }
     catalog
 }

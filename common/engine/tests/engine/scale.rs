@@ -114,7 +114,7 @@ fn one_status_among_ten_thousand_awaited_relatives_touches_a_few_pages_of_the_fa
     let mut turn = |mail: Vec<(Instant, FamilyLetter)>| {
         let turn = stored.run(|head, pages| {
             let mut family = Family::load(head, pages)?;
-            Ok((family.turn(&mail, Instant::default())?.len(), family.store()))
+            Ok((family.turn(&mail, Instant::default(), &Limits::default())?.len(), family.store()))
         });
         let ((sent, (head, rows)), cost) = turn.unwrap();
         (sent, stored.write(head, rows, cost))

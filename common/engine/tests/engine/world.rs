@@ -228,11 +228,11 @@ impl World {
         let (stored, twin) = self.families.entry(top).or_insert_with(fresh);
         let turn = stored.run(|head, pages| {
             let mut family = Family::load(head, pages)?;
-            Ok((family.turn(mail, self.now)?, family.store()))
+            Ok((family.turn(mail, self.now, &Limits::default())?, family.store()))
         });
         let ((letters, (head, rows)), cost) = turn.unwrap();
         stored.write(head, rows, cost);
-        assert_eq!(format!("{letters:?}"), format!("{:?}", twin.turn(mail, self.now).unwrap()));
+        assert_eq!(format!("{letters:?}"), format!("{:?}", twin.turn(mail, self.now, &Limits::default()).unwrap()));
         letters.into_iter().for_each(|letter| self.deliver(letter));
     }
 }

@@ -129,6 +129,8 @@ struct Compiler<'a> {
     data_uses: data_paths::DataUses,
     /// By source. Parsing is the slowest part of compiling, and aliases can repeat one expression very often.
     expressions: HashMap<String, Result<Expr, ExprError>>,
+    /// What the files count for against `app_bytes`, with their aliases written out.
+    yaml_bytes: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -154,6 +156,7 @@ impl<'a> Compiler<'a> {
             written_steps: HashMap::new(),
             data_uses: data_paths::DataUses::default(),
             expressions: HashMap::new(),
+            yaml_bytes: 0,
         }
     }
 
@@ -178,6 +181,7 @@ impl<'a> Compiler<'a> {
             case_type.watched = self.watched.includes(&case_type.name);
         }
         let mut app = App {
+            bytes: self.compiled_bytes(),
             time_zone: self.zone.clone(),
             loop_limit,
             case_types,
@@ -195,6 +199,13 @@ impl<'a> Compiler<'a> {
             self.errors.extend(found.into_iter().map(|one| Diagnostic { severity, ..one }));
         }
         (app, self.errors.into())
+    }
+
+    /// A byte of an expression becomes about 32 of its tree, and a value, which counts for 16, takes about 128.
+    fn compiled_bytes(&self) -> usize {
+        let text: usize = self.files.values().map(String::len).sum();
+        let steps: usize = self.flows.iter().map(|flow| size_of_val(&flow.steps[..])).sum();
+        text + steps + 8 * self.yaml_bytes + 32 * self.expressions.keys().map(String::len).sum::<usize>()
     }
 
     /// The rules and warnings that need the whole application, with no stand-in in it.

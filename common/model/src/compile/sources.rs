@@ -47,7 +47,9 @@ impl Compiler<'_> {
         let mut budget = if self.checking { yaml::budget(self.limits) } else { usize::MAX };
         let mut documents = Vec::new();
         for (name, text) in self.files.iter().filter(|(name, _)| is_definition(name)) {
+            let before = budget;
             let file = yaml::read(name, text, &mut budget);
+            self.yaml_bytes += before - budget;
             if file.documents.iter().all(|document| document.get("scenario").is_none()) {
                 self.all_read &= file.whole;
                 self.errors.extend(file.errors);

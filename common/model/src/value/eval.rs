@@ -16,11 +16,12 @@ use crate::suggest;
 const ERROR_STEPS: usize = 100;
 const MAX_KEYS_TO_SUGGEST_FROM: usize = 100;
 
-pub(super) fn run(tree: &Node, scope: &dyn Scope, budget: Budget) -> Outcome<Value> {
+/// The value, and the steps that it took to copy it out.
+pub(super) fn run(tree: &Node, scope: &dyn Scope, budget: &Budget) -> Outcome<(Value, usize)> {
     let fetched = Default::default();
-    let evaluation = Evaluation { scope, budget: &budget, fetched: &fetched };
-    let result = evaluation.eval(tree, None).and_then(|value| value.to_json(&budget));
-    budget.spend(0).and(result)
+    let value = Evaluation { scope, budget, fetched: &fetched }.eval(tree, None)?;
+    let before = budget.left();
+    Ok((value.to_json(budget)?, before - budget.left()))
 }
 
 /// One evaluation. Values borrow for `'a`, from the tree and from what was fetched from a scope that lives for `'s`.

@@ -4,7 +4,7 @@ use std::thread;
 use cel::ParseError;
 use serde_json::Value;
 
-use super::budget::Budget;
+use super::budget::{Budget, MAX_STEPS};
 use super::lower::{Facts, lower};
 use super::tree::Node;
 use super::{Scope, Segment, Var, clipped, eval, library};
@@ -105,12 +105,24 @@ impl Expr {
     }
 
     pub fn eval(&self, scope: &dyn Scope) -> Result<Value, EvalError> {
+        self.eval_beside(scope, &mut 0)
+    }
+
+    /// `kept` counts the steps that the values of one template have taken, as they are all held at once.
+    pub(super) fn eval_beside(&self, scope: &dyn Scope, kept: &mut usize) -> Result<Value, EvalError> {
         // A path only copies what the scope already holds, however much that is allowed to be.
-        let budget = if self.0.tree.is_path() { Budget::unlimited() } else { Budget::limited() };
-        eval::run(&self.0.tree, scope, budget).map_err(|reason| EvalError {
+        let is_free = self.0.tree.is_path() && *kept < MAX_STEPS;
+        let limit = if is_free { usize::MAX } else { MAX_STEPS };
+        let evaluate = |budget: &Budget| {
+            budget.spend(*kept)?;
+            eval::run(&self.0.tree, scope, budget)
+        };
+        let (value, steps) = Budget::run(limit, evaluate).map_err(|reason| EvalError {
             expression: clipped(self.source().trim(), 120),
             reason: clipped(&reason, 300),
-        })
+        })?;
+        *kept += steps;
+        Ok(value)
     }
 }
 

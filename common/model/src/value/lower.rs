@@ -10,7 +10,7 @@ use cel::common::ast::{
 };
 use serde_json::Value;
 
-use super::budget::Budget;
+use super::budget::{Budget, MAX_STEPS};
 use super::pattern::Pattern;
 use super::tree::{Access, Element, Function, Loop, LoopKind, Native, Node, Operator};
 use super::{Decimal, ExprError, Segment, Var, clipped, library};
@@ -238,7 +238,7 @@ impl<'a> Lowering<'a> {
                     let duration = Duration::parse_signed(text).and_then(|read| read.fits_calendar().map(|()| read));
                     Some(duration.map(Node::Duration).map_err(|error| error.to_string()))
                 }
-                Native::Matches => Some(Pattern::new(text, &Budget::limited()).map(Node::Pattern)),
+                Native::Matches => Some(Pattern::new(text, &Budget::new(MAX_STEPS)).map(Node::Pattern)),
                 _ => None,
             };
             if let Some(prepared) = prepared {

@@ -26,6 +26,7 @@ mod text;
 mod tree;
 mod val;
 
+pub use budget::with_allowance;
 pub use decimal::Decimal;
 pub use exact::{
     canonical, check_json_text, check_key, check_storable, double_text, lasting_text, number_text, respelt,

@@ -64,10 +64,14 @@ impl Template {
     }
 
     pub fn eval(&self, scope: &dyn Scope) -> Result<Cow<'_, Value>, EvalError> {
-        let owned = |template: &Self| template.eval(scope).map(Cow::into_owned);
+        self.eval_beside(scope, &mut 0)
+    }
+
+    fn eval_beside(&self, scope: &dyn Scope, kept: &mut usize) -> Result<Cow<'_, Value>, EvalError> {
+        let mut owned = |template: &Self| template.eval_beside(scope, kept).map(Cow::into_owned);
         match self {
             Self::Literal(value) => return Ok(Cow::Borrowed(value)),
-            Self::Expr(expr) => expr.eval(scope),
+            Self::Expr(expr) => expr.eval_beside(scope, kept),
             Self::List(items) => items.iter().map(owned).collect(),
             Self::Map(entries) => entries.iter().map(|(key, value)| Ok((key, owned(value)?))).collect(),
         }

@@ -10,7 +10,7 @@ use casework_calendar::{Duration, Instant};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::budget::{Budget, ELEMENT, Outcome};
+use super::budget::{Budget, ELEMENT, ENTRY, Outcome};
 use super::clipped;
 use super::pattern::Pattern;
 
@@ -162,6 +162,7 @@ impl<'a> Val<'a> {
             Self::Elapsed(millis) => Value::String(seconds_text(*millis)),
             Self::List(list) => list.iter().map(|item| item.to_json(budget)).collect::<Outcome<_>>()?,
             Self::Map(map) => {
+                budget.spend(map.len() * ENTRY)?;
                 map.entries().map(|(key, value)| Ok((copy(&key)?, value.to_json(budget)?))).collect::<Outcome<_>>()?
             }
             _ => return Err(self.unexpected("a result that JSON can hold")),

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use bytes::Bytes;
 use casework_engine::paged::PageId;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{CaseId, Halt};
@@ -18,7 +17,7 @@ use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{GetResult, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
 use crate::config::Configuration;
 use crate::error::{Error, Result, invalid};
@@ -41,8 +40,6 @@ struct Objects {
     is_marked: AtomicBool,
     /// This process has told every partition that the archive is in use.
     is_announced: AtomicBool,
-    /// Objects while they arrive.
-    reading: room::Pool,
 }
 
 /// A case's record, whole.
@@ -90,28 +87,18 @@ impl Archive {
     }
 
     fn over(store: Box<dyn ObjectStore>) -> Self {
-        Self(Arc::new(Objects {
-            store,
-            is_marked: false.into(),
-            is_announced: false.into(),
-            reading: room::Pool::new(room::LARGE),
-        }))
+        Self(Arc::new(Objects { store, is_marked: false.into(), is_announced: false.into() }))
     }
 
-    async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
-        let object = match self.0.store.get(path).await {
-            Err(object_store::Error::NotFound { .. }) => return Ok(None),
-            found => found.map_err(unavailable)?,
-        };
-        room::count_loaded(object.meta.size as usize);
-        room::reserve(object.meta.size as usize).await?;
-        // One request reads dozens of objects at once, and has room for only one that is large.
-        let _taken = self.0.reading.take(object.meta.size as usize).await?;
-        object.bytes().await.map(Some).map_err(unavailable)
+    async fn find(&self, path: &Path) -> Result<Option<GetResult>> {
+        match self.0.store.get(path).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            found => found.map(Some).map_err(unavailable),
+        }
     }
 
     async fn check_mark(&self) -> Result<()> {
-        if !self.0.is_marked.load(Relaxed) && self.read(&MARK.into()).await?.is_none() {
+        if !self.0.is_marked.load(Relaxed) && self.find(&MARK.into()).await?.is_none() {
             return Err(Error::Unavailable(
                 "expected --archive to name this namespace's archive, found nothing of it there".into(),
             ));
@@ -200,12 +187,17 @@ impl Access {
         Ok(archive)
     }
 
-    /// A case that is not in the store, if the archive has it.
-    pub async fn get(&self, id: &CaseId) -> Result<Option<Archived>> {
+    /// A case that is not in the store, if the archive has it, and the room that it takes. Keep that as long as the case.
+    pub async fn get(&self, id: &CaseId) -> Result<Option<(Archived, room::Taken)>> {
         let Some(archive) = self.in_use().await? else { return Ok(None) };
-        let Some(object) = archive.read(&path(id)).await? else { return Ok(None) };
+        let Some(found) = archive.find(&path(id)).await? else { return Ok(None) };
+        let bytes = found.meta.size as usize;
+        room::count_loaded(bytes);
+        room::reserve(bytes).await?;
+        let taken = self.config.storage.room().archived.take(bytes).await?;
+        let object = found.bytes().await.map_err(unavailable)?;
         let is_this_case = |case: Archived| match case.id == *id {
-            true => Ok(Some(case)),
+            true => Ok(Some((case, taken))),
             false => Err(Halt::Damaged(format!("it is a copy of {}", case.id))),
         };
         let case = stored::decode(&format1::archived(&object).unwrap_or(object)).and_then(is_this_case);
@@ -234,7 +226,11 @@ impl Access {
 
 #[cfg(test)]
 mod tests {
+    use casework_model::Limits;
+    use casework_store::EmbeddedStore;
+
     use super::*;
+    use crate::storage::Storage;
 
     #[test]
     fn names_are_short_and_differ_even_where_case_is_ignored() {
@@ -243,6 +239,22 @@ mod tests {
         assert_ne!(name("abc").to_lowercase(), name("ABC").to_lowercase());
         assert_eq!(name(&vec!["k".repeat(100); 16].join(".")).len(), name("abc").len());
         assert_eq!(folder_name("Prod-1"), "!prod-1");
+    }
+
+    #[tokio::test]
+    async fn an_object_takes_room_until_it_is_dropped() {
+        let (store, limits) = (Arc::new(EmbeddedStore::in_memory(1)), Limits::default());
+        let storage = Storage::new(store, Duration::from_secs(60), limits.case_bytes, 0, Arc::new(|_| {}));
+        let access = Access::new(Configuration::new(storage, limits), Some(Archive::in_memory()));
+        let id = CaseId::parse("a").unwrap();
+        let case = Archived { id: id.clone(), head: Blob(vec![0; room::LARGE].into()), rows: Vec::new() };
+        access.put(&case, &access.config.lease(&(&id).into()).await.unwrap()).await.unwrap();
+
+        let first = access.get(&id).await.unwrap();
+        let mut second = std::pin::pin!(access.get(&id));
+        assert!(futures::poll!(&mut second).is_pending());
+        drop(first);
+        assert!(second.await.unwrap().is_some());
     }
 
     #[test]

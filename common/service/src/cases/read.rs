@@ -6,11 +6,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::Pages;
-use casework_engine::{Address, Budget, Case, CaseId, Context, Facts, Halt, Lock, Need, Standing, size};
+use casework_engine::{
+    Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Lock, Need, Standing, Version, size,
+};
 use serde::Serialize;
 
 use super::CaseReader;
-use crate::config::{Configuration, Snapshot};
+use crate::config::Configuration;
 use crate::error::{Error, Result, not_found};
 use crate::page::{PAGE_BYTES, Seen};
 use crate::room;
@@ -26,16 +28,18 @@ const WIDTH_BYTES: usize = 2 << 20;
 pub(super) struct CaseReading<'a> {
     pub pages: Reading<'a>,
     config: &'a Configuration,
-    snapshot: Arc<Snapshot>,
+    catalog: Arc<Catalog>,
+    /// The versions that it has had to ask for.
+    versions: Vec<Version>,
 }
 
 impl<'a> CaseReading<'a> {
     pub fn new(config: &'a Configuration, pages: Reading<'a>) -> Self {
-        Self { pages, config, snapshot: config.snapshot() }
+        Self { pages, config, catalog: config.catalog(), versions: Vec::new() }
     }
 
     pub fn context<'c>(&'c self, now: Instant, facts: &'c Facts, budget: Budget) -> Context<'c> {
-        Context { now, catalog: &self.snapshot.catalog, limits: self.config.limits(), facts, budget }
+        Context { now, catalog: &self.catalog, limits: self.config.limits(), facts, budget }
     }
 
     /// `None` if the case is gone. `lock_of` gives the lock that one of its ancestors keeps.
@@ -63,7 +67,10 @@ impl Supply for CaseReading<'_> {
 
     async fn supply(&mut self, need: Need) -> Result<()> {
         let Need::Version(version) = need else { return self.pages.supply(need).await };
-        self.snapshot = self.config.with_version(version).await?;
+        self.versions.push(version);
+        // Holding the old catalog while it waits would keep versions in memory that the process has let go.
+        self.catalog = Arc::default();
+        self.catalog = self.config.with_versions(&self.versions).await?;
         Ok(())
     }
 }
@@ -141,7 +148,7 @@ impl CaseReader {
                 if let Some(seen) = CaseReading::new(&self.config, stored).look(&id, now, lock_of, look).await? {
                     return Ok(Some(seen));
                 }
-                let Some(archived) = self.archive.get(&id).await? else { return Ok(None) };
+                let Some((archived, _room)) = self.archive.get(&id).await? else { return Ok(None) };
                 CaseReading::new(&self.config, Reading::whole(archived.record())).look(&id, now, lock_of, look).await
             };
             let mut wanted = rest.iter().cloned().zip(heads);

@@ -41,11 +41,13 @@ fn add_version(edit: &mut Edit, files: &Files, app: &Arc<App>) {
     let (now, config) = (edit.now(), &mut edit.config);
     config.deployed_at.push(now);
     let version = Version(config.deployed_at.len() as u32);
-    config.defining = Some(versions::defining(edit.before.defining().chain([(version, &**app)])));
+    let mut defining = edit.before.defining.clone();
+    defining.add(version, &app.unpinned);
+    config.defining = Some(defining.versions());
     edit.rows.push(versions::row(version, files, app));
 
     // A setting or a rate that was changed by hand stands until a deploy gives it another value than the last one did.
-    let (old, new) = (edit.before.deployed(), &app.unpinned);
+    let (old, new) = (edit.before.defining.all(), &app.unpinned);
     let stands = |name: &str| new.settings.get(name).is_none_or(|value| old.settings.get(name) == Some(value));
     config.settings.retain(|name, _| stands(name));
     let old_rate = |name: &str| old.queues.get(name).and_then(|queue| queue.rate);

@@ -2,8 +2,9 @@
 
 use casework_calendar::Duration;
 use casework_engine::entries::Pointer;
-use casework_engine::{Address, Id, Mend, Version, unknown};
+use casework_engine::{Address, CaseId, Id, Mend, Version, unknown};
 use casework_model::Name;
+use futures::{Stream, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -13,11 +14,9 @@ use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::drive::KEY_MILLIS;
 use crate::error::{Result, conflict, invalid};
-use crate::handlers::operation::{OPERATION, Operation, SKIP, Target};
-use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, all_cases, check_type};
+use crate::handlers::operation::{OPERATION, Operation, SKIP, Tally, Target};
+use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, case_ids, check_type};
 
-/// Cases that are read at once to see whether an operation concerns them.
-const READ_CHUNK: usize = 2000;
 const MISFITS_SHOWN: usize = 1000;
 /// The filter is in the head, which each turn of the operation writes.
 const IDS_RECORDED: usize = 100;
@@ -39,6 +38,15 @@ pub struct Precautions {
     pub dry_run: bool,
     /// Refuses the request if more match than this.
     pub expect: Option<u64>,
+}
+
+impl Precautions {
+    fn check(self, matched: u64) -> Result<()> {
+        match self.expect.filter(|expected| matched > *expected) {
+            Some(expected) => Err(conflict(format!("expected at most {expected} to match, found {matched}"))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A request for an operation.
@@ -81,13 +89,16 @@ pub async fn migrate(
     if from == to {
         return Err(invalid(format!("expected two different versions, found {from} twice")));
     }
-    let cases =
-        all_cases(reader, &CaseFilter { version: Some(from), open: Some(true), ..CaseFilter::default() }).await?;
+    let open = CaseFilter { version: Some(from), open: Some(true), ..CaseFilter::default() };
     let (filter, from, to) = (json!({"from": from, "to": to}), Version(from), Version(to));
-    let items = cases.iter().map(|case| Target::Case(case.clone(), Mend::Migrate { from, to })).collect();
-    let mut started = Request { reader, caller, precautions }.start("migrate", filter, items).await?;
-    for chunk in cases.chunks(READ_CHUNK).filter(|_| precautions.dry_run) {
-        for (case, misfit) in chunk.iter().zip(reader.each(chunk, |case, cx| case.misfit(cx, to)).await?) {
+    let (request, mut pages) = (Request { reader, caller, precautions }, case_ids(reader, open));
+    if !precautions.dry_run {
+        return request.start_on("migrate", filter, pages, Mend::Migrate { from, to }).await;
+    }
+    let mut started = Started::default();
+    while let Some(cases) = pages.try_next().await? {
+        started.matched += cases.len() as u64;
+        for (case, misfit) in cases.iter().zip(reader.each(&cases, |case, cx| case.misfit(cx, to)).await?) {
             let misfit = match misfit {
                 Err(error) if error.is_unreadable() => Some(error.to_string()),
                 misfit => misfit?.flatten(),
@@ -99,7 +110,7 @@ pub async fn migrate(
             }
         }
     }
-    Ok(started)
+    precautions.check(started.matched).map(|()| started)
 }
 
 /// Works out again the SLAs and timers that run on a calendar, or on any. Finding them reads every open case.
@@ -114,17 +125,19 @@ pub async fn recalculate(
     if let Some(name) = calendar.filter(|name| !calendars.contains_key(*name)) {
         return Err(unknown("a calendar", name, calendars.keys().map(Name::as_str)).into());
     }
-    let mut items = Vec::new();
-    for chunk in all_cases(reader, &CaseFilter { open: Some(true), ..CaseFilter::default() }).await?.chunks(READ_CHUNK)
-    {
-        for (case, uses) in chunk.iter().zip(reader.each(chunk, |case, _| case.uses_calendar(calendar)).await?) {
+    let concerned = |cases: Vec<CaseId>| async move {
+        let (found, mut concerned) = (reader.each(&cases, |case, _| case.uses_calendar(calendar)).await?, Vec::new());
+        for (case, uses) in cases.into_iter().zip(found) {
             // A case that cannot be read here may use the calendar, so it is not passed over.
             if uses.as_ref().is_err_and(|error| error.is_unreadable()) || uses? == Some(true) {
-                items.push(Target::Case(case.clone(), Mend::Recalculate(calendar.map(Name::from))));
+                concerned.push(case);
             }
         }
-    }
-    Request { reader, caller, precautions }.start("recalculate", json!({"calendar": calendar}), items).await
+        Ok(concerned)
+    };
+    let pages = case_ids(reader, CaseFilter { open: Some(true), ..CaseFilter::default() }).and_then(concerned);
+    let (filter, mend) = (json!({"calendar": calendar}), Mend::Recalculate(calendar.map(Name::from)));
+    Request { reader, caller, precautions }.start_on("recalculate", filter, pages, mend).await
 }
 
 /// Has the families that are resolved now archived `longest` after their resolution, unless they were to go sooner.
@@ -143,12 +156,29 @@ pub async fn retain(
     }
     check_type(reader, case_type).await?;
     let resolved = CaseFilter { case_type: case_type.map(Into::into), open: Some(false), ..CaseFilter::default() };
-    let tops = all_cases(reader, &resolved).await?.into_iter().filter(|case| case.parent().is_none());
-    let items = tops.map(|case| Target::Case(case, Mend::Retain(longest.into()))).collect();
-    Request { reader, caller, precautions }.start("retain", json!({"type": case_type, "retain": longest}), items).await
+    let tops =
+        case_ids(reader, resolved).map_ok(|all| all.into_iter().filter(|case| case.parent().is_none()).collect());
+    let filter = json!({"type": case_type, "retain": longest});
+    Request { reader, caller, precautions }.start_on("retain", filter, tops, Mend::Retain(longest.into())).await
 }
 
 impl Request<'_> {
+    async fn start_on(
+        self,
+        kind: &str,
+        filter: Value,
+        pages: impl Stream<Item = Result<Vec<CaseId>>>,
+        mend: Mend,
+    ) -> Result<Started> {
+        let (mut pages, mut items, mut tally) = (std::pin::pin!(pages), Vec::new(), Tally::default());
+        while let Some(cases) = pages.try_next().await? {
+            cases.iter().for_each(|case| tally.add(case.as_str()));
+            tally.check(self.reader.config.limits()).await?;
+            items.extend(cases.into_iter().map(|case| Target::Case(case, mend.clone())));
+        }
+        self.start(kind, filter, items).await
+    }
+
     async fn mend(self, kind: &str, filter: &BrokenFilter, mend: fn(Id) -> Mend) -> Result<Started> {
         let item = |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
             Some(case) => Target::Case(case, mend(pointer.part)),
@@ -161,12 +191,8 @@ impl Request<'_> {
 
     async fn start(self, kind: &str, mut filter: Value, items: Vec<Target>) -> Result<Started> {
         let (Self { reader, caller, precautions }, matched) = (self, items.len() as u64);
-        let check_count = || match precautions.expect.filter(|expected| matched > *expected) {
-            Some(expected) => Err(conflict(format!("expected at most {expected} to match, found {matched}"))),
-            None => Ok(()),
-        };
         if precautions.dry_run {
-            return check_count().map(|()| Started { matched, ..Started::default() });
+            return precautions.check(matched).map(|()| Started { matched, ..Started::default() });
         }
         filter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         let mut name = caller.record_name(reader.storage.token());
@@ -176,8 +202,8 @@ impl Request<'_> {
             let (record, now) = (batch.record(&address), batch.now());
             let matched = match record.value::<Operation>()? {
                 None => {
-                    check_count()?;
-                    batch.apply(Operation::new(kind, &caller.actor, filter.into()).start(record, items, now)?);
+                    precautions.check(matched)?;
+                    batch.apply(Operation::new(kind, &caller.actor, filter.into()).start(record, items, now));
                     matched
                 }
                 Some(earlier) if now < earlier.started_at.plus_millis(KEY_MILLIS) => earlier.matched,

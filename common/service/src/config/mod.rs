@@ -12,13 +12,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::Rows;
-use casework_engine::{Address, Halt, Letter, Version};
+use casework_engine::{Address, Catalog, Halt, Letter, Version};
 use casework_model::{App, Files, Limits};
 use casework_store::Epoch;
 use parking_lot::Mutex;
 pub(crate) use record::{Config, address};
 pub use snapshot::{Pace, Snapshot};
 use tokio::sync::watch;
+use versions::Loaded;
 
 use crate::error::{Error, Result, not_found};
 use crate::room;
@@ -34,6 +35,7 @@ pub struct Configuration {
 struct Shared {
     limits: Limits,
     current: watch::Sender<Arc<Snapshot>>,
+    loaded: Mutex<Loaded>,
     /// The head that was last read, so that it is not decoded again while it stays the same.
     head: Mutex<Option<Bytes>>,
     /// Taken to compile a version, so that many tasks that need it at once compile it once.
@@ -57,8 +59,8 @@ impl Edit {
 
 impl Configuration {
     pub(crate) fn new(storage: Storage, limits: Limits) -> Self {
-        let (current, head, loading) = Default::default();
-        Self { storage, shared: Arc::new(Shared { limits, current, head, loading }) }
+        let (current, loaded, head, loading) = Default::default();
+        Self { storage, shared: Arc::new(Shared { limits, current, loaded, head, loading }) }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -68,6 +70,11 @@ impl Configuration {
     /// The configuration as this process last saw it.
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.shared.current.borrow().clone()
+    }
+
+    /// The snapshot's catalog, with such older versions as are compiled. They stay in memory while it is held.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.shared.loaded.lock().catalog.clone()
     }
 
     /// Tells of each configuration that this process comes to see.
@@ -102,41 +109,67 @@ impl Configuration {
         if is_current(&known) {
             return Ok(known);
         }
-        let mut catalog = casework_engine::Catalog { versions: known.catalog.versions.clone(), ..Default::default() };
-        catalog.versions.resize_with(config.deployed_at.len(), Arc::default);
-        let mut unusable = None;
-        for version in config.defining_versions() {
-            match versions::load(&self.storage, &catalog, version, self.limits()).await {
+        let (mut catalog, mut unusable, wanted) = (Catalog::default(), None, config.defining_versions());
+        let mut defining = if known.unusable.is_none() { known.defining.clone() } else { Default::default() };
+        defining.0.retain(|(version, _)| wanted.contains(version));
+        let seen = defining.0.last().map(|(version, _)| *version);
+        for version in wanted.into_iter().filter(|version| Some(*version) > seen || Some(*version) == config.latest()) {
+            match self.compiled(version).await {
                 Err(error) if error.is_unreadable() => unusable = Some(error),
-                loaded => loaded?,
+                Err(error) => return Err(error),
+                Ok(app) => {
+                    defining.add(version, &app.unpinned);
+                    catalog.versions.extend((config.latest() == Some(version)).then_some((version, app)));
+                }
             }
         }
         if let Some(error) = &unusable {
             tracing::error!(%error, "the application cannot be loaded, so this process runs no case");
         }
-        let snapshot = Arc::new(Snapshot::new(config, catalog, unusable));
+        let snapshot = Arc::new(Snapshot::new(config, catalog, defining, unusable));
+        let mut loaded = self.shared.loaded.lock();
+        known.catalog.versions.iter().for_each(|(version, app)| loaded.add(*version, app.clone()));
+        loaded.publish(&snapshot.catalog, &[]);
+        drop(loaded);
         self.shared.current.send_replace(snapshot.clone());
         Ok(snapshot)
     }
 
-    /// A snapshot in which a version is loaded. Another process may have put a case on a version whose deploy this one
+    async fn compiled(&self, version: Version) -> Result<Arc<App>> {
+        let known = self.catalog().versions.get(&version).cloned();
+        match known {
+            Some(app) => Ok(app),
+            None => versions::load(&self.storage, version, self.limits()).await,
+        }
+    }
+
+    /// A catalog that has all of some versions. Another process may have put a case on a version whose deploy this one
     /// has not heard of yet.
-    pub(crate) async fn with_version(&self, version: Version) -> Result<Arc<Snapshot>> {
-        let mut snapshot = self.snapshot();
-        if snapshot.catalog.place(version).is_none() {
-            snapshot = self.refresh().await?;
+    pub(crate) async fn with_versions(&self, wanted: &[Version]) -> Result<Arc<Catalog>> {
+        let has_all = |catalog: &Arc<Catalog>| wanted.iter().all(|version| catalog.versions.contains_key(version));
+        if let Some(catalog) = Some(self.catalog()).filter(has_all) {
+            return Ok(catalog);
         }
-        if snapshot.catalog.app(version).is_err() {
-            let _one_at_a_time = self.shared.loading.lock().await;
-            versions::load(&self.storage, &snapshot.catalog, version, self.limits()).await?;
+        if wanted.iter().any(|version| version.0 > self.snapshot().versions()) {
+            self.refresh().await?;
         }
-        Ok(snapshot)
+        let (_one_at_a_time, loaded) = (self.shared.loading.lock().await, &self.shared.loaded);
+        for &version in wanted {
+            if self.catalog().app(version).is_err() {
+                // A large version that was wanted before goes first, to make room.
+                loaded.lock().publish(&self.snapshot().catalog, wanted);
+                let app = versions::load(&self.storage, version, self.limits()).await?;
+                loaded.lock().add(version, app);
+                loaded.lock().publish(&self.snapshot().catalog, wanted);
+            }
+        }
+        Ok(self.catalog())
     }
 
     /// A version that is known to have been deployed, compiled.
     pub async fn app(&self, version: Version) -> Result<Arc<App>> {
-        let snapshot = self.with_version(version).await?;
-        snapshot.catalog.app(version).cloned().map_err(|halt: Halt| halt.into())
+        let catalog = self.with_versions(&[version]).await?;
+        catalog.app(version).cloned().map_err(|halt: Halt| halt.into())
     }
 
     pub async fn files(&self, version: Version) -> Result<Files> {

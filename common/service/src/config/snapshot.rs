@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use casework_calendar::Instant;
 use casework_engine::{Catalog, Lane, Refusal, Version, unknown};
-use casework_model::{App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE, Unpinned};
+use casework_model::{App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE};
 use casework_store::{Epoch, RealTime};
 
 use super::record::Config;
+use super::versions::Defining;
 use crate::error::{Error, Result};
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
+    /// It has only the latest version. Cases run on [`Configuration::catalog`](super::Configuration::catalog).
     pub catalog: Catalog,
+    pub(crate) defining: Defining,
     pub(crate) config: Config,
     /// Why a version that has some of the definitions in force could not be loaded.
     pub(super) unusable: Option<Error>,
@@ -37,34 +40,13 @@ impl Pace {
 }
 
 impl Snapshot {
-    /// `catalog` has only its versions so far.
-    pub(super) fn new(config: Config, catalog: Catalog, unusable: Option<Error>) -> Self {
-        let mut snapshot = Self { catalog, config, unusable };
-        let (mut unpinned, Config { settings, paused, .. }) = (snapshot.deployed(), &snapshot.config);
+    /// `catalog` has only its version so far.
+    pub(super) fn new(config: Config, catalog: Catalog, defining: Defining, unusable: Option<Error>) -> Self {
+        let mut snapshot = Self { catalog, defining, config, unusable };
+        let (mut unpinned, Config { settings, paused, .. }) = (snapshot.defining.all(), &snapshot.config);
         unpinned.settings.extend(settings.iter().map(|(name, value)| (name.to_string(), value.value())));
         (snapshot.catalog.unpinned, snapshot.catalog.paused) = (unpinned, paused.clone());
         snapshot
-    }
-
-    /// The versions that have the last definition of some name, oldest first.
-    pub(crate) fn defining(&self) -> impl DoubleEndedIterator<Item = (Version, &App)> {
-        let loaded = |version| Some((version, &**self.catalog.app(version).ok()?));
-        self.config.defining_versions().into_iter().filter_map(loaded)
-    }
-
-    /// The last definition of each name, as it was deployed.
-    pub(crate) fn deployed(&self) -> Unpinned {
-        let mut all = Unpinned::default();
-        for Unpinned { settings, calendars, actions, queues, schedules } in
-            self.defining().map(|(_, app)| app.unpinned.clone())
-        {
-            all.settings.extend(settings);
-            all.calendars.extend(calendars);
-            all.actions.extend(actions);
-            all.queues.extend(queues);
-            all.schedules = schedules;
-        }
-        all
     }
 
     /// Fails if some of the definitions in force are missing. Cases would run wrongly without them, so they wait.

@@ -3,19 +3,23 @@
 //! A version was checked when it was deployed, and is never checked again: no later rule or lower limit can stop the
 //! cases that are on it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use casework_engine::{Catalog, Halt, Version, stored};
-use casework_model::{App, Files, Limits, Name, Unpinned};
+use casework_model::{App, Files, Limits, Unpinned};
 use casework_store::RowKey;
 use minicbor::{Decode, Encode};
 use parking_lot::Mutex;
 
 use super::record::address;
 use crate::error::{Error, Result};
+use crate::room::Work;
 use crate::storage::Storage;
+
+/// About how much memory the versions before the latest keep. Any other is compiled again when it is needed.
+const KEPT_BYTES: usize = 64 << 20;
 
 /// The applications that this process has in use, by the hash of their row, so that each is compiled once.
 static COMPILED: Mutex<BTreeMap<u128, Weak<App>>> = Mutex::new(BTreeMap::new());
@@ -54,14 +58,11 @@ pub(super) async fn source(storage: &Storage, version: Version) -> Result<Option
     Ok(Some((files, row)))
 }
 
-/// Fills a version's place in the catalog, unless that has been done.
-pub(super) async fn load(storage: &Storage, catalog: &Catalog, version: Version, limits: &Limits) -> Result<()> {
+pub(super) async fn load(storage: &Storage, version: Version, limits: &Limits) -> Result<Arc<App>> {
     let missing = || unreadable(version, Halt::Damaged("its files are missing".into()));
-    let place = catalog.place(version).ok_or_else(missing)?;
-    if place.get().is_some() {
-        return Ok(());
-    }
-    let (files, row) = source(storage, version).await?.ok_or_else(missing)?;
+    // Work that has a place for large cases may be waiting for this, so this must not wait for such a place.
+    let reading = storage.room().share(Work::Version, source(storage, version));
+    let (files, row) = reading.await?.ok_or_else(missing)?;
     let known = COMPILED.lock().get(&xxhash_rust::xxh3::xxh3_128(&row)).and_then(Weak::upgrade);
     let app = match known {
         Some(app) => app,
@@ -74,24 +75,73 @@ pub(super) async fn load(storage: &Storage, catalog: &Catalog, version: Version,
             Arc::new(app)
         }
     };
-    remember(&row, place.get_or_init(|| app));
-    Ok(())
+    remember(&row, &app);
+    Ok(app)
 }
 
-/// Those of some versions, oldest first, that have the last definition of some name. The last is always one of them.
-pub(crate) fn defining<'a>(versions: impl DoubleEndedIterator<Item = (Version, &'a App)>) -> Vec<Version> {
-    let (mut defined, mut defining) = (BTreeSet::new(), Vec::new());
-    for (version, app) in versions.rev() {
-        let Unpinned { settings, calendars, actions, queues, schedules: _ } = &app.unpinned;
-        let known = defined.len();
-        defined.extend(settings.keys().map(|name| ("setting", Name::from(name))));
-        defined.extend(calendars.keys().map(|name| ("calendar", name.clone())));
-        defined.extend(actions.keys().map(|name| ("action", name.clone())));
-        defined.extend(queues.keys().map(|name| ("queue", name.clone())));
-        if defining.is_empty() || defined.len() > known {
-            defining.push(version);
-        }
+/// The catalog that cases run on: a snapshot's, with the older versions that were last asked for.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub catalog: Arc<Catalog>,
+    /// Those that were asked for last come first.
+    older: Vec<(Version, Arc<App>)>,
+}
+
+impl Loaded {
+    pub fn add(&mut self, version: Version, app: Arc<App>) {
+        self.older.retain(|(other, _)| *other != version);
+        self.older.insert(0, (version, app));
     }
-    defining.reverse();
-    defining
+
+    /// Lets go of the versions past [`KEPT_BYTES`], unless they are `wanted`.
+    pub fn publish(&mut self, current: &Catalog, wanted: &[Version]) {
+        self.older.retain(|(version, _)| !current.versions.contains_key(version));
+        self.older.sort_by_key(|(version, _)| !wanted.contains(version));
+        let mut left = KEPT_BYTES;
+        self.older.retain(|(version, app)| {
+            let is_kept = app.bytes <= left || wanted.contains(version);
+            left = left.saturating_sub(if is_kept { app.bytes } else { 0 });
+            is_kept
+        });
+        let mut catalog = current.clone();
+        catalog.versions.extend(self.older.iter().cloned());
+        self.catalog = Arc::new(catalog);
+    }
+}
+
+/// The versions that have the last definition of some name, oldest first, each with those definitions. The latest is
+/// always one of them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Defining(pub(super) Vec<(Version, Unpinned)>);
+
+impl Defining {
+    /// Adds a version that is later than the others.
+    pub fn add(&mut self, version: Version, new: &Unpinned) {
+        self.0.retain_mut(|(_, Unpinned { settings, calendars, actions, queues, schedules })| {
+            settings.retain(|name, _| !new.settings.contains_key(name));
+            calendars.retain(|name, _| !new.calendars.contains_key(name));
+            actions.retain(|name, _| !new.actions.contains_key(name));
+            queues.retain(|name, _| !new.queues.contains_key(name));
+            schedules.clear();
+            settings.len() + calendars.len() + actions.len() + queues.len() > 0
+        });
+        self.0.push((version, new.clone()));
+    }
+
+    pub fn versions(&self) -> Vec<Version> {
+        self.0.iter().map(|(version, _)| *version).collect()
+    }
+
+    /// The last definition of each name, as it was deployed.
+    pub fn all(&self) -> Unpinned {
+        let mut all = Unpinned::default();
+        for (_, Unpinned { settings, calendars, actions, queues, schedules }) in self.0.clone() {
+            all.settings.extend(settings);
+            all.calendars.extend(calendars);
+            all.actions.extend(actions);
+            all.queues.extend(queues);
+            all.schedules = schedules;
+        }
+        all
+    }
 }

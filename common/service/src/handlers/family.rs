@@ -16,7 +16,7 @@ impl Handler for Families {
         Kind::FAMILY
     }
 
-    async fn run(&self, Job { record, lane, batch, .. }: Job<'_>) -> Result<Changes> {
+    async fn run(&self, Job { record, lane, batch, cases }: Job<'_>) -> Result<Changes> {
         let (mail, now) = (record.letters::<FamilyLetter>()?, batch.now());
         if mail.is_empty() && record.head.is_none() {
             return Ok(record.keep(Due::on(lane, None)).into());
@@ -24,7 +24,7 @@ impl Handler for Families {
         let turn = |family: Option<Family>| {
             let mut family = family.unwrap_or_default();
             let was_behind = family.is_behind();
-            let letters = family.turn(if was_behind { &[] } else { &mail }, now)?;
+            let letters = family.turn(if was_behind { &[] } else { &mail }, now, cases.reader.config.limits())?;
             Ok((letters, was_behind, Due::on(lane, (was_behind || family.is_behind()).then_some(now)), family.store()))
         };
         let mut reading = Reading::leased(batch, record);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use casework_calendar::{Calendar, Instant, Zone};
-use casework_engine::{Actor, Address, Kind, Lane, Letter, Version};
-use casework_model::{App, Schedule, Scope, Var};
+use casework_engine::{Actor, Address, Kind, Lane, Letter, Version, check_value};
+use casework_model::{App, Limits, Schedule, Scope, Var};
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
@@ -16,6 +16,7 @@ use crate::cases::NewCase;
 use crate::cases::create::create;
 use crate::config::{Configuration, Snapshot};
 use crate::error::{Result, invalid, unless_damaged};
+use crate::room;
 use crate::storage::{Changes, Due};
 
 const SCHEDULE: Kind = Kind("schedule");
@@ -76,7 +77,8 @@ impl Handler for Schedules {
             // The key makes this firing create one case, even if this commit is lost and another worker fires it again.
             let caller = Caller { actor: Actor::Sla, once: None, is_repeat: false }
                 .with_key(format!("{name}\0{time}").as_bytes());
-            create(cases, &caller, Firing { time, app, snapshot: &snapshot }.request(schedule)?).await?;
+            let firing = Firing { time, app, snapshot: &snapshot, limits: config.limits() };
+            create(cases, &caller, room::evaluate(0, || firing.request(schedule)).await??).await?;
             next = schedule.cron.next_after(zone, now);
         }
         Ok(record.put(&Armed { source, next }, Due::on(lane, next)).with_mail_read(lane, now).into())
@@ -109,6 +111,7 @@ struct Firing<'a> {
     time: Instant,
     app: &'a App,
     snapshot: &'a Snapshot,
+    limits: &'a Limits,
 }
 
 impl Firing<'_> {
@@ -118,6 +121,7 @@ impl Firing<'_> {
             .as_str()
             .ok_or_else(|| invalid(format!("expected the name of a case type, found {case_type}")))?;
         let data = schedule.data.as_ref().map(|data| data.eval(self)).transpose().map_err(invalid)?;
+        data.iter().try_for_each(|data| check_value(data, self.limits))?;
         Ok(NewCase {
             case_type: case_type.into(),
             data: data.map(Cow::into_owned).unwrap_or_default().into(),

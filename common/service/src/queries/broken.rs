@@ -13,6 +13,7 @@ use super::known::check_type;
 use super::parts::read_parts;
 use crate::cases::CaseReader;
 use crate::error::{Result, invalid};
+use crate::handlers::operation::{ITEM_BYTES, Tally};
 use crate::page::{Page, Paging, Seen};
 use crate::room;
 use crate::storage::Storage;
@@ -82,15 +83,24 @@ impl BrokenFilter {
         index::groups(storage, &[listing.group(&[])], None, self.floor().as_deref(), accepts).await
     }
 
-    /// Gives `take` the fields, the place and the error of each item in the index that passes.
-    async fn visit(&self, storage: &Storage, mut take: impl FnMut(&[String], Pointer, &str)) -> Result<()> {
+    /// Gives `take` the fields, the place and the error of each item in some groups that passes.
+    async fn visit(
+        &self,
+        storage: &Storage,
+        groups: &[Found],
+        mut take: impl FnMut(&[String], Pointer, &str),
+    ) -> Result<()> {
         let take = |found: &Found, key: Vec<u8>| {
             if let Some((item, error)) = Pointer::read_with_error(&key).filter(|(_, error)| self.accepts_error(error)) {
                 take(&found.fields, item, error);
             }
         };
-        index::visit(storage, &self.groups(storage, Listing::Broken).await?, self.floor().as_deref(), take).await
+        index::visit(storage, groups, self.floor().as_deref(), take).await
     }
+}
+
+fn count(groups: &[Found]) -> usize {
+    groups.iter().map(|found| found.group.count_after as usize).sum()
 }
 
 fn fields(item: &BrokenView) -> [String; 4] {
@@ -127,6 +137,23 @@ pub async fn broken(reader: &CaseReader, filter: &BrokenFilter, paging: &Paging)
 struct Causes(BTreeMap<[String; 3], (BrokenGroup, Pointer)>);
 
 impl Causes {
+    async fn find(&mut self, storage: &Storage, filter: &BrokenFilter) -> Result<()> {
+        // These groups are few, whereas at worst each item has a cause of its own.
+        let matching = filter.groups(storage, Listing::Broken).await?;
+        room::reserve(GROUP_BYTES * count(&matching)).await?;
+        if filter.is_by_error() || matching.is_empty() {
+            return filter
+                .visit(storage, &matching, |fields, item, error| self.add(fields, &cause_of(error), 1, item))
+                .await;
+        }
+        for Found { fields, group, .. } in filter.groups(storage, Listing::Causes).await? {
+            if let Some((oldest, cause)) = group.first.as_deref().and_then(Pointer::read).zip(fields.last()) {
+                self.add(&fields, cause, group.count_after, oldest);
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, fields: &[String], cause: &str, count: u64, item: Pointer) {
         let [case_type, queue, action, step, ..] = fields else { return };
         let (group, oldest) = self.0.entry([action, step, cause].map(Into::into)).or_insert_with(|| {
@@ -144,21 +171,13 @@ impl Causes {
 
 /// The largest group first.
 pub async fn broken_summary(reader: &CaseReader, filter: &BrokenFilter, paging: &Paging) -> Result<Page<BrokenGroup>> {
-    // At worst each item has a cause of its own.
-    room::reserve(GROUP_BYTES * broken_counts(&reader.storage).await?.values().sum::<u64>() as usize).await?;
     let mut causes = Causes::default();
     if let Some(named) = named_broken(reader, filter).await? {
         for item in named.items {
             causes.add(&fields(&item), &cause_of(&item.error), 1, pointer(&item.id, item.at)?);
         }
-    } else if filter.is_by_error() {
-        filter.visit(&reader.storage, |fields, item, error| causes.add(fields, &cause_of(error), 1, item)).await?;
     } else {
-        for Found { fields, group, .. } in filter.groups(&reader.storage, Listing::Causes).await? {
-            if let Some((oldest, cause)) = group.first.as_deref().and_then(Pointer::read).zip(fields.last()) {
-                causes.add(&fields, cause, group.count_after, oldest);
-            }
-        }
+        causes.find(&reader.storage, filter).await?;
     }
     let mut groups: Vec<_> = causes.0.into_values().collect();
     groups.sort_by_key(|(group, _)| std::cmp::Reverse(group.count));
@@ -184,8 +203,15 @@ pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Re
     if let Some(named) = named_broken(reader, filter).await? {
         return named.items.iter().map(|item| pointer(&item.id, item.at)).collect();
     }
-    let mut all = Vec::new();
-    filter.visit(&reader.storage, |_, item, _| all.push(item)).await?;
+    let (groups, limits) = (filter.groups(&reader.storage, Listing::Broken).await?, reader.config.limits());
+    let (mut all, mut tally) = (Vec::new(), Tally::default());
+    room::reserve(ITEM_BYTES * count(&groups)).await?;
+    let take = |_: &[String], item: Pointer, _: &str| {
+        tally.add(item.record.as_str());
+        all.extend(tally.is_within(limits).then_some(item));
+    };
+    filter.visit(&reader.storage, &groups, take).await?;
+    tally.check(limits).await?;
     all.sort_unstable();
     Ok(all)
 }

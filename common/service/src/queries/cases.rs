@@ -8,14 +8,14 @@ use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId};
 use casework_model::{Diagram, Highlight, is_resolved, same_name};
 use casework_store::Partition;
-use futures::stream::{Stream, try_unfold};
+use futures::stream::{BoxStream, Stream, try_unfold};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::cases::CaseReader;
 use crate::cases::remove::archived_children;
 use crate::error::{Result, case_id, not_found};
-use crate::page::{Page, Paging};
+use crate::page::{MOST, Page, Paging};
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
 use crate::storage::set_aside::Note;
@@ -175,8 +175,17 @@ pub fn case_pages(
     })
 }
 
-pub(crate) async fn all_cases(reader: &CaseReader, filter: &CaseFilter) -> Result<Vec<CaseId>> {
-    Ok(common_keys(reader, filter).await?.iter().filter_map(|key| Pointer::read(key)?.case()).collect())
+/// The ids of the cases that pass a filter with no `parent` or `index`, oldest first, a page at a time.
+pub(crate) fn case_ids(reader: &CaseReader, filter: CaseFilter) -> BoxStream<'_, Result<Vec<CaseId>>> {
+    let first = Paging { limit: Some(MOST), cursor: None };
+    Box::pin(try_unfold((filter, Some(first)), move |(filter, paging)| async move {
+        let Some(paging) = paging else { return Ok(None) };
+        let (prefixes, accepts) =
+            (&filter.sources(&reader.storage)[0].prefixes, |fields: &[String]| filter.accepts(fields));
+        let page = index::scan(&reader.storage, prefixes, None, accepts, &paging).await?;
+        let next = page.next.map(|cursor| Paging { cursor: Some(cursor), ..paging });
+        Ok(Some((page.items.iter().filter_map(Pointer::case).collect(), (filter, next))))
+    }))
 }
 
 /// The sort keys of the cases that are in every source. It reads the smallest source whole, and checks its cases

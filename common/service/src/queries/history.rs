@@ -33,11 +33,13 @@ pub async fn history(reader: &CaseReader, id: &str, paging: &Paging) -> Result<P
 pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Paging) -> Result<Page<HistoryEntry>> {
     let (id, storage) = (case_id(id)?, &reader.storage);
     let address = Address::from(&id);
+    let _room;
     let (head, archived) = match storage.head(&address).await? {
         Some(head) => (head, None),
         None => {
             reader.config.refresh().await?;
-            let archived = reader.archive.get(&id).await?.ok_or_else(|| not_found("case", id.as_str()))?;
+            let archived;
+            (archived, _room) = reader.archive.get(&id).await?.ok_or_else(|| not_found("case", id.as_str()))?;
             (archived.head.0, Some(BTreeMap::from_iter(archived.rows.into_iter().map(|(key, row)| (key.0, row.0)))))
         }
     };

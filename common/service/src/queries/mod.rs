@@ -12,7 +12,7 @@ mod work;
 
 pub(crate) use broken::all_broken;
 pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
-pub(crate) use cases::all_cases;
+pub(crate) use cases::case_ids;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
 pub use history::{Order, history, history_in};
 pub(crate) use known::check_type;

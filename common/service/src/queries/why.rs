@@ -1,9 +1,9 @@
 //! Why a case is not moving: its own reasons, then its blockers', down to the root cause.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use casework_engine::why::{Demand, Lead, MOST, Reason, ReasonKind};
-use casework_engine::{CallLetter, CaseId, Family, FamilyLetter, Id, Lane};
+use casework_engine::{CallLetter, Case, CaseId, Context, Family, FamilyLetter, Id, Lane, size};
 use casework_model::{DEPENDENCY_QUEUE, Matching};
 
 use super::broken::broken_descendants;
@@ -11,17 +11,25 @@ use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::{Result, case_id, not_found};
 use crate::handlers::call::Call;
+use crate::room;
 use crate::storage::Reading;
 use crate::storage::set_aside::Note;
 
 /// The most cases that are looked at, and the most reasons that are given.
 const CASES: usize = 2000;
 const REASONS: usize = 200;
+/// The search ends once its reasons, with the ids of the cases that they wait for, take this much memory.
+const MOST_BYTES: usize = 32 << 20;
+const TOO_MANY: &str = " (too many cases are involved to look into them all)";
 
 /// A reason, with the cases that it waits for and what it needs of them.
 struct Node {
     reason: Reason,
     waits_for: Option<(Vec<CaseId>, Demand)>,
+}
+
+fn bytes(reason: &Reason, waits_for: &[CaseId]) -> usize {
+    size_of::<Node>() + size(reason) + waits_for.iter().map(|id| size_of::<CaseId>() + id.as_str().len()).sum::<usize>()
 }
 
 pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
@@ -30,12 +38,16 @@ pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
         return Ok(vec![Reason { item: Some(item.id), ..broken_as_a_whole(&asked, &item.error) }]);
     }
     let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
-    let (mut frontier, mut depth) = (vec![asked.clone()], 0);
+    let (mut frontier, mut held) = (VecDeque::from([(asked.clone(), 0)]), 0);
     // The cases whose blockers were not all looked at, each with its depth.
     let mut unexplored = Vec::new();
-    while !frontier.is_empty() {
-        let found = reader.each(&frontier, |case, cx| case.reasons(cx)).await?;
-        for (case, read) in std::mem::take(&mut frontier).into_iter().zip(found) {
+    while !frontier.is_empty() && held < MOST_BYTES {
+        let weigh =
+            |(reason, lead): &(Reason, Lead)| bytes(reason, if let Lead::Cases(cases, _) = lead { cases } else { &[] });
+        let ids = Vec::from_iter(frontier.iter().map(|(case, _)| case.clone()));
+        let found = reader.until_full(&ids, |case, cx| case.reasons(cx), |all| all.iter().map(weigh).sum()).await?;
+        for read in found {
+            let Some((case, depth)) = frontier.pop_front() else { break };
             let reasons = match read {
                 Ok(None) if depth == 0 => return Err(not_found("case", id)),
                 Err(error) if depth > 0 && error.is_unreadable() => {
@@ -53,18 +65,26 @@ pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
                     let mut blockers = waits_for.iter().flat_map(|(cases, _)| cases);
                     for blocker in blockers.clone().take(5 * MOST) {
                         if seen.len() < CASES && seen.insert(blocker.clone()) {
-                            frontier.push(blocker.clone());
+                            frontier.push_back((blocker.clone(), depth + 1));
                         }
                     }
                     if let Some(blocker) = blockers.find(|blocker| !seen.contains(*blocker)) {
-                        reason.text.push_str(" (too many cases are involved to look into them all)");
+                        reason.text.push_str(TOO_MANY);
                         unexplored.extend(blocker.parent().map(|parent| (parent, depth)));
                     }
+                    if let Some((cases, _)) = waits_for.as_mut().filter(|_| held >= MOST_BYTES) {
+                        *cases = Vec::new();
+                    }
+                    held += bytes(reason, waits_for.as_ref().map_or(&[], |(cases, _)| cases));
                 }
+                room::reserve(held).await?;
             }
         }
-        depth += 1;
     }
+    if let Some(first) = nodes.first_mut().filter(|_| !frontier.is_empty()) {
+        first.reason.text.push_str(if first.reason.text.ends_with(TOO_MANY) { "" } else { TOO_MANY });
+    }
+    unexplored.extend(frontier.into_iter().filter_map(|(case, depth)| Some((case.parent()?, depth - 1))));
     add_broken_descendants(reader, &asked, unexplored, &mut nodes).await?;
     mark_circles(&mut nodes);
     Ok(most_telling(nodes))
@@ -86,14 +106,17 @@ async fn add_broken_descendants(
     for (ancestor, depth) in asked.into_iter().chain(unexplored).take(MOST) {
         let mut cases = broken_descendants(&reader.storage, &ancestor, MOST).await?;
         cases.retain(|case| shown.insert(case.to_string()));
-        for (case, read) in cases.iter().zip(reader.each(&cases, |case, cx| case.reasons(cx)).await?) {
+        let broken = |case: Case, cx: &Context| {
+            Ok(Vec::from_iter(case.reasons(cx)?.into_iter().filter(|(reason, _)| is_broken(reason))))
+        };
+        for (case, read) in cases.iter().zip(reader.each(&cases, broken).await?) {
             let reasons = match Note::item(&reader.storage, &case.into()).await? {
                 Some(item) => vec![(broken_as_a_whole(case, &item.error), Lead::Item(Id(0)))],
                 None if read.as_ref().is_err_and(|error| error.is_unreadable()) => continue,
                 None => read?.unwrap_or_default(),
             };
             let depth = depth + case.as_str()[ancestor.as_str().len()..].matches('.').count() as u32;
-            for (reason, lead) in reasons.into_iter().filter(|(reason, _)| is_broken(reason)) {
+            for (reason, lead) in reasons {
                 follow(reader, case, Reason { depth, ..reason }, lead, nodes).await?;
             }
         }

@@ -29,12 +29,10 @@ pub(crate) trait Supply {
 /// Runs `attempt` from the stored bytes until it needs nothing more.
 pub(crate) async fn rerun<S: Supply, T>(inputs: &mut S, attempt: impl Fn(&S) -> Result<T, Halt>) -> Result<T> {
     loop {
-        let parsing = room::parse(inputs.bytes()).await?;
-        let need = match attempt(inputs) {
+        let need = match room::evaluate(inputs.bytes(), || attempt(inputs)).await? {
             Err(Halt::Need(need)) => need,
             result => return result.map_err(|halt| Error::in_record(&inputs.record().address, halt)),
         };
-        drop(parsing);
         Box::pin(inputs.supply(need)).await?;
     }
 }

@@ -16,7 +16,8 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::{program, report, setting};
+use super::rig::defaults;
+use super::{report, setting};
 
 const KIB: usize = 1 << 10;
 /// The promise is 512, for any mixture. Each test has one kind of input, and so must stay well below that.
@@ -39,15 +40,19 @@ case_types:
           - wait: {children: resolved}
 ";
 
-struct Rig {
+pub(super) struct Rig {
     fleet: Fleet,
-    api: Api,
+    pub api: Api,
     _kept: (Redis, TempDir),
 }
 
 impl Rig {
     /// The action answers with `reply`.
     async fn start(reply: String) -> Self {
+        Self::start_as(defaults(), reply).await
+    }
+
+    pub async fn start_as(base: Launch, reply: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = format!("http://{}", listener.local_addr().unwrap());
         let answer = async move |body| {
@@ -57,7 +62,7 @@ impl Rig {
         tokio::spawn(async { axum::serve(listener, Router::new().fallback(answer)).await });
 
         let (redis, archive) = (Redis::start(), TempDir::new().unwrap());
-        let base = Launch::new(program(), &[]).env("CASEWORK_ARCHIVE", archive.path().to_str().unwrap());
+        let base = base.env("CASEWORK_ARCHIVE", archive.path().to_str().unwrap());
         let base = base.env("CASEWORK_LEASE", "1m");
         let fleet = Fleet::start_on(base, &redis.url(), &RabbitMq::shared().url(), 1, 1).await;
         let api = fleet.api.api();
@@ -66,7 +71,7 @@ impl Rig {
     }
 
     /// Sends a request again for as long as the API has no room for it. The reply is not parsed.
-    async fn send(&self, method: Method, path: &str, body: &str) -> String {
+    pub async fn send(&self, method: Method, path: &str, body: &str) -> String {
         loop {
             let response = self.api.request(method.clone(), path).body(body.to_owned()).send().await.unwrap();
             let (status, text) = (response.status(), response.text().await.unwrap());
@@ -84,7 +89,7 @@ impl Rig {
     }
 
     /// Follows a list to its end, and gives the text of each item's `field`.
-    async fn list(&self, path: &str, field: &str) -> Vec<String> {
+    pub async fn list(&self, path: &str, field: &str) -> Vec<String> {
         #[derive(Deserialize)]
         struct Page {
             items: Vec<std::collections::BTreeMap<String, Box<RawValue>>>,
@@ -110,11 +115,11 @@ impl Rig {
         }
     }
 
-    async fn pause(&self, queue: &str, verb: &str) {
+    pub async fn pause(&self, queue: &str, verb: &str) {
         self.api.post(&format!("/v1/queues/{queue}/{verb}"), json!({})).await.ok();
     }
 
-    fn assert_bounded(mut self) {
+    pub fn assert_bounded(mut self) {
         let peaks = Vec::from_iter(self.fleet.processes().map(|process| peak_megabytes(process.pid())));
         report(format_args!("the API, the scheduler and the worker took {peaks:?} MB"));
         assert!(peaks.iter().all(|peak| *peak <= MOST_MEGABYTES), "{peaks:?}");

@@ -7,6 +7,7 @@ mod chaos;
 mod check;
 mod fault;
 mod fuzz;
+mod growth;
 mod halfway;
 mod limits;
 mod memory;

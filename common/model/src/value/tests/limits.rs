@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::{Fixture, assert_messages, compile};
-use crate::Expr;
+use crate::{Expr, Template, with_allowance};
 
 /// Each wraps or extends an expression: what goes before, and what after.
 const LAYERS: [(&str, &str); 12] = [
@@ -130,4 +130,20 @@ proptest! {
             Err(error) => prop_assert!(source.is_char_boundary(error.offset)),
         }
     }
+}
+
+#[test]
+fn an_allowance_covers_all_the_values_of_some_work_and_an_overrun_cannot_be_swallowed() {
+    let (case, list) = (Fixture::with(json!({"list": vec![0; 100]})), compile("data.list").unwrap());
+    let evaluate = |times| (0..times).filter(|_| list.eval(&case).is_ok()).count();
+    assert_eq!(with_allowance(1000, || evaluate(2)), Some(2));
+    assert_eq!(with_allowance(1000, || evaluate(3)), None);
+    assert_eq!(evaluate(3), 3);
+}
+
+#[test]
+fn the_values_of_one_template_share_the_limit() {
+    let copies = |count| Template::list(vec![Template::Expr(compile("data.text").unwrap()); count]);
+    assert!(copies(30).eval(&big()).is_ok());
+    assert!(copies(3000).eval(&big()).unwrap_err().to_string().contains("limit of 5000000 steps"));
 }

@@ -24,9 +24,9 @@ pub(super) type Existing = Vec<(CaseId, CaseId)>;
 
 pub(super) async fn generate_ids(writer: &CaseWriter, plan: &mut Plan, version: Version) -> Result<()> {
     let CaseReader { storage, config, .. } = &writer.reader;
-    let (snapshot, mut by_prefix) = (config.snapshot(), BTreeMap::<&Name, Vec<&mut Order>>::new());
+    let (catalog, mut by_prefix) = (config.with_versions(&[version]).await?, BTreeMap::<&Name, Vec<&mut Order>>::new());
     for order in plan.orders.iter_mut().filter(|order| order.relative().is_none()) {
-        by_prefix.entry(&snapshot.catalog.case_type(version, &order.case_type)?.prefix).or_default().push(order);
+        by_prefix.entry(&catalog.case_type(version, &order.case_type)?.prefix).or_default().push(order);
     }
     for (prefix, orders) in by_prefix {
         for (number, order) in writer.numbers.take(storage, prefix, orders.len()).await?.into_iter().zip(orders) {
@@ -98,7 +98,7 @@ pub(super) async fn find_new(
 /// An archived case keeps its id.
 async fn archived_fingerprints(reader: &CaseReader, ids: Vec<CaseId>) -> Result<BTreeMap<CaseId, Option<[u8; 8]>>> {
     let look = |id: CaseId| async move {
-        let Some(archived) = reader.archive.get(&id).await? else { return Ok(None) };
+        let Some((archived, _room)) = reader.archive.get(&id).await? else { return Ok(None) };
         let fingerprint = head_of(&id, &archived.head)?.fingerprint();
         Ok::<_, Error>(Some((id, fingerprint)))
     };

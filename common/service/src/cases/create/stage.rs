@@ -244,9 +244,9 @@ async fn check_types(config: &Configuration, plan: &Plan) -> Result<Version, Bla
         let wanted = plan.orders.first().map(|order| format!(", so there is no case type {:?}", order.case_type));
         return Err(invalid(format!("no application is deployed{}", wanted.unwrap_or_default())).into());
     };
-    let snapshot = config.with_version(version).await?;
+    let catalog = config.with_versions(&[version]).await?;
     for order in plan.orders.iter().filter(|order| order.parent.is_none()) {
-        snapshot.catalog.case_type(version, &order.case_type).map_err(|halt| Blamed::on(order.position, halt))?;
+        catalog.case_type(version, &order.case_type).map_err(|halt| Blamed::on(order.position, halt))?;
     }
     Ok(version)
 }

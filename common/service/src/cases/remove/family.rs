@@ -110,7 +110,8 @@ pub(super) async fn with_children(batch: &Batch, id: &CaseId) -> Result<Option<(
 
 /// The children of a case, if it is in the archive.
 pub(crate) async fn archived_children(reader: &CaseReader, id: &CaseId) -> Result<Option<Vec<CaseId>>> {
-    let Some(record) = reader.archive.get(id).await?.map(|archived| archived.record()) else { return Ok(None) };
+    let Some((archived, _room)) = reader.archive.get(id).await? else { return Ok(None) };
+    let record = archived.record();
     let case = Case::read(id.clone(), &record.head.unwrap_or_default(), &record.pages);
     case.and_then(|case| children(&case)).map(Some).map_err(|halt| Error::in_record(id, halt))
 }

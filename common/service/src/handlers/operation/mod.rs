@@ -5,7 +5,7 @@ mod record;
 use async_trait::async_trait;
 use casework_engine::paged::Record as _;
 use casework_engine::{Actor, Address, CaseLetter, Instruction, Kind, Lane, Outcome};
-pub(crate) use record::{MENDING, OPERATION, Operation, Target};
+pub(crate) use record::{ITEM_BYTES, MENDING, OPERATION, Operation, Tally, Target};
 
 use super::job::{Handler, Job};
 use crate::cases::CaseReader;

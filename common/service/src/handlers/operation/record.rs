@@ -3,11 +3,12 @@
 use casework_calendar::Instant;
 use casework_engine::entries::Listing;
 use casework_engine::paged::{self, Paged, Record as _, Table, need};
-use casework_engine::{Actor, Address, CaseId, Halt, Id, Json, Kind, Lane, Mend, OperationItem, Outcome};
-use casework_model::Name;
+use casework_engine::{Actor, Address, CaseId, Halt, Id, Json, Kind, Lane, Mend, OperationItem, Outcome, within};
+use casework_model::{Limits, Name};
 use minicbor::{Decode, Encode};
 
 use crate::error::Result;
+use crate::room;
 use crate::storage::{Due, Record, Update};
 
 /// Items sent in one turn.
@@ -15,6 +16,34 @@ const CHUNK: u64 = 2000;
 pub(crate) const OPERATION: Kind = Kind("operation");
 /// The index group of the retries and skips that have not finished.
 pub(crate) const MENDING: &str = "mending";
+
+/// About what an item takes in memory while its operation is being started, besides its id.
+pub(crate) const ITEM_BYTES: usize = 300;
+
+/// Counts the items that are found for an operation, as they are all held until it is stored.
+#[derive(Default)]
+pub(crate) struct Tally {
+    items: usize,
+    id_bytes: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, id: &str) {
+        self.items += 1;
+        self.id_bytes += id.len();
+    }
+
+    pub fn is_within(&self, limits: &Limits) -> bool {
+        self.items <= limits.operation_items && self.id_bytes <= limits.batch_bytes
+    }
+
+    /// Refuses too many, and waits for room for the others.
+    pub async fn check(&self, limits: &Limits) -> Result<()> {
+        within(self.items, limits.operation_items, "operation_items", "items in one operation")?;
+        within(self.id_bytes, limits.batch_bytes, "batch_bytes", "bytes in the ids of one operation's items")?;
+        room::reserve(ITEM_BYTES * self.items + 6 * self.id_bytes).await
+    }
+}
 
 /// What one item is about.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -89,17 +118,14 @@ impl Operation {
     }
 
     /// The first state of an operation's record.
-    pub fn start(mut self, record: Record, targets: Vec<Target>, now: Instant) -> Result<Update> {
+    pub fn start(mut self, record: Record, targets: Vec<Target>, now: Instant) -> Update {
         (self.started_at, self.finished_at, self.matched) =
             (now, targets.is_empty().then_some(now), targets.len() as u64);
-        for (position, target) in (0..).zip(targets) {
-            if let Some(item) = target.broken_item() {
-                self.positions.insert(item, position)?;
-            }
-            self.pending.insert(position, target)?;
-        }
+        // A table that is made whole has full nodes, and so takes half the memory of one that grows.
+        self.positions = targets.iter().zip(0..).filter_map(|(target, at)| Some((target.broken_item()?, at))).collect();
+        self.pending = (0..).zip(targets).collect();
         let entries = self.entries(&record.address);
-        Ok(record.save(self.store(), Due::on(&Lane::Inbox, now)).with_entries(Vec::new(), entries))
+        record.save(self.store(), Due::on(&Lane::Inbox, now)).with_entries(Vec::new(), entries)
     }
 
     pub(super) fn entries(&self, address: &Address) -> Vec<Vec<u8>> {
