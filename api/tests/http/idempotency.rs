@@ -91,22 +91,45 @@ async fn a_key_costs_at_most_600_bytes_however_large_the_reply() {
         2 => json!({"type": "Task"}),
         _ => json!({"type": "Review"}),
     };
+    let scattered =
+        (0..400).flat_map(|n| vec![json!({"type": "Task", "parent": format!("chosen-{}", n / 4 * 4)}); n % 2]);
     let (keyed, plain) = (Api::start().await, Api::start().await);
     let mut cost = 0;
     for (path, body) in [
         ("/v1/cases", json!({"type": "Task", "id": "a", "data": large})),
         ("/v1/cases/batch", json!({"cases": Vec::from_iter((0..400).map(mixed))})),
+        ("/v1/cases/batch", json!({"cases": Vec::from_iter(scattered)})),
         ("/v1/cases/a/lock", json!({})),
         ("/v1/assignments/next", json!({"workbaskets": ["desk"]})),
         ("/v1/queues/payments/pause", json!({})),
     ] {
-        let send = async || keyed.with("Idempotency-Key", path).post(path, body.clone()).await.ok();
+        let key = format!("{path}{cost}");
+        let send = async || keyed.with("Idempotency-Key", &key).post(path, body.clone()).await.ok();
         assert_eq!(send().await, send().await, "{path}");
         plain.post(path, body.clone()).await.ok();
         let before =
             std::mem::replace(&mut cost, keyed.stored().await.len() as i64 - plain.stored().await.len() as i64);
         assert!(cost - before <= 600, "{path} kept {} bytes", cost - before);
     }
+}
+
+#[tokio::test]
+async fn scattered_ids_are_found_again_among_the_cases_that_came_since() {
+    let api = Api::start().await;
+    // Every other number is taken, and each parent has another number of children.
+    api.batch((1..=60).map(|n| json!({"type": "Task", "id": format!("Task-{}", 2 * n)}))).await.ok();
+    let child = |n: usize| json!({"type": "Task", "parent": format!("Task-{}", 2 * n)});
+    api.batch((1..=60).flat_map(|n| vec![child(n); n % 5])).await.ok();
+    let cases = Vec::from_iter((1..=60).flat_map(|n| [child(n), json!({"type": "Task"}), child(61 - n)]));
+    let send = async || api.with("Idempotency-Key", "k").batch(cases.clone()).await;
+    let first = send().await.ok();
+    api.batch(cases.clone()).await.ok();
+    assert_eq!(send().await.ok(), first);
+
+    api.verb("Task-2", "resolve", json!({"children": "cascade"})).await.ok();
+    api.run_due_work().await;
+    api.verb("Task-2", "purge", json!({})).await.ok();
+    send().await.refused(409, "cases[0] has been purged");
 }
 
 /// Calling the command itself is what a process does that dies before it has kept its reply.

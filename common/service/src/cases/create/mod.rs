@@ -92,7 +92,10 @@ async fn order(
         }
         match batch.record(&address).value::<Progress>()? {
             Some(Progress::Done(outcome, generated)) => {
-                let ids = generated.map_or(Ok(outcome.ids), |generated| generated.ids(&plan.orders))?;
+                let ids = match generated {
+                    Some(generated) => Box::pin(generated.ids(&writer.reader, &plan.orders)).await?,
+                    None => outcome.ids,
+                };
                 return Ok((BatchOutcome { ids, ..outcome }, None));
             }
             Some(Progress::Short(why)) => return Err(conflict(why)),
@@ -146,7 +149,7 @@ async fn commit(staged: Staged) -> Result<BatchOutcome> {
 fn close(batch: &Batch, record: Record, plan: &Plan, outcome: &BatchOutcome) -> Changes {
     let entry = plan::entry(&record.address);
     let update = if plan.is_kept {
-        let (counts, generated) = (BatchOutcome { ids: Vec::new(), ..*outcome }, Generated::of(&plan.orders));
+        let (counts, generated) = (BatchOutcome { ids: Vec::new(), ..*outcome }, Generated::of(plan));
         let end = plan.shortfall.clone().map_or(Progress::<Plan>::Done(counts, Some(generated)), Progress::Short);
         record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).with_strikes(0)
     } else {

@@ -91,6 +91,11 @@ impl Numbers {
     }
 }
 
+/// No process has had a higher number for this prefix.
+pub(super) async fn last_taken(storage: &Storage, prefix: &str) -> Result<u64> {
+    Ok(storage.peek(&address(prefix)).await?.map_or(0, |Counter { next }| next.saturating_sub(1)))
+}
+
 fn address(prefix: &str) -> Address {
     Address::named(Kind("numbers"), prefix)
 }
