@@ -35,6 +35,7 @@ interface Assignment {
   id: string; case: string; name: string; kind: "task" | "wait"; key: unknown; workbasket: string | null;
   operator: string | null; urgency: number; actions: string[]; local_actions: string[]; allow_continue: boolean;
   instructions: string | null; created_at: string; due_at: string | null; view: unknown; screen: string | null;
+  signal: string | null; signal_key: string | null;
   values: Record<string, unknown>;
   fields: Field[];
   /** Only in a worklist. */
@@ -57,6 +58,10 @@ interface BrokenItem {
   attempts: number; at: string; operation: string | null;
 }
 interface UnusedSignal { signal: string; at: string; by: string }
+interface KeptSignal {
+  signal: string; key: string; id: string | null; data: unknown; at: string; by: string; expires_at: string;
+  offered_to: string | null; error: string | null;
+}
 interface Attachment { name: string; url: string; attached_at: string; attached_by: string }
 interface Case {
   id: string; type: string; version: number; revision: number; status: string; stage: string | null; urgency: number;

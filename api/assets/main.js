@@ -16,6 +16,7 @@ import { casesPage } from "./pages/cases.js";
 import { locksPage } from "./pages/locks.js";
 import { operationsPage } from "./pages/operations.js";
 import { findingNotice, queuesPage } from "./pages/queues.js";
+import { signalsPage } from "./pages/signals.js";
 import { slasPage } from "./pages/slas.js";
 import { workPage } from "./pages/work.js";
 import { ask, closeDialog, drawDialog, isAsking } from "./ui/dialog.js";
@@ -30,6 +31,7 @@ const PAGES = new Map([
   ["work", ["Worklists", workPage]],
   ["slas", ["SLAs", slasPage]],
   ["locks", ["Locks", locksPage]],
+  ["signals", ["Signals", signalsPage]],
   ["operations", ["Operations", operationsPage]],
   ["application", ["Application", applicationPage]],
 ]);

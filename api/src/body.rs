@@ -35,6 +35,7 @@ const COPIES: usize = 6;
 pub(crate) enum Load {
     Case,
     Batch,
+    Signals,
     App,
 }
 
@@ -44,7 +45,7 @@ impl Load {
     fn most(self, limits: &Limits) -> usize {
         let escaped = |limit: usize| limit.saturating_mul(3).saturating_add(2 << 20);
         match self {
-            Self::Batch => limits.batch_bytes,
+            Self::Batch | Self::Signals => limits.batch_bytes,
             Self::Case => escaped(limits.data_bytes),
             Self::App => escaped(limits.app_bytes),
         }
@@ -53,7 +54,9 @@ impl Load {
     pub fn check(self, bytes: usize, limits: &Limits) -> Result<()> {
         let (name, limit) = match self {
             _ if bytes <= self.most(limits) => return Ok(()),
-            Self::Batch => return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?),
+            Self::Batch | Self::Signals => {
+                return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?);
+            }
             Self::Case => ("data_bytes", limits.data_bytes),
             Self::App => ("app_bytes", limits.app_bytes),
         };
@@ -67,6 +70,10 @@ impl Load {
         struct Outline {
             cases: Vec<IgnoredAny>,
         }
+        #[derive(Deserialize)]
+        struct SignalsOutline {
+            signals: Vec<IgnoredAny>,
+        }
         match self {
             Self::Batch if body.len() > 1 << 20 => {
                 let malformed =
@@ -74,7 +81,11 @@ impl Load {
                 let Outline { cases } = serde_json::from_slice(body).map_err(malformed)?;
                 Ok(within(cases.len(), limits.batch_cases, "batch_cases", "cases in a batch")?)
             }
-            Self::Batch => Ok(()),
+            Self::Signals if body.len() > 1 << 20 => {
+                let count = serde_json::from_slice(body).map_or(0, |SignalsOutline { signals }| signals.len());
+                Ok(within(count, limits.batch_signals, "batch_signals", "signals in a batch")?)
+            }
+            Self::Batch | Self::Signals => Ok(()),
             Self::Case | Self::App => Ok(check_text(body, limits)?),
         }
     }
@@ -85,7 +96,7 @@ impl Load {
             _ if body.len() <= SMALL => body.len(),
             Self::Case => structure_bytes(body),
             // A batch holds some kilobytes for each case, and has only so many cases.
-            Self::Batch => body.len().min(512 << 10),
+            Self::Batch | Self::Signals => body.len().min(512 << 10),
             Self::App => body.len(),
         };
         LEAST_WEIGHT.max(COPIES * body.len() + PARSED * multiplied)

@@ -52,6 +52,7 @@ const FILES: &[(&str, &str)] = embed![
     "pages/locks.js",
     "pages/operations.js",
     "pages/queues.js",
+    "pages/signals.js",
     "pages/slas.js",
     "pages/work.js",
     "styles/base.css",

@@ -112,7 +112,7 @@ pub(crate) fn prefers_minimal(headers: &HeaderMap) -> bool {
     lists.flat_map(|list| list.split([',', ';'])).any(|wish| wish.trim().eq_ignore_ascii_case("return=minimal"))
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
     let body = match body.trim_ascii() {
         b"" | b"null" => b"{}",
         [b'{', ..] => body,

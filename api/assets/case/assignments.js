@@ -3,11 +3,12 @@
 import { h } from "../core/dom.js";
 import { clip, plain } from "../core/format.js";
 import { member } from "../core/json.js";
+import { href } from "../core/route.js";
 import { may } from "../core/session.js";
 import { askWhenReady } from "../ui/dialog.js";
 import { table } from "../ui/table.js";
 import { long } from "../ui/values.js";
-import { badge, button, caseLink, nothing, time, urgency } from "../ui/widgets.js";
+import { badge, button, caseLink, link, nothing, time, urgency } from "../ui/widgets.js";
 import { draftOf, latestForm } from "./task.js";
 import { assignmentVerbs, readOptions } from "./verbs.js";
 
@@ -17,7 +18,7 @@ const OBSTACLES = { locked: "Locked", not_allowed: "Not open to you", assigned: 
 /** @param {Assignment[]} assignments @param {Case} [item] the case, on its own page */
 export function assignmentTable(assignments, item) {
   const what = (/** @type {Assignment} */ assignment) => {
-    const { name, kind, key, instructions, due_at: dueAt } = assignment;
+    const { name, kind, key, instructions, due_at: dueAt, signal, signal_key: signalKey } = assignment;
     return [
       h(
         "span.badges",
@@ -28,6 +29,13 @@ export function assignmentTable(assignments, item) {
         draftOf(assignment).read() && badge("Draft", "info"),
       ),
       instructions && h("small.faint", {}, long(instructions, 200)),
+      signalKey &&
+        h(
+          "small.faint",
+          {},
+          `Waits for ${signal} with the key `,
+          link(clip(signalKey, 80), href("signals", { signal, key: signalKey })),
+        ),
       dueAt && h("small.faint", {}, "Ends ", time(dueAt)),
     ];
   };

@@ -9,6 +9,7 @@ mod export;
 mod fleet;
 mod operations;
 mod reply;
+mod signals;
 mod verbs;
 mod work;
 
@@ -38,7 +39,7 @@ pub(crate) fn all() -> Vec<Route> {
             app::show_app, app::list_versions, app::list_types, app::list_settings,
             cases::list_cases, cases::show_case, cases::show_case_named_batch, cases::show_case_named_migrate,
             cases::show_history, cases::why, cases::diagram, cases::census,
-            cases::export_cases, cases::export_history, export::event_log,
+            cases::export_cases, cases::export_history, export::event_log, signals::list_signals,
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
@@ -48,6 +49,7 @@ pub(crate) fn all() -> Vec<Route> {
             cases::create_case, work::claim_next,
             verbs::perform, verbs::continue_wait, verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
         Operator, Batch: cases::create_batch;
+        Operator, Signals: signals::send_signals;
         Admin, App: app::deploy;
         Admin, Case:
             app::set_setting,

@@ -8,7 +8,8 @@ use crate::support::{Api, assert_has, first_assignment};
 
 const TOKENS: &str =
     "vi:viewer:v-secret, olga:operator:o-secret, ada:admin:a-secret, portal:operator+delegate:p:secret";
-const FOR_OPERATORS: [&str; 9] = [
+const FOR_OPERATORS: [&str; 10] = [
+    "/v1/signals",
     "/v1/cases",
     "/v1/cases/batch",
     "/v1/assignments/next",
@@ -68,7 +69,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 60);
+    assert_eq!(routes, 62);
 }
 
 #[tokio::test]

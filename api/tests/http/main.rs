@@ -7,6 +7,7 @@ mod cases;
 mod errors;
 mod export;
 mod idempotency;
+mod keys;
 mod large;
 mod limits;
 mod lists;

@@ -129,6 +129,13 @@ async fn the_document_admits_each_spelling_of_a_request_and_no_other() {
         ("Perform", json!({"assignment": "4", "action": "go", "data": null}), true),
         ("Dependencies", json!({"add": [{"case": "a", "status": "Resolved-Done"}], "remove": ["b"]}), true),
         ("Update", json!({"data": 1}), false),
+        (
+            "SendSignals",
+            json!({"signal": "s", "key": 7, "data": 1, "or_create": {"type": "T", "data": {"a": 1}}}),
+            true,
+        ),
+        ("SendSignals", json!({"signals": [{"signal": "s", "key": "k", "id": 1, "ttl": "1h"}]}), true),
+        ("SendSignals", json!({"signal": "s"}), false),
     ] {
         let schema = json!({"$ref": format!("#/components/schemas/{name}")});
         assert_eq!(validator(&document, &schema).is_valid(&body), is_valid, "{name}: {body}");

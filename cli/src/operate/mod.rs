@@ -8,6 +8,7 @@ mod doctor;
 mod list;
 mod operations;
 mod queues;
+mod signals;
 mod spelling;
 mod table;
 mod verbs;
@@ -36,6 +37,8 @@ pub enum Command {
     Operations(Remote<operations::Args>),
     /// List or release the locks that operators hold on cases
     Locks(Remote<Group<work::Locks>>),
+    /// Send signals by key, or list those that nobody has taken
+    Signals(Remote<Group<signals::Command>>),
     /// Move open cases to another version of the application
     Migrate(Remote<config::Migrate>),
     /// Archive the families that are already resolved sooner than their `retain` said
@@ -80,6 +83,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Broken(remote) => remote.run(async |group, client| broken::run(group.command, client).await).await,
         Command::Operations(remote) => remote.run(operations::run).await,
         Command::Locks(remote) => remote.run(async |group, client| work::locks(group.command, client).await).await,
+        Command::Signals(remote) => remote.run(async |group, client| signals::run(group.command, client).await).await,
         Command::Migrate(remote) => remote.run(config::migrate).await,
         Command::Retain(remote) => remote.run(config::retain).await,
         Command::Versions(remote) => remote.run(config::versions).await,

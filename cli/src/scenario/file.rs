@@ -12,9 +12,10 @@ use crate::app_files::{DEFINITIONS, ends_in, is_skipped, read_text};
 /// A Monday.
 const START: &str = "2027-01-04T09:00:00Z";
 const KEYS: [&str; 4] = ["scenario", "start", "app", "steps"];
-pub const OBSERVATIONS: [&str; 5] = ["expect", "find", "calls", "why", "mock"];
-const REQUESTS: [&str; 12] = [
+pub const OBSERVATIONS: [&str; 6] = ["expect", "find", "signals", "calls", "why", "mock"];
+const REQUESTS: [&str; 13] = [
     "create",
+    "send",
     "advance",
     "to",
     "jump",

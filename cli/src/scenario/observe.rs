@@ -21,6 +21,7 @@ impl Player<'_> {
                 match step.name.as_str() {
                     "expect" => self.expect(key, value).await?,
                     "find" => self.find(key, value).await?,
+                    "signals" => self.signals(key, value).await?,
                     "why" => self.why(key, value).await?,
                     "calls" => self.calls(self.action(key, ahead)?, value)?,
                     _ => self.mock(self.action(key, ahead)?, value)?,
@@ -56,6 +57,11 @@ impl Player<'_> {
     async fn find(&self, query: &Node, ids: &Node) -> Result<(), Failure> {
         let page = self.fetch(Request { query: Some(query.key()), ..Request::get(&["cases"]) }, query).await?;
         check(ids, &column(&page["items"], "id"), query.key())
+    }
+
+    async fn signals(&self, query: &Node, wanted: &Node) -> Result<(), Failure> {
+        let page = self.fetch(Request { query: Some(query.key()), ..Request::get(&["signals"]) }, query).await?;
+        check(wanted, &page["items"], query.key())
     }
 
     async fn why(&self, id: &Node, kind: &Node) -> Result<(), Failure> {

@@ -15,6 +15,8 @@ impl Player<'_> {
         Ok(match name {
             "create" if value.is_array() => Request::post(&["cases", "batch"], json!({"cases": value})),
             "create" => Request::post(&["cases"], value),
+            "send" if value.is_array() => Request::post(&["signals"], json!({"signals": value})),
+            "send" => Request::post(&["signals"], value),
             "advance" | "to" => Request::post(&["clock"], json!({name: value})),
             "jump" => Request::post(&["clock"], json!({"advance": value, "jump": true})),
             "deploy" => Request::put(&["app"], json!({"files": app::files(self.scenario, Some(node))?})),

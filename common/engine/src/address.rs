@@ -20,6 +20,8 @@ impl Kind<'_> {
     pub const CALL: Self = Self("call");
     /// A family's dependency index.
     pub const FAMILY: Self = Self("index");
+    /// The signals and the waits of one name and key.
+    pub const KEY: Self = Self("key");
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]

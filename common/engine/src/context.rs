@@ -75,6 +75,8 @@ pub struct Facts {
     pub root_lock: Option<Lock>,
     /// The [`Case::cascade`](crate::Case::cascade) of each ancestor, from the top down. They are given unasked.
     pub cascades: Vec<Option<Cascade>>,
+    /// About the real time in microseconds, and higher for each turn of a process. It is given unasked.
+    pub tie: u64,
 }
 
 impl Facts {

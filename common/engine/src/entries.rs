@@ -43,6 +43,10 @@ pub enum Listing {
     Slas = b's',
     /// The operator; by expiry.
     Locks = b'l',
+    /// The name of a signal by key that nobody has taken; oldest first.
+    Signals = b'g',
+    /// Its key as an [`indexed_value`], then as `Signals`.
+    SignalsByKey = b'y',
     /// For the service's own records: what they are.
     Own = b'z',
 }

@@ -203,6 +203,9 @@ pub(crate) enum Event {
     SignalReceived {
         #[n(0)]
         signal: Name,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[n(1)]
+        key: Option<Name>,
     },
     #[n(27)]
     CallStarted {
@@ -282,6 +285,16 @@ pub(crate) enum Event {
         action: Name,
         #[n(1)]
         step: Name,
+    },
+    /// A wait did not take a signal that its key offered it.
+    #[n(39)]
+    SignalRefused {
+        #[n(0)]
+        signal: Name,
+        #[n(1)]
+        key: Name,
+        #[n(2)]
+        error: String,
     },
 }
 

@@ -14,6 +14,7 @@ mod family;
 mod history;
 mod ids;
 mod json;
+pub mod keys;
 mod mail;
 mod names;
 mod offer;
@@ -40,7 +41,7 @@ pub use mail::{
     CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, read_mail,
 };
 pub use requirements::{creation_order, read_requirements};
-pub use turn::{Effects, Observation};
+pub use turn::{Effects, Observation, SignalFate, check_keyed_signal};
 pub use verb::{Command, Instruction, NewChild, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

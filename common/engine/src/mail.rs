@@ -1,12 +1,13 @@
 //! What records tell each other.
 //!
-//! Letters that can cross partitions (`Watch`, `DependencyResolved`, `DependencyGone`, `Operate`, [`Outcome`]) may
-//! arrive twice and in any order.
+//! Letters that can cross partitions (`Watch`, `DependencyResolved`, `DependencyGone`, `Operate`, `Offer`,
+//! [`Outcome`]) may arrive twice and in any order.
 
 use casework_calendar::Instant;
 use casework_model::{Matching, Name, Segment};
 use minicbor::{Decode, Encode};
 
+use crate::keys::Offer;
 use crate::paged::Table;
 use crate::stored::{self, Blob, Stored};
 use crate::{Actor, Address, CascadesSeen, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
@@ -155,13 +156,15 @@ pub enum CaseLetter {
     /// The case that you asked to hear from does not exist.
     #[n(18)]
     DependencyGone(#[n(0)] CaseId),
+    #[n(19)]
+    Offer(#[n(0)] Box<Offer>),
 }
 
 impl CaseLetter {
     pub fn lane(&self) -> Lane {
         match self {
             Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,
-            Self::Signal { .. } | Self::CallEnded { .. } | Self::Operate { .. } => Lane::Inbox,
+            Self::Signal { .. } | Self::Offer(_) | Self::CallEnded { .. } | Self::Operate { .. } => Lane::Inbox,
             Self::Start
             | Self::ChildResolved { .. }
             | Self::ChildReopened { .. }

@@ -158,6 +158,8 @@ impl Case {
             instructions: assignment.instructions.clone(),
             created_at: self.origin.created_at.plus_millis(assignment.opened_after),
             due_at: assignment.awaits.due_at(),
+            signal: assignment.signal().map(|(signal, _)| signal.to_string()),
+            signal_key: assignment.signal().and_then(|(_, keyed)| Some(keyed?.key.to_string())),
             view: assignment.view.clone(),
             screen: task.and_then(|(task, screen)| shown_screen(task, screen)).map(|screen| screen.name.to_string()),
             fields: fields.to_vec(),

@@ -155,7 +155,14 @@ impl Case {
             Awaits::Timer { at, .. } | Awaits::Until(at) => {
                 (ReasonKind::Timer, format!("{at_step} until {at}"), Lead::None)
             }
-            Awaits::Signal(signal) => (ReasonKind::Signal, format!("{at_step} for the signal {signal}"), Lead::None),
+            Awaits::Signal(signal, keyed) => {
+                let mut text = format!("{at_step} for the signal {signal}");
+                if let Some(keyed) = keyed {
+                    text += &format!(" with the key {:?}", keyed.key);
+                    text.extend(keyed.refused.iter().map(|(_, why)| format!(", and has refused one: {why}")));
+                }
+                (ReasonKind::Signal, text, Lead::None)
+            }
             Awaits::Children => {
                 let open: Vec<_> =
                     self.children()?.into_iter().filter(|(_, open)| *open).map(|(child, _)| child).collect();

@@ -254,6 +254,8 @@ pub enum WaitOn {
 #[derive(Debug)]
 pub struct SignalWait {
     pub name: Template,
+    /// With it, a signal can find the wait without naming its case.
+    pub key: Option<Template>,
     /// `None` if the signal may bring anything.
     pub fields: Option<Vec<Field>>,
     pub allow: Option<Template>,

@@ -41,6 +41,7 @@ limits! {
     /// Levels of lists and maps in a JSON value.
     nesting = 64,
     batch_cases = 10_000,
+    batch_signals = 10_000,
     batch_bytes = 32 * MIB,
     /// Dependencies of all the cases of one batch.
     batch_dependencies = 100_000,
@@ -62,6 +63,8 @@ limits! {
     signals = 1000,
     /// Characters in a top-level id or a key.
     id_length = 100,
+    /// Characters in a signal's key or id.
+    key_length = 1000,
 }
 
 impl Limits {

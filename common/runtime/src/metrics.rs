@@ -48,6 +48,8 @@ pub struct Metrics {
     breaches: [Counter; 2],
     /// From expired leases, and from lost messages.
     recovered: [Counter; 2],
+    /// For each [`SignalFate`](casework_service::engine::SignalFate), in its order.
+    signals: [Counter; 6],
     jobs: Counters<1>,
     calls: Counters<2>,
     call_seconds: Timings,
@@ -66,8 +68,8 @@ pub(crate) fn new<M: Metric + Clone + Default>(registry: &mut Registry, name: &s
     add(registry, name, help, M::default())
 }
 
-/// Both series exist from the start, so that a rate sees their first increase.
-fn pair(family: Counters<1>, label: &'static str, values: [&str; 2]) -> [Counter; 2] {
+/// The series exist from the start, so that a rate sees their first increase.
+fn series<const N: usize>(family: Counters<1>, label: &'static str, values: [&str; N]) -> [Counter; N] {
     values.map(|value| family.get_or_create_owned(&[(label, value.into())]))
 }
 
@@ -79,6 +81,7 @@ impl Default for Metrics {
         r.register("build", "The release", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         let breaches = new(r, "sla_breaches", "SLA goals and deadlines that passed");
         let recovered = new(r, "jobs_recovered", "Jobs made due again after their lease or message was lost");
+        let signals = new(r, "signals", "What has happened to signals by key");
         Self {
             ready: new(r, "ready", "Whether /readyz answers 200"),
             store_up: new(r, "store_up", "Whether the store answers this process"),
@@ -99,8 +102,9 @@ impl Default for Metrics {
             published: new(r, "jobs_published", "Jobs that the broker confirmed"),
             garbage: new(r, "garbage_messages", "Messages dropped because they were not jobs"),
             left_to_newer: new(r, "jobs_left_to_newer", "Jobs put off because a newer release wrote their records"),
-            breaches: pair(breaches, "milestone", ["goal", "deadline"]),
-            recovered: pair(recovered, "cause", ["lease_expired", "message_lost"]),
+            breaches: series(breaches, "milestone", ["goal", "deadline"]),
+            recovered: series(recovered, "cause", ["lease_expired", "message_lost"]),
+            signals: series(signals, "event", ["received", "repeated", "taken", "refused", "expired", "early"]),
             jobs: new(r, "jobs_done", "Jobs run to a commit"),
             calls: new(r, "calls", "Attempts of actions"),
             call_seconds: add(r, "call_duration_seconds", "How long attempts took", timings()),
@@ -151,6 +155,7 @@ impl Metrics {
             Observation::DeadlineMissed => _ = self.breaches[1].inc(),
             Observation::Broke => _ = self.broken.inc(),
             Observation::Resolved => _ = self.resolved.inc(),
+            Observation::Signal(fate) => _ = self.signals[fate as usize].inc(),
             Observation::Parked => _ = self.parked.inc(),
         }
     }

@@ -86,6 +86,9 @@ pub struct AssignmentView {
     /// When a `timer` or an `until` ends.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>, format = DateTime))]
     pub due_at: Option<Instant>,
+    /// The signal that it waits for, and the key by which that can find it.
+    pub signal: Option<String>,
+    pub signal_key: Option<String>,
     #[cfg_attr(feature = "openapi", schema(value_type = Value))]
     pub view: Json,
     pub screen: Option<String>,

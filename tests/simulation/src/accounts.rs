@@ -50,4 +50,6 @@ pub(crate) struct Ledger {
     /// The attachments that were acknowledged, by case.
     pub attachments: BTreeMap<String, Vec<String>>,
     pub keys: u64,
+    /// The key of each signal by key, whose data is its position here.
+    pub signals: Vec<String>,
 }

@@ -10,6 +10,8 @@ pub enum Checker {
     Once,
     /// G2: each call had one idempotency key, which no other had.
     Keys,
+    /// G13: each signal by key ended one wait on that key or is still kept, and `or_create` made one case.
+    Signals,
     /// G3: nothing happened before its time, or before what it waits for.
     Early,
     /// G4 and G6: once faults stop, no job stays 30 s overdue, and a dead worker's cases move within 15 s.

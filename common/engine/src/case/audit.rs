@@ -105,7 +105,7 @@ impl<'a> Audit<'a> {
         self.timers.extend(assignment.awaits.due_at().map(|at| Slot::timer(at, id)));
         let signal = match &assignment.awaits {
             Awaits::Children => Some(Default::default()),
-            Awaits::Signal(signal) => Some(signal.clone()),
+            Awaits::Signal(signal, _) => Some(signal.clone()),
             Awaits::Cases { broken: Some(item), .. } => self.visit(&case.broken, *item).map(|_| None)?,
             _ => None,
         };

@@ -127,6 +127,7 @@ impl Case {
             history: History::default(),
             cascades: birth.cascades_seen.map(|seen| Box::new(Cascades { seen, ..Cascades::default() })),
             operated: Table::default(),
+            taken: Table::default(),
             #[cfg(feature = "next-release")]
             turns_of_next_release: None,
             opened_with: Vec::new(),

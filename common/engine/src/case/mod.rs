@@ -26,6 +26,7 @@ use signals::Signal;
 use work::*;
 
 use crate::history::History;
+use crate::keys::Digest;
 use crate::paged::{Paged, Pages, Record, Rows, Table};
 use crate::{Actor, CaseId, CaseLetter, HistoryEntry, Id, Json, Lane, Letter, Result, Standing, Version, entries};
 
@@ -158,8 +159,11 @@ pub struct Case {
     /// The operations' items that it has done. The second of two copies of a letter would report its item as gone.
     #[n(49)]
     pub(crate) operated: Table<(Instant, u64), ()>,
-    #[cfg(feature = "next-release")]
+    /// The offers of signals that it has taken. The second of two copies must not be answered as if nobody had.
     #[n(50)]
+    pub(crate) taken: Table<(Digest, u64), ()>,
+    #[cfg(feature = "next-release")]
+    #[n(51)]
     pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
@@ -234,6 +238,7 @@ impl Record for Case {
             &mut self.outgoing,
             &mut self.result,
             &mut self.operated,
+            &mut self.taken,
         ]
         .into_iter()
     }
@@ -360,7 +365,7 @@ impl Case {
         Ok(self.calls.get(&call)?.is_some_and(|call| matches!(call.purpose, Purpose::StatusFeed)))
     }
 
-    /// What operations and other families still expect from this case, for it to send if it is erased.
+    /// What operations, keys and other families still expect from this case, for it to send if it is erased.
     pub fn last_letters(&self, now: Instant) -> Result<Vec<Letter>> {
         let unsent = self.outgoing.all()?.filter_map(|(_, outgoing)| match outgoing {
             Outgoing::Letter(letter) if letter.to.owner().is_none_or(|to| to.top() != self.id.top()) => Some(letter),
@@ -377,7 +382,11 @@ impl Case {
             Task::Timer | Task::Sla => None,
         });
         let items = unapplied.chain(self.calls.all()?.filter_map(|(_, call)| call.retry.as_ref()));
-        Ok(unsent.cloned().chain(items.map(|item| item.report_gone(now))).collect())
+        Ok(unsent
+            .cloned()
+            .chain(items.map(|item| item.report_gone(now)))
+            .chain(self.last_letters_to_keys(now)?)
+            .collect())
     }
 
     /// The cases that this one has yet to see resolved as it needs, and those that it is about to depend on.

@@ -4,6 +4,7 @@ use casework_calendar::Instant;
 use casework_model::{FlowRef, Name, Segment};
 use minicbor::{Decode, Encode};
 
+use super::signals::Keyed;
 use crate::mail::{Caller, Terms};
 use crate::{Actor, CaseId, Id, Json, OperationItem};
 
@@ -228,14 +229,14 @@ pub(crate) enum Awaits {
         entries: Vec<((Id, u32), u32)>,
     },
     #[n(5)]
-    Signal(#[n(0)] Name),
+    Signal(#[n(0)] Name, #[n(1)] Option<Box<Keyed>>),
 }
 
 impl Awaits {
     pub fn due_at(&self) -> Option<Instant> {
         match self {
             Self::Timer { at, .. } | Self::Until(at) => Some(*at),
-            Self::Person { .. } | Self::Children | Self::Cases { .. } | Self::Signal(_) => None,
+            Self::Person { .. } | Self::Children | Self::Cases { .. } | Self::Signal(..) => None,
         }
     }
 
@@ -247,7 +248,7 @@ impl Awaits {
             Self::Until(_) => "until",
             Self::Children => "children",
             Self::Cases { .. } => "cases",
-            Self::Signal(_) => "signal",
+            Self::Signal(..) => "signal",
         }
     }
 }
@@ -255,6 +256,11 @@ impl Awaits {
 impl Assignment {
     pub fn is_task(&self) -> bool {
         matches!(self.awaits, Awaits::Person { .. })
+    }
+
+    /// The name and the key of the signal that it waits for.
+    pub fn signal(&self) -> Option<(&Name, Option<&Keyed>)> {
+        if let Awaits::Signal(name, keyed) = &self.awaits { Some((name, keyed.as_deref())) } else { None }
     }
 
     pub fn calendar(&self) -> Option<&Name> {

@@ -1,4 +1,4 @@
-//! The signals that a case has accepted, and that no wait has taken yet.
+//! The signals that a case has accepted and no wait has taken yet, and what it has to do with the keys of its waits.
 
 use casework_calendar::Instant;
 use casework_model::Name;
@@ -6,8 +6,9 @@ use minicbor::{Decode, Encode};
 
 use super::Case;
 use super::work::{CaseLane, Task};
+use crate::keys::{Answer, Digest, KeyLetter, Moment, Waiter};
 use crate::mail::Sending;
-use crate::{Actor, CaseLetter, Id, Json, Result};
+use crate::{Actor, CaseId, CaseLetter, Id, Json, Letter, Result};
 
 #[derive(Debug, Encode, Decode)]
 pub(crate) struct Signal {
@@ -20,6 +21,28 @@ pub(crate) struct Signal {
     pub sending: Option<Sending>,
 }
 
+/// What a signal wait with a key has besides.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Keyed {
+    #[n(0)]
+    pub key: Name,
+    #[n(1)]
+    pub since: Moment,
+    /// The number of the last offer that it refused, and why.
+    #[n(2)]
+    pub refused: Option<(u64, String)>,
+}
+
+impl Keyed {
+    pub fn waiter(&self, case: &CaseId, wait: Id) -> Waiter {
+        Waiter { since: self.since, case: case.clone(), wait }
+    }
+
+    pub fn cancelled(&self, signal: &str, case: &CaseId, wait: Id, now: Instant) -> Letter {
+        KeyLetter::Cancelled(self.waiter(case, wait)).to(Digest::of(signal, &self.key), now)
+    }
+}
+
 /// A signal wherever it is kept.
 pub(crate) struct Unused<'a> {
     pub id: Id,
@@ -30,6 +53,23 @@ pub(crate) struct Unused<'a> {
 }
 
 impl Case {
+    /// The offers that it has taken, unless it knows that their keys have heard so; by key.
+    pub fn taken_offers(&self) -> Result<Vec<(Digest, u64)>> {
+        self.taken.keys(..)
+    }
+
+    /// What keys must hear if the case is erased. A resolved case can still have waits, in its spin-offs.
+    pub(super) fn last_letters_to_keys(&self, now: Instant) -> Result<Vec<Letter>> {
+        let cancelled = self.assignments.all()?.filter_map(|(id, wait)| {
+            wait.signal().and_then(|(signal, keyed)| Some(keyed?.cancelled(signal, &self.id, *id, now)))
+        });
+        let answers = self.agenda.all()?.filter_map(|(_, task)| {
+            let Task::Letter(letter) = task else { return None };
+            if let CaseLetter::Offer(offer) = &**letter { Some(offer.answer(Answer::Gone, now)) } else { None }
+        });
+        Ok(cancelled.chain(answers).collect())
+    }
+
     /// Oldest first.
     pub(crate) fn unused_signals(&self) -> Result<Vec<Unused<'_>>> {
         let kept = self.signals.all()?.map(|((name, id), Signal { data, actor, sending })| Unused {

@@ -83,6 +83,19 @@ pub fn need(pages: Vec<PageId>) -> Result<()> {
     if pages.is_empty() { Ok(()) } else { Err(Halt::Need(crate::Need::Pages(pages))) }
 }
 
+/// Does `work` for each item, and halts once for the pages that any of them lacks, not once for each. Work that has halted
+/// may have left the record half changed, which is harmless, as the whole attempt is then run again.
+pub fn need_each<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) -> Result<()> {
+    let mut pages = Vec::new();
+    for item in items {
+        match work(item) {
+            Err(Halt::Need(crate::Need::Pages(wanted))) => pages.extend(wanted),
+            outcome => outcome?,
+        }
+    }
+    need(pages)
+}
+
 /// Collects the pages that a changed record no longer has, and those that it has now.
 #[derive(Default)]
 pub struct PageWriter {

@@ -30,6 +30,10 @@ impl Turn<'_> {
             CaseLetter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
             CaseLetter::Wake | CaseLetter::Cascaded => Ok(()),
             CaseLetter::Enlist => self.enlist(),
+            // The key must not be kept waiting by a lock for the answer that a wait is over.
+            CaseLetter::Offer(offer) if self.lock.is_some() && self.wait_for(offer)?.is_none() => {
+                self.answer_offer(offer)
+            }
             letter => self.schedule(at, letter.clone()),
         }
     }
@@ -107,6 +111,9 @@ impl Turn<'_> {
                 Some(CaseLetter::WaitEnded { wait: id, .. } | CaseLetter::CallEnded { call: id, .. }) => {
                     pages.extend(self.pages_around(*id));
                 }
+                Some(CaseLetter::Offer(offer)) => {
+                    pages.extend(self.pages_around(offer.waiter.wait).chain(case.taken.absent_for(&(offer.key, 0))));
+                }
                 Some(_) => {}
             }
         }
@@ -127,6 +134,7 @@ impl Turn<'_> {
             CaseLetter::Operate { item, actor, mend } => return self.operate(item, actor, mend),
             CaseLetter::Cascade(resolution) => return self.relay_cascade(resolution.status.clone()),
             CaseLetter::Signal { actor, .. } => actor.clone(),
+            CaseLetter::Offer(offer) if let Some(signal) = &offer.signal => signal.sent.actor.clone(),
             CaseLetter::CallEnded { queue, .. } => Actor::Queue(queue.clone()),
             _ => Actor::FlowDependencies,
         };
@@ -144,6 +152,7 @@ impl Turn<'_> {
             CaseLetter::CancelFlow(caller) => turn.cancel_for(&caller),
             CaseLetter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
             CaseLetter::Signal { name, data, actor, sending } => turn.signal(&name, Signal { data, actor, sending }),
+            CaseLetter::Offer(offer) => turn.answer_offer(&offer),
             CaseLetter::CallEnded { call, queue, result, idempotency_key } => {
                 turn.call_ended(call, idempotency_key, queue, result)
             }

@@ -70,7 +70,10 @@ impl Turn<'_> {
                 drop(self.case.agenda.insert(Slot::timer(*at, id), Task::Timer)?)
             }
             Awaits::Children => drop(self.case.listeners.insert((CHILDREN, id), ())?),
-            Awaits::Signal(signal) => drop(self.case.listeners.insert((signal.clone(), id), ())?),
+            Awaits::Signal(signal, keyed) => {
+                self.case.listeners.insert((signal.clone(), id), ())?;
+                keyed.iter().try_for_each(|keyed| self.announce_wait(id, flow, signal, keyed))?;
+            }
             Awaits::Cases { terms, .. } => {
                 self.tell_family(FamilyLetter::Await {
                     case: self.case.id.clone(),
@@ -92,7 +95,12 @@ impl Turn<'_> {
             Awaits::Person { .. } => {}
             Awaits::Timer { at, .. } | Awaits::Until(at) => drop(self.case.agenda.remove(&Slot::timer(*at, id))?),
             Awaits::Children => drop(self.case.listeners.remove(&(CHILDREN, id))?),
-            Awaits::Signal(signal) => drop(self.case.listeners.remove(&(signal.clone(), id))?),
+            Awaits::Signal(signal, keyed) => {
+                self.case.listeners.remove(&(signal.clone(), id))?;
+                if let Some(keyed) = keyed {
+                    self.send_letter(keyed.cancelled(signal, &self.case.id, id, self.now))?;
+                }
+            }
             Awaits::Cases { broken, .. } => {
                 broken.map(|item| self.case.broken.remove(&item)).transpose()?;
                 self.tell_family(FamilyLetter::Forget { case: self.case.id.clone(), wait: id })?;

@@ -12,7 +12,7 @@ use crate::json::shorten;
 use crate::{Actor, FamilyLetter, Id, Mend, OperationItem, Result, WHOLE_RECORD};
 
 /// Errors are part of an index entry.
-const ERROR_CHARACTERS: usize = 300;
+pub(super) const ERROR_CHARACTERS: usize = 300;
 
 impl Turn<'_> {
     /// Makes a broken item for a flow problem.

@@ -39,10 +39,13 @@ impl<'a> Turn<'a> {
             self.case.flows.all()?.map(|(id, flow)| Ok((*id, self.carry(flow, app, case_type).map_err(misfit)?)));
         let flows = moved.collect::<Result<Vec<_>>>()?;
         let slas = self.plan_sla_changes(&flows, app, case_type)?;
-        let mut assignments = Vec::new();
+        let (mut assignments, mut keys) = (Vec::new(), Vec::new());
         for (id, flow) in &flows {
             if let (FlowState::Assigned(assignment), Some(place)) = (&flow.state, flow.place) {
                 assignments.push((*assignment, place, offer(self.in_flow(*id)?, place.definition(app))?));
+                if let Some((_, wait)) = place.definition(app).and_then(|step| step.shape.signal_wait()) {
+                    keys.push((*assignment, self.carry_key(*assignment, wait)?));
+                }
             }
         }
 
@@ -56,6 +59,7 @@ impl<'a> Turn<'a> {
         for (id, flow) in flows {
             self.case.flows.insert(id, flow)?;
         }
+        keys.into_iter().try_for_each(|(id, key)| self.change_key(id, key))?;
         self.drop_broken(|cause| matches!(cause, Cause::Sla(_)))?;
         for (owner, change) in slas {
             match change {

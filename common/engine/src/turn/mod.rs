@@ -29,6 +29,8 @@ use std::cell::Cell;
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
+pub use verbs::check_keyed_signal;
+
 use crate::case::work::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
@@ -70,6 +72,21 @@ pub enum Observation {
     Resolved,
     /// Work that is due waits behind an operator's lock.
     Parked,
+    Signal(SignalFate),
+}
+
+/// What has happened to a signal by key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignalFate {
+    Received,
+    /// It was ignored for its `id`.
+    Repeated,
+    Taken,
+    /// By one wait. It is still kept.
+    Refused,
+    Expired,
+    /// It was dropped by a wait with `after_wait_begins`.
+    Early,
 }
 
 pub(crate) struct Turn<'a> {

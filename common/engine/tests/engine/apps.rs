@@ -244,6 +244,15 @@ impl Author {
                 "if_impossible": self.maybe_of(3, &["continue"]),
             }}),
         };
+        let mut rng = self.rng.clone().fork();
+        if wait["cases"].is_null() && rng.bool() {
+            wait = json!({
+                "signal": pick(&mut rng, &SIGNALS),
+                "key": pick(&mut rng, &["0", "0", "=data.n % 2", "=data.gap"]),
+                "allow": pick(&mut rng, &[None, None, Some("=actor == 'ana'")]),
+                "after_wait_begins": rng.u8(..4) == 0,
+            });
+        }
         (wait["sla"], wait["into"]) = (self.maybe_of(3, &SLAS), self.maybe_of(3, &["data.counted"]));
         wait["allow_continue"] = true.into();
         wait

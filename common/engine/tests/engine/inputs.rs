@@ -1,5 +1,6 @@
 //! Random things that people, clocks, actions and admins do to a world.
 
+use casework_engine::keys::{Digest, KeyLetter, Payload, Sent};
 use casework_engine::view::CaseView;
 use casework_engine::{
     Actor, Address, Birth, CallFailure, CaseId, CaseLetter, Command, Id, Instruction, Json, Mend, NewChild,
@@ -69,6 +70,21 @@ fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
     }
     world.create(birth);
     format!("{id} is created")
+}
+
+/// Sends a signal by key, and says which.
+pub fn send(world: &mut World, rng: &mut Rng) -> String {
+    let (signal, key) = (pick(rng, &SIGNALS), pick(rng, &["0", "0", "1"]));
+    let sent = Sent {
+        moment: world.moment(),
+        expires_at: world.now.plus_millis(pick(rng, &[30, 3000]) * MINUTE),
+        id: rng.bool().then(|| pick(rng, &["m1", "m2", "m3"]).into()),
+        actor: Actor::Operator(pick(rng, &["ana", "ben"]).into()),
+        may_update: true,
+    };
+    let letter = KeyLetter::Send { signal: signal.into(), key: key.into(), sent, payload: Payload::default() };
+    world.deliver(letter.to(Digest::of(signal, key), world.now));
+    format!("{letter:?}")
 }
 
 fn reply(world: &mut World, rng: &mut Rng) -> String {

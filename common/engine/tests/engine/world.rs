@@ -7,12 +7,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use casework_calendar::Instant;
+use casework_engine::keys::{Key, KeyLetter, Moment, Payload};
 use casework_engine::paged::Record;
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Context, Effects, Facts, Family,
-    FamilyLetter, Halt, HistoryEntry, Instruction, Lane, Letter, Need, Rejection, Result, Saved, Standing, read_mail,
-    stored,
+    Address, Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Context, Effects, Facts, Family,
+    FamilyLetter, Halt, HistoryEntry, Instruction, Lane, Letter, Need, Observation, Rejection, Result, Saved,
+    SignalFate, Standing, read_mail, stored,
 };
 use casework_model::Limits;
 
@@ -39,18 +40,27 @@ pub struct World {
     budget: Budget,
     cases: BTreeMap<CaseId, Member>,
     families: BTreeMap<CaseId, (Stored, Family)>,
+    keys: BTreeMap<Address, Stored>,
+    /// How many signals the keys have heard were taken.
+    taken: usize,
+    tie: u64,
 }
 
 impl World {
     pub fn new(catalog: Catalog, budget: Budget) -> Self {
         let limits = Limits { children: 60, family_depth: 3, subflow_depth: 3, ..Limits::default() };
-        let (calls, cases, families) = Default::default();
+        let (calls, cases, families, keys) = Default::default();
         let now = Instant::from_millis(1_799_053_200_000);
-        Self { catalog, now, calls, paged_turns: 0, limits, budget, cases, families }
+        Self { catalog, now, calls, paged_turns: 0, limits, budget, cases, families, keys, taken: 0, tie: 0 }
     }
 
     pub fn ids(&self) -> Vec<CaseId> {
         self.cases.keys().cloned().collect()
+    }
+
+    pub fn moment(&mut self) -> Moment {
+        self.tie += 2;
+        Moment { at: self.now, tie: self.tie }
     }
 
     pub fn standing(&self, id: &CaseId) -> Standing {
@@ -99,7 +109,10 @@ impl World {
             assert_eq!(format!("{history:?}"), format!("{:?}", read(&id, &twin)));
             history
         });
-        both.collect()
+        let histories: Vec<_> = both.collect();
+        let is_keyed = |entry: &&HistoryEntry| entry.event == "signal_received" && entry.details.contains_key("key");
+        assert_eq!(histories.iter().flatten().filter(is_keyed).count(), self.taken, "cases and keys disagree");
+        histories
     }
 
     fn context<'a>(&'a self, facts: &'a Facts) -> Context<'a> {
@@ -110,7 +123,7 @@ impl World {
         let root = self.cases[id].twin.lock_root();
         let root_lock = root.and_then(|root| self.cases[&root].twin.lock().cloned());
         let cascades = id.ancestors().iter().map(|above| self.cases[above].twin.cascade().cloned()).collect();
-        Facts { root_lock, cascades, ..Facts::default() }
+        Facts { root_lock, cascades, tie: self.tie, ..Facts::default() }
     }
 
     fn has_work(&self, id: &CaseId) -> bool {
@@ -131,6 +144,7 @@ impl World {
     /// Runs turns until the case has nothing left to do, then delivers all that they sent.
     fn drive(&mut self, id: &CaseId, mut command: Option<Instruction>) -> Result<(), Rejection> {
         let (mut letters, mut births, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
+        self.moment();
         // A refused turn is undone whole, so what was due before the command gets a turn of its own.
         while self.has_work(id) || command.is_some() {
             let given = if self.has_work(id) { None } else { command.take() };
@@ -207,9 +221,13 @@ impl World {
         Some([vec![from.clone()], rest].concat())
     }
 
-    fn deliver(&mut self, letter: Letter) {
+    pub fn deliver(&mut self, letter: Letter) {
         let (case, part) = (letter.to.owner(), letter.to.kind().0);
-        let (case, mail) = (case.unwrap(), [stored::encode(&[&letter.body])]);
+        let mail = [stored::encode(&[&letter.body])];
+        if part == "key" {
+            return self.turn_key(letter.to, &read_mail(&mail).unwrap());
+        }
+        let case = case.unwrap();
         match (part, &letter.lane) {
             ("", _) => self.cases.get_mut(&case).expect("an addressee").mail.extend(read_mail(&mail).unwrap()),
             ("index", _) => self.turn_family(case, &read_mail(&mail).unwrap()),
@@ -220,6 +238,25 @@ impl World {
                 }
             }
             _ => assert_eq!(part, "operation"),
+        }
+    }
+
+    /// Each offer arrives twice.
+    fn turn_key(&mut self, address: Address, mail: &[(Instant, KeyLetter)]) {
+        let stored =
+            self.keys.entry(address).or_insert_with(|| Stored { head: Key::default().store().0, ..Stored::default() });
+        let turn = stored.run(|head, pages| {
+            let mut key = Key::load(head, pages)?;
+            Ok((key.turn(mail, false, self.now, &Facts::default())?, key.store()))
+        });
+        let ((effects, (head, rows)), cost) = turn.unwrap();
+        stored.write(head, rows, cost);
+        self.taken +=
+            effects.observations.iter().filter(|seen| **seen == Observation::Signal(SignalFate::Taken)).count();
+        let offers = effects.offers.into_iter().map(|offer| offer.with(Payload::default(), self.now));
+        for letter in Vec::from_iter(offers.chain(effects.letters)) {
+            self.deliver(letter.clone());
+            self.deliver(letter);
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Compiler;
 use super::fields::{Entry, Fields};
 use super::scope::Scope;
-use super::values::stand_in;
+use super::values::{literal_text, stand_in};
 use crate::grammar::{ANCESTOR, CASES, WAIT};
 use crate::{CaseScope, CasesWait, Matching, Name, Node, Routing, SignalWait, Template, Wait, WaitOn};
 
@@ -58,6 +58,7 @@ impl Compiler<'_> {
             Some(("cases", node)) => WaitOn::Cases(self.cases(node, scope)),
             Some(("signal", _)) => WaitOn::Signal(SignalWait {
                 name: self.needed(&fields, "signal", scope),
+                key: self.signal_key(&fields, scope),
                 fields: fields.get("fields").map(|_| self.form_fields(&fields)),
                 allow: self.value(&fields, "allow", scope),
                 after_wait_begins: self.flag(&fields, "after_wait_begins").unwrap_or(false),
@@ -69,7 +70,7 @@ impl Compiler<'_> {
             None => WaitOn::Until(stand_in()),
         };
         self.only_with(&fields, "calendar", chosen.is_none() || matches!(on, WaitOn::Timer { .. }), "`timer`");
-        for key in ["fields", "allow", "after_wait_begins"] {
+        for key in ["key", "fields", "allow", "after_wait_begins"] {
             self.only_with(&fields, key, chosen.is_none() || matches!(on, WaitOn::Signal(_)), "`signal`");
         }
         self.check_distinct("action", fields.list("local_actions"));
@@ -80,6 +81,15 @@ impl Compiler<'_> {
             into: self.path(&fields, "into", scope),
             on,
         }
+    }
+
+    /// A literal number stays one, so that `7.0` is the key `7` here as it is in an expression.
+    fn signal_key(&mut self, fields: &Fields, scope: Scope) -> Option<Template> {
+        let (key, node) = (self.value(fields, "key", scope)?, fields.get("key")?);
+        if literal_text(&key).is_some_and(|text| text.trim().is_empty()) {
+            self.refuse(node, "expected a key, found blank text");
+        }
+        Some(Some(node.to_json()).filter(serde_json::Value::is_number).map_or(key, Template::Literal))
     }
 
     pub(super) fn check_fits_calendar(&mut self, duration: &Template, at: &Node) {

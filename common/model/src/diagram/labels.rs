@@ -113,7 +113,10 @@ fn awaited(on: &WaitOn) -> String {
         WaitOn::Until(time) => format!("wait until {}", show(time)),
         WaitOn::Children => "wait for children".into(),
         WaitOn::Cases(cases) => format!("wait for {}", show(&cases.types)),
-        WaitOn::Signal(signal) => format!("wait for signal {}", show(&signal.name)),
+        WaitOn::Signal(signal) => match &signal.key {
+            Some(key) => format!("wait for signal {} by key {}", show(&signal.name), show(key)),
+            None => format!("wait for signal {}", show(&signal.name)),
+        },
     }
 }
 

@@ -96,6 +96,7 @@ pub(crate) static WAIT: Record = Record {
         optional("children", Choice(&["resolved"]), "Wait until no direct child is open."),
         optional("cases", Record(&CASES), "Wait for cases of the family to reach a status."),
         optional("signal", Name, "Wait for this signal."),
+        optional("key", Text, "With `signal`: a reference by which a signal finds this wait without naming its case."),
         optional("calendar", CALENDAR_NAME, "With `timer`: count only this calendar's opening hours."),
         optional("allow_continue", Flag, "A person may cut the wait short."),
         optional("into", Path, "Where to store a signal's data, or the id, type, status and result of each case."),

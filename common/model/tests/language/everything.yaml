@@ -78,7 +78,7 @@ case_types:
     alternate_stages:
       - name: Blocked
         steps:
-          - wait: {signal: unblocked, workbasket: blocked, instructions: Hold on, view: {tab: 2}, local_actions: note}
+          - wait: {signal: unblocked, key: =case.id, workbasket: blocked, instructions: Hold on, view: {tab: 2}, local_actions: note}
           - change_stage: return
   Report:
     lock_parent: true

@@ -1,6 +1,7 @@
 //! Mail for a case that is archived, purged or not yet created.
 
 use casework_calendar::Instant;
+use casework_engine::keys::Answer;
 use casework_engine::{CaseId, CaseLetter, Lane, Standing};
 
 use super::CaseReader;
@@ -23,6 +24,7 @@ pub(crate) async fn answer_for_absent(
     for (sent_at, letter) in record.letters::<CaseLetter>()? {
         match letter {
             CaseLetter::Operate { item, .. } => answers.push(item.report_gone(now)),
+            CaseLetter::Offer(offer) => answers.push(offer.answer(Answer::Gone, now)),
             CaseLetter::Watch(dependant, heard) => {
                 let (mut standings, resolved_at) = reader.standings(vec![case.clone()]).await?;
                 let answer = match standings.remove(case) {
@@ -46,10 +48,13 @@ pub(crate) async fn answer_for_absent(
 }
 
 /// What a new case takes of the mail that its id has already. Cases that were created with it may have asked to hear
-/// from it. The rest was for a purged case, so only an operation's letter is kept, dated so that it is answered as late.
+/// from it. The rest was for a purged case, so only the letters of operations and keys are kept, dated so that they are
+/// answered as late.
 pub(super) fn inherited_mail(record: &Record) -> Result<Vec<(Instant, CaseLetter)>> {
     let letters =
         unless_damaged(record.letters::<CaseLetter>().map(Some))?.into_iter().flatten().map(|(_, letter)| letter);
-    let expects_answer = |letter: &CaseLetter| matches!(letter, CaseLetter::Watch(..) | CaseLetter::Operate { .. });
+    let expects_answer = |letter: &CaseLetter| {
+        matches!(letter, CaseLetter::Watch(..) | CaseLetter::Operate { .. } | CaseLetter::Offer(_))
+    };
     Ok(letters.filter(expects_answer).map(|letter| (Instant::MIN, letter)).collect())
 }

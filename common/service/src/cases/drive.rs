@@ -16,7 +16,7 @@ pub(crate) const MARK: Kind = Kind("once");
 pub(crate) const KEY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 #[derive(Encode, Decode)]
-struct Mark {}
+pub(crate) struct Mark {}
 
 /// When what is kept for an `Idempotency-Key` expires.
 pub(crate) fn key_expiry(batch: &Batch) -> Due {

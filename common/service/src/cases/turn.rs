@@ -127,7 +127,8 @@ impl<'a> Turns<'a> {
 
         let mail = if is_new { inherited_mail(&record)? } else { record.letters::<CaseLetter>()? };
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
-        let facts = Facts { cascades: self.cascades_above(id).await?, ..Facts::default() };
+        let tie = self.batch.storage.time().tie(self.batch.real);
+        let facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
         let can_wait = is_new && instruction.is_none();
         let new_bytes = if let Subject::New(birth, _) = subject { birth.data.bytes() } else { 0 };
         let mut inputs =

@@ -6,6 +6,7 @@ mod next_task;
 mod once;
 mod operations;
 mod settings;
+mod signals;
 mod verbs;
 
 pub use clock::{ClockMove, move_clock, start_manual_clock, wait_until_idle};
@@ -14,6 +15,7 @@ pub use next_task::TaskGiver;
 pub use once::{StoredReply, once};
 pub use operations::{Precautions, Started, migrate, recalculate, retain, retry, skip};
 pub use settings::{set_paused, set_rate, set_setting};
+pub use signals::{NewSignal, OrCreate, send_signals};
 pub use verbs::{apply, apply_quietly};
 
 pub use crate::cases::create::{create, create_batch};

@@ -7,6 +7,7 @@ mod case;
 pub(crate) mod expiring;
 mod family;
 mod job;
+mod key;
 pub(crate) mod operation;
 mod outbox;
 mod plan;
@@ -19,6 +20,7 @@ pub(crate) use job::{Handler, Job};
 const HANDLERS: &[&dyn Handler] = &[
     &case::Cases,
     &family::Families,
+    &key::Keys,
     &outbox::Outboxes,
     &plan::Plans,
     &operation::Operations,

@@ -7,6 +7,7 @@ mod known;
 mod operations;
 mod parts;
 mod queues;
+mod signals;
 mod why;
 mod work;
 
@@ -15,13 +16,14 @@ pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::case_ids;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
 pub use history::{Order, history, history_in};
-pub(crate) use known::check_type;
 pub use known::{Named, check_known};
+pub(crate) use known::{check_type, versions_in_use};
 pub use operations::{
     Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,
     with_operations,
 };
 pub use queues::{QueueView, queues};
+pub use signals::{KeptSignal, SignalFilter, signals};
 pub use why::why;
 pub(crate) use work::assignment_pointers;
 pub use work::{

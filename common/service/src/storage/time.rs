@@ -29,10 +29,15 @@ impl StoreTime {
         self.reading.lock().map(project)
     }
 
-    /// A number that grows with each case that this process creates, and roughly with time across the fleet.
+    /// A number that grows with each case, turn and signal of this process, and roughly with time across the fleet.
     pub fn tie(&self, now: RealTime) -> u64 {
+        self.ties(now, 1)
+    }
+
+    /// The first of `count` such numbers in a row.
+    pub fn ties(&self, now: RealTime, count: usize) -> u64 {
         self.last_tie.fetch_max(now.0, Ordering::Relaxed);
-        self.last_tie.fetch_add(1, Ordering::Relaxed) as u64
+        self.last_tie.fetch_add(count as i64, Ordering::Relaxed) as u64
     }
 }
 

@@ -42,6 +42,7 @@ impl World {
             self.report(audit.found);
         }
         self.report(self.check_ledger(&all));
+        self.check_signals(all.values().map(|case| &case.view).collect()).await;
         self.report(self.check_keys(&all));
         self.report(check_schedule(&all, now));
     }
@@ -188,6 +189,10 @@ impl Audit<'_> {
                 let sent = Vec::from_iter(0..data["count"].as_u64().unwrap_or(0));
                 self.expect(Checker::Once, "its signals", sent.len(), case.events("signal_received").count());
                 self.expect(Checker::Order, "its signals", sent, data["log"].clone());
+            }
+            "Listener" | "Quitter" => {
+                let taken = data["log"].as_array().map(Vec::len);
+                self.expect(Checker::Signals, "its signals", taken, case.events("signal_received").count());
             }
             "Caller" => self.expect(Checker::Once, "its replies", 2, case.events("call_succeeded").count()),
             _ => {}

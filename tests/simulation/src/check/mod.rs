@@ -4,6 +4,7 @@ mod cascades;
 mod cases;
 mod protocol;
 mod rest;
+mod signals;
 
 use crate::World;
 pub use crate::violation::{Checker, Violation};

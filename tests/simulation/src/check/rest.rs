@@ -71,7 +71,8 @@ impl Remains {
                 Err(halt) => found.push(Checker::Index.found(format!("{id} cannot be read whole: {halt}"))),
             }
         }
-        let of_cases = self.entries.iter().filter(|entry| entry[0] != Listing::Own as u8).cloned().collect();
+        let others = [Listing::Own, Listing::Signals, Listing::SignalsByKey].map(|listing| listing as u8);
+        let of_cases = self.entries.iter().filter(|entry| !others.contains(&entry[0])).cloned().collect();
         let wrong = expected.symmetric_difference(&of_cases).map(|entry| {
             let how = if expected.contains(entry) { "lacks" } else { "has a stray" };
             Checker::Index.found(format!("the index {how} {}", entry.escape_ascii()))
@@ -99,8 +100,9 @@ impl World {
     }
 
     pub(super) async fn check_rest(&self, remains: &Remains) {
-        let is_passing =
-            |id: &&RecordId| ["!outbox:", "!plan:", "!call:", "!operation:"].iter().any(|kind| id.contains(kind));
+        let is_passing = |id: &&RecordId| {
+            ["!outbox:", "!plan:", "!call:", "!operation:", "!key:"].iter().any(|kind| id.contains(kind))
+        };
         let unfinished = remains.heads.keys().filter(is_passing).filter(|id| !remains.expiring.contains(*id));
         let orphans = remains.pages.keys().filter(|id| !remains.heads.contains_key(*id));
         self.report(remains.work.iter().map(|work| Checker::Rest.found(work)));

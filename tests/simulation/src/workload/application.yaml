@@ -13,7 +13,11 @@ slas:
     goal: {after: 1s, do: [{set: {data.log: "=data.log + ['goal']"}}]}
     deadline: {after: 2s, urgency: 10, do: [{set: {data.log: "=data.log + ['deadline']"}}]}
     passed_deadline: {every: 1s, times: 3, urgency: 5, do: [{set: {data.repeats: "=data.repeats + [sla.repeat]"}}]}
+  patience: {deadline: {after: 1500ms, do: [{advance: timeout}]}}
 flows:
+  listen:
+    - wait: {signal: answer, key: =data.key, into: data.number, sla: patience}
+    - {when: =action == 'signal', set: {data.log: "=data.log + [data.number]"}}
   finish:
     - set: {data.done: =data.done + 1}
   part:
@@ -94,6 +98,18 @@ case_types:
           - {goto: listen, when: "=size(data.log) < data.count"}
           - wait: {children: resolved}
           - subflow: finish
+  Listener:
+    prefix: L
+    lock_timeout: 6s
+    stages:
+      - name: Work
+        steps:
+          - {id: listen, subflow: listen}
+          - {goto: listen, when: "=size(data.log) < data.count"}
+          - subflow: finish
+  Quitter:
+    lock_timeout: 6s
+    stages: [{name: Work, steps: [{subflow: listen}, {subflow: finish}]}]
   Caller:
     lock_timeout: 6s
     stages:

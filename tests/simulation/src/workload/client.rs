@@ -17,7 +17,7 @@ impl World {
         process.dead.run_until_cancelled(Box::pin(request(process.service()))).await
     }
 
-    async fn insist<F>(&self, who: &str, is_keyed: bool, request: impl Fn(Service, Caller) -> F) -> Answer
+    pub(super) async fn insist<F>(&self, who: &str, is_keyed: bool, request: impl Fn(Service, Caller) -> F) -> Answer
     where
         F: Future<Output = Result<Vec<String>>>,
     {

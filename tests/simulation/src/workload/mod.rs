@@ -1,10 +1,12 @@
 //! The application, its actions, and the clients that use it.
 
 mod client;
+mod keys;
 mod stories;
 
 use casework_service::{Caller, NewCase};
 use casework_worker::{ActionError, Call};
+pub use keys::listener;
 use serde_json::{Value, json};
 pub(crate) use stories::play;
 

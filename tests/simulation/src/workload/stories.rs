@@ -16,8 +16,8 @@ pub(crate) async fn play(world: World) {
     join_all(stories).await;
 }
 
-struct Story<'a> {
-    world: &'a World,
+pub(super) struct Story<'a> {
+    pub world: &'a World,
     /// Starts the ids that it chooses.
     name: String,
 }
@@ -26,7 +26,7 @@ impl Story<'_> {
     async fn tell(self) {
         let world = self.world;
         world.pause(0..8000).await;
-        match world.below(0..15) {
+        match world.below(0..19) {
             0 => self.meddle_with(self.task(Some("task"))).await,
             1 => self.meddle_with(new_case("Late", None, json!({}))).await,
             2 => self.meddle_with(new_case("Split", None, json!({"waits": self.waits(world.below(1..6))}))).await,
@@ -38,11 +38,13 @@ impl Story<'_> {
             9 => self.ring().await,
             10 => self.abandoned_batch().await,
             11 | 12 => self.cancelled_order().await,
+            13..=15 => self.shared_keys().await,
+            16 => self.incident().await,
             _ => self.calls().await,
         }
     }
 
-    fn id(&self, part: impl std::fmt::Display) -> String {
+    pub fn id(&self, part: impl std::fmt::Display) -> String {
         format!("{}-{part}", self.name)
     }
 
@@ -59,7 +61,7 @@ impl Story<'_> {
         new_case("Task", part.map(|part| self.id(part)).as_deref(), json!({"wait": self.wait()}))
     }
 
-    async fn meddle_with(&self, case: NewCase) {
+    pub async fn meddle_with(&self, case: NewCase) {
         let ids = self.world.create(vec![case]).await;
         self.meddle(&ids[0]).await;
     }

@@ -5,6 +5,7 @@ mod calls;
 mod cascades;
 mod clocks;
 mod full_store;
+mod keys;
 mod partitions;
 mod purges;
 mod resending;

@@ -76,3 +76,19 @@ async fn the_doctor_fails_for_broken_items_and_only_warns_of_what_was_chosen() {
     assert_has(&shell.exits(1, "doctor").await.stdout, "problem broken 1 broken item…Found 1 problem.");
     assert_eq!(shell.exits(1, "doctor --json").await.json()["healthy"], false);
 }
+
+#[tokio::test]
+async fn a_signal_is_sent_by_key_and_listed_until_it_is_taken() {
+    let shell = Shell::empty().await;
+    let steps = "[{wait: {signal: paid, key: =data.invoice, into: data.payment}}, {wait: {signal: paid, key: last}}]";
+    shell.api().deploy(&format!("case_types: {{Bill: {{stages: [{{name: S, steps: {steps}}}]}}}}")).await;
+    shell.says("signals send paid 7 --id m1 --ttl 1h", "paid is sent to the key 7.").await;
+    shell.ok(r#"signals send paid 8 --data {"sum":5} --or-create Bill --case-data {"invoice":8}"#).await;
+    shell.ok("clock advance 1s").await;
+    shell
+        .says("signals list", "SIGNAL KEY ID AT BY EXPIRES AT…paid 7 m1 2027-01-04T09:00:00Z…2027-01-04T10:00:00Z")
+        .await;
+    shell.says("signals list --signal paid --key 8", "No signals.").await;
+    shell.says("case show Bill-1", r#"SIGNAL SIGNAL KEY…paid last…"sum": 5"#).await;
+    shell.refuses(1, "signals send piad 7", "did you mean \"paid\"").await;
+}

@@ -62,6 +62,11 @@ case_types:
         steps:
           - {id: answer, wait: {signal: reply, allow_continue: true, local_actions: [note]}}
           - {id: give-up, ticket: GiveUp, set: {data.over: true}}
+  Dispute:
+    stages:
+      - name: Waiting
+        steps:
+          - {id: hear, wait: {signal: ruling, key: =data.reference, into: data.ruling, allow: =actor != 'intern'}}
   Survey:
     stages:
       - name: Asking

@@ -9,6 +9,7 @@ mod forms;
 mod gateway;
 mod on_call;
 mod requests;
+mod signals;
 mod truth;
 mod two_apis;
 

@@ -33,6 +33,8 @@ case_types:
     stages: [{name: Work, steps: [{create_case: {type: Note, for_each: =data.parts}}, {wait: {children: resolved}}]}]
   Note:
     stages: [{name: Work, steps: [{set: {data.seen: true}}]}]
+  Claim:
+    stages: [{name: Work, steps: [{wait: {signal: answer, key: =case.id, into: data.answer}}]}]
   Task:
     stages: [{name: Work, steps: [{assignment: {workbasket: desk}}]}]
 "#;

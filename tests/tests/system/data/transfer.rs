@@ -71,6 +71,30 @@ async fn an_interrupted_restore_is_not_taken_for_a_whole_one_and_can_be_run_agai
 }
 
 #[tokio::test]
+async fn waits_by_key_kept_signals_and_their_ids_survive_a_restore() {
+    let (dev, target) = (Dev::start(APP).await, TempDir::new().unwrap());
+    let answer = |key| json!({"signal": "answer", "key": key, "id": "m", "data": key});
+    dev.api.create("Claim", "waiting", json!({})).await;
+    dev.api.post("/v1/signals", answer("early")).await.ok();
+    advance(&dev.api, "0s").await;
+    let Dev { mut process, folder, .. } = dev;
+    process.kill();
+    let file = folder.path().join("cases.export");
+    succeeds(casework(&["export", text(&file), "--data", text(folder.path())])).await;
+    succeeds(casework(&["restore", text(&file), "--data", text(target.path()), "--partitions", "3"])).await;
+
+    let dev = Dev::on(target, |launch| launch).await;
+    assert_eq!(get(&dev.api, "/v1/signals?key=early").await["items"][0]["data"], "early");
+    dev.api.post("/v1/signals", json!({"signals": [answer("early"), answer("waiting")]})).await.ok();
+    dev.api.create("Claim", "early", json!({})).await;
+    advance(&dev.api, "0s").await;
+    for id in ["early", "waiting"] {
+        assert_eq!(get(&dev.api, &format!("/v1/cases/{id}")).await["data"]["answer"], id);
+    }
+    assert_eq!(get(&dev.api, "/v1/signals").await["total"], 0);
+}
+
+#[tokio::test]
 #[ignore = "needs Redis and RabbitMQ"]
 async fn an_embedded_store_moves_into_a_running_fleet_and_back() {
     let (source, file) = exported(Dev::start(APP).await).await;

@@ -1,5 +1,6 @@
 //! Running one step. Each shape works out all its expressions before it changes anything.
 
+mod keyed;
 mod signal;
 mod split;
 mod subflow;

@@ -12,6 +12,7 @@ use crate::case::work::CaseLane;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::turn::Turn;
+use crate::turn::verbs::check_fields;
 use crate::turn::write::{Edit, Source};
 use crate::{Actor, Halt, Id, Refusal, Rejection, Result, check_data};
 
@@ -28,6 +29,17 @@ impl<'a> Taker<'a> {
     pub fn of(flow: Option<Id>, wait: Option<(&'a Wait, &'a SignalWait)>) -> Self {
         Self { flow, into: wait.and_then(|(wait, _)| wait.into.as_ref()), on: wait.map(|(_, on)| on) }
     }
+
+    /// A wait with neither `into` nor `fields` lets a signal change any of the data, just as `update` does.
+    pub fn check_right(self, has_data: bool, may_update: bool) -> Result<()> {
+        if has_data && !may_update && self.into.is_none() && self.on.is_none_or(|on| on.fields.is_none()) {
+            return Err(Refusal::Forbidden.halt(
+                "expected the role admin for a signal with data, as its wait has neither `into` nor `fields` and would \
+                 let it change any field",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// The keys of the signals of one name, or of the waits for it.
@@ -38,7 +50,7 @@ pub(in crate::turn) fn all_of(name: &Name) -> RangeInclusive<(Name, Id)> {
 impl<'a> Turn<'a> {
     /// Gives a signal to the oldest wait that allows it, or keeps it for the next.
     pub(in crate::turn) fn signal(&mut self, name: &Name, signal: Signal) -> Result<()> {
-        self.record(Event::SignalReceived { signal: name.clone() })?;
+        self.record(Event::SignalReceived { signal: name.clone(), key: None })?;
         if self.case.is_resolved() && self.case.flows.is_empty() {
             return Ok(());
         }
@@ -77,16 +89,9 @@ impl<'a> Turn<'a> {
         Ok(Taker::of(Some(flow), self.step_of(flow)?.shape.signal_wait()))
     }
 
-    /// A wait with neither `into` nor `fields` lets a signal change any of the data, just as `update` does.
-    pub(in crate::turn) fn check_sender(&self, Taker { flow, into, on }: Taker, signal: &Signal) -> Result<()> {
-        let takes_anything = into.is_none() && on.is_none_or(|on| on.fields.is_none());
+    pub(in crate::turn) fn check_sender(&self, taker @ Taker { flow, on, .. }: Taker, signal: &Signal) -> Result<()> {
         let has_data = signal.data.text().starts_with('{') && signal.data.text() != "{}";
-        if takes_anything && has_data && signal.sending.is_some_and(|sending| !sending.may_update) {
-            return Err(Refusal::Forbidden.halt(
-                "expected the role admin for a signal with data, as its wait has neither `into` nor `fields` and would \
-                 let it change any field",
-            ));
-        }
+        taker.check_right(has_data, signal.sending.is_none_or(|sending| sending.may_update))?;
         flow.map_or(Ok(()), |flow| self.check_allow(flow, on.and_then(|on| on.allow.as_ref()), &signal.actor))
     }
 
@@ -95,7 +100,7 @@ impl<'a> Turn<'a> {
         let data = Some(data).filter(|data| !data.is_null());
         if let Some(fields) = on.and_then(|on| on.fields.as_ref()) {
             let saved = if into.is_some() { &Value::Null } else { self.merge_target(flow)? };
-            self.check_fields(fields, data, Some(saved))?;
+            check_fields(self.app, self.cx.limits, fields, data, Some(saved))?;
         }
         let Some(data) = data else { return Ok(Edit::default()) };
         self.try_edit(Source::Request, |turn, edit| match (into, flow) {

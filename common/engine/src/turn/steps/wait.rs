@@ -35,10 +35,11 @@ impl<'a> Turn<'a> {
             }
             WaitOn::Signal(signal) => {
                 let name = eval.needed_name(&signal.name, "a signal")?;
+                let keyed = self.keyed(flow, signal)?;
                 if signal.after_wait_begins {
                     self.drop_signals(Some(&name))?;
                 }
-                Awaits::Signal(name)
+                Awaits::Signal(name, keyed)
             }
         };
         let mut actor = None;
@@ -47,7 +48,7 @@ impl<'a> Turn<'a> {
                 self.store_cases(flow, Id::MIN, &awaits)?
             }
             Awaits::Children if self.case.child_counts.open == 0 => self.store_cases(flow, Id::MIN, &awaits)?,
-            Awaits::Signal(name) if let Some(key) = self.kept_signal(flow, name)? => {
+            Awaits::Signal(name, _) if let Some(key) = self.kept_signal(flow, name)? => {
                 actor = self.consume_signal(flow, &key)?
             }
             _ => return self.open_assignment(flow, &wait.presentation, awaits).map(|()| Next::Wait),
@@ -123,7 +124,7 @@ impl<'a> Turn<'a> {
                     data_bytes: self.cx.limits.data_bytes,
                 })))
             })?,
-            Awaits::Signal(_) => return Ok(()),
+            Awaits::Signal(..) => return Ok(()),
             _ => json!([]).into(),
         };
         self.store_list(flow, into, &cases)

@@ -8,7 +8,9 @@ mod reschedule;
 mod signal;
 
 use casework_model::Locking;
+pub(super) use form::check_fields;
 use serde_json::Value;
+pub use signal::check_keyed_signal;
 
 use super::Turn;
 use super::resolve::checked;

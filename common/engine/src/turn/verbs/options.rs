@@ -27,7 +27,7 @@ impl Case {
         let (mut obstacles, mut awaited) = (BTreeMap::new(), BTreeSet::new());
         for (id, assignment) in turn.case.assignments.all()? {
             obstacles.extend(turn.obstacle(*id)?.map(|obstacle| (id.to_string(), obstacle)));
-            if let Awaits::Signal(signal) = &assignment.awaits {
+            if let Awaits::Signal(signal, _) = &assignment.awaits {
                 awaited.insert(signal.to_string());
             }
         }

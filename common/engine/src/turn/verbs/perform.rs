@@ -42,7 +42,7 @@ impl Turn<'_> {
         if let Some(fields) = assignment.fields(Some(step)) {
             let must_be_complete = is_primary && (turn_to.is_none() || action == NEXT);
             let saved = must_be_complete.then(|| self.merge_target(Some(flow))).transpose()?;
-            self.check_fields(fields, data, saved)?;
+            super::check_fields(self.app, self.cx.limits, fields, data, saved)?;
         }
 
         self.submit(Some(flow), data)?;

@@ -1,15 +1,44 @@
 //! Accepting a signal. Only its sender can mend what a wait would refuse, so that is tried before the reply.
 
-use casework_model::Name;
+use casework_model::{App, Limits, Name, SignalWait, Wait};
 use serde_json::Value;
 
+use super::check_fields;
 use crate::case::signals::Signal;
 use crate::error::within;
 use crate::mail::Sending;
 use crate::names::normal_name;
 use crate::turn::Turn;
 use crate::turn::steps::Taker;
-use crate::{Actor, CaseLetter, Halt, Json, Result, check_value};
+use crate::{Actor, CaseLetter, Halt, Json, Rejection, Result, check_data, check_value};
+
+/// Whether some wait of a version could take a signal by key, as far as can be told without a case. `None` if no wait with
+/// a key has that name, and no expression could give it.
+pub fn check_keyed_signal(
+    app: &App,
+    limits: &Limits,
+    name: &Name,
+    data: &Value,
+    may_update: bool,
+) -> Option<Result<(), Rejection>> {
+    let data = Some(data).filter(|data| !data.is_null());
+    let check = |wait @ (Wait { into, .. }, SignalWait { fields, .. }): (&Wait, &SignalWait)| {
+        let has_data = data.and_then(Value::as_object).is_some_and(|data| !data.is_empty());
+        Taker::of(None, Some(wait)).check_right(has_data, may_update)?;
+        match (fields, data) {
+            // Without `into`, a required field may have its value in the case already.
+            (Some(fields), _) => check_fields(app, limits, fields, data, into.as_ref().map(|_| &Value::Null)),
+            (None, Some(data)) if into.is_none() => Ok(check_data(data, limits)?),
+            (None, _) => Ok(()),
+        }
+    };
+    let could_take = |on: &SignalWait| on.key.is_some() && on.fixed_name().is_none_or(|fixed| fixed == *name);
+    let verdicts = app.signal_waits(None).filter(|(_, on)| could_take(on)).map(|wait| match check(wait) {
+        Err(Halt::Rejected(rejection)) => Err(rejection),
+        _ => Ok(()),
+    });
+    verdicts.min_by_key(Result::is_err)
+}
 
 impl<'a> Turn<'a> {
     /// A signal joins the agenda like a letter, so a lock only delays it.

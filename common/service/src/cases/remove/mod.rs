@@ -4,6 +4,7 @@
 //! before parents, so that whatever a crash leaves can still be found from the top. Before the first chunk goes the
 //! family is [sealed](seal), so that what is left cannot be reopened in the meantime.
 
+mod answers;
 mod family;
 pub(crate) mod purge;
 pub(crate) mod retire;

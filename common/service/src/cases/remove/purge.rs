@@ -6,13 +6,14 @@ use casework_model::is_resolved;
 use casework_store::Entry;
 use parking_lot::Mutex;
 
+use super::answers::is_unheard;
 use super::family::{Family, Removal, archived_children, with_children};
 use super::seal::Seal;
 use super::traces::Traces;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::turn::catch_up;
-use crate::error::{Error, Result, case_id, conflict, not_found};
+use crate::error::{Error, Result, case_id, conflict, not_found, unless_damaged};
 use crate::storage::Batch;
 use crate::storage::set_aside::is_set_aside;
 
@@ -88,6 +89,9 @@ impl Removal for Purge<'_> {
         let record = batch.record(&id.into());
         if (case.is_sending() || record.more_mail) && !is_set_aside(&record) {
             self.behind.lock().extend(record.more_mail.then(|| id.clone()));
+            return Err(Error::Contended);
+        }
+        if unless_damaged(is_unheard(batch, id).await.map(Some))? == Some(true) {
             return Err(Error::Contended);
         }
         Ok(Some(children))

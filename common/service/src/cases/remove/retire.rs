@@ -4,6 +4,7 @@ use casework_calendar::{Instant, Zone};
 use casework_engine::{Case, CaseId, Instruction};
 use parking_lot::Mutex;
 
+use super::answers::is_unheard;
 use super::family::{Family, Removal, with_children};
 use super::seal::{self, Seal};
 use super::traces::Traces;
@@ -28,7 +29,7 @@ struct Retirement<'a> {
 #[derive(Clone, Copy, Default)]
 struct Found {
     has_open: bool,
-    /// A member has work left, or mail.
+    /// A member has work left, or mail, or an answer on its way to a key.
     is_busy: bool,
     locked_until: Option<Instant>,
     last_resolution: Option<Instant>,
@@ -64,9 +65,10 @@ impl Removal for Retirement<'_> {
 
     async fn inspect(&self, batch: &Batch, id: &CaseId) -> Result<Option<Vec<CaseId>>> {
         let Some((case, children)) = with_children(batch, id).await? else { return Ok(None) };
+        let is_unheard = is_unheard(batch, id).await?;
         let (record, mut found) = (batch.record(&id.into()), self.found.lock());
         found.has_open |= case.resolved_at().is_none();
-        found.is_busy |= !case.is_at_rest() || !record.mail.is_empty() || is_set_aside(&record);
+        found.is_busy |= is_unheard || !case.is_at_rest() || !record.mail.is_empty() || is_set_aside(&record);
         found.locked_until = found.locked_until.max(case.locked(batch.now()).map(|(_, until)| until));
         found.last_resolution = found.last_resolution.max(case.resolved_at());
         // One open member keeps the whole family here, so the rest of it is not leased.

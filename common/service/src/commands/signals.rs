@@ -1,0 +1,235 @@
+//! Sending signals by key. Each becomes a letter in its key's mail, so a sender never waits for a busy key.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use casework_calendar::{Duration, Instant};
+use casework_engine::keys::{Digest, KeyLetter, Moment, Payload, Sent, key_text};
+use casework_engine::{
+    Address, Json, Refusal, Rejection, check_data, check_keyed_signal, check_value, read_json, unknown, within,
+};
+use casework_model::{App, Fault, Name, Writer, check_name, normalize};
+use casework_store::Partition;
+use casework_views::shapes::TextOrNumber;
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::caller::Caller;
+use crate::cases::CaseReader;
+use crate::cases::drive::{MARK, Mark, key_expiry};
+use crate::error::{Error, Result, invalid};
+use crate::queries::versions_in_use;
+use crate::room;
+use crate::storage::{Batch, Changes, Storage};
+
+const DEFAULT_TTL: &str = "7d";
+/// The most signals, and about the most bytes, in one commit. A key reads what a commit has sent it in one turn.
+const PIECE_SIGNALS: usize = 1024;
+const PIECE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSignal {
+    pub signal: String,
+    /// `7` and `"7"` are one key.
+    #[schema(value_type = TextOrNumber)]
+    pub key: Json,
+    #[serde(default)]
+    #[schema(value_type = Option<Value>)]
+    pub data: Json,
+    /// A repeat with the same signal, key and id is ignored until the first one's `ttl` has passed.
+    #[serde(default)]
+    #[schema(value_type = Option<TextOrNumber>)]
+    pub id: Json,
+    /// How long it is kept if nothing waits for it; `7d` by default.
+    pub ttl: Option<String>,
+    pub or_create: Option<OrCreate>,
+}
+
+/// A case to create, unless something waits or the last case that was created for this key is still open.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OrCreate {
+    #[serde(rename = "type")]
+    pub case_type: String,
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    pub data: Json,
+}
+
+/// A signal that has passed every check.
+struct Checked {
+    position: u64,
+    signal: Name,
+    key: Name,
+    id: Option<Name>,
+    ttl: Duration,
+    payload: Payload,
+}
+
+/// Stores all the signals or, if any is refused, none. `may_update`: the caller has the right to `update` cases.
+pub async fn send_signals(
+    reader: &CaseReader,
+    caller: &Caller,
+    may_update: bool,
+    signals: Vec<NewSignal>,
+    is_batch: bool,
+) -> Result<()> {
+    let CaseReader { storage, config, .. } = reader;
+    within(signals.len(), config.limits().batch_signals, "batch_signals", "signals in a batch")?;
+    let (snapshot, count) = (config.refresh().await?, signals.len());
+    snapshot.check_usable()?;
+    let latest =
+        snapshot.config.latest().ok_or_else(|| invalid("no application is deployed, so nothing takes a signal"))?;
+    let mut checks = Checks { reader, may_update, latest: config.app(latest).await?, in_use: None };
+    let mut pieces = BTreeMap::<Partition, Vec<(usize, Vec<Checked>)>>::new();
+    for (position, signal) in signals.into_iter().enumerate() {
+        let checked =
+            checks.check(position, signal).await.map_err(|error| blame(error, is_batch.then_some(position)))?;
+        let Payload { data, or_create } = &checked.payload;
+        let bytes = checked.key.len() + data.bytes() + or_create.as_ref().map_or(0, |(_, data)| data.bytes());
+        let of_partition = pieces.entry(storage.partition_of(&checked.digest().address())).or_default();
+        match of_partition.last_mut().filter(|(size, piece)| *size < PIECE_BYTES && piece.len() < PIECE_SIGNALS) {
+            Some((size, piece)) => {
+                *size += bytes;
+                piece.push(checked);
+            }
+            None => of_partition.push((bytes, vec![checked])),
+        }
+    }
+    storage.check_room().await?;
+
+    // Each piece is committed with a mark, so a repeat of a request that was cut short sends only the rest.
+    let name = caller.record_name(storage.token());
+    let marks = pieces.iter().flat_map(|(partition, pieces)| marks_in(storage, *partition, &name).take(pieces.len()));
+    let marks: Vec<_> = marks.collect();
+    let batches =
+        join_all(marks.iter().map(|mark| config.lease(mark))).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let Some((at, real)) = batches.iter().map(|batch| (batch.now(), batch.real)).max() else { return Ok(()) };
+    let (tie, zone) = (storage.time().ties(real, count), &checks.latest.time_zone);
+    let letter = |checked: Checked| {
+        let (digest, Checked { position, signal, key, id, ttl, payload }) = (checked.digest(), checked);
+        let (moment, expires_at) = (Moment { at, tie: tie + position }, zone.add(at, &ttl).unwrap_or(Instant::MAX));
+        let sent = Sent { moment, expires_at, id, actor: caller.actor.clone(), may_update };
+        KeyLetter::Send { signal, key, sent, payload }.to(digest, at)
+    };
+    let mut leased = marks.into_iter().zip(batches);
+    let commits = pieces.into_values().map(|pieces| {
+        let pieces: Vec<(_, (Address, Batch))> = pieces.into_iter().zip(leased.by_ref()).collect();
+        async {
+            for ((_, piece), (mark, batch)) in pieces {
+                let (record, mut changes) = (batch.record(&mark), Changes::default());
+                if record.head.is_none() {
+                    changes.send(piece.into_iter().map(&letter));
+                    if caller.once.is_some() {
+                        changes.add(record.put(&Mark {}, key_expiry(&batch)));
+                    }
+                }
+                batch.commit_with(changes).await?;
+            }
+            Ok::<_, Error>(())
+        }
+    });
+    let commits: Vec<_> = commits.collect();
+    join_all(commits).await.into_iter().collect::<Result<()>>().map_err(|error| {
+        Error::Unavailable(format!(
+            "signals may have been stored, so send them again with the same ids or Idempotency-Key: {error}"
+        ))
+    })
+}
+
+/// Addresses in one partition that only this request uses, the same on a repeat.
+fn marks_in(storage: &Storage, partition: Partition, request: &str) -> impl Iterator<Item = Address> {
+    let all = (0u64..).map(move |number| Address::named(MARK, format_args!("{request}:{number}")));
+    all.filter(move |address| storage.partition_of(address) == partition)
+}
+
+fn blame(error: Error, position: Option<usize>) -> Error {
+    let (Error::Rejected(Rejection { kind, detail, faults }), Some(position)) = (&error, position) else {
+        return error;
+    };
+    let moved = |fault: &Fault| Fault { field: format!("signals.{position}.{}", fault.field), ..fault.clone() };
+    Rejection {
+        kind: *kind,
+        detail: format!("signals[{position}]: {detail}"),
+        faults: faults.iter().map(moved).collect(),
+    }
+    .into()
+}
+
+impl Checked {
+    fn digest(&self) -> Digest {
+        Digest::of(&self.signal, &self.key)
+    }
+}
+
+struct Checks<'a> {
+    reader: &'a CaseReader,
+    may_update: bool,
+    latest: Arc<App>,
+    /// Loaded once the latest version has refused a signal.
+    in_use: Option<Vec<Arc<App>>>,
+}
+
+impl Checks<'_> {
+    async fn check(&mut self, position: usize, request: NewSignal) -> Result<Checked> {
+        let (NewSignal { signal, key, data, id, ttl, or_create }, limits) = (request, self.reader.config.limits());
+        let signal = Name::from(&*normalize(&signal));
+        check_name(&signal).map_err(|why| invalid(format!("not a valid name for a signal: {why}")))?;
+        let text = |json: &Json, what| key_text(&read_json(json, limits)?, what, limits);
+        let (key, id) = (text(&key, "`key`")?, (!id.is_null()).then(|| text(&id, "`id`")).transpose()?);
+        let ttl = ttl.as_deref().unwrap_or(DEFAULT_TTL).parse().map_err(|error| invalid(format!("ttl: {error}")))?;
+        let or_create = match or_create {
+            Some(case) => Some(self.check_case(case).await?),
+            None => None,
+        };
+        let mut verdict = self.try_on(std::slice::from_ref(&self.latest), &signal, &data).await?;
+        if verdict.is_err() {
+            if self.in_use.is_none() {
+                self.in_use = Some(versions_in_use(self.reader).await?);
+            }
+            verdict = self.try_on(self.in_use.as_deref().unwrap_or_default(), &signal, &data).await?;
+        }
+        Ok(Checked { position: position as u64, signal, key, id, ttl, payload: Payload { data: verdict?, or_create } })
+    }
+
+    /// The data as it is stored, if a wait of one of these versions could take it.
+    async fn try_on(&self, apps: &[Arc<App>], signal: &Name, data: &Json) -> Result<Result<Json, Rejection>> {
+        let (limits, _parsing) = (self.reader.config.limits(), room::parse(data.bytes()).await?);
+        let data = read_json(data, limits)?;
+        check_value(&data, limits)?;
+        let mut refusal = None;
+        for verdict in apps.iter().filter_map(|app| check_keyed_signal(app, limits, signal, &data, self.may_update)) {
+            match verdict {
+                Ok(()) => return Ok(Ok(data.into())),
+                Err(rejection) => _ = refusal.get_or_insert(rejection),
+            }
+        }
+        Ok(Err(refusal.unwrap_or_else(|| {
+            let waits = apps.iter().flat_map(|app| app.signal_waits(None)).filter(|(_, on)| on.key.is_some());
+            let known: Vec<_> = waits.filter_map(|(_, on)| on.fixed_name()).collect();
+            unknown("a signal that some wait with a `key` takes", signal, known.iter().map(Name::as_str))
+        })))
+    }
+
+    async fn check_case(&self, OrCreate { case_type, data }: OrCreate) -> Result<(Name, Json)> {
+        let (limits, _parsing) = (self.reader.config.limits(), room::parse(data.bytes()).await?);
+        let types = &self.latest.case_types;
+        let definition = types.get(case_type.as_str());
+        let definition =
+            definition.ok_or_else(|| unknown("a case type", &case_type, types.keys().map(Name::as_str)))?;
+        let data = if data.is_null() { Value::Object(Default::default()) } else { read_json(&data, limits)? };
+        check_data(&data, limits)?;
+        let mut faults =
+            definition.schema.as_ref().map(|schema| schema.faults(None, &data, Writer::Request)).unwrap_or_default();
+        if faults.is_empty() {
+            return Ok((case_type.into(), data.into()));
+        }
+        let detail =
+            format!("the data of `or_create` does not fit the schema of {case_type}: {}", Fault::summary(&faults));
+        faults.iter_mut().for_each(|fault| fault.field.insert_str(0, "or_create."));
+        Err(Rejection { kind: Refusal::Invalid, detail, faults }.into())
+    }
+}
