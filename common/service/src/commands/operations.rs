@@ -170,10 +170,11 @@ impl Request<'_> {
         pages: impl Stream<Item = Result<Vec<CaseId>>>,
         mend: Mend,
     ) -> Result<Started> {
-        let (mut pages, mut items, mut tally) = (std::pin::pin!(pages), Vec::new(), Tally::default());
+        let (mut pages, mut items, mut tally) =
+            (std::pin::pin!(pages), Vec::new(), Tally::of_cases(self.reader.config.limits()));
         while let Some(cases) = pages.try_next().await? {
-            cases.iter().for_each(|case| tally.add(case.as_str()));
-            tally.check(self.reader.config.limits()).await?;
+            cases.iter().for_each(|case| _ = tally.add(case.as_str()));
+            tally.check().await?;
             items.extend(cases.into_iter().map(|case| Target::Case(case, mend.clone())));
         }
         self.start(kind, filter, items).await

@@ -204,14 +204,11 @@ pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Re
         return named.items.iter().map(|item| pointer(&item.id, item.at)).collect();
     }
     let (groups, limits) = (filter.groups(&reader.storage, Listing::Broken).await?, reader.config.limits());
-    let (mut all, mut tally) = (Vec::new(), Tally::default());
+    let (mut all, mut tally) = (Vec::new(), Tally::of_broken(limits));
     room::reserve(ITEM_BYTES * count(&groups)).await?;
-    let take = |_: &[String], item: Pointer, _: &str| {
-        tally.add(item.record.as_str());
-        all.extend(tally.is_within(limits).then_some(item));
-    };
+    let take = |_: &[String], item: Pointer, _: &str| all.extend(tally.add(item.record.as_str()).then_some(item));
     filter.visit(&reader.storage, &groups, take).await?;
-    tally.check(limits).await?;
+    tally.check().await?;
     all.sort_unstable();
     Ok(all)
 }

@@ -21,26 +21,34 @@ pub(crate) const MENDING: &str = "mending";
 pub(crate) const ITEM_BYTES: usize = 300;
 
 /// Counts the items that are found for an operation, as they are all held until it is stored.
-#[derive(Default)]
 pub(crate) struct Tally {
+    most_items: usize,
+    most_id_bytes: usize,
     items: usize,
     id_bytes: usize,
 }
 
 impl Tally {
-    pub fn add(&mut self, id: &str) {
-        self.items += 1;
-        self.id_bytes += id.len();
+    pub fn of_cases(limits: &Limits) -> Self {
+        Self { most_items: limits.operation_items, most_id_bytes: limits.batch_bytes, items: 0, id_bytes: 0 }
     }
 
-    pub fn is_within(&self, limits: &Limits) -> bool {
-        self.items <= limits.operation_items && self.id_bytes <= limits.batch_bytes
+    /// An operation has each broken item in two tables, so it takes half as many.
+    pub fn of_broken(limits: &Limits) -> Self {
+        Self { most_items: limits.operation_items / 2, most_id_bytes: limits.batch_bytes / 2, items: 0, id_bytes: 0 }
+    }
+
+    /// Returns whether they are still few enough.
+    pub fn add(&mut self, id: &str) -> bool {
+        self.items += 1;
+        self.id_bytes += id.len();
+        self.items <= self.most_items && self.id_bytes <= self.most_id_bytes
     }
 
     /// Refuses too many, and waits for room for the others.
-    pub async fn check(&self, limits: &Limits) -> Result<()> {
-        within(self.items, limits.operation_items, "operation_items", "items in one operation")?;
-        within(self.id_bytes, limits.batch_bytes, "batch_bytes", "bytes in the ids of one operation's items")?;
+    pub async fn check(&self) -> Result<()> {
+        within(self.items, self.most_items, "operation_items", "items in such an operation")?;
+        within(self.id_bytes, self.most_id_bytes, "batch_bytes", "bytes in the ids of such an operation's items")?;
         room::reserve(ITEM_BYTES * self.items + 6 * self.id_bytes).await
     }
 }
