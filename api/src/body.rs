@@ -30,6 +30,14 @@ const PARSED: usize = 48;
 /// The text of new data is held this often between the request and the store.
 const COPIES: usize = 6;
 
+/// The most calls that one request takes, finishes or extends.
+pub(crate) const MOST_CALLS: usize = 10_000;
+
+pub(crate) fn check_calls(count: usize) -> Result<()> {
+    let too_many = || format!("expected at most {MOST_CALLS} calls in a request, found {count}");
+    if count <= MOST_CALLS { Ok(()) } else { Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, too_many())) }
+}
+
 /// The biggest thing that a route's body can hold.
 #[derive(Clone, Copy)]
 pub(crate) enum Load {
@@ -37,6 +45,10 @@ pub(crate) enum Load {
     Batch,
     Signals,
     App,
+    /// Results or tokens of calls. They can be sent again as they are, so they need no `Idempotency-Key`.
+    Results,
+    /// A request for calls. It may wait long, so it holds no room meanwhile, and it ends if the client goes away.
+    Wait,
 }
 
 impl Load {
@@ -45,7 +57,8 @@ impl Load {
     fn most(self, limits: &Limits) -> usize {
         let escaped = |limit: usize| limit.saturating_mul(3).saturating_add(2 << 20);
         match self {
-            Self::Batch | Self::Signals => limits.batch_bytes,
+            Self::Batch | Self::Signals | Self::Results => limits.batch_bytes,
+            Self::Wait => SMALL,
             Self::Case => escaped(limits.data_bytes),
             Self::App => escaped(limits.app_bytes),
         }
@@ -54,7 +67,11 @@ impl Load {
     pub fn check(self, bytes: usize, limits: &Limits) -> Result<()> {
         let (name, limit) = match self {
             _ if bytes <= self.most(limits) => return Ok(()),
-            Self::Batch | Self::Signals => {
+            Self::Wait => {
+                let detail = format!("expected at most {SMALL} bytes, found a body of {bytes}");
+                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+            }
+            Self::Batch | Self::Signals | Self::Results => {
                 return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?);
             }
             Self::Case => ("data_bytes", limits.data_bytes),
@@ -68,6 +85,7 @@ impl Load {
     fn check_shape(self, body: &[u8], limits: &Limits) -> Result<()> {
         #[derive(Deserialize)]
         struct Outline {
+            #[serde(alias = "results", alias = "tokens")]
             cases: Vec<IgnoredAny>,
         }
         #[derive(Deserialize)]
@@ -85,7 +103,12 @@ impl Load {
                 let count = serde_json::from_slice(body).map_or(0, |SignalsOutline { signals }| signals.len());
                 Ok(within(count, limits.batch_signals, "batch_signals", "signals in a batch")?)
             }
-            Self::Batch | Self::Signals => Ok(()),
+            Self::Results if body.len() > 1 << 20 => {
+                let malformed = |error| Problem::malformed(format!("expected a JSON object with a list: {error}"));
+                let Outline { cases } = serde_json::from_slice(body).map_err(malformed)?;
+                check_calls(cases.len())
+            }
+            Self::Batch | Self::Signals | Self::Results | Self::Wait => Ok(()),
             Self::Case | Self::App => Ok(check_text(body, limits)?),
         }
     }
@@ -97,7 +120,9 @@ impl Load {
             Self::Case => structure_bytes(body),
             // A batch holds some kilobytes for each case, and has only so many cases.
             Self::Batch | Self::Signals => body.len().min(512 << 10),
-            Self::App => body.len(),
+            Self::App | Self::Wait => body.len(),
+            // Each result is parsed in its turn, and they are only so many.
+            Self::Results => body.len().min(64 << 10),
         };
         LEAST_WEIGHT.max(COPIES * body.len() + PARSED * multiplied)
     }

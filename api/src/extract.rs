@@ -113,12 +113,17 @@ pub(crate) fn prefers_minimal(headers: &HeaderMap) -> bool {
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
+    check_json_text(body).map_err(Problem::invalid)?;
+    parse_unchecked(body, limits)
+}
+
+/// For a body whose users' JSON stays text, and is checked piece by piece.
+pub(crate) fn parse_unchecked<T: DeserializeOwned>(body: &[u8], limits: &Limits) -> Result<T> {
     let body = match body.trim_ascii() {
         b"" | b"null" => b"{}",
         [b'{', ..] => body,
         _ => return Err(Problem::malformed("expected the body to be a JSON object")),
     };
-    check_json_text(body).map_err(Problem::invalid)?;
     let error = match serde_json::from_slice(body) {
         Ok(parsed) => return Ok(parsed),
         Err(error) => error,

@@ -49,6 +49,12 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
         return room.share(Work::Request, answer(Request::from_parts(parts, body), next)).await;
     }
     let (body, taken) = gate.load.read(body, gate.service.config.limits(), room).await?;
+    if let Load::Wait = gate.load {
+        drop(taken);
+        parts.extensions.insert(Received { caller, body });
+        let reply = async { keep_room(next.run(Request::from_parts(parts, Body::empty())).await).await };
+        return room.share(Work::Request, reply).await;
+    }
     // The server drops this future if the client goes away, and a change that stopped halfway would hold its leases
     // until they expired.
     let owner = gate.clone();
@@ -85,7 +91,7 @@ impl Gate {
 
     async fn change(&self, mut parts: Parts, caller: Caller, body: Bytes, next: Next) -> Result<Response> {
         let key = parts.headers.get(KEY_HEADER).filter(|key| parts.method == Method::POST && !key.is_empty());
-        let Some(key) = key else {
+        let Some(key) = key.filter(|_| !matches!(self.load, Load::Results)) else {
             parts.extensions.insert(Received { caller, body });
             return Ok(next.run(Request::from_parts(parts, Body::empty())).await);
         };

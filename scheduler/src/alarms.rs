@@ -20,7 +20,7 @@ pub(crate) struct Alarms {
     snapshot: Arc<Snapshot>,
     /// The lanes that are neither paused nor paced.
     free: Vec<Lane>,
-    paces: Vec<(Pace, Alarm)>,
+    paces: Vec<((Lane, Pace), Alarm)>,
     lanes: BTreeMap<(Partition, Lane), Alarm>,
     traffic: Traffic,
 }
@@ -60,10 +60,13 @@ impl Alarms {
 
     /// Forgets all alarms, for a sweep to set them afresh. Lanes that are muted get none.
     pub fn reset(&mut self, snapshot: Arc<Snapshot>, is_muted: impl Fn(&Lane) -> bool) {
-        let (mut free, mut paces) = snapshot.schedule();
-        free.retain(|lane| !is_muted(lane));
-        paces.iter_mut().for_each(|pace| pace.lanes.retain(|lane| !is_muted(lane)));
-        let paces = paces.into_iter().map(|pace| (pace, Alarm::default())).collect();
+        let (mut free, mut paces) = (Vec::new(), Vec::new());
+        for lane in Lane::BUILT_IN.into_iter().filter(|lane| !is_muted(lane) && !snapshot.catalog.is_paused(lane)) {
+            match snapshot.pace(&lane) {
+                Some(pace) => paces.push(((lane, pace), Alarm::default())),
+                None => free.push(lane),
+            }
+        }
         *self = Self { snapshot, free, paces, lanes: BTreeMap::new(), traffic: self.traffic };
     }
 
@@ -84,7 +87,7 @@ impl Alarms {
         if self.free.contains(&lane) {
             return Some(self.lanes.entry((partition, lane)).or_default());
         }
-        self.paces.iter_mut().find(|(pace, _)| pace.lanes.contains(&lane)).map(|(_, alarm)| alarm)
+        self.paces.iter_mut().find(|((paced, _), _)| *paced == lane).map(|(_, alarm)| alarm)
     }
 
     fn lane_times(&self) -> impl Iterator<Item = (&(Partition, Lane), RealTime)> {
@@ -112,7 +115,7 @@ impl Alarms {
         ringing
     }
 
-    pub fn ringing_paces(&self, now: RealTime) -> Vec<(usize, Pace)> {
+    pub fn ringing_paces(&self, now: RealTime) -> Vec<(usize, (Lane, Pace))> {
         self.pace_times()
             .filter(|(_, at)| *at <= now)
             .map(|(position, _)| (position, self.paces[position].0.clone()))

@@ -1,6 +1,6 @@
 //! casework's scheduler: dispatches the jobs that are due, publishes them, and sends again what was lost.
 //!
-//! It never runs a case and needs no leader: a dispatch is atomic, so any number of schedulers can race. Learn [`run`]
+//! It also ends the attempts of calls whose leases have run out. It never runs a case and needs no leader: a dispatch is atomic, so any number of schedulers can race. Learn [`run`]
 //! first, then the private `Scheduler::pass`.
 
 mod alarms;
@@ -81,8 +81,8 @@ impl Scheduler {
                 Err(error) => outcome = Err(error),
             }
         }
-        for (position, pace) in self.alarms.ringing_paces(real) {
-            match jobs::dispatch_paced(&service.config, &snapshot, &pace).await {
+        for (position, (lane, pace)) in self.alarms.ringing_paces(real) {
+            match jobs::dispatch_paced(&service.config, &snapshot, &lane, &pace).await {
                 Ok((mut paced, next, is_out)) => {
                     self.alarms.paced(position, next, is_out, real);
                     messages.append(&mut paced);

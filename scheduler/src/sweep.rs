@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use casework_service::engine::Lane;
-use casework_service::{Measure, Result, jobs};
+use casework_service::{Measure, Result, calls, jobs};
 use casework_store::{Depths, RealTime};
 use futures::future::try_join_all;
 use tokio::time::Instant;
@@ -18,8 +18,8 @@ impl Scheduler {
     pub(crate) async fn sweep(&mut self) -> Result<()> {
         let service = self.node.service.clone();
         let snapshot = service.config.refresh().await?;
-        let lanes = snapshot.lanes();
-        let depths = jobs::depths(&service.config, &snapshot, &lanes).await?;
+        let (lanes, all_lanes) = (Lane::BUILT_IN, snapshot.lanes());
+        let depths = jobs::depths(&service.config, &snapshot, &all_lanes).await?;
         self.muted.retain(|_, until| *until > Instant::now());
         if self.muted.is_empty() {
             self.node.readiness.clear_trouble(QUEUES);
@@ -46,41 +46,26 @@ impl Scheduler {
         }
         self.node.readiness.clear_trouble(PART);
 
-        // A worker leases a call only when it has a slot for it. While calls of a queue are running, one that no worker
-        // has leased is most likely waiting in a busy worker. It is sent again for another to take, and is no loss.
-        let is_running = |position: usize| depths.iter().any(|depths| depths.lanes[position].leased > 0);
-        let running = lanes.iter().enumerate().filter(|(position, _)| is_running(*position));
-        let busy: Vec<_> = running.map(|(_, lane)| snapshot.catalog.queue_of(lane)).collect();
-        let (mut lost, mut waiting) = (Vec::new(), Vec::new());
+        let mut lost = Vec::new();
         for (position, lane) in lanes.iter().enumerate() {
-            let before = self.lost_before(lane, position, &depths).await;
-            let is_busy = matches!(lane, Lane::Action(_)) && busy.contains(&snapshot.catalog.queue_of(lane));
-            lost.push((lane.clone(), before.filter(|_| !is_busy)));
-            waiting.push((lane.clone(), before.filter(|_| is_busy)));
+            lost.push((lane.clone(), self.lost_before(lane, position, &depths).await));
         }
-        let (expired, resent) = self.recover(&depths, &lost, true).await?;
-        let (expired_since, _) = self.recover(&depths, &waiting, false).await?;
-        let expired = expired + expired_since;
+        let (expired, resent) = self.recover(&depths, &lost).await?;
         if expired + resent > 0 {
             tracing::warn!(expired, resent, "jobs whose lease expired or whose message was lost are due again");
             service.storage.observe(Measure::Recovered { expired, resent });
         }
         self.publish(stranded).await;
-        Ok(())
+        calls::tend(&service.calls, &snapshot, &all_lanes, &depths).await
     }
 
     /// Makes due again the jobs that were sent before each lane's time, and those of expired leases, and counts both.
-    /// It goes to the partitions that have such jobs and, with `check_leases`, to those that have any lease.
-    async fn recover(
-        &mut self,
-        depths: &[Depths],
-        sent_before: &[(Lane, Option<RealTime>)],
-        check_leases: bool,
-    ) -> Result<(u64, u64)> {
+    /// It goes to the partitions that have such jobs or any lease.
+    async fn recover(&mut self, depths: &[Depths], sent_before: &[(Lane, Option<RealTime>)]) -> Result<(u64, u64)> {
         let storage = &self.node.service.storage;
         let is_suspect = |depths: &Depths| {
             let mut lanes = depths.lanes.iter().zip(sent_before);
-            (check_leases && depths.leases > 0)
+            depths.leases > 0
                 || lanes.any(|(depth, (_, before))| depth.oldest_sent_at.is_some_and(|at| Some(at) < *before))
         };
         let suspect = storage.partitions().zip(depths).filter(|(_, depths)| is_suspect(depths));

@@ -5,15 +5,13 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use casework_runtime::TraceParent;
-use casework_service::Reply;
-use casework_service::engine::{Json, check_nesting};
-use casework_service::jobs::Attempt;
-use casework_service::model::{Action, Limits, check_storable, depth};
+use casework_service::calls::{Attempt, Reply};
+use casework_service::model::{Action, Limits};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use crate::attempt::{ActionError, Call, check_reply_size};
+use crate::attempt::{ActionError, Call};
 use crate::http::Http;
 use crate::reply_room::ReplyRoom;
 use crate::warnings::Warnings;
@@ -48,15 +46,20 @@ impl Actions {
         }
     }
 
-    pub async fn call(&self, attempt: &Attempt, trace: TraceParent, held: &mut ReplyRoom) -> Reply {
-        let timeout = attempt.action.timeout;
-        let outcome =
-            match tokio::time::timeout(timeout, AssertUnwindSafe(self.make(attempt, trace, held)).catch_unwind()).await
-            {
-                Ok(Ok(outcome)) => outcome.and_then(|reply| self.check(&reply)),
-                Ok(Err(_)) => Err(ActionError::retryable("the action's function panicked")),
-                Err(_) => Err(ActionError::retryable(format!("no reply within {timeout:?}"))),
-            };
+    pub async fn call(&self, action: &Action, attempt: &Attempt, trace: TraceParent, held: &mut ReplyRoom) -> Reply {
+        let timeout = action.timeout;
+        let outcome = match tokio::time::timeout(
+            timeout,
+            AssertUnwindSafe(self.make(action, attempt, trace, held)).catch_unwind(),
+        )
+        .await
+        {
+            Ok(Ok(outcome)) => {
+                outcome.and_then(|reply| Reply::check(&reply, &self.limits).map_err(ActionError::permanent))
+            }
+            Ok(Err(_)) => Err(ActionError::retryable("the action's function panicked")),
+            Err(_) => Err(ActionError::retryable(format!("no reply within {timeout:?}"))),
+        };
         match outcome {
             Ok(reply) => Reply::Success(reply),
             Err(ActionError { message, status, body, retry_after, only_if_repeat }) => {
@@ -64,17 +67,27 @@ impl Actions {
                 tracing::Span::current().record("failed", true);
                 tracing::debug!(error = message, "an attempt failed");
                 if attempt.is_last || retry_after.is_none() {
-                    self.warnings.failed_for_good(&attempt.action.name, &message);
+                    self.warnings.failed_for_good(&action.name, &message);
                 }
-                Reply::Failure { message, status, retry_after, body: self.check(&body).unwrap_or_default() }
+                Reply::Failure {
+                    message,
+                    status,
+                    retry_after,
+                    body: Reply::check(&body, &self.limits).unwrap_or_default(),
+                }
             }
         }
     }
 
-    async fn make(&self, attempt: &Attempt, trace: TraceParent, held: &mut ReplyRoom) -> Result<Value, ActionError> {
-        let action = &attempt.action;
+    async fn make(
+        &self,
+        action: &Action,
+        attempt: &Attempt,
+        trace: TraceParent,
+        held: &mut ReplyRoom,
+    ) -> Result<Value, ActionError> {
         let call = || Call {
-            case: attempt.case.clone(),
+            case: attempt.token.case().into(),
             action: action.name.to_string(),
             input: attempt.input.value(),
             attempt: attempt.number,
@@ -83,15 +96,10 @@ impl Actions {
         };
         match (self.function(action), &action.url) {
             (Some(function), _) => function(call()).await,
-            (None, Some(url)) => self.http.post(url, attempt, trace, self.limits.reply_bytes, held).await,
-            (None, None) => Err(ActionError::permanent("the action has no `url`, and no worker has a function for it")),
+            (None, Some(url)) => {
+                Box::pin(self.http.post(action, url, attempt, trace, self.limits.reply_bytes, held)).await
+            }
+            (None, None) => Err(ActionError::retryable("a deploy has just taken away the action's `url`")),
         }
-    }
-
-    fn check(&self, reply: &Value) -> Result<Json, ActionError> {
-        check_nesting(depth(reply), &self.limits).map_err(ActionError::permanent)?;
-        check_storable(reply).map_err(ActionError::permanent)?;
-        let reply = Json::of(reply);
-        check_reply_size(reply.bytes(), self.limits.reply_bytes).map(|()| reply)
     }
 }

@@ -68,13 +68,3 @@ impl ActionError {
         Self { status: Some(status), body, ..self }
     }
 }
-
-/// Refuses a reply over the limit. The message leaves out its size, so that such broken items form one group.
-pub(crate) fn check_reply_size(bytes: usize, limit: usize) -> Result<(), ActionError> {
-    if bytes <= limit {
-        return Ok(());
-    }
-    Err(ActionError::permanent(format!(
-        "expected a reply of at most {limit} bytes (the limit `reply_bytes`), found more"
-    )))
-}

@@ -1,114 +1,140 @@
-//! Running an action's jobs: calls are leased only into free slots, and each is committed as soon as it is over.
+//! Making an action's calls. They are taken only into free slots, and replies that come together are stored together.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use casework_broker::Acknowledge;
-use casework_runtime::TraceParent;
-use casework_service::jobs::{self, FlightMessage};
-use casework_service::room::Work;
-use casework_service::{Measure, Result, Service};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::task::JoinSet;
+use casework_runtime::{Node, TraceParent};
+use casework_service::calls::{self, Attempt, CallToken, Terms, Took};
+use casework_service::model::{Action, Name};
+use casework_service::room::{Taken, Work};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::Instant;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
 use crate::action::Actions;
-use crate::consumer::Consumer;
+use crate::replies::{self, Unstored};
 use crate::reply_room::ReplyRoom;
 
-/// Few messages are fetched ahead, as no other worker can take them while they wait here for a slot.
-const PREFETCH: u16 = 4;
-/// How long a job that has one slot waits for more. Calls that get none are deferred and sent again.
-const GATHER: Duration = Duration::from_millis(20);
+/// How many calls may wait for their replies to be stored, beyond those that have a slot.
+const UNSTORED: usize = 2048;
+/// A call that is still in hand this long after its timeout is hung, and its lease is left to run out.
+const HUNG: Duration = Duration::from_secs(120);
 
 pub(crate) struct Slots {
     pub of_queue: Arc<Semaphore>,
-    pub of_action: Arc<Semaphore>,
-    /// How many the action has.
-    pub most: u32,
+    /// How many of those the action may have.
+    pub most: usize,
 }
 
-type Slot = [OwnedSemaphorePermit; 2];
-
-impl Slots {
-    async fn one(&self) -> Option<Slot> {
-        Some([self.of_action.clone().acquire_owned().await.ok()?, self.of_queue.clone().acquire_owned().await.ok()?])
-    }
-
-    /// At least one slot, and as many of those wanted as come free soon after.
-    async fn gather(&self, wanted: usize) -> Vec<Slot> {
-        let mut slots = Vec::from_iter(self.one().await);
-        let deadline = Instant::now() + GATHER;
-        while slots.len() < wanted.min(self.most as usize)
-            && let Ok(Some(slot)) = tokio::time::timeout_at(deadline, self.one()).await
-        {
-            slots.push(slot);
-        }
-        slots
-    }
+/// One action's calls, in one worker.
+pub(crate) struct Maker {
+    /// Its `stop` is this maker's.
+    pub node: Node,
+    pub action: Name,
+    pub actions: Arc<Actions>,
+    pub tasks: TaskTracker,
 }
 
-impl Consumer {
-    pub(crate) async fn run_calls(mut self, slots: Slots, actions: Arc<Actions>) {
-        while let Some((message, receipt, span)) = self.next(PREFETCH).await {
-            let Some(taken) = self.stop.run_until_cancelled(slots.gather(message.jobs as usize)).await else { return };
-            let (service, actions) = (self.node.service.clone(), actions.clone());
-            let work = async move {
-                if let Err(error) = make_calls(service, actions, &message, receipt, taken).await {
-                    tracing::warn!(%error, "the outcome of some calls was not stored, so they will be made again");
+/// What the attempts of one take share, until the last one's reply is stored.
+struct InHand {
+    _renewing: AbortOnDropHandle<()>,
+    _inputs: Vec<Taken>,
+}
+
+impl Maker {
+    pub async fn run(self, slots: Slots) {
+        let (node, part) = (&self.node, format!("taking the calls of {}", self.action));
+        let (over, unstored) = mpsc::unbounded_channel();
+        self.tasks.spawn(replies::store(node.clone(), unstored));
+        let [of_action, in_hand] = [slots.most, slots.most + UNSTORED].map(|size| Arc::new(Semaphore::new(size)));
+        let (pools, lease) = ([in_hand, of_action, slots.of_queue], node.service.storage.lease());
+        let mut failures = 0;
+        while let Some(Some(mut free)) = node.stop.run_until_cancelled(free_slots(&pools)).await {
+            let terms = Terms { most: free[0].num_permits(), lease, puller: None };
+            match calls::take(&node.service.calls, &self.action, terms).await {
+                Ok(took) => {
+                    let rest = took.rest;
+                    self.start(took, &mut free, &over);
+                    drop(free);
+                    if std::mem::take(&mut failures) > 0 {
+                        node.readiness.clear_trouble(&part);
+                    }
+                    if !rest.is_zero() {
+                        let wait = calls::wait(&node.service.calls, std::slice::from_ref(&self.action), rest);
+                        node.stop.run_until_cancelled(wait).await;
+                    }
                 }
-            };
-            self.tasks.spawn(work.instrument(span));
+                Err(error) => {
+                    drop(free);
+                    if node.readiness.set_trouble(&part, &error) {
+                        tracing::warn!(part, %error, "failed, and will be tried until it works");
+                    }
+                    node.rest(failures).await;
+                    failures += 1;
+                }
+            }
+        }
+        node.readiness.clear_trouble(&part);
+    }
+
+    fn start(&self, took: Took, free: &mut [OwnedSemaphorePermit; 3], over: &mpsc::UnboundedSender<Unstored>) {
+        let Took { action, attempts, room, .. } = took;
+        if attempts.is_empty() {
+            return;
+        }
+        let tokens = attempts.iter().map(|attempt| attempt.token.clone()).collect();
+        let renewing = tokio::spawn(renew(self.node.clone(), tokens, action.timeout.saturating_add(HUNG)));
+        let in_hand = Arc::new(InHand { _renewing: AbortOnDropHandle::new(renewing), _inputs: room });
+        let shared = Arc::new((self.node.service.storage.clone(), self.actions.clone(), action));
+        for attempt in attempts {
+            let [unstored, slot @ ..] = free.each_mut().map(|pool| pool.split(1));
+            let (shared, in_hand, over) = (shared.clone(), in_hand.clone(), over.clone());
+            tokio::spawn(async move {
+                let (storage, actions, action) = &*shared;
+                let (trace, span) = trace(action, &attempt);
+                let mut held = ReplyRoom::new(storage.room().replies.clone());
+                let call = actions.call(action, &attempt, trace, &mut held).instrument(span);
+                let reply = storage.room().share(Work::Calls, call).await;
+                drop(slot);
+                let holds = Box::new((held.shrink(reply.bytes()), in_hand, unstored));
+                _ = over.send(Unstored { token: attempt.token, reply, holds });
+            });
         }
     }
 }
 
-async fn make_calls(
-    service: Service,
-    actions: Arc<Actions>,
-    message: &FlightMessage,
-    receipt: Box<dyn Acknowledge>,
-    slots: Vec<Slot>,
-) -> Result<()> {
-    let taken = jobs::take_calls(&service.runner, message, slots.len() as u32).await;
-    // The message is acknowledged before the calls are made, as the broker takes back one that stays unanswered for
-    // long. If this worker dies, the lease expires and the calls become due again.
-    receipt.ack().await;
-    let Some((mut calls, attempts)) = taken? else { return Ok(()) };
+/// Waits for one permit of each pool, and adds as many as all have free.
+async fn free_slots(pools: &[Arc<Semaphore>; 3]) -> Option<[OwnedSemaphorePermit; 3]> {
+    let one = async |at: usize| pools[at].clone().acquire_owned().await.ok();
+    let mut free = [one(0).await?, one(1).await?, one(2).await?];
+    let more = pools.iter().map(|pool| pool.available_permits()).min()? as u32;
+    if let [Ok(first), Ok(second), Ok(third)] = pools.each_ref().map(|pool| pool.clone().try_acquire_many_owned(more)) {
+        free.iter_mut().zip([first, second, third]).for_each(|(permits, more)| permits.merge(more));
+    }
+    Some(free)
+}
 
-    let mut running = JoinSet::new();
-    for (attempt, slot) in attempts.into_iter().zip(slots) {
-        let (service, actions) = (service.clone(), actions.clone());
-        let trace = TraceParent::of_attempt(&attempt.idempotency_key);
-        let span = tracing::info_span!(
-            "call",
-            case = %attempt.case,
-            action = %attempt.action.name,
-            attempt = attempt.number,
-            traceparent = %trace,
-            failed = tracing::field::Empty,
-        );
-        let call = async move {
-            let began = Instant::now();
-            let room = service.storage.room();
-            let mut held = ReplyRoom::new(room.replies.clone());
-            let reply = room.share(Work::Calls, actions.call(&attempt, trace, &mut held)).await;
-            let taken = held.shrink(reply.bytes());
-            service.storage.observe(Measure::Attempt {
-                action: &attempt.action.name,
-                outcome: reply.outcome(),
-                took: began.elapsed(),
-            });
-            drop(slot);
-            ((attempt.address, reply), taken)
-        };
-        running.spawn(call.instrument(span));
+fn trace(action: &Action, attempt: &Attempt) -> (TraceParent, tracing::Span) {
+    let trace = TraceParent::of_attempt(&attempt.idempotency_key);
+    let span = tracing::info_span!(
+        "call",
+        case = %attempt.token.case(),
+        action = %action.name,
+        attempt = attempt.number,
+        traceparent = %trace,
+        failed = tracing::field::Empty,
+    );
+    (trace, span)
+}
+
+/// A lease is short, so that a dead worker's calls soon go to another.
+async fn renew(node: Node, tokens: Vec<CallToken>, longest: Duration) {
+    let (lease, began) = (node.service.storage.lease(), Instant::now());
+    while began.elapsed() < longest {
+        tokio::time::sleep(lease / 4).await;
+        if let Err(error) = calls::renew(&node.service.calls, tokens.iter(), lease, None).await {
+            tracing::debug!(%error, "the leases of some calls were not renewed");
+        }
     }
-    while let Some(first) = running.join_next().await {
-        let over = [first].into_iter().chain(std::iter::from_fn(|| running.try_join_next()));
-        let (replies, _taken): (_, Vec<_>) = over.flatten().unzip();
-        calls.finish(replies).await?;
-    }
-    Ok(())
 }

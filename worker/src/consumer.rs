@@ -7,13 +7,11 @@ use casework_service::engine::Lane;
 use casework_service::jobs::FlightMessage;
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) struct Consumer {
     /// Its `stop` is this consumer's.
     pub node: Node,
-    pub stop: CancellationToken,
     pub tasks: TaskTracker,
     lane: String,
     /// The user's name for where the jobs come from.
@@ -23,11 +21,10 @@ pub(crate) struct Consumer {
 }
 
 impl Consumer {
-    pub fn new(node: &Node, lane: &Lane, queue: String, tasks: TaskTracker) -> Self {
-        let (stop, part) = (node.stop.child_token(), format!("consuming {lane}"));
+    pub fn new(node: Node, lane: &Lane, queue: String, tasks: TaskTracker) -> Self {
+        let part = format!("consuming {lane}");
         node.readiness.set_trouble(&part, "starting");
-        let node = Node { stop: stop.clone(), ..node.clone() };
-        Self { node, stop, tasks, lane: lane.to_string(), queue, part, deliveries: None }
+        Self { node, tasks, lane: lane.to_string(), queue, part, deliveries: None }
     }
 
     /// The next job, with the means to acknowledge it and a span for its work. `None` once the consumer is to stop.
@@ -41,10 +38,10 @@ impl Consumer {
                     self.deliveries.insert(deliveries)
                 }
             };
-            if self.stop.is_cancelled() {
+            if self.node.stop.is_cancelled() {
                 return None;
             }
-            let Some(Delivery { body, receipt }) = self.stop.run_until_cancelled(deliveries.next()).await? else {
+            let Some(Delivery { body, receipt }) = self.node.stop.run_until_cancelled(deliveries.next()).await? else {
                 self.node.readiness.set_trouble(&self.part, "the connection or the queue was lost");
                 self.deliveries = None;
                 self.node.rest(0).await;

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use casework_runtime::TraceParent;
-use casework_service::jobs::Attempt;
+use casework_service::calls::{Attempt, Reply};
 use casework_service::model::{Action, Configured, Json, Lean, check_json_text};
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::attempt::{ActionError, check_reply_size};
+use crate::attempt::ActionError;
 use crate::reply_room::ReplyRoom;
 
 /// Packing can make a body a little longer.
@@ -40,13 +40,13 @@ pub(crate) struct Http(OnceLock<Result<Client, String>>);
 impl Http {
     pub async fn post(
         &self,
+        action: &Action,
         url: &Configured,
         attempt: &Attempt,
         traceparent: TraceParent,
         limit: usize,
         held: &mut ReplyRoom,
     ) -> Result<Value, ActionError> {
-        let action = &attempt.action;
         let client = self.0.get_or_init(|| {
             casework_runtime::install_tls();
             let builder = Client::builder()
@@ -64,7 +64,7 @@ impl Http {
             .headers(headers(action)?)
             .header("Casework-Attempt", attempt.number)
             // A server may compare the bodies under one key, so nothing in it depends on the attempt.
-            .json(&Request { case: &attempt.case, action: &action.name, input: &attempt.input });
+            .json(&Request { case: attempt.token.case(), action: &action.name, input: &attempt.input });
         let mut response = request.send().await.map_err(|error| match error.is_builder() {
             true => ActionError::permanent("the action's URL is not a valid http or https one"),
             false if error.is_connect() => ActionError::retryable(format!("no connection: {}", cause(error))),
@@ -103,7 +103,7 @@ impl Http {
 fn unpack(mut body: Vec<u8>, encoding: Option<&str>, limit: usize) -> Result<Vec<u8>, ActionError> {
     match encoding.filter(|_| !body.is_empty()).map(|name| name.trim().to_ascii_lowercase()).as_deref() {
         Some("gzip" | "x-gzip") => {
-            check_reply_size(body.len().saturating_sub(GZIP_OVERHEAD), limit)?;
+            Reply::check_size(body.len().saturating_sub(GZIP_OVERHEAD), limit).map_err(ActionError::permanent)?;
             let packed = std::mem::take(&mut body);
             let unpacked =
                 MultiGzDecoder::new(&packed[..]).take((limit as u64).saturating_add(1)).read_to_end(&mut body);
@@ -114,7 +114,7 @@ fn unpack(mut body: Vec<u8>, encoding: Option<&str>, limit: usize) -> Result<Vec
         }
         _ => {}
     }
-    check_reply_size(body.len(), limit).map(|()| body)
+    Reply::check_size(body.len(), limit).map(|()| body).map_err(ActionError::permanent)
 }
 
 /// JSON if it is that, whatever its type says; else text. A body that is empty, or is not text, is `null`.

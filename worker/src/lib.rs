@@ -8,6 +8,7 @@ mod attempt;
 mod calls;
 mod consumer;
 mod http;
+mod replies;
 mod reply_room;
 mod standalone;
 mod turns;
@@ -19,11 +20,10 @@ use std::time::Duration;
 
 use action::{Actions, Function};
 pub use attempt::{ActionError, Call};
-use calls::Slots;
+use calls::{Maker, Slots};
 use casework_runtime::Node;
 use casework_service::Snapshot;
 use casework_service::engine::Lane;
-use casework_service::model::Action;
 use consumer::Consumer;
 use futures::FutureExt;
 use serde_json::Value;
@@ -43,7 +43,6 @@ pub struct Worker {
     queues: Option<Vec<String>>,
     functions: BTreeMap<String, Function>,
     others: Option<Function>,
-    is_only: bool,
 }
 
 impl Worker {
@@ -57,7 +56,7 @@ impl Worker {
     }
 
     /// Runs an action as a function, in place of its `url` if it has one. An action with no `url` is left to the
-    /// workers that have a function for it.
+    /// workers that have a function for it, and to those that pull its calls over HTTP.
     pub fn action<F>(mut self, name: &str, function: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Value, ActionError>> + Send + 'static,
@@ -74,11 +73,6 @@ impl Worker {
         Self { others: Some(Arc::new(move |call| function(call).boxed())), ..self }
     }
 
-    /// There is no other worker, so a call that this one cannot make breaks rather than waits for ever.
-    pub fn as_only_worker(self) -> Self {
-        Self { is_only: true, ..self }
-    }
-
     /// Works until the node stops, and then finishes the work in hand. It is unready until it consumes.
     pub fn run_on(self, node: Node) -> impl Future<Output = ()> + Send {
         node.readiness.set_trouble(PART, "starting");
@@ -86,7 +80,6 @@ impl Worker {
             let actions = Arc::new(Actions::new(self.functions, self.others, node.service.config.limits().clone()));
             let mut consumers = Consumers {
                 queues: self.queues,
-                is_only: self.is_only,
                 actions,
                 node: node.clone(),
                 tasks: TaskTracker::new(),
@@ -108,14 +101,13 @@ impl Worker {
     }
 }
 
-/// A running worker: one consumer for each lane that it serves.
+/// A running worker: a consumer for each lane of jobs that it serves, and a maker of calls for each action.
 struct Consumers {
     queues: Option<Vec<String>>,
-    is_only: bool,
     actions: Arc<Actions>,
     node: Node,
     tasks: TaskTracker,
-    /// Dropping the guard stops the lane's consumer.
+    /// Dropping the guard stops the lane's work.
     lanes: BTreeMap<Lane, (Option<Share>, DropGuard)>,
     /// By queue and concurrency.
     shared_slots: BTreeMap<(String, u32), Arc<Semaphore>>,
@@ -136,21 +128,22 @@ impl Consumers {
         let wanted: BTreeMap<_, _> = served.map(|lane| (lane.clone(), share(&lane, snapshot))).collect();
         self.lanes.retain(|lane, (share, _)| wanted.get(lane) == Some(share));
         for (lane, share) in wanted {
-            action_of(&lane, snapshot).inspect(|action| self.actions.check_environment(action));
+            snapshot.action(&lane).inspect(|action| self.actions.check_environment(action));
             if self.lanes.contains_key(&lane) {
                 continue;
             }
-            let queue = snapshot.catalog.queue_of(&lane).map_or_else(|| lane.to_string(), Into::into);
-            let consumer = Consumer::new(&self.node, &lane, queue, self.tasks.clone());
-            let guard = consumer.stop.clone().drop_guard();
-            match &share {
-                None => self.tasks.spawn(consumer.run_turns()),
-                Some(Share { queue, concurrency, most }) => {
-                    let slots = |count: &u32| Arc::new(Semaphore::new(*count as usize));
-                    let of_queue =
-                        self.shared_slots.entry((queue.clone(), *concurrency)).or_insert_with(|| slots(concurrency));
-                    let slots = Slots { of_queue: of_queue.clone(), of_action: slots(most), most: *most };
-                    self.tasks.spawn(consumer.run_calls(slots, self.actions.clone()))
+            let node = Node { stop: self.node.stop.child_token(), ..self.node.clone() };
+            let (guard, tasks) = (node.stop.clone().drop_guard(), self.tasks.clone());
+            match (&lane, &share) {
+                (Lane::Action(action), Some(Share { queue, concurrency, most })) => {
+                    let slots = || Arc::new(Semaphore::new(*concurrency as usize));
+                    let of_queue = self.shared_slots.entry((queue.clone(), *concurrency)).or_insert_with(slots).clone();
+                    let maker = Maker { node, action: action.clone(), actions: self.actions.clone(), tasks };
+                    self.tasks.spawn(maker.run(Slots { of_queue, most: *most as usize }))
+                }
+                _ => {
+                    let queue = snapshot.catalog.queue_of(&lane).map_or_else(|| lane.to_string(), Into::into);
+                    self.tasks.spawn(Consumer::new(node, &lane, queue, tasks).run_turns())
                 }
             };
             self.lanes.insert(lane, (share, guard));
@@ -162,12 +155,8 @@ impl Consumers {
         let is_listed =
             |queue: &str| self.queues.as_ref().is_none_or(|queues| queues.iter().any(|listed| listed == queue));
         snapshot.catalog.queue_of(lane).is_none_or(is_listed)
-            && action_of(lane, snapshot).is_none_or(|action| self.is_only || self.actions.can_call(action))
+            && snapshot.action(lane).is_none_or(|action| self.actions.can_call(action))
     }
-}
-
-fn action_of<'a>(lane: &Lane, snapshot: &'a Snapshot) -> Option<&'a Arc<Action>> {
-    if let Lane::Action(name) = lane { snapshot.catalog.unpinned.actions.get(name) } else { None }
 }
 
 /// An action that shares its queue may fill only half of it, so that a slow one leaves room for the others.

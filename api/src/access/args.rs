@@ -10,14 +10,14 @@ use serde_json::Value;
 
 use super::{Access, Grant, Role};
 
-const KEYS: [&str; 4] = ["token", "operator", "role", "delegate"];
+const KEYS: [&str; 5] = ["token", "operator", "role", "delegate", "actions"];
 
 #[derive(Clone, Default, clap::Args)]
 pub struct AccessArgs {
-    /// A YAML list of {token, operator, role, delegate}; a token may be {env: NAME}
+    /// A YAML list of {token, operator, role, delegate, actions}; a token may be {env: NAME}
     #[arg(long, env = "CASEWORK_TOKENS", value_name = "FILE")]
     pub tokens: Option<PathBuf>,
-    /// Tokens without a file: OPERATOR:ROLE[+delegate]:TOKEN, separated by commas
+    /// Tokens without a file: OPERATOR:ROLE[+delegate]:TOKEN or OPERATOR:worker+ACTION[+ACTION]:TOKEN, separated by commas
     #[arg(long, env = "CASEWORK_TOKEN_LIST", value_name = "LIST", hide_env_values = true)]
     pub token_list: Option<String>,
 }
@@ -93,18 +93,24 @@ fn written(entry: &Value) -> Result<Grant, String> {
         None => text("token").map_err(|fault| fault + " or {env: NAME}")?.into(),
     };
     let delegate = entry.get("delegate").map_or(Some(false), Value::as_bool);
-    grant(&token, text("operator")?, text("role")?, delegate.ok_or("expected `delegate` to be true or false")?)
+    let delegate = delegate.ok_or("expected `delegate` to be true or false")?;
+    let actions = entry.get("actions").map_or(Ok(Vec::new()), |actions| serde_json::from_value(actions.clone()));
+    let actions = actions.map_err(|_| "expected `actions` to be a list of names")?;
+    grant(&token, text("operator")?, text("role")?, delegate, actions)
 }
 
 fn inline(entry: &str) -> Result<Grant, String> {
     let [operator, role, token] = entry.trim().splitn(3, ':').collect::<Vec<_>>()[..] else {
         return Err("expected OPERATOR:ROLE:TOKEN or OPERATOR:ROLE+delegate:TOKEN".into());
     };
+    if let Some(actions) = role.strip_prefix("worker+") {
+        return grant(token, operator, "worker", false, actions.split('+').map(Into::into).collect());
+    }
     let delegated = role.strip_suffix("+delegate");
-    grant(token, operator, delegated.unwrap_or(role), delegated.is_some())
+    grant(token, operator, delegated.unwrap_or(role), delegated.is_some(), Vec::new())
 }
 
-fn grant(token: &str, operator: &str, role: &str, delegate: bool) -> Result<Grant, String> {
+fn grant(token: &str, operator: &str, role: &str, delegate: bool, actions: Vec<String>) -> Result<Grant, String> {
     let token = token.trim();
     if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err("expected a token of printable ASCII characters, without spaces".into());
@@ -112,7 +118,10 @@ fn grant(token: &str, operator: &str, role: &str, delegate: bool) -> Result<Gran
     Caller::operator(operator).map_err(
         |_| "expected an operator's name of 1 to 100 printable characters that does not start with `queue:`",
     )?;
-    let role = [Role::Viewer, Role::Operator, Role::Admin].into_iter().find(|known| known.name() == role);
-    let role = role.ok_or("expected the role to be viewer, operator or admin")?;
-    Ok(Grant { token: token.into(), operator: normalize(operator).into(), role, delegate })
+    let role = [Role::Worker, Role::Viewer, Role::Operator, Role::Admin].into_iter().find(|known| known.name() == role);
+    let role = role.ok_or("expected the role to be viewer, operator, admin or worker")?;
+    if (role == Role::Worker) == actions.is_empty() {
+        return Err("expected `actions` with the role worker, and with no other".into());
+    }
+    Ok(Grant { token: token.into(), operator: normalize(operator).into(), role, delegate, actions: actions.into() })
 }

@@ -12,6 +12,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use casework_service::engine::shorten;
 use casework_service::model::normalize;
 use serde::Serialize;
 use subtle::ConstantTimeEq;
@@ -33,12 +34,15 @@ struct Grant {
     operator: String,
     role: Role,
     delegate: bool,
+    /// Those of a worker.
+    actions: Arc<[String]>,
 }
 
-/// Each role may do all that the one before it may.
+/// From `viewer` on, each role may do all that the one before it may. Only a worker and an admin may pull calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
+    Worker,
     Viewer,
     Operator,
     Admin,
@@ -52,11 +56,14 @@ pub(crate) struct Identity {
     pub delegate: bool,
     /// Whether this server asks for tokens.
     pub tokens: bool,
+    #[serde(skip)]
+    actions: Arc<[String]>,
 }
 
 impl Role {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Worker => "worker",
             Self::Viewer => "viewer",
             Self::Operator => "operator",
             Self::Admin => "admin",
@@ -66,11 +73,19 @@ impl Role {
 
 impl Identity {
     pub fn require(&self, needed: Role) -> Result<()> {
-        if self.role >= needed {
+        if self.role >= needed && (needed != Role::Worker || matches!(self.role, Role::Worker | Role::Admin)) {
             return Ok(());
         }
         let (needed, found) = (needed.name(), self.role.name());
         Err(Problem::forbidden(format!("expected a token with the role {needed}, found one with the role {found}")))
+    }
+
+    pub fn require_action(&self, action: &str) -> Result<()> {
+        if self.role == Role::Admin || self.actions.iter().any(|own| own == action) {
+            return Ok(());
+        }
+        let (own, found) = (self.actions.join(", "), shorten(action.into(), 100));
+        Err(Problem::forbidden(format!("expected one of this token's actions ({own}), found {found:?}")))
     }
 }
 
@@ -90,15 +105,27 @@ impl Access {
         let named = named.map_err(|_| Problem::malformed(format!("expected {OPERATOR_HEADER} to be in UTF-8")))?;
         let named = named.map(normalize);
         let named = named.as_deref();
-        let Some(&Grant { ref operator, role, delegate, .. }) = grant else {
+        let Some(&Grant { ref operator, role, delegate, ref actions, .. }) = grant else {
             let operator = named.unwrap_or(DEFAULT_OPERATOR).into();
-            return Ok(Identity { operator, role: Role::Admin, delegate: true, tokens: false });
+            return Ok(Identity {
+                operator,
+                role: Role::Admin,
+                delegate: true,
+                tokens: false,
+                actions: Arc::default(),
+            });
         };
         match named {
             Some(other) if other != operator && !delegate => Err(Problem::forbidden(format!(
                 "this token is {operator}'s and is not a delegate, so {OPERATOR_HEADER} cannot name anyone else"
             ))),
-            _ => Ok(Identity { operator: named.unwrap_or(operator).into(), role, delegate, tokens: true }),
+            _ => Ok(Identity {
+                operator: named.unwrap_or(operator).into(),
+                role,
+                delegate,
+                tokens: true,
+                actions: actions.clone(),
+            }),
         }
     }
 

@@ -44,7 +44,7 @@ pub(crate) fn document() -> OpenApi {
 pub(crate) fn complete(paths: &mut Paths, role: Role) -> Vec<String> {
     let mut names = Vec::new();
     for (path, item) in &mut paths.paths {
-        if let Some(post) = &mut item.post {
+        if let Some(post) = item.post.as_mut().filter(|_| role != Role::Worker) {
             let about = "A repeat with the same key within a day gets the first reply, and changes nothing.";
             add_parameter(post, KEY_HEADER, ParameterIn::Header, about);
         }

@@ -2,6 +2,7 @@
 
 mod app;
 mod broken;
+mod calls;
 mod case_filter;
 mod cases;
 mod clock;
@@ -50,6 +51,8 @@ pub(crate) fn all() -> Vec<Route> {
             verbs::perform, verbs::continue_wait, verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
         Operator, Batch: cases::create_batch;
         Operator, Signals: signals::send_signals;
+        Worker, Wait: calls::take_calls;
+        Worker, Results: calls::finish_calls, calls::extend_calls;
         Admin, App: app::deploy;
         Admin, Case:
             app::set_setting,

@@ -53,7 +53,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
         for (method, operation) in methods.as_object().unwrap() {
             let (method, path) = (method.to_uppercase(), pattern.replace(['{', '}'], ""));
             let needed = if method == "GET" { 0 } else { 2 - usize::from(FOR_OPERATORS.contains(&pattern.as_str())) };
-            let name = ["viewer", "operator", "admin"][needed];
+            let name = if path.starts_with("/v1/calls/") { "worker" } else { ["viewer", "operator", "admin"][needed] };
             assert_eq!(operation["security"], json!([{"token": [name]}]), "{method} {path}");
 
             api.send(&method, &path, ()).await.refused(401, "Authorization: Bearer");
@@ -69,7 +69,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 62);
+    assert_eq!(routes, 65);
 }
 
 #[tokio::test]
@@ -175,7 +175,10 @@ fn a_fault_in_the_tokens_is_named_and_no_secret_is() {
         ("- {token: 'hush", "valid YAML"),
         ("- hush", ":1: expected a map"),
         ("- {token: hush, operator: a, role: admin, delgate: true}", "no keys but"),
-        ("- {token: a, operator: a, role: hush}", "viewer, operator or admin"),
+        ("- {token: a, operator: a, role: hush}", "viewer, operator, admin or worker"),
+        ("- {token: hush, operator: a, role: worker}", "`actions` with the role worker"),
+        ("- {token: hush, operator: a, role: admin, actions: [pay]}", "with no other"),
+        ("- {token: hush, operator: a, role: worker, actions: hush}", "a list of names"),
         ("- {token: hush, role: admin}", "`operator`"),
         ("- {token: '', operator: a, role: admin}", "printable"),
         ("- {token: {env: CASEWORK_NOT_SET}, operator: a, role: admin}", "CASEWORK_NOT_SET"),

@@ -126,7 +126,7 @@ impl<'a> Fleet<'a> {
                 RedisOptions { url, namespace: self.namespace.clone(), partitions: 1, durability: Durability::Relaxed };
             RedisStore::connect(options).await?.destroy().await?;
             let broker = RabbitBroker::new(amqp, &self.namespace)?;
-            for lane in Lane::BUILT_IN.into_iter().chain([Lane::Action("ping".into())]) {
+            for lane in Lane::BUILT_IN {
                 broker.delete(&lane.name()).await?;
             }
             anyhow::Ok(())

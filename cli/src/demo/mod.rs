@@ -68,7 +68,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let node = Node::in_memory();
     let process = listen(&node, args.listen).await?;
     let desk = Desk { server: format!("http://{}", process.address()), token: None };
-    let serving = tokio::spawn(serve_all(process, node.clone(), Worker::new().as_only_worker(), Access::open()));
+    let serving = tokio::spawn(serve_all(process, node.clone(), Worker::new(), Access::open()));
     let outcome = node.stop.run_until_cancelled(show(&args, &desk)).await;
     node.stop.cancel();
     serving.await?;

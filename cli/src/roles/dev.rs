@@ -96,6 +96,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         tokio::spawn(source.watch(node.clone()));
     }
     output::print(format_args!("Dashboard: http://{}/", process.address()))?;
-    serve_all(process, node, Worker::new().as_only_worker(), access).await;
+    serve_all(process, node, Worker::new(), access).await;
     Ok(ExitCode::SUCCESS)
 }

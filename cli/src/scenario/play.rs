@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use casework_service::calls;
+use casework_service::engine::Lane;
 use casework_service::model::Node;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -53,11 +55,16 @@ impl Player<'_> {
         self.run_due_work(at).await
     }
 
-    /// Waits until every queue has a consumer, which can take seconds on a busy broker. A job that is sent sooner counts
+    /// Waits until every action and queue has a worker, which can take seconds on a busy broker. A job that is sent sooner counts
     /// as lost and uses up its share of a rate, which would make a scenario's outcome depend on the machine.
     async fn await_consumers(&self) {
         let all_consumed = async {
-            for lane in self.service.config.snapshot().lanes() {
+            for action in self.service.config.snapshot().catalog.unpinned.actions.values() {
+                while !calls::is_served(&self.service.storage, action).await.unwrap_or(false) {
+                    sleep(Duration::from_millis(1)).await;
+                }
+            }
+            for lane in Lane::BUILT_IN {
                 while !matches!(self.broker.inspect(&lane.name()).await, Ok(Some(queue)) if queue.consumers > 0) {
                     sleep(Duration::from_millis(5)).await;
                 }

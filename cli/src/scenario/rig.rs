@@ -57,7 +57,7 @@ fn with_archive() -> Options {
 }
 
 async fn erase(node: &Node) -> Result<()> {
-    for lane in node.service.config.snapshot().lanes() {
+    for lane in casework_service::engine::Lane::BUILT_IN {
         node.broker.delete(&lane.to_string()).await?;
     }
     Ok(node.service.storage.store().destroy().await?)

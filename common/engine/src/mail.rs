@@ -294,7 +294,7 @@ impl OperationItem {
     }
 }
 
-/// To a call's record, which the first letter brings into being.
+/// To a call's record, which the first letter brings into being. It is applied in the commit that sends it.
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(flat)]
 pub enum CallLetter {
@@ -323,6 +323,11 @@ pub struct CallOrder {
     /// No attempt is made after a later cascade.
     #[n(6)]
     pub cascades_seen: Option<CascadesSeen>,
+    #[n(7)]
+    pub group: Option<Name>,
+    /// From 0 to 100. 0.1.0 left it out.
+    #[n(8)]
+    pub priority: Option<u8>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -310,6 +310,8 @@ pub struct Call {
     pub wait: bool,
     /// A position among the flow's steps.
     pub on_error: Option<usize>,
+    pub group: Option<Template>,
+    pub priority: Option<Template>,
 }
 
 #[derive(Debug)]
@@ -406,7 +408,7 @@ pub struct Repeats {
 #[derive(Debug)]
 pub struct Action {
     pub name: Name,
-    /// Absent for an action that is a Rust function.
+    /// Absent for an action whose calls are pulled.
     pub url: Option<Configured>,
     pub queue: Name,
     pub timeout: std::time::Duration,
@@ -432,6 +434,14 @@ pub struct Queue {
     pub concurrency: u32,
     pub rate: Option<Rate>,
     pub breaker: Option<Breaker>,
+    pub per_group: GroupLimits,
+}
+
+/// What each group of a queue's calls may do, across the fleet.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GroupLimits {
+    pub concurrency: Option<u32>,
+    pub rate: Option<Rate>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -22,6 +22,13 @@ pub struct Rate {
     pub per: Duration,
 }
 
+impl Rate {
+    /// The time between two jobs.
+    pub fn interval(self) -> Duration {
+        self.per / self.count.max(1)
+    }
+}
+
 impl FromStr for Rate {
     type Err = String;
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casework_broker::{Broker, QueueState};
-use casework_service::Snapshot;
 use casework_service::engine::Lane;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
@@ -34,21 +33,21 @@ struct Survey {
 
 impl BrokerWatch {
     /// The state of each lane's queue, or `None` if the broker does not answer in time.
-    pub(crate) async fn states(&self, broker: &Arc<dyn Broker>, snapshot: &Snapshot) -> Option<States> {
+    pub(crate) async fn states(&self, broker: &Arc<dyn Broker>) -> Option<States> {
         let Survey { began, mut states } = {
             let mut latest = self.survey.lock();
             latest.take_if(|survey| survey.states.has_changed().is_err() && survey.began.elapsed() >= SURVEY_LASTS);
-            latest.get_or_insert_with(|| Self::survey(broker.clone(), snapshot.lanes())).clone()
+            latest.get_or_insert_with(|| Self::survey(broker.clone())).clone()
         };
         timeout_at(began + PATIENCE, states.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
     }
 
-    fn survey(broker: Arc<dyn Broker>, lanes: Vec<Lane>) -> Survey {
+    fn survey(broker: Arc<dyn Broker>) -> Survey {
         let (sender, states) = watch::channel(None);
         tokio::spawn(async move {
-            let names: Vec<_> = lanes.iter().map(Lane::name).collect();
+            let names: Vec<_> = Lane::BUILT_IN.iter().map(Lane::name).collect();
             if let Ok(found) = try_join_all(names.iter().map(|name| broker.inspect(name))).await {
-                let states = lanes.into_iter().zip(found.into_iter().map(Option::unwrap_or_default));
+                let states = Lane::BUILT_IN.into_iter().zip(found.into_iter().map(Option::unwrap_or_default));
                 sender.send_replace(Some(Arc::new(states.collect())));
             }
         });

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use casework_service::Memory;
 use casework_service::calendar::Instant as Time;
-use casework_service::engine::Lane;
 use casework_service::queries::{self, QueueView};
 use casework_service::{Result, members};
 use casework_store::Health;
@@ -61,19 +60,12 @@ impl Node {
     pub async fn queues(&self) -> Result<Vec<QueueView>> {
         let mut queues = queries::queues(&self.service.reader).await?;
         let snapshot = self.service.config.snapshot();
-        if let Some(states) = self.broker_watch.states(&self.broker, &snapshot).await {
+        if let Some(states) = self.broker_watch.states(&self.broker).await {
             for queue in &mut queues {
                 let lanes = snapshot.lanes_of(&queue.name);
                 let of_queue = lanes.iter().filter_map(|lane| states.get(lane));
                 queue.broker_messages = Some(of_queue.clone().map(|state| state.ready).sum());
                 queue.consumers = Some(of_queue.map(|state| state.consumers).max().unwrap_or(0));
-                let unserved = |lane: &Lane| match (lane, states.get(lane)?) {
-                    (Lane::Action(action), state) if state.ready > 0 && state.consumers == 0 => {
-                        Some(action.to_string())
-                    }
-                    _ => None,
-                };
-                queue.unserved_actions = lanes.iter().filter_map(unserved).collect();
             }
         }
         Ok(queues)

@@ -138,9 +138,13 @@ impl Metrics {
                 self.recovered[1].inc_by(resent);
             }
             Measure::Garbage => _ = self.garbage.inc(),
-            Measure::Attempt { action, outcome, took } => {
-                self.call_seconds.get_or_create(&[("action", action.into())]).observe(took.as_secs_f64());
-                self.calls.get_or_create(&[("action", action.into()), ("outcome", outcome.into())]).inc();
+            Measure::Attempts(action, attempts) => {
+                let seconds = self.call_seconds.get_or_create_owned(&[("action", action.into())]);
+                attempts.iter().for_each(|(_, took)| seconds.observe(took.as_secs_f64()));
+                for alike in attempts.chunk_by(|one, next| one.0 == next.0) {
+                    let labels = [("action", action.into()), ("outcome", alike[0].0.into())];
+                    self.calls.get_or_create(&labels).inc_by(alike.len() as u64);
+                }
             }
         }
     }

@@ -33,6 +33,9 @@ mod handlers;
 // The scheduler's and the worker's side of a job.
 pub mod jobs;
 
+// Taking and finishing the attempts of calls.
+pub mod calls;
+
 // What users ask.
 pub mod queries;
 
@@ -40,6 +43,7 @@ pub mod commands;
 
 // The namespace as a whole.
 pub mod members;
+mod requeue;
 pub mod upgrade;
 
 pub mod transfer;
@@ -53,7 +57,6 @@ pub use casework_engine as engine;
 pub use casework_model as model;
 pub use config::{Configuration, Pace, Snapshot};
 pub use error::{Error, Result};
-pub use handlers::Reply;
 pub use measure::Measure;
 pub use page::{LeftOut, Page, Paging};
 pub use queries::{Failure, OperationView};

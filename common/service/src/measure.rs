@@ -23,17 +23,13 @@ pub enum Measure<'a> {
     LeftToNewer(u64),
     /// Jobs that the broker has confirmed.
     Published(u64),
-    /// Jobs that were made due again, because their lease expired or their message was lost.
+    /// Jobs and calls that were made due again, because their lease expired or their message was lost.
     Recovered {
         expired: u64,
         resent: u64,
     },
     /// A message that is not a flight's was dropped.
     Garbage,
-    /// One attempt of a call. Its outcome is `success`, `retryable` or `permanent`.
-    Attempt {
-        action: &'a str,
-        outcome: &'static str,
-        took: Duration,
-    },
+    /// Attempts of an action's calls: each one's outcome (`success`, `retryable` or `permanent`) and how long it took.
+    Attempts(&'a str, &'a [(&'static str, Duration)]),
 }

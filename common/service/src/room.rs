@@ -121,6 +121,7 @@ struct Share {
     loaded: AtomicUsize,
     /// From the first of the pools, or from both.
     taken: Mutex<Vec<Taken>>,
+    adopted: Mutex<Vec<Taken>>,
 }
 
 tokio::task_local! {
@@ -136,10 +137,10 @@ impl Room {
             Work::Export | Work::Version => (&self.cases, usize::MAX),
             Work::Flight => (&self.cases, 512 * KIB),
             Work::Copy => (&self.copies, 16 * KIB),
-            Work::Calls => (&self.calls, 128 * KIB),
+            Work::Calls => (&self.calls, 256 * KIB),
         };
-        let (pools, parsing, (loaded, taken)) = (pools.clone(), self.parsing.clone(), Default::default());
-        SHARE.scope(Arc::new(Share { pools, parsing, allowed: allowed.into(), loaded, taken }), work)
+        let (pools, parsing, (loaded, taken, adopted)) = (pools.clone(), self.parsing.clone(), Default::default());
+        SHARE.scope(Arc::new(Share { pools, parsing, allowed: allowed.into(), loaded, taken, adopted }), work)
     }
 }
 
@@ -191,7 +192,16 @@ pub async fn keep(bytes: usize) -> Result<Vec<Taken>> {
     if bytes < LARGE {
         taken = Vec::from_iter(taken.first_mut().and_then(|large| large.split(bytes)));
     }
+    taken.append(&mut *share.adopted.lock().await);
     Ok(taken)
+}
+
+/// Gives the running work what other work has [kept](keep) for some bytes that it hands over.
+pub(crate) async fn adopt(mut kept: Vec<Taken>) {
+    if let Ok(share) = SHARE.try_with(Arc::clone) {
+        share.allowed.store(usize::MAX, Relaxed);
+        share.adopted.lock().await.append(&mut kept);
+    }
 }
 
 /// Waits until this much JSON text may be parsed. Await nothing until the result is dropped.

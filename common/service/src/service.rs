@@ -6,10 +6,11 @@ use std::time::Duration;
 use casework_model::Limits;
 use casework_store::Store;
 
+use crate::calls::Calls;
 use crate::cases::{Archive, CaseReader, CaseWriter};
 use crate::commands::TaskGiver;
 use crate::config::Configuration;
-use crate::jobs::Runner;
+use crate::jobs::{LastTries, Runner};
 use crate::measure::Observer;
 use crate::storage::Storage;
 
@@ -21,6 +22,7 @@ pub struct Service {
     pub reader: CaseReader,
     pub writer: CaseWriter,
     pub runner: Runner,
+    pub calls: Calls,
     pub tasks: TaskGiver,
 }
 
@@ -49,8 +51,10 @@ impl Service {
         let config = Configuration::new(storage.clone(), limits);
         let reader = CaseReader::new(config.clone(), archive);
         let writer = CaseWriter::new(reader.clone());
+        let last_tries = LastTries::default();
         Self {
-            runner: Runner::new(writer.clone()),
+            runner: Runner::new(writer.clone(), last_tries.clone()),
+            calls: Calls::new(reader.clone(), last_tries),
             tasks: TaskGiver::new(writer.clone()),
             storage,
             config,

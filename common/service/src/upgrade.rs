@@ -17,6 +17,7 @@ use crate::config::{self, Config, Configuration, Snapshot};
 use crate::error::{Error, Result};
 use crate::format1::{self, Contents};
 use crate::members;
+use crate::requeue::requeue_calls;
 use crate::storage::Storage;
 
 /// The most records and about the most bytes in one commit.
@@ -65,6 +66,8 @@ pub async fn run(config: &Configuration) -> Result<()> {
     let (first, only_its_head) = ([config::address()], [Wanted::default()]);
     storage.patiently(|| convert(storage, &first, &only_its_head)).await?;
     convert_all(storage).await?;
+    let manual_time = storage.peek::<Config>(&config::address()).await?.and_then(|config| config.clock);
+    requeue_calls(storage, manual_time).await?;
     match note_defining_versions(config).await {
         // The namespace is half restored, and the restore does this when it is run again.
         Err(Error::Unavailable(_)) => {}

@@ -1,11 +1,13 @@
-//! casework's storage: records, mailboxes, due times, leases and indexes, on Redis or embedded.
+//! casework's storage: records, mailboxes, due times, leases, backlogs and indexes, on Redis or embedded.
 //!
 //! It knows nothing of cases: no rule of the language is here or in Lua. Learn [`Store`] first, then [`Commit`].
 
+mod backlog;
 mod embedded;
 mod port;
 mod redis;
 
+pub use backlog::*;
 pub use embedded::EmbeddedStore;
 pub use port::*;
 

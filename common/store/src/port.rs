@@ -17,7 +17,7 @@ use compact_str::CompactString;
 use futures::stream::BoxStream;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Result;
+use crate::{Backlog, BacklogEdit, BacklogQuery, Result, TakeRequest, Taken};
 
 /// A record's name within its partition: any text without a NUL.
 pub type RecordId = CompactString;
@@ -64,7 +64,7 @@ impl<'de> Deserialize<'de> for Token {
 }
 
 /// The store's real clock, in microseconds since 1970.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RealTime(pub i64);
 
 impl RealTime {
@@ -87,11 +87,6 @@ pub struct Epoch(pub u64);
 pub trait Store: Send + Sync + 'static {
     /// The number of partitions, fixed when the namespace was created.
     fn partitions(&self) -> u16;
-
-    /// Whether leases end with this process, so that a job that the last process was running has no strike.
-    fn forgets_leases(&self) -> bool {
-        false
-    }
 
     /// Leases records and loads them with their mail. A record need not exist. An expired lease is taken over, and its
     /// token can never commit or renew again. A repeat returns the records that the token has leased, or
@@ -122,7 +117,15 @@ pub trait Store: Send + Sync + 'static {
     /// Makes lost work due again, in bounded amounts: the jobs of expired leases, and flights known to be lost.
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered>;
 
-    /// Counts the jobs of each lane at `now` (by default the real time), without scanning.
+    /// A repeat may add again an attempt that has been ended meanwhile.
+    async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()>;
+
+    /// Leases waiting attempts of a backlog, from its groups in turn and within their limits.
+    async fn take(&self, request: &TakeRequest) -> Result<Taken>;
+
+    async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog>;
+
+    /// Counts the jobs or attempts of each lane at `now` (by default the real time), without scanning.
     async fn depths(&self, partition: Partition, lanes: &[Lane], now: Option<DueTime>) -> Result<Depths>;
 
     /// Lists the index's non-empty groups whose name starts with `prefix`, in byte order. The cost follows the number
@@ -175,6 +178,8 @@ pub struct LeaseRequest {
 pub enum Target {
     /// These distinct records, all or none. Their due times are left alone, so nothing needs recovering on expiry.
     Records(Vec<RecordId>),
+    /// As `Records`, but only those that no other lease has, and only as many as the request's byte limit allows.
+    Free(Vec<RecordId>),
     /// The first `take` jobs of a flight, which ends. A flight that the store does not know yields nothing. Jobs past
     /// `take`, and those that another lease has, stay sent as one new flight named by the request's token and
     /// deferred by `backoff`; its `deferrals` is one higher if any job was contended.
@@ -212,7 +217,7 @@ pub struct Commit {
     pub leases: Vec<Token>,
     /// Rows that were read without a lease, and must still have these values (never empty ones) or be absent.
     pub expects: Vec<(RecordId, RowKey, Option<Bytes>)>,
-    /// At most one for each record, which is either leased or new and named by nobody else. Each leased job must have
+    /// At most one for each record, which nobody may change without one of these leases. Each leased job must have
     /// one that gives its due time on its lane, as nothing else remembers the job.
     pub writes: Vec<Write>,
     /// Applied after the writes, in order.
@@ -439,7 +444,7 @@ pub struct EntryRange {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hint {
-    /// A commit or a recovery gave the lane a job that is due at this time, the earliest that it added.
+    /// A commit, a recovery or an edit of a backlog gave the lane a job that is due at this time, the earliest that it added.
     Due {
         partition: Partition,
         lane: Lane,

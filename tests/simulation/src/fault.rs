@@ -19,6 +19,9 @@ pub enum Step<'a> {
     Lease(&'a LeaseRequest),
     Renew,
     Commit(&'a Commit),
+    /// Taking attempts of calls, and any other change to a backlog.
+    Take,
+    Backlog,
     Ack,
     Recover,
     Announce,
@@ -69,6 +72,8 @@ impl Step<'_> {
             Self::Lease(_) => "lease",
             Self::Renew => "renew",
             Self::Commit(_) => "commit",
+            Self::Take => "take",
+            Self::Backlog => "backlog",
             Self::Ack => "ack",
             Self::Recover => "recover",
             Self::Announce => "announce",
@@ -84,7 +89,7 @@ impl fmt::Display for Step<'_> {
         match self {
             Self::Publish(all) => all.iter().try_for_each(|one| write!(f, " {}", String::from_utf8_lossy(&one.body))),
             Self::Lease(LeaseRequest { token, target, .. }) => match target {
-                Target::Records(ids) => write!(f, " {token} of {ids:?}"),
+                Target::Records(ids) | Target::Free(ids) => write!(f, " {token} of {ids:?}"),
                 Target::Flight { lane, flight, .. } => write!(f, " {token} of {flight} on {lane}"),
             },
             Self::Commit(commit) => {

@@ -96,6 +96,21 @@ impl Store for FaultyStore {
         self.ask(Step::Recover, || self.real().recover(request)).await
     }
 
+    async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()> {
+        self.ask(Step::Backlog, || self.real().edit_backlog(partition, lane, edit)).await
+    }
+
+    async fn take(&self, request: &TakeRequest) -> Result<Taken> {
+        let take = || async {
+            self.real().take(request).await.inspect(|taken| self.0.world.witness_take(&self.0, &taken.attempts))
+        };
+        self.ask(Step::Take, take).await
+    }
+
+    async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog> {
+        self.ask(Step::Read, || self.real().backlog(partition, lane, query)).await
+    }
+
     async fn depths(&self, partition: Partition, lanes: &[Lane], now: Option<DueTime>) -> Result<Depths> {
         self.ask(Step::Read, || self.real().depths(partition, lanes, now)).await
     }

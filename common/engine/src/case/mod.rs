@@ -356,8 +356,8 @@ impl Case {
     }
 
     /// The calls that are under way.
-    pub fn calls(&self) -> Result<Vec<(Id, Name)>> {
-        Ok(self.calls.all()?.map(|(id, call)| (*id, call.action.clone())).collect())
+    pub fn calls(&self) -> Result<Vec<Id>> {
+        Ok(self.calls.all()?.map(|(id, _)| *id).collect())
     }
 
     /// Whether a call that is under way is one of `on_status`.

@@ -371,9 +371,19 @@ pub(crate) struct Call {
     /// The operation that waits to hear how this retry goes.
     #[n(5)]
     pub retry: Option<OperationItem>,
+    #[n(6)]
+    pub group: Option<Name>,
+    /// Absent for the case's urgency.
+    #[n(7)]
+    pub priority: Option<u8>,
 }
 
 impl Call {
+    /// A first call, of no group.
+    pub fn new(action: Name, step: Name, input: Json, purpose: Purpose) -> Self {
+        Self { action, step, input, purpose, original: Id::MIN, retry: None, group: None, priority: None }
+    }
+
     pub fn flow(&self) -> Option<Id> {
         if let Purpose::Flow(flow) = self.purpose { Some(flow) } else { None }
     }

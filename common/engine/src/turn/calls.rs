@@ -18,6 +18,9 @@ impl Turn<'_> {
         let action = eval.name(&step.action, "an action")?;
         named(&self.cx.catalog.unpinned.actions, "an action", &action)?;
         let input = eval.json(step.input.as_ref())?;
+        let group = eval.group(step.group.as_ref())?;
+        let priority = step.priority.as_ref().map(|priority| eval.rounded(priority, "priority")).transpose()?;
+        let priority = priority.map(|priority| priority.clamp(0, 100) as u8);
         let purpose = match (step.wait, &step.into) {
             (true, _) => Purpose::Flow(flow),
             (false, None) => Purpose::Detached(None),
@@ -30,7 +33,7 @@ impl Turn<'_> {
         };
         self.accept_status()?;
         let step_id = self.step_of(flow)?.id.clone();
-        self.start_call(Call { action, step: step_id, input, purpose, original: Id::MIN, retry: None })?;
+        self.start_call(Call { group, priority, ..Call::new(action, step_id, input, purpose) })?;
         Ok(if step.wait { Next::Wait } else { Next::GoOn })
     }
 
@@ -49,6 +52,8 @@ impl Turn<'_> {
             idempotency_key: self.idempotency_key(&call),
             retries: (call.original != id).then_some(call.original),
             cascades_seen: self.case.cascades_seen().cloned(),
+            group: call.group.clone(),
+            priority: Some(call.priority.unwrap_or(self.case.urgency() as u8)),
         };
         self.send_letter(CallLetter::Make(order).to(case, id, &call.action, self.now))?;
         self.record(Event::CallStarted { action: call.action.clone(), step: call.step.clone() })?;
@@ -93,8 +98,7 @@ impl Turn<'_> {
         }
         let Some((_, (action, input))) = self.case.feed.pop_first(..)? else { return Ok(()) };
         self.case.feeding = true;
-        let purpose = Purpose::StatusFeed;
-        self.start_call(Call { action, step: "on_status".into(), input, purpose, original: Id::MIN, retry: None })
+        self.start_call(Call::new(action, "on_status".into(), input, Purpose::StatusFeed))
     }
 
     pub(super) fn call_ended(

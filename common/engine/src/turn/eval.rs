@@ -116,14 +116,19 @@ impl<'t> Eval<'t> {
         number.and_then(|n| n.try_into().ok()).ok_or_else(|| expected(&format!("a whole number for {what}"), &value))
     }
 
-    /// Decimals are rounded.
     pub fn urgency(self, template: &Template) -> Result<i32> {
+        self.rounded(template, "urgency")
+    }
+
+    /// The number of a key, rounded to a whole one.
+    pub fn rounded(self, template: &Template, key: &str) -> Result<i32> {
         let value = self.value(template)?;
         let rounded = || {
             let number = Decimal::of(value.as_number()?)?;
             number.clamp(i64::from(i32::MIN).into(), i64::from(i32::MAX).into()).round(0).ok()?.to_i64()
         };
-        let number = value.as_i64().or_else(rounded).ok_or_else(|| expected("a number for `urgency`", &value))?;
+        let number =
+            value.as_i64().or_else(rounded).ok_or_else(|| expected(&format!("a number for `{key}`"), &value))?;
         Ok(number.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
     }
 
@@ -141,6 +146,13 @@ impl<'t> Eval<'t> {
     pub fn normal_name(self, template: Option<&Template>, what: &str) -> Result<Option<Name>> {
         let value = template.map(|template| self.value(template)).transpose()?;
         value.filter(|value| !value.is_null()).map(|value| normal_name_in(&value, what)).transpose()
+    }
+
+    /// A call's group. An empty text is as good as none.
+    pub fn group(self, template: Option<&Template>) -> Result<Option<Name>> {
+        let is_none = |value: &Cow<Value>| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let value = template.map(|template| self.value(template)).transpose()?;
+        value.filter(|value| !is_none(value)).map(|value| normal_name_in(&value, "a group")).transpose()
     }
 
     /// As [`Self::normal_name`], where `null` will not do.

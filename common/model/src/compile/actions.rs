@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Compiler;
 use super::fields::Fields;
-use crate::grammar::{ACTION, BREAKER, FROM_ENV, QUEUE, Section};
-use crate::{Action, Breaker, Configured, DEPENDENCY_QUEUE, Name, Node, Queue, SLA_QUEUE, STANDARD_QUEUE};
+use crate::grammar::{ACTION, BREAKER, FROM_ENV, PER_GROUP, QUEUE, Section};
+use crate::{Action, Breaker, Configured, DEPENDENCY_QUEUE, GroupLimits, Name, Node, Queue, SLA_QUEUE, STANDARD_QUEUE};
 
 pub(super) const BUILT_IN_QUEUES: [&str; 3] = [SLA_QUEUE, DEPENDENCY_QUEUE, STANDARD_QUEUE];
 
@@ -26,6 +26,7 @@ fn default_queue(name: Name) -> Queue {
         concurrency: 64,
         rate: None,
         breaker: None,
+        per_group: GroupLimits::default(),
     }
 }
 
@@ -121,6 +122,11 @@ impl Compiler<'_> {
                     failures: self.integer(&fields, "failures").unwrap_or(DEFAULT_BREAKER.failures),
                     probe: self.exact_period(&fields, "probe").unwrap_or(DEFAULT_BREAKER.probe),
                 }
+            }),
+            per_group: fields.get("per_group").map_or(default.per_group, |node| {
+                let fields = self.record(node, &PER_GROUP);
+                let rate = fields.get("rate").and_then(|rate| self.parse(rate));
+                GroupLimits { concurrency: self.integer(&fields, "concurrency"), rate }
             }),
             name: default.name,
         }

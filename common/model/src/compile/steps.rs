@@ -101,6 +101,8 @@ impl Compiler<'_> {
             into: self.path(&fields, "into", scope),
             wait,
             on_error: handler.and_then(|(id, at)| self.step_position(&id, at, site)),
+            group: self.value(&fields, "group", scope),
+            priority: self.value(&fields, "priority", scope),
         }
     }
 

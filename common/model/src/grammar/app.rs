@@ -174,6 +174,16 @@ pub(crate) static QUEUE: Record = Record {
         optional("concurrency", POSITIVE, "Jobs that each worker runs at once. Default: 64."),
         optional("rate", Text, "The most jobs that the whole fleet starts: `100/s`, `5/m`, `10/5s`."),
         optional("breaker", Record(&BREAKER), "Holds an action's calls while it keeps failing."),
+        optional("per_group", Record(&PER_GROUP), "Limits on each `group` of calls, across the fleet."),
+    ],
+};
+
+pub(crate) static PER_GROUP: Record = Record {
+    title: "the limits of a group",
+    short: None,
+    keys: &[
+        optional("concurrency", POSITIVE, "The most calls of one group that run at once."),
+        optional("rate", Text, "The most calls of one group that start: `10/s`, `5/m`."),
     ],
 };
 

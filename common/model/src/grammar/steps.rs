@@ -163,6 +163,12 @@ pub(crate) static CALL: Record = Record {
         optional("into", Path, "Where to store the reply."),
         optional("wait", Flag, "If false, the flow does not wait for the reply."),
         optional("on_error", Name, "The id of the step to go to if the call fails for good."),
+        optional("group", Text, "Groups take turns, so that one's backlog does not delay another's calls."),
+        optional(
+            "priority",
+            Integer(0, 100),
+            "From 0 to 100: within a group, higher goes first. Default: the case's urgency.",
+        ),
     ],
 };
 

@@ -28,7 +28,7 @@ case_types:
                 - {name: Who, fields: [{name: customer, required: true, label: Customer}]}
                 - {name: What, fields: [{name: amount, type: number}, {name: code, choices: [007, x]}]}
           - id: score
-            call: {action: score, input: {amount: =data.amount}, into: data.score, on_error: manual}
+            call: {action: score, input: {amount: =data.amount}, into: data.score, on_error: manual, group: =data.branch, priority: 70}
           - when: =data.score < 0
             goto: form
           - end:
@@ -127,7 +127,7 @@ actions:
   feed:
 
 queues:
-  slow: {max_attempts: 5, initial_delay: 2h, delay_factor: 1.5, concurrency: 4, rate: 10/5s, breaker: {failures: 3, probe: 1m}}
+  slow: {max_attempts: 5, initial_delay: 2h, delay_factor: 1.5, concurrency: 4, rate: 10/5s, breaker: {failures: 3, probe: 1m}, per_group: {concurrency: 2, rate: 1/s}}
   sla: {max_delay: 5m}
 
 schedules:

@@ -2,6 +2,7 @@
 
 pub(crate) mod absent;
 mod archive;
+pub(crate) mod call;
 pub(crate) mod cascades;
 pub(crate) mod create;
 mod cycles;

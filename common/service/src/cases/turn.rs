@@ -11,7 +11,7 @@ use casework_engine::{
 
 use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
-use super::{CaseReader, cascades, cycles};
+use super::{CaseReader, call, cascades, cycles};
 use crate::error::{Error, Result, conflict, not_found};
 use crate::room;
 use crate::storage::set_aside::is_set_aside;
@@ -43,6 +43,8 @@ pub(crate) enum Subject<'a> {
     Leased(&'a CaseId),
     /// A leased case that is run as a job of this lane.
     Job(&'a CaseId, &'a Lane),
+    /// A leased case, and letters that come after its mail.
+    Told(&'a CaseId, &'a [(casework_calendar::Instant, CaseLetter)]),
     /// A case that is leased or whose parent is, and the number that orders it among those of its millisecond.
     New(&'a Birth, u64),
 }
@@ -110,7 +112,8 @@ impl<'a> Turns<'a> {
     async fn one(&mut self, subject: Subject<'_>, instruction: Option<&Instruction>, budget: Budget) -> Result<Turned> {
         // Thousands of turns in a row would keep this thread from renewing their own leases.
         tokio::task::coop::consume_budget().await;
-        let (Subject::Leased(id) | Subject::Job(id, _) | Subject::New(Birth { id, .. }, _)) = subject;
+        let (Subject::Leased(id) | Subject::Job(id, _) | Subject::Told(id, _) | Subject::New(Birth { id, .. }, _)) =
+            subject;
         let (record, is_new) =
             (self.batch.record_after(&self.changes, &id.into()), matches!(subject, Subject::New(..)));
         if !is_new && record.head.is_none() {
@@ -125,7 +128,10 @@ impl<'a> Turns<'a> {
         let is_behind_mail = more_mail && instruction.is_some_and(Instruction::follows_mail);
         let instruction = instruction.filter(|_| !is_behind_mail);
 
-        let mail = if is_new { inherited_mail(&record)? } else { record.letters::<CaseLetter>()? };
+        let mut mail = if is_new { inherited_mail(&record)? } else { record.letters::<CaseLetter>()? };
+        if let Subject::Told(_, letters) = subject {
+            mail.extend_from_slice(letters);
+        }
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let tie = self.batch.storage.time().tie(self.batch.real);
         let facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
@@ -147,11 +153,20 @@ impl<'a> Turns<'a> {
         }
         let Ran { mut effects, saved, had_due, root } = ran;
 
+        let to_calls: Vec<_> =
+            effects.letters.extract_if(.., |letter| matches!(letter.lane, Lane::Action(_))).collect();
+        let (record, mut calls) = (inputs.case.pages.record, Changes::default());
+        if !to_calls.is_empty() {
+            let snapshot = self.reader.config.snapshot();
+            Box::pin(call::obey(self.batch, &self.changes, &snapshot, to_calls, &mut calls)).await?;
+            self.changes.append(calls);
+        }
+
         // Clearing a due time costs the store a command, so only those that the case may have are cleared.
         let lanes = Lane::BUILT_IN.iter().zip(effects.due).zip(had_due).filter(|((_, at), had)| *had || at.is_some());
         let due = lanes.fold(Due::UNCHANGED, |due, ((lane, at), _)| due.and(lane, at));
         let Saved { head, rows, unindex, index } = saved;
-        let update = inputs.case.pages.record.save((head, rows), due).with_entries(unindex, index).with_strikes(0);
+        let update = record.save((head, rows), due).with_entries(unindex, index).with_strikes(0);
         let update = update.with_rows(cascades::rows(effects.cascade));
         self.changes.add(update.with_mail_read(&Lane::Inbox, self.batch.now()));
         self.cascades.remove(id);
@@ -247,8 +262,9 @@ impl Inputs<'_> {
             return Err(Halt::Need(Need::LockRoot(root.clone())));
         }
         let job = if let Subject::Job(_, lane) = subject { Some(lane.clone()) } else { None };
-        let mut had_due = [false; 4];
-        for lane in case.due_lanes().chain(mail.iter().map(|(_, letter)| letter.lane())).chain(job) {
+        let (mut had_due, told) = ([false; 4], if let Subject::Told(_, told) = subject { told.len() } else { 0 });
+        for lane in case.due_lanes().chain(mail[..mail.len() - told].iter().map(|(_, letter)| letter.lane())).chain(job)
+        {
             Lane::BUILT_IN.iter().zip(&mut had_due).for_each(|(built_in, had)| *had |= *built_in == lane);
         }
         let effects = case.turn(&cx, mail, instruction)?;

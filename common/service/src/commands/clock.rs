@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use casework_calendar::{Instant, Zone};
-use casework_engine::Refusal;
+use casework_engine::{Lane, Refusal};
 use casework_store::Depths;
 
+use crate::calls;
 use crate::config::{Configuration, Snapshot};
 use crate::error::{Error, Result, invalid};
 use crate::jobs::{depths, pace_opens};
@@ -66,7 +67,8 @@ pub async fn wait_until_idle(config: &Configuration) -> Result<(Instant, Option<
         let depths = depths(config, &snapshot, &snapshot.lanes()).await?;
         let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default());
         let next = next_runnable(config, &snapshot, &depths).await?;
-        let is_out = depths.iter().flat_map(|depths| &depths.lanes).any(|depth| depth.sent + depth.leased > 0);
+        let of_jobs = depths.iter().flat_map(|depths| depths.lanes.iter().take(Lane::BUILT_IN.len()));
+        let is_out = of_jobs.into_iter().any(|depth| depth.sent + depth.leased > 0);
         let is_idle = !is_out && next.is_none_or(|next| next > now);
 
         // Partitions are read one by one, so work could slip between them. It cannot without a commit.
@@ -92,19 +94,25 @@ pub async fn wait_until_idle(config: &Configuration) -> Result<(Instant, Option<
 
 /// `depths` are those of all the snapshot's lanes.
 async fn next_runnable(config: &Configuration, snapshot: &Snapshot, depths: &[Depths]) -> Result<Option<Instant>> {
-    let all = snapshot.lanes();
-    let first_due = |lanes: &[_]| {
-        let of_lanes =
-            depths.iter().flat_map(|depths| all.iter().zip(&depths.lanes)).filter(|(lane, _)| lanes.contains(*lane));
-        of_lanes.filter_map(|(_, depth)| depth.next_due).min().map(Instant::from_millis)
-    };
-    let (free, paces) = snapshot.schedule();
-    let mut next = first_due(&free);
-    for pace in &paces {
-        if let Some(due) = first_due(&pace.lanes) {
-            let opens = pace_opens(&config.storage, pace).await?.max(due);
-            next = Some(next.map_or(opens, |next| next.min(opens)));
+    let (storage, mut next) = (&config.storage, Vec::new());
+    for (position, lane) in snapshot.lanes().iter().enumerate() {
+        let of_lane = || storage.partitions().zip(depths.iter().map(|depths| depths.lanes[position]));
+        let first_due =
+            |but| of_lane().filter(|(at, _)| Some(*at) != but).filter_map(|(_, depth)| depth.next_due).min();
+        if let Some(action) = snapshot.action(lane) {
+            // A scheduler has yet to bring those that are not in the partition of their queue.
+            next.extend(first_due(Some(storage.partition_of_queue(&action.queue))).map(Instant::from_millis));
+            if of_lane().any(|(_, depth)| depth.next_due.is_some() || depth.leased > 0) {
+                next.extend(calls::next_attempt(storage, snapshot, action).await?);
+            }
+        } else if let Some(due) =
+            first_due(None).map(Instant::from_millis).filter(|_| !snapshot.catalog.is_paused(lane))
+        {
+            next.push(match snapshot.pace(lane) {
+                Some(pace) => pace_opens(storage, &pace).await?.max(due),
+                None => due,
+            });
         }
     }
-    Ok(next)
+    Ok(next.into_iter().min())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use casework_calendar::Instant;
 use casework_engine::{Catalog, Lane, Refusal, Version, unknown};
-use casework_model::{App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE};
+use casework_model::{Action, App, DEPENDENCY_QUEUE, Name, Queue, Rate, SLA_QUEUE, STANDARD_QUEUE};
 use casework_store::{Epoch, RealTime};
 
 use super::record::Config;
@@ -22,20 +22,22 @@ pub struct Snapshot {
     pub(super) unusable: Option<Error>,
 }
 
-/// Lanes whose jobs are let out no faster than a rate, across the fleet.
+/// A rate at which jobs or calls are let out, across the fleet.
 #[derive(Clone, Debug)]
 pub struct Pace {
     /// A queue's name, or for a breaker the lane's.
     pub name: Name,
-    pub lanes: Vec<Lane>,
     pub interval: Duration,
-    /// For an open breaker, when it opened. The jobs that are let out are then probes.
+    /// For an open breaker, when it opened. The calls that are let out are then probes.
     pub held_since: Option<Instant>,
 }
 
 impl Pace {
-    pub(crate) fn name_of_probes(lane: &Lane) -> Name {
-        Name::of(format_args!("probe:{lane}"))
+    /// An interval in microseconds, and how many jobs may go at once after a quiet time. That is a twentieth of a second's
+    /// worth, so that a high rate needs few round trips.
+    pub(crate) fn steps(interval: Duration) -> (i64, u32) {
+        let micros = interval.as_micros().clamp(1, 1 << 49) as i64;
+        (micros, (50_000 / micros).max(1) as u32)
     }
 }
 
@@ -87,6 +89,7 @@ impl Snapshot {
         Some((version, self.catalog.app(version).ok()?))
     }
 
+    /// The built-in lanes, then those of the actions.
     pub fn lanes(&self) -> Vec<Lane> {
         Lane::BUILT_IN.into_iter().chain(self.catalog.unpinned.actions.keys().cloned().map(Lane::Action)).collect()
     }
@@ -105,6 +108,10 @@ impl Snapshot {
         } else {
             Err(Refusal::NotFound.because(unknown("a queue", name, names)).into())
         }
+    }
+
+    pub fn action(&self, lane: &Lane) -> Option<&Arc<Action>> {
+        if let Lane::Action(name) = lane { self.catalog.unpinned.actions.get(name) } else { None }
     }
 
     /// The definition of the queue that a lane belongs to.
@@ -126,29 +133,12 @@ impl Snapshot {
         Some((*self.config.held.get(action)?, self.queue(lane)?.breaker?.probe))
     }
 
-    /// The lanes whose jobs are sent as soon as they are due, and those that are paced. Paused lanes are in neither.
-    pub fn schedule(&self) -> (Vec<Lane>, Vec<Pace>) {
-        let (mut free, mut paces) = (Vec::new(), Vec::<Pace>::new());
-        for lane in self.lanes().into_iter().filter(|lane| !self.catalog.is_paused(lane)) {
-            let limited = self.catalog.queue_of(&lane).and_then(|queue| Some((queue, self.rate(queue)?)));
-            if let Some((since, interval)) = self.breaker(&lane) {
-                paces.push(Pace {
-                    name: Pace::name_of_probes(&lane),
-                    lanes: vec![lane],
-                    interval,
-                    held_since: Some(since),
-                });
-            } else if let Some(pace) =
-                paces.iter_mut().find(|pace| limited.is_some_and(|(queue, _)| pace.name == queue))
-            {
-                pace.lanes.push(lane);
-            } else if let Some((queue, rate)) = limited {
-                let interval = rate.per / rate.count.max(1);
-                paces.push(Pace { name: queue.into(), lanes: vec![lane], interval, held_since: None });
-            } else {
-                free.push(lane);
-            }
+    /// What limits a lane: the probes of its open breaker, or else its queue's rate.
+    pub fn pace(&self, lane: &Lane) -> Option<Pace> {
+        if let Some((since, interval)) = self.breaker(lane) {
+            return Some(Pace { name: Name::of(format_args!("probe:{lane}")), interval, held_since: Some(since) });
         }
-        (free, paces)
+        let queue = self.catalog.queue_of(lane)?;
+        Some(Pace { name: queue.into(), interval: self.rate(queue)?.interval(), held_since: None })
     }
 }

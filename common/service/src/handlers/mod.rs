@@ -1,8 +1,5 @@
 //! One handler for each kind of record that can be due. To add a kind, write its file and list it here.
-//!
-//! A call's attempt is made by a worker between two steps of its handler, so [`call`] is not in the list.
 
-pub(crate) mod call;
 mod case;
 pub(crate) mod expiring;
 mod family;
@@ -13,7 +10,6 @@ mod outbox;
 mod plan;
 pub(crate) mod schedule;
 
-pub use call::Reply;
 use casework_engine::Kind;
 pub(crate) use job::{Handler, Job};
 

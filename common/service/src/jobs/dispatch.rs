@@ -8,12 +8,10 @@ use futures::future::try_join_all;
 use super::message::FlightMessage;
 use crate::config::{Configuration, Snapshot};
 use crate::error::Result;
-use crate::storage::Storage;
+use crate::storage::{Storage, backlog};
 
 /// The most jobs in a message. Past this a batch gains little, and holds its cases' locks longer.
 const FLIGHT: u32 = 256;
-/// Calls are leased into free slots, of which a worker has some dozens.
-const CALL_FLIGHT: u32 = 16;
 /// The most jobs that one dispatch takes from a lane, which keeps a script to about a millisecond.
 pub(super) const DISPATCH: u32 = 1024;
 /// Timers are sent this many milliseconds early, so that the trip through the broker is not added to their lateness.
@@ -35,8 +33,7 @@ impl Dispatch {
 }
 
 pub(super) fn lane_dispatch(lane: &Lane, ahead: u32, limit: u32) -> LaneDispatch {
-    let flight_size = if matches!(lane, Lane::Action(_)) { CALL_FLIGHT } else { FLIGHT };
-    LaneDispatch { lane: lane.name(), ahead, limit, flight_size }
+    LaneDispatch { lane: lane.name(), ahead, limit, flight_size: FLIGHT }
 }
 
 /// Dispatches what is due on some lanes of a partition. The caller must publish the messages.
@@ -47,7 +44,7 @@ pub async fn dispatch_due(
     lanes: &[Lane],
 ) -> Result<Dispatch> {
     let lanes = lanes.iter().map(|lane| lane_dispatch(lane, Dispatch::lead(lane, snapshot), DISPATCH)).collect();
-    dispatch_at(config, snapshot, partition, snapshot.manual_time(), lanes, false).await
+    dispatch_at(config, snapshot, partition, snapshot.manual_time(), lanes).await
 }
 
 /// Hands out a lane's deferred jobs and no others. It dispatches at the earliest possible time, when nothing is due.
@@ -57,7 +54,7 @@ pub async fn dispatch_deferred(
     partition: Partition,
     lane: &Lane,
 ) -> Result<Vec<FlightMessage>> {
-    Ok(dispatch_at(config, snapshot, partition, Some(Instant::MIN), vec![lane_dispatch(lane, 0, DISPATCH)], false)
+    Ok(dispatch_at(config, snapshot, partition, Some(Instant::MIN), vec![lane_dispatch(lane, 0, DISPATCH)])
         .await?
         .messages)
 }
@@ -68,7 +65,6 @@ pub(super) async fn dispatch_at(
     partition: Partition,
     now: Option<Instant>,
     lanes: Vec<LaneDispatch>,
-    probe: bool,
 ) -> Result<Dispatch> {
     let now = now.map(|now| now.millis());
     let dispatched = config
@@ -84,7 +80,6 @@ pub(super) async fn dispatch_at(
         flight: flight.token,
         due: Instant::from_millis(flight.due),
         deferrals: flight.deferrals,
-        probe: probe && flight.ids.len() == 1,
         jobs: flight.ids.len() as u32,
     });
     Ok(Dispatch { messages: messages.collect(), next: dispatched.next })
@@ -92,8 +87,8 @@ pub(super) async fn dispatch_at(
 
 /// The depths of some lanes, in each partition.
 pub async fn depths(config: &Configuration, snapshot: &Snapshot, lanes: &[Lane]) -> Result<Vec<Depths>> {
-    let (lanes, now): (Vec<_>, _) =
-        (lanes.iter().map(Lane::name).collect(), snapshot.manual_time().map(|now| now.millis()));
+    let name = |lane: &Lane| if let Lane::Action(action) = lane { backlog::lane_of(action) } else { lane.name() };
+    let (lanes, now): (Vec<_>, _) = (lanes.iter().map(name).collect(), snapshot.manual_time().map(|now| now.millis()));
     let depths = try_join_all(
         config.storage.partitions().map(|partition| config.storage.store().depths(partition, &lanes, now)),
     )
@@ -117,7 +112,7 @@ pub async fn recover(storage: &Storage, partition: Partition, lanes: &[(Lane, Op
 pub(crate) async fn recall(config: &Configuration, queue: &str) -> Result<()> {
     let (snapshot, now) = (config.snapshot(), config.storage.health().await?.now);
     let lost = |lane: &Lane| (snapshot.catalog.queue_of(lane) == Some(queue)).then_some(now);
-    let lanes: Vec<_> = snapshot.lanes().into_iter().map(|lane| (lane.clone(), lost(&lane))).collect();
+    let lanes: Vec<_> = Lane::BUILT_IN.into_iter().map(|lane| (lane.clone(), lost(&lane))).collect();
     try_join_all(config.storage.partitions().map(|partition| recover(&config.storage, partition, &lanes)))
         .await
         .map(drop)

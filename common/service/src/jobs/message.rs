@@ -14,8 +14,6 @@ pub struct FlightMessage {
     pub due: Instant,
     /// How often they have been put off because another lease had them.
     pub deferrals: u32,
-    /// The call may go ahead although its action's breaker is open.
-    pub probe: bool,
     /// How many jobs the flight has.
     #[serde(default)]
     pub jobs: u32,

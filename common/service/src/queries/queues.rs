@@ -2,14 +2,20 @@
 
 use casework_engine::Lane;
 use casework_model::DEPENDENCY_QUEUE;
+use casework_store::BacklogQuery;
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::broken::broken_counts;
+use crate::calls::{self, BacklogView};
 use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::Result;
 use crate::jobs::depths;
+
+/// How many groups of a backlog are shown, and how many of its taken calls.
+const SHOWN: u32 = 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Queue)]
@@ -19,7 +25,7 @@ pub struct QueueView {
     pub scheduled: u64,
     /// Those of `scheduled` that are calls which failed and will be tried again.
     pub retrying: u64,
-    /// Jobs whose time has come and that no scheduler has sent.
+    /// Jobs whose time has come and that no scheduler has sent, and calls that no worker has taken.
     pub due: u64,
     /// Jobs that are with the broker or a worker.
     pub in_flight: u64,
@@ -37,8 +43,10 @@ pub struct QueueView {
     /// Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable.
     pub broker_messages: Option<u64>,
     pub consumers: Option<u32>,
-    /// The actions whose calls wait in the broker with no worker to take them.
+    /// The actions that have calls due, and that no worker has asked for lately.
     pub unserved_actions: Vec<String>,
+    /// Those of its actions that have calls due or running.
+    pub backlogs: Vec<BacklogView>,
 }
 
 impl Snapshot {
@@ -55,6 +63,17 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
     let (depths, broken) =
         futures::try_join!(depths(&reader.config, &snapshot, &lanes), broken_counts(&reader.storage))?;
     let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default()).millis();
+
+    let total = |position: usize| {
+        depths.iter().map(|depths| depths.lanes[position]).map(|depth| depth.due + depth.leased).sum::<u64>()
+    };
+    let busy = lanes
+        .iter()
+        .enumerate()
+        .filter(|(position, _)| total(*position) > 0)
+        .filter_map(|(_, lane)| snapshot.action(lane));
+    let query = BacklogQuery { groups: SHOWN, leases: SHOWN, ..BacklogQuery::default() };
+    let backlogs = try_join_all(busy.map(|action| calls::show(&reader.storage, action, &query))).await?;
 
     let view = |name: &str| {
         let counted = snapshot.counted_lanes(name);
@@ -82,6 +101,12 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
             let waiting = [depth.next_due, depth.oldest_sent_due].into_iter().flatten().filter(|due| *due <= now);
             view.oldest_due_ms = view.oldest_due_ms.max(waiting.map(|due| now - due).max());
         }
+        view.backlogs = backlogs
+            .iter()
+            .filter(|backlog| counted.contains(&Lane::Action(backlog.action.as_str().into())))
+            .cloned()
+            .collect();
+        view.unserved_actions = view.backlogs.iter().filter(|it| !it.served).map(|it| it.action.clone()).collect();
         view
     };
     Ok(snapshot.queue_names().into_iter().map(view).collect())

@@ -8,9 +8,9 @@ use casework_model::{DEPENDENCY_QUEUE, Matching};
 
 use super::broken::broken_descendants;
 use crate::cases::CaseReader;
+use crate::cases::call::Call;
 use crate::config::Snapshot;
 use crate::error::{Result, case_id, not_found};
-use crate::handlers::call::Call;
 use crate::room;
 use crate::storage::Reading;
 use crate::storage::set_aside::Note;

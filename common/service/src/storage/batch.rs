@@ -163,6 +163,11 @@ impl Batch {
         self.changes.lock().record(address).is_some()
     }
 
+    /// Whether it has a record with no strike and all its mail.
+    pub fn is_plain(&self, address: &Address) -> bool {
+        self.changes.lock().record(address).is_some_and(|record| record.strikes == 0 && !record.more_mail)
+    }
+
     /// A record that is leased, or else an empty one, which must be new and such that nobody else can name it.
     pub fn record(&self, address: &Address) -> Record {
         self.changes.lock().record(address).cloned().unwrap_or_else(|| Record::new(address.clone()))
@@ -203,7 +208,7 @@ impl Batch {
 
     pub fn has_room(&self) -> bool {
         let changes = self.changes.lock();
-        changes.created as usize + changes.letters.len() < SENDS
+        changes.created as usize + changes.letters.len() + changes.backlog.len() < SENDS
             && changes.bytes < BYTES
             && self.began.elapsed() < RUNNING
     }
@@ -216,11 +221,6 @@ impl Batch {
     /// Fails if a lease has been lost.
     pub async fn confirm(&self) -> Result<()> {
         self.leases.confirm().await
-    }
-
-    /// Keeps the leases alive for this much longer than a turn may take.
-    pub fn allow(&self, extra: Duration) {
-        self.leases.allow(extra);
     }
 
     /// Leaves the leases to expire when the batch is dropped, which gives its jobs a strike.

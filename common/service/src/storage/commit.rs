@@ -1,7 +1,7 @@
 //! Committing a batch, and getting its letters to other partitions.
 //!
-//! Letters within the partition are part of the commit. The rest are written to an outbox in the same commit, and the
-//! committer forwards them at once under a lease, so a worker only ever sees the outbox of a committer that died.
+//! Letters within the partition are part of the commit. The rest, and changes to backlogs, are written to an outbox in the
+//! same commit. The committer forwards them at once under a lease, so a worker only sees the outbox of one that died.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +15,7 @@ use minicbor::{Decode, Encode};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::OUTBOX;
+use super::backlog::BacklogChange;
 use super::batch::Batch;
 use super::update::{Changes, Due, Record, Update};
 use crate::error::Result;
@@ -24,6 +25,8 @@ use crate::measure::Measure;
 struct Outbox {
     #[n(0)]
     letters: Vec<Letter>,
+    #[cbor(n(1), default)]
+    backlog: Vec<BacklogChange>,
 }
 
 /// A batch that has been committed. Its letters to other partitions are durable, but have yet to be forwarded.
@@ -47,13 +50,17 @@ impl Committed {
 /// Delivers the letters of a leased outbox, and returns its deletion.
 pub(crate) async fn forward(batch: &Batch, outbox: Record) -> Result<Update> {
     let (storage, mut by_partition) = (&batch.storage, BTreeMap::<Partition, Vec<Letter>>::new());
-    for letter in outbox.value::<Outbox>()?.unwrap_or_default().letters {
+    let Outbox { letters, backlog } = outbox.value()?.unwrap_or_default();
+    for letter in letters {
         by_partition.entry(storage.partition_of(&letter.to)).or_default().push(letter);
     }
     let commit =
         |(partition, letters)| Commit { mail: mail(letters, batch.now()), ..Commit::new(partition, storage.token()) };
     let commits: Vec<_> = by_partition.into_iter().map(commit).collect();
-    try_join_all(commits.iter().map(|commit| storage.store().commit(commit))).await?;
+    let sending = try_join_all(commits.iter().map(|commit| storage.store().commit(commit)));
+    let (sent, changed) = futures::join!(sending, storage.change_backlogs(backlog));
+    sent?;
+    changed?;
     Ok(outbox.delete(Due::never(&[Lane::Inbox])))
 }
 
@@ -85,15 +92,16 @@ impl Batch {
         self.write(Some((lane, kept))).await
     }
 
-    /// Moves the letters to other partitions into a new outbox, if there are any.
+    /// Moves what is for other partitions and for backlogs into a new outbox, if there is anything.
     fn fill_outbox(&mut self, due: Due) -> Option<Address> {
         let is_foreign = |letter: &mut Letter| self.storage.partition_of(&letter.to) != self.partition;
         let letters: Vec<_> = self.changes.get_mut().letters.extract_if(.., is_foreign).collect();
-        if letters.is_empty() {
+        let backlog = std::mem::take(&mut self.changes.get_mut().backlog);
+        if letters.is_empty() && backlog.is_empty() {
             return None;
         }
         let address = Address::named(OUTBOX, format_args!("{}:{}", self.partition.0, self.storage.token()));
-        self.apply(Record::new(address.clone()).put(&Outbox { letters }, due));
+        self.apply(Record::new(address.clone()).put(&Outbox { letters, backlog }, due));
         Some(address)
     }
 

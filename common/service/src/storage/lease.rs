@@ -30,8 +30,6 @@ pub(super) struct Leases {
 struct Live {
     tokens: Vec<Token>,
     jobs: Option<Jobs>,
-    /// Time that is allowed on top of [`LONGEST_BATCH`].
-    extra: Duration,
 }
 
 impl Leases {
@@ -57,10 +55,6 @@ impl Leases {
     /// Fails if a lease has been lost.
     pub async fn confirm(&self) -> Result<()> {
         renew(&self.storage, self.partition, self.tokens()).await
-    }
-
-    pub fn allow(&self, extra: Duration) {
-        self.live.lock().extra = extra;
     }
 
     /// Neither renews nor releases them any more: a commit has ended them, or they are to expire.
@@ -89,9 +83,8 @@ async fn renew(storage: &Storage, partition: Partition, tokens: Vec<Token>) -> R
 async fn keep(storage: Storage, partition: Partition, live: Arc<Mutex<Live>>, mut over: oneshot::Receiver<()>) {
     let began = tokio::time::Instant::now();
     while tokio::time::timeout(storage.0.lease / 4, &mut over).await.is_err() {
-        let longest = LONGEST_BATCH.saturating_add(live.lock().extra);
-        if began.elapsed() > longest {
-            return tracing::warn!(?longest, "a batch is hung, and its leases are left to expire");
+        if began.elapsed() > LONGEST_BATCH {
+            return tracing::warn!("a batch is hung, and its leases are left to expire");
         }
         let tokens = live.lock().tokens.clone();
         if let Err(error) = renew(&storage, partition, tokens).await {

@@ -4,6 +4,7 @@
 //! A [`Batch`] is some leased records of one partition. Code that wants to change a [`Record`] returns an [`Update`] of
 //! it, and only [`Batch::apply`] and [`Batch::commit`] make anything of that.
 
+pub(crate) mod backlog;
 mod batch;
 mod commit;
 mod fetch;
@@ -40,7 +41,7 @@ pub(crate) const OUTBOX: Kind = Kind("outbox");
 /// About how much one lease or one fetch loads.
 const LOAD_BYTES: u32 = 1 << 20;
 /// How long a request keeps trying for records that others have leased: past a dead process's lease.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The store of one namespace. Clones share it.
 #[derive(Clone)]
@@ -75,6 +76,11 @@ impl Storage {
 
     pub fn room(&self) -> &Room {
         &self.0.room
+    }
+
+    /// How long a lease lasts unless it is renewed.
+    pub fn lease(&self) -> Duration {
+        self.0.lease
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = Partition> + use<> {

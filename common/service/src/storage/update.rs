@@ -16,6 +16,7 @@ use indexmap::map::Entry::{Occupied, Vacant};
 use minicbor::Encode;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
+use super::backlog::BacklogChange;
 use crate::error::{Error, Result};
 
 /// A record as far as it has been loaded. One that does not exist has no head, and may still have mail.
@@ -200,6 +201,7 @@ impl Update {
 pub(crate) struct Changes {
     updates: IndexMap<Address, Update, Xxh3DefaultBuilder>,
     pub letters: Vec<Letter>,
+    pub backlog: Vec<BacklogChange>,
     /// The commit must pass even when the store is full.
     pub even_if_full: bool,
     pub observations: Vec<Observation>,
@@ -232,6 +234,7 @@ impl Changes {
     pub fn append(&mut self, mut later: Self) {
         later.updates.into_values().for_each(|update| self.add(update));
         self.send(later.letters);
+        self.backlog.append(&mut later.backlog);
         self.observations.append(&mut later.observations);
         self.even_if_full |= later.even_if_full;
         self.created += later.created;

@@ -13,6 +13,7 @@ use super::part::{Part, count_cases};
 use crate::config::{self, Config, Configuration};
 use crate::error::{Result, invalid};
 use crate::format1::Contents;
+use crate::requeue::requeue_calls;
 use crate::storage::{Batch, Due, Record, Storage};
 use crate::upgrade;
 
@@ -51,7 +52,9 @@ pub async fn restore(
         contents.convert(&address);
     }
     let value = contents.head.ok_or_else(changed)?;
-    let epoch = Epoch(Config::of(&Record { head: Some(value.clone()), ..Record::new(address.clone()) })?.epoch);
+    let restored = Config::of(&Record { head: Some(value.clone()), ..Record::new(address.clone()) })?;
+    requeue_calls(storage, restored.clock).await?;
+    let epoch = Epoch(restored.epoch);
     storage.store().announce(epoch).await?;
     storage
         .store()

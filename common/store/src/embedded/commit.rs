@@ -8,7 +8,7 @@ use crate::{Change, Commit, Error, Keep, Read, RealTime, Result, Token, Write};
 
 impl Shard {
     pub fn commit(&mut self, commit: &Commit, now: RealTime, effects: &mut Effects) -> Result<()> {
-        if self.receipts.has(commit.receipt, now) {
+        if self.receipts.get(commit.receipt, now).is_some() {
             return Ok(());
         }
         let mut expected = commit.expects.iter();
@@ -42,7 +42,7 @@ impl Shard {
         if let Some(keep) = &commit.keep {
             self.keep(keep, now, effects);
         }
-        self.receipts.add(commit.receipt, now);
+        self.receipts.add(commit.receipt, (), now);
         self.commits += 1;
         Ok(())
     }

@@ -46,6 +46,7 @@ impl Shard {
             Some(Key::Strikes(id)) => (finished, strikes) = (4, Excluded(id.clone())),
             Some(Key::Due(lane, id)) => (finished, due) = (5, Some((lane, id))),
             Some(Key::Entry(last)) => (finished, entry) = (6, Some(last)),
+            Some(Key::Attempt(..) | Key::Paced(..)) => finished = 7,
         }
         let records = &self.records;
         let lanes = from(&self.lanes.0, due.map_or(Unbounded, |(lane, _)| Included(lane.clone())));
@@ -95,6 +96,13 @@ impl Shard {
             (Key::Strikes(id), Value::Count(count)) => self.records.set_strikes(&id, count as u32, effects),
             (Key::Due(lane, id), Value::Time(at)) => self.lanes.open(&lane).jobs.hasten(&id, at, effects),
             (Key::Entry(entry), Value::Present) => self.index.add(&entry, effects),
+            (Key::Attempt(lane, attempt), Value::Attempt { at, is_delayed }) => {
+                self.backlogs.open(&lane).add(&attempt, at, is_delayed, effects);
+            }
+            (Key::Attempt(lane, _), Value::Lease(lease)) => self.backlogs.open(&lane).grant(lease, effects),
+            (Key::Paced(queue, group), Value::Time(last)) => {
+                self.backlogs.set_paced(&queue, &group, Some(last), effects)
+            }
             (key, _) => return Err(Error::Corrupt(format!("a value of the wrong kind under {key:?}"))),
         }
         Ok(())

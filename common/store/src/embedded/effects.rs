@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::{DueTime, Entry, Lane, RealTime, RecordId, RowKey};
+use crate::{AttemptId, AttemptLease, DueTime, Entry, Lane, RealTime, RecordId, RowKey};
 
 /// Names one durable value of a partition. Its serialised form is part of the stored format.
 #[derive(Debug, Serialize, Deserialize)]
@@ -18,6 +19,9 @@ pub(super) enum Key {
     Strikes(RecordId),
     Due(Lane, RecordId),
     Entry(Entry),
+    Attempt(Lane, AttemptId),
+    /// A queue and a group.
+    Paced(CompactString, CompactString),
 }
 
 /// A durable value; its [`Key`] decides which kind. Its serialised form is part of the stored format.
@@ -27,6 +31,8 @@ pub(super) enum Value {
     Bytes(Bytes),
     Count(u64),
     Time(DueTime),
+    Attempt { at: DueTime, is_delayed: bool },
+    Lease(AttemptLease),
 }
 
 /// A key's new value, or with `None` its removal.

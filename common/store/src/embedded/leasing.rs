@@ -5,7 +5,7 @@ use super::effects::Effects;
 use super::flights::{FlightJobs, Status};
 use super::leases::Lease;
 use super::shard::Shard;
-use crate::{Error, Lane, LeaseRequest, Leased, Loaded, RealTime, Result, Target, Token};
+use crate::{Error, Lane, LeaseRequest, Leased, Loaded, RealTime, RecordId, Result, Target, Token};
 
 impl Shard {
     pub fn lease(&mut self, request: &LeaseRequest, now: RealTime, effects: &mut Effects) -> Result<Leased> {
@@ -21,9 +21,17 @@ impl Shard {
                 }
                 contended
             }
+            (None, Target::Free(ids)) => {
+                let (records, contended) = self.load_free(ids, request, now, effects);
+                let ids = records.iter().map(|record| record.id.clone()).collect();
+                self.grant(token, Lease { ids, expires, jobs: None, contended }, effects);
+                return Ok(Leased { now, epoch: self.epoch, records, contended });
+            }
             (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
                 Some(jobs) => {
-                    let (mut records, contended, rest) = self.split(&jobs, *take, request, now);
+                    let wanted = &jobs.ids[..jobs.ids.len().min(*take as usize)];
+                    let (records, contended) = self.load_free(wanted, request, now, effects);
+                    let rest = rest_of(&jobs, &records, contended);
                     let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
                     if !rest.ids.is_empty() {
                         let until = later(now, *backoff);
@@ -32,10 +40,6 @@ impl Shard {
                     }
                     let jobs = Some((lane.clone(), jobs.earliest));
                     self.grant(token, Lease { ids: ids.clone(), expires, jobs, contended }, effects);
-                    // Taking a record over from an expired lease has just given it a strike.
-                    for record in &mut records {
-                        record.strikes = self.records.strikes.get(&record.id).copied().unwrap_or(0);
-                    }
                     let jobs = &mut self.lanes.open(lane).jobs;
                     for id in &ids {
                         jobs.update(id, effects, |job| job.leased = job.sent.take());
@@ -49,22 +53,26 @@ impl Shard {
         Ok(Leased { now, epoch: self.epoch, records: self.records.load(ids, request, false), contended })
     }
 
-    /// The free jobs among the first `take` that fit the request, how many of those first ones are not free, and all
-    /// that is left.
-    fn split(
-        &self,
-        jobs: &FlightJobs,
-        take: u32,
+    /// The free records that fit the request, and how many of all are not free. Expired leases lose theirs first, which
+    /// gives jobs a strike.
+    fn load_free(
+        &mut self,
+        ids: &[RecordId],
         request: &LeaseRequest,
         now: RealTime,
-    ) -> (Vec<Loaded>, u32, FlightJobs) {
-        let wanted = &jobs.ids[..jobs.ids.len().min(take as usize)];
-        let free: Vec<_> = wanted.iter().filter(|id| self.leases.live_owner(id, now).is_none()).cloned().collect();
-        let (records, contended) = (self.records.load(&free, request, true), (wanted.len() - free.len()) as u32);
-        let mut taken = records.iter().peekable();
-        let left = jobs.ids.iter().filter(|id| taken.next_if(|record| record.id == **id).is_none()).cloned().collect();
-        let deferrals = jobs.deferrals.saturating_add(u32::from(contended > 0));
-        (records, contended, FlightJobs { ids: left, deferrals, ..*jobs })
+        effects: &mut Effects,
+    ) -> (Vec<Loaded>, u32) {
+        let free: Vec<_> = ids.iter().filter(|id| self.leases.live_owner(id, now).is_none()).cloned().collect();
+        self.take_over(&free, effects);
+        (self.records.load(&free, request, true), (ids.len() - free.len()) as u32)
+    }
+
+    fn take_over(&mut self, ids: &[RecordId], effects: &mut Effects) {
+        for id in ids {
+            if let Some(expired) = self.leases.owner(id) {
+                self.expire(expired, effects);
+            }
+        }
     }
 
     /// Ends a flight, having checked that what is left of it can be named `successor`.
@@ -88,11 +96,14 @@ impl Shard {
         if lease.ids.is_empty() {
             return;
         }
-        for id in &lease.ids {
-            if let Some(expired) = self.leases.owner(id) {
-                self.expire(expired, effects);
-            }
-        }
+        self.take_over(&lease.ids, effects);
         self.leases.insert(token, lease);
     }
+}
+
+/// What is left of a flight once some of its jobs are leased.
+fn rest_of(jobs: &FlightJobs, leased: &[Loaded], contended: u32) -> FlightJobs {
+    let mut leased = leased.iter().peekable();
+    let ids = jobs.ids.iter().filter(|id| leased.next_if(|record| record.id == **id).is_none()).cloned().collect();
+    FlightJobs { ids, deferrals: jobs.deferrals.saturating_add(u32::from(contended > 0)), ..*jobs }
 }

@@ -1,9 +1,11 @@
 //! The embedded backend: one process's store, in memory or on disk.
 //!
 //! Every step runs on ordered structures in memory, under one lock. On disk, a step also queues its durable changes
-//! for a writer thread, and no answer leaves before all that it could have seen is flushed. Leases, flights, receipts
-//! and counters are never written: they end with the process, as does everyone who could have one.
+//! for a writer thread, and no answer leaves before all that it could have seen is flushed. Records' leases, flights,
+//! receipts and counters are never written: they end with the process, as does everyone who could have one.
 
+mod backlog;
+mod backlogs;
 mod clock;
 mod commit;
 mod dispatch;
@@ -39,6 +41,7 @@ use self::effects::Effects;
 use self::file::{Edit, File};
 use self::shard::Shard;
 use self::writer::Writer;
+use crate::backlog::*;
 use crate::port::*;
 use crate::{Error, FORMAT, Result};
 
@@ -154,10 +157,6 @@ impl EmbeddedStore {
 
 #[async_trait]
 impl Store for EmbeddedStore {
-    fn forgets_leases(&self) -> bool {
-        true
-    }
-
     fn partitions(&self) -> u16 {
         self.partitions
     }
@@ -184,6 +183,18 @@ impl Store for EmbeddedStore {
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
         self.step(request.partition, |shard, now, effects| shard.recover(request, now, effects)).await
+    }
+
+    async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()> {
+        self.step(partition, |shard, now, effects| shard.edit_backlog(lane, edit, now, effects)).await
+    }
+
+    async fn take(&self, request: &TakeRequest) -> Result<Taken> {
+        self.step(request.partition, |shard, now, effects| shard.take(request, now, effects)).await
+    }
+
+    async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog> {
+        self.step(partition, |shard, now, _| shard.backlogs.open(lane).show(query, now)).await
     }
 
     async fn depths(&self, partition: Partition, lanes: &[Lane], at: Option<DueTime>) -> Result<Depths> {

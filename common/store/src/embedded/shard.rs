@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::backlogs::Backlogs;
 use super::effects::{Effects, Key, Value};
 use super::flights::Flights;
 use super::index::Index;
@@ -16,8 +17,9 @@ pub(super) struct Shard {
     pub records: Records,
     pub index: Index,
     pub lanes: Lanes,
+    pub backlogs: Backlogs,
     pub leases: Leases,
-    pub receipts: Receipts,
+    pub receipts: Receipts<()>,
     pub epoch: Epoch,
     pub commits: u64,
 }
@@ -68,7 +70,10 @@ impl Shard {
 
     pub fn depths(&self, lanes: &[Lane], at: Option<DueTime>, now: RealTime) -> Depths {
         let at = at.unwrap_or(now.millis());
-        let depth = |lane| self.lanes.0.get(lane).map(|lane| lane.depth(at)).unwrap_or_default();
+        let depth = |lane| match self.backlogs.lanes.get(lane) {
+            Some(backlog) => backlog.depth(at),
+            None => self.lanes.0.get(lane).map(|lane| lane.depth(at)).unwrap_or_default(),
+        };
         Depths {
             now,
             epoch: self.epoch,

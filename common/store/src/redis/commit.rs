@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::node::Request;
-use super::script::{COMMIT, COMMIT_FREEING, Call, epoch_text, row_field};
+use super::script::{COMMIT, COMMIT_FREEING, Call, RECEIPT_MILLIS, epoch_text, row_field};
 use super::store::RedisStore;
 use crate::{Change, Commit, DueTime, Dumped, Epoch, Error, Keep, Partition, Result, Token, Write};
-
-const RECEIPT_MILLIS: u32 = 60_000;
 
 /// Fields of one hash to set and to delete.
 struct Changes<K, V> {
@@ -164,15 +162,15 @@ impl<'a> CommitArguments<'a> {
 
     pub async fn apply(self, store: &RedisStore, partition: Partition, receipt: Token) -> Result<()> {
         store.check(partition)?;
-        let receipt = store.keys.receipt(partition, receipt);
         let script = if self.frees { &COMMIT_FREEING } else { &COMMIT };
         let lanes: Vec<_> = self.lanes.keys().copied().collect();
-        let mut call = store.keys.call(script, partition, &lanes, Some(&receipt));
+        let mut call = store.keys.call(script, partition, &lanes, &[receipt.to_string()]);
         self.lay_out(call.replicated());
         match store.send(&call).await {
             // The receipt is looked up apart, as a full Redis refuses the script before it finds it. An earlier try of
             // this commit may have been applied, and be what filled Redis.
             Err(Error::Full) => {
+                let receipt = store.keys.receipt(partition, receipt);
                 let command = redis::cmd("PEXPIRE").arg(&receipt).arg(RECEIPT_MILLIS).take();
                 let applied =
                     store.link.send(&Request { replicated: true, ..Request::plain(command, &receipt) }).await?;

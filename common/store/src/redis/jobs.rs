@@ -17,13 +17,15 @@ type DepthReply = (u64, u64, u64, u64, Time, Time, Time, Time, u64);
 
 pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<Leased> {
     let lane = match &request.target {
-        Target::Records(_) => None,
+        Target::Records(_) | Target::Free(_) => None,
         Target::Flight { lane, .. } => Some(lane.as_str()),
     };
     let mut call = store.call(&LEASE, request.partition, lane.as_slice())?;
     call.arg(request.token.to_string()).span(request.ttl).arg((request.mail_limit, request.byte_limit));
     match &request.target {
-        Target::Records(ids) => call.run(ids.iter().map(|id| id.as_str())),
+        Target::Records(ids) | Target::Free(ids) => {
+            call.run(ids.iter().map(|id| id.as_str())).arg(matches!(request.target, Target::Free(_)))
+        }
         Target::Flight { flight, take, backoff, .. } => call.arg(flight.to_string()).arg(take).span(*backoff),
     };
     let (now, epoch, contended, ids, heads, strikes, mail): LeaseReply = store.send(&call).await?;

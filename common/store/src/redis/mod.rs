@@ -3,6 +3,7 @@
 //! Each atomic step is one Lua script over one partition's keys, and issues its commands for a whole batch at a time.
 //! `lua/prelude.lua` describes the keys; `link` and `node` get a script to the right server.
 
+mod backlog;
 mod commit;
 mod dump;
 mod endpoint;
@@ -33,8 +34,9 @@ pub use self::options::{Durability, RedisOptions};
 use self::script::{ANNOUNCE, Keys, RENEW, epoch_text};
 pub use self::store::RedisStore;
 use crate::{
-    Commit, Depths, DispatchRequest, Dispatched, DueTime, Dumped, EntryRange, Epoch, Error, Group, GroupQuery, Health,
-    Hint, Lane, LeaseRequest, Leased, Partition, Read, RecoverRequest, Recovered, Result, Store, Token,
+    Backlog, BacklogEdit, BacklogQuery, Commit, Depths, DispatchRequest, Dispatched, DueTime, Dumped, EntryRange,
+    Epoch, Error, Group, GroupQuery, Health, Hint, Lane, LeaseRequest, Leased, Partition, Read, RecoverRequest,
+    Recovered, Result, Store, TakeRequest, Taken, Token,
 };
 
 /// How many partitions are told of a new epoch at once.
@@ -94,6 +96,18 @@ impl Store for RedisStore {
 
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered> {
         jobs::recover(self, request).await
+    }
+
+    async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()> {
+        backlog::edit(self, partition, lane, edit).await
+    }
+
+    async fn take(&self, request: &TakeRequest) -> Result<Taken> {
+        backlog::take(self, request).await
+    }
+
+    async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog> {
+        backlog::show(self, partition, lane, query).await
     }
 
     async fn depths(&self, partition: Partition, lanes: &[Lane], now: Option<DueTime>) -> Result<Depths> {

@@ -30,7 +30,7 @@ pub(super) async fn open(link: &Link, keys: &Keys, partitions: u16) -> Result<u1
 
 /// Returns the namespace's format, having raised it to `at_least`, and its number of partitions.
 pub(super) async fn register(link: &Link, keys: &Keys, partitions: u16, at_least: u32) -> Result<(u32, Option<u16>)> {
-    let mut call = keys.call(&REGISTER, Partition(0), &[], None);
+    let mut call = keys.call(&REGISTER, Partition(0), &[], &[]);
     call.arg(FORMAT).arg(partitions).arg(at_least).replicated();
     link.send(&call.0).await
 }

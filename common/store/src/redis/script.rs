@@ -11,9 +11,9 @@ use crate::{Epoch, Partition, RecordId, Token};
 
 /// The `#!lua` line makes Redis refuse a script whole, rather than fail in the middle, when it is full or a replica.
 macro_rules! script {
-    ($name:ident, $file:literal, $flags:literal) => {
+    ($name:ident, $($file:literal)+, $flags:literal) => {
         pub(super) static $name: LazyLock<Script> = LazyLock::new(|| {
-            Script::new(concat!("#!lua", $flags, "\n", include_str!("lua/prelude.lua"), include_str!($file)))
+            Script::new(concat!("#!lua", $flags, "\n", include_str!("lua/prelude.lua"), $(include_str!($file)),+))
         });
     };
 }
@@ -26,6 +26,9 @@ script!(LEASE, "lua/lease.lua", " flags=allow-oom");
 script!(RECOVER, "lua/recover.lua", " flags=allow-oom");
 script!(REGISTER, "lua/register.lua", " flags=allow-oom");
 script!(RENEW, "lua/renew.lua", " flags=allow-oom");
+script!(EDIT_BACKLOG, "lua/backlog.lua" "lua/edit_backlog.lua", " flags=allow-oom");
+script!(TAKE, "lua/backlog.lua" "lua/take.lua", " flags=allow-oom");
+script!(SHOW_BACKLOG, "lua/backlog.lua" "lua/show_backlog.lua", " flags=no-writes");
 script!(DEPTHS, "lua/depths.lua", " flags=no-writes");
 script!(ENTRIES, "lua/entries.lua", " flags=no-writes");
 script!(GROUPS, "lua/groups.lua", " flags=no-writes");
@@ -33,6 +36,7 @@ script!(READ, "lua/read.lua", " flags=no-writes");
 script!(SCAN, "lua/scan.lua", " flags=no-writes");
 script!(SURVEY, "lua/survey.lua", " flags=no-writes");
 
+pub(super) const RECEIPT_MILLIS: u32 = 60_000;
 const PARTITION_KEYS: [&str; 11] =
     ["meta", "heads", "rows", "mail", "mailboxes", "strikes", "index", "leased", "holds", "expiry", "lanes"];
 const LANE_KEYS: [&str; 5] = ["due", "sent", "flights", "handed", "deferred"];
@@ -67,10 +71,10 @@ impl Keys {
     }
 
     /// Starts a call with the keys and arguments that the prelude reads.
-    pub fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str], own_key: Option<&str>) -> Call {
+    pub fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str], own_keys: &[String]) -> Call {
         let prefix = self.prefix(partition);
         let mut command = Cmd::with_capacity(64, 2048);
-        let key_count = PARTITION_KEYS.len() + lanes.len() * LANE_KEYS.len() + usize::from(own_key.is_some());
+        let key_count = PARTITION_KEYS.len() + lanes.len() * LANE_KEYS.len() + own_keys.len();
         command.arg("EVALSHA").arg(script.get_hash()).arg(key_count);
         for key in PARTITION_KEYS {
             command.arg([&prefix, key].concat());
@@ -80,7 +84,10 @@ impl Keys {
                 command.arg([&prefix, key, ":", lane].concat());
             }
         }
-        command.arg(own_key).arg(&self.channel).arg(partition.0).arg(lanes);
+        for key in own_keys {
+            command.arg([&prefix[..], key].concat());
+        }
+        command.arg(&self.channel).arg(partition.0).arg(lanes.len()).arg(lanes);
         Call(Request { command, slot: Slot::for_key(prefix), script: Some(script), replicated: false })
     }
 }

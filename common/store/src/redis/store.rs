@@ -32,7 +32,7 @@ impl RedisStore {
 
     pub(super) fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str]) -> Result<Call> {
         self.check(partition)?;
-        Ok(self.keys.call(script, partition, lanes, None))
+        Ok(self.keys.call(script, partition, lanes, &[]))
     }
 
     pub(super) async fn send<T: FromRedisValue>(&self, call: &Call) -> Result<T> {

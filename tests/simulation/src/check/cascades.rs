@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use casework_service::engine::{Address, HistoryEntry, Kind};
+use casework_service::engine::{Address, HistoryEntry};
 use casework_service::{Paging, queries};
-use casework_store::RecordId;
+use casework_store::AttemptId;
 
 use super::rest::Remains;
 use super::{Checker, Violation};
@@ -47,8 +47,9 @@ impl World {
         self.state().cascades.acknowledged.insert(case.into(), events);
     }
 
-    pub(crate) fn witness_calls_leased(&self, process: &Process, records: &[RecordId]) {
-        let calls = records.iter().map(|id| Address::parse(id)).filter(|address| address.kind() == Kind::CALL);
+    pub(crate) fn witness_take(&self, process: &Process, attempts: &[AttemptId]) {
+        let calls =
+            attempts.iter().filter_map(|attempt| attempt.order().split_once(':')).map(|(_, id)| Address::parse(id));
         for case in calls.filter_map(|call| call.owner()) {
             if self.state().cascades.stopped_at(case.as_str()).is_some() {
                 self.reach("call leased after its cascade");

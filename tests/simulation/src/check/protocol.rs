@@ -14,10 +14,6 @@ use crate::{Process, World, seconds};
 
 const STRIKES: usize = 3;
 
-fn is_of_turns(lane: &str) -> bool {
-    !lane.starts_with("action.")
-}
-
 impl Protocol {
     fn commit(&mut self, commit: &Commit, now: Duration) -> Vec<Violation> {
         let (mut found, mut leased) = (Vec::new(), BTreeSet::new());
@@ -35,7 +31,9 @@ impl Protocol {
                 Change::Delete => self.heads.remove(&write.id),
                 Change::Unchanged => self.heads.contains(&write.id),
             };
-            if existed && !leased.contains(&write.id) {
+            // A call changes under the lease of its case.
+            let guard = write.id.split_once("!call:").map_or(&write.id[..], |(case, _)| case);
+            if existed && !leased.contains(guard) {
                 found.push(Checker::Fencing.found(format!("{} was written without its lease", write.id)));
             }
         }
@@ -53,7 +51,6 @@ impl World {
         let ids: Vec<_> = leased.records.iter().map(|record| record.id.clone()).collect();
         let lane = if let Target::Flight { lane, .. } = &request.target { Some(lane) } else { None };
         self.note(format_args!("  leases {ids:?}"));
-        self.witness_calls_leased(process, &ids);
         match (lane, ids.is_empty()) {
             (Some(_), true) if leased.contended == 0 => self.reach("stale message"),
             (Some(_), false) => ["!outbox", "!plan"]
@@ -65,7 +62,7 @@ impl World {
         if !ids.is_empty() {
             let (now, protocol) = (self.elapsed(), &mut self.state().protocol);
             protocol.last_leased.extend(ids.iter().map(|id| (id.clone(), now)));
-            let worker = lane.filter(|lane| is_of_turns(lane)).map(|_| process.clone());
+            let worker = lane.map(|_| process.clone());
             let lease = Lease { ids, taken: now, expires: now + request.ttl, is_job: lane.is_some(), worker };
             protocol.leases.entry(request.token).or_insert(lease);
         }
@@ -108,7 +105,7 @@ impl World {
     }
 
     pub(crate) fn witness_ack(&self, process: &Process, job: &FlightMessage) {
-        if is_of_turns(&job.lane) && self.state().protocol.through.get(&(process.number, job.flight)) != Some(&true) {
+        if self.state().protocol.through.get(&(process.number, job.flight)) != Some(&true) {
             self.report([Checker::Ack.found(format!("{process} acknowledged {} before its commit", job.flight))]);
         }
     }
@@ -119,9 +116,6 @@ impl World {
 
     pub(crate) fn witness_publish(&self, messages: &[Message]) {
         for job in messages.iter().filter_map(|message| serde_json::from_slice::<FlightMessage>(&message.body).ok()) {
-            if job.probe {
-                self.reach("probe");
-            }
             let mut twice = self.state().protocol.dispatched.get(&job.flight).cloned().unwrap_or_default();
             match &mut self.state().protocol.backlog {
                 Some(sent) => twice.retain(|id| !sent.insert((job.lane.clone(), id.clone()))),

@@ -95,7 +95,7 @@ impl World {
         }
         depths.iter().all(|depths| depths.leases == 0)
             && of_lanes().all(|depth| depth.next_due.is_none_or(|due| due % 60_000 == 0))
-            && ready + of_lanes().map(|depth| depth.due + depth.sent).sum::<u64>() == 0
+            && ready + of_lanes().map(|depth| depth.due + depth.sent + depth.leased).sum::<u64>() == 0
             && of_lanes().map(|depth| depth.scheduled).sum::<u64>() <= snapshot.catalog.unpinned.schedules.len() as u64
     }
 

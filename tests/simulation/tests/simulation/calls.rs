@@ -94,8 +94,8 @@ fn an_open_breaker_lets_out_only_probes_and_spends_no_attempts() {
 #[test]
 fn a_call_keeps_its_key_through_a_dead_worker_failures_and_a_bulk_retry() {
     on(&[FLEET, &[Role::Worker]].concat(), async |world| {
-        let _crash = world.trap(Fault::Crash, commit_of(Phase::Before, "fail-0!call"));
         world.create(callers("fail", "quick", 1)).await;
+        let _crash = world.trap(Fault::Crash, commit_of(Phase::Before, "fail-0!call"));
         sleep(seconds(60)).await;
         commands::retry(&world.service.reader, &operator("ops"), &Default::default(), Default::default())
             .await

@@ -192,7 +192,6 @@ impl Rig<'_> {
                 flight: Token(7),
                 due: calendar::Instant::now().plus_millis(86_400_000),
                 deferrals: u32::MAX,
-                probe: true,
                 jobs: u32::MAX,
             });
             let bodies = junk.iter().cloned().chain(forged.iter().map(|job| serde_json::to_vec(job).unwrap()));

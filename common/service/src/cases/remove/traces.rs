@@ -9,7 +9,7 @@ use casework_store::{Dumped, RowKey};
 
 use crate::cases::absent::answer_for_absent;
 use crate::cases::archive::Archived;
-use crate::cases::{CaseReader, cascades};
+use crate::cases::{CaseReader, call, cascades};
 use crate::error::{Error, Result};
 use crate::storage::set_aside::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due, Reading, Record, Storage};
@@ -24,8 +24,7 @@ pub(super) struct Traces {
     rows: Vec<RowKey>,
     pub entries: Vec<Vec<u8>>,
     lanes: Vec<Lane>,
-    /// The records of its calls, and their lanes.
-    calls: Vec<(Address, Lane)>,
+    calls: Vec<Address>,
     /// What it owes to operations and other families.
     last_letters: Vec<Letter>,
 }
@@ -35,7 +34,7 @@ impl Traces {
     pub async fn of(batch: &Batch, id: &CaseId) -> Result<Option<(Self, Record)>> {
         let mut reading = Reading::leased(batch, batch.record(&id.into()));
         let Some(case) = reading.all_of::<Case>().await?.map(|case| case.named(id.clone())) else { return Ok(None) };
-        let call = |(call, action)| (CallLetter::address(id, call), Lane::Action(action));
+        let call = |call| CallLetter::address(id, call);
         let traces = Self {
             id: id.clone(),
             rows: case.history_rows().1.into_iter().chain(reading.record.pages.keys().map(|page| page.row())).collect(),
@@ -67,12 +66,13 @@ impl Traces {
         let mut traces = Self { id: case.clone().unwrap_or_default(), lanes: Lane::BUILT_IN.into(), ..Self::default() };
         let mut children = BTreeSet::new();
         let mut note = |dumped| match dumped {
-            Dumped::Head { id, .. } => children.extend(CaseId::parse(&id).filter(|child| child.parent() == case)),
-            Dumped::Row { id, key, .. } if id == record => traces.rows.push(key),
-            Dumped::Due { id, lane, .. } => {
-                let call = Some(Address::parse(&id)).filter(|due| due.kind() == Kind::CALL && due.owner() == case);
-                traces.calls.extend(call.zip(Lane::named(&lane)));
+            Dumped::Head { id, .. } => {
+                children.extend(CaseId::parse(&id).filter(|child| child.parent() == case));
+                traces
+                    .calls
+                    .extend(Some(Address::parse(&id)).filter(|it| it.kind() == Kind::CALL && it.owner() == case));
             }
+            Dumped::Row { id, key, .. } if id == record => traces.rows.push(key),
             Dumped::Entry(entry) if Pointer::read(entry.split().1).is_some_and(|to| to.record == *address) => {
                 traces.entries.push(entry.0);
             }
@@ -96,14 +96,14 @@ impl Traces {
             Err(Error::Damaged { .. }) => Changes::default(),
             answered => answered?,
         };
-        for (call, lane) in calls {
-            match batch.lease_more(std::slice::from_ref(&call)).await {
-                // An attempt is under way, and its worker deletes the call.
-                Err(Error::Contended) => changes.letters.push(Letter::new(call, lane, now, &CallLetter::Cancel)),
-                Err(error) => return Err(error),
-                Ok(()) => erase(batch, &mut changes, &call, Vec::new(), &[lane]).await?,
+        for calls in calls.chunks(ROWS) {
+            // The lease shows which of them 0.1.0 has set aside.
+            batch.lease_more(calls).await?;
+            for call in calls {
+                lift(batch, &mut changes, call).await?;
             }
         }
+        call::cancel(batch, &Changes::default(), &reader.config.snapshot(), calls, &mut changes).await?;
         let has_mail = !batch.record(&address).mail.is_empty();
         erase(batch, &mut changes, &address, rows, if has_mail { &Lane::BUILT_IN } else { &lanes }).await?;
         // Mail that was not loaded is dropped by a worker, like any for a case that does not exist.
@@ -134,13 +134,19 @@ async fn erase(
     rows: Vec<RowKey>,
     lanes: &[Lane],
 ) -> Result<()> {
+    lift(batch, changes, address).await?;
+    let rows = rows.into_iter().map(|row| (row, None)).collect();
+    changes.add(batch.record_after(changes, address).delete(Due::never(lanes)).with_rows(rows));
+    Ok(())
+}
+
+/// Removes the broken item of a leased record, if it is set aside.
+async fn lift(batch: &Batch, changes: &mut Changes, address: &Address) -> Result<()> {
     let record = batch.record_after(changes, address);
     if is_set_aside(&record)
         && let Some(note) = Note::of(&batch.storage, address).await?
     {
         changes.add(note.lift(record, Due::UNCHANGED));
     }
-    let rows = rows.into_iter().map(|row| (row, None)).collect();
-    changes.add(batch.record_after(changes, address).delete(Due::never(lanes)).with_rows(rows));
     Ok(())
 }

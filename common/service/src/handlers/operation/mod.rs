@@ -88,6 +88,15 @@ async fn release(reader: &CaseReader, address: &Address, kind: &str, actor: &Act
         }
         // On its other lane an operation would expire.
         None if address.kind() == OPERATION => batch.apply(note.lift(record, Due::on(&Lane::Inbox, now))),
+        None if address.kind() == Kind::CALL => {
+            batch.apply(note.lift(record, Due::UNCHANGED));
+            batch.apply(crate::cases::call::resume(
+                batch.record(address),
+                &note.queue,
+                &reader.config.snapshot(),
+                now,
+            )?);
+        }
         None => batch.apply(note.lift(record, Due::on(&note.lane, now))),
     }
     batch.commit().await.map(|()| true)

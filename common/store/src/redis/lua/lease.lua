@@ -1,5 +1,5 @@
 -- Leases records and loads them.
--- With no lane, ARGV ends with a run of ids; with one, with the flight, how many jobs to take, and the backoff.
+-- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight, how many jobs to take, and the backoff.
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
 local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
@@ -65,16 +65,24 @@ local function load(ids, may_stop)
   return found, letters
 end
 
-local function lease_records()
-  local ids = slice(ARGV, run(1))
-  local taken = find_taken(ids)
-  if taken then
-    local contended = 0
-    for i = 1, #taken do contended = contended + taken[i] end
-    return {}, contended
+-- The ids that no other lease has, and how many others there are.
+local function find_free(ids)
+  local taken, free = find_taken(ids), {}
+  if not taken then return ids, 0 end
+  for i, id in ipairs(ids) do
+    if taken[i] ~= 1 then free[#free + 1] = id end
   end
-  if #ids > 0 then start_lease(lease, now + ttl, false, 0, 0, ids) end
-  return ids, 0
+  return free, #ids - #free
+end
+
+local function lease_records()
+  local ids, contended = find_free(slice(ARGV, run(1)))
+  local some_will_do = argument() == '1'
+  if contended > 0 and not some_will_do then return {}, contended end
+  local found, letters = load(ids, some_will_do)
+  if #found < #ids then ids = slice(ids, 1, #found) end
+  if #ids > 0 then start_lease(lease, now + ttl, false, 0, contended, ids) end
+  return ids, contended, found, letters
 end
 
 local function lease_flight(lane)
@@ -90,15 +98,7 @@ local function lease_flight(lane)
   end
   end_flight(lane, flight)
 
-  local ids = take < #jobs and slice(jobs, 1, take) or jobs
-  local taken, contended = find_taken(ids), 0
-  if taken then
-    local free = {}
-    for i, id in ipairs(ids) do
-      if taken[i] == 1 then contended = contended + 1 else free[#free + 1] = id end
-    end
-    ids = free
-  end
+  local ids, contended = find_free(take < #jobs and slice(jobs, 1, take) or jobs)
   local found, letters = load(ids, true)
   if #found < #jobs then
     local rest, next = {}, 1
@@ -107,7 +107,7 @@ local function lease_flight(lane)
       if id == ids[next] then next = next + 1 else rest[#rest + 1] = id end
     end
     local ready_at = digits(now + backoff)
-    call('HSET', lane.flights, lease, cmsgpack.pack(earliest, latest, deferrals + (taken and 1 or 0), rest))
+    call('HSET', lane.flights, lease, cmsgpack.pack(earliest, latest, deferrals + math.min(contended, 1), rest))
     call('ZADD', lane.deferred, ready_at, lease)
     call('HINCRBY', meta, 'returns', 1)
     hint('deferred', lane, ready_at)
@@ -135,7 +135,7 @@ if repeated then
 elseif lanes[1] then
   ids, contended, found, letters = lease_flight(lanes[1])
 else
-  ids, contended = lease_records()
+  ids, contended, found, letters = lease_records()
 end
 
 if not found then found, letters = load(ids, false) end

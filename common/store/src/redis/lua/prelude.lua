@@ -1,7 +1,7 @@
 -- Opens every script: it names a partition's keys, and reads the arguments that all scripts share.
 --
 -- KEYS: the partition's keys, then those of each lane concerned, then any of the script's own.
--- ARGV: the hints' channel, the partition's number, each lane's name, then the script's own, which it reads in order.
+-- ARGV: the hints' channel, the partition's number, a run of the lanes' names, then the script's own, which it reads in order.
 -- A "run" is a count followed by that many elements, laid out so that a command can take it as it is.
 
 local meta = KEYS[1]       -- hash: epoch, commits, returns (see dump.rs), and leased:, done: and newest: for each lane
@@ -38,7 +38,8 @@ end
 local channel, partition = argument(), argument()
 
 local lanes = {}
-for at = 12, #KEYS - 4, 5 do
+local own_keys = 12 + 5 * number()
+for at = 12, own_keys - 1, 5 do
   lanes[#lanes + 1] = {
     name = argument(),
     due = KEYS[at],          -- sorted set: id -> due time, for jobs that are not yet sent
@@ -87,12 +88,14 @@ end
 -- `unpack` fails near 8,000 values. The size is even, so that pairs stay together.
 local CHUNK = 4000
 
--- Runs a variadic command over a list, or over the part from `first` to `last`.
+-- Runs a variadic command over a list, or over the part from `first` to `last`. Returns the sum of its answers.
 local function apply(command, key, list, first, last)
+  local sum = 0
   last = last or #list
   for from = first or 1, last, CHUNK do
-    call(command, key, unpack(list, from, math.min(from + CHUNK - 1, last)))
+    sum = sum + call(command, key, unpack(list, from, math.min(from + CHUNK - 1, last)))
   end
+  return sum
 end
 
 -- The same for a command that answers once for each element.

@@ -1,14 +1,14 @@
 //! An action's breaker: counting failures in a row across the fleet, and holding its calls.
 
 use casework_calendar::Instant;
-use casework_engine::{Address, Kind, Lane};
-use casework_model::Queue;
+use casework_engine::{Address, Kind};
+use casework_model::{Breaker, Name};
 use minicbor::{Decode, Encode};
 
-use crate::config::{Configuration, Pace};
+use super::reply::Reply;
+use crate::config::Configuration;
 use crate::error::{Result, unless_damaged};
-use crate::handlers::Reply;
-use crate::storage::{Batch, Changes, Due, Storage};
+use crate::storage::{Batch, Changes, Due};
 
 /// What some replies, in order, do to the count.
 #[derive(Default)]
@@ -34,22 +34,13 @@ struct Count {
     failures: u32,
 }
 
-/// Lets another probe go at once, as the last one's call had been cancelled and so told nothing.
-pub(super) async fn refund_probe(storage: &Storage, lane: &Lane) -> Result<()> {
-    let address = super::pace::address(&Pace::name_of_probes(lane));
-    let batch = Batch::lease(storage, &address).await?;
-    let deleted = batch.record(&address).delete(Due::UNCHANGED);
-    batch.commit_with(deleted).await
-}
-
 pub(super) async fn feed(
     config: &Configuration,
-    lane: &Lane,
-    queue: &Queue,
+    action: &Name,
+    breaker: Breaker,
     streak: Streak,
     now: Instant,
 ) -> Result<()> {
-    let (Lane::Action(action), Some(breaker)) = (lane, queue.breaker) else { return Ok(()) };
     let (storage, address, mut failures) = (&config.storage, Address::named(Kind("breaker"), action), 0);
     let is_zero = async || matches!(storage.peek(&address).await, Ok(None | Some(Count { failures: 0 })));
     if streak.failures > 0 || (streak.has_success && !is_zero().await) {

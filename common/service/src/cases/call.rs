@@ -1,0 +1,153 @@
+//! A call's record, which a turn of its case writes and a cancellation deletes.
+//!
+//! It is never leased itself: it changes only under the lease of its case. It says which attempt is the current one. The
+//! action's backlog only points at that, so an attempt is checked against the record when it is taken and when it ends.
+
+use casework_calendar::Instant;
+use casework_engine::{Address, CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Lane, Letter, stored};
+use casework_store::AttemptId;
+use minicbor::{Decode, Encode};
+
+use crate::config::Snapshot;
+use crate::error::{Error, Result};
+use crate::storage::backlog::{BacklogChange, BacklogStep};
+use crate::storage::{Batch, Changes, Due, Record};
+
+#[derive(Encode, Decode)]
+pub(crate) struct Call {
+    #[n(0)]
+    pub order: CallOrder,
+    #[n(1)]
+    pub failures: u32,
+    /// When the next attempt is due, and why the last one failed.
+    #[n(2)]
+    pub waiting: Option<(Instant, String)>,
+    /// Orders it among the calls of its group and priority, and tells it from one that a purged case had.
+    #[cbor(n(3), default)]
+    pub place: u64,
+    /// How many attempts it has had, with those that were not counted as failures.
+    #[cbor(n(4), default)]
+    pub round: u32,
+    /// How many of casework's workers in a row have died while they made it.
+    #[cbor(n(5), default)]
+    pub strikes: u32,
+    /// The last attempt ended because its lease ran out.
+    #[cbor(n(6), default)]
+    pub has_expired: bool,
+    /// How many of its attempts in a row were a breaker's probes.
+    #[cbor(n(7), default)]
+    pub probes: u8,
+}
+
+impl Call {
+    pub fn new(order: CallOrder, place: u64) -> Self {
+        Self { order, failures: 0, waiting: None, place, round: 0, strikes: 0, has_expired: false, probes: 0 }
+    }
+
+    /// The name of its current attempt. Within a group these sort by priority, and then by age. A call whose probe has
+    /// failed goes last, as the breaker would never close if the fault were in that call alone.
+    pub fn attempt(&self) -> AttemptId {
+        let CallOrder { case, call, group, priority, .. } = &self.order;
+        let rank =
+            if self.probes > 0 { self.probes.saturating_add(100) } else { 100 - priority.unwrap_or(100).min(100) };
+        let (round, address) = (self.round, CallLetter::address(case, *call));
+        let order = format_args!("{rank:02x}{:014x}{round:x}:{address}", self.place);
+        AttemptId::new(group.as_deref().unwrap_or_default(), order)
+    }
+
+    /// The record, the place and the round that an attempt's name has.
+    pub fn named_by(attempt: &AttemptId) -> Option<(Address, u64, u32)> {
+        let (numbers, address) = attempt.order().split_once(':')?;
+        let (place, round) = (numbers.get(2..16)?, numbers.get(16..)?);
+        Some((Address::parse(address), u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?))
+    }
+
+    /// How its current attempt enters a backlog.
+    pub fn entry(&self, now: Instant) -> BacklogStep {
+        self.waiting
+            .as_ref()
+            .filter(|(at, _)| *at > now)
+            .map_or(BacklogStep::Add(now), |(at, _)| BacklogStep::Delay(*at))
+    }
+
+    fn in_backlog(&self, snapshot: &Snapshot, step: BacklogStep) -> BacklogChange {
+        let action = self.order.action.clone();
+        let queue = snapshot.catalog.queue_of(&Lane::Action(action.clone())).unwrap_or_default().into();
+        BacklogChange { queue, action, attempt: self.attempt().into(), step }
+    }
+
+    /// Writes it, and puts its current attempt in its action's backlog.
+    pub fn queue(&self, record: Record, snapshot: &Snapshot, now: Instant, changes: &mut Changes) {
+        changes.add(record.put(self, Due::UNCHANGED));
+        changes.backlog.push(self.in_backlog(snapshot, self.entry(now)));
+    }
+}
+
+/// The letter that fails the step of a call that cannot be read. The case has the call's input, so a
+/// retry makes it anew.
+pub(crate) fn give_up(address: &Address, error: &Error, queue: &str) -> CaseLetter {
+    let failure = CallFailure { message: error.to_string(), status: None, body: Json::default(), attempts: 1 };
+    let call = Id(address.name().parse().unwrap_or(0));
+    CaseLetter::CallEnded { call, queue: queue.into(), result: Err(failure.into()), idempotency_key: None }
+}
+
+/// Lets a call go on that 0.1.0 set aside.
+pub(crate) fn resume(record: Record, queue: &str, snapshot: &Snapshot, now: Instant) -> Result<Changes> {
+    let mut changes = Changes::default();
+    match record.value::<Call>() {
+        Ok(call) => changes.backlog.extend(call.map(|call| call.in_backlog(snapshot, call.entry(now)))),
+        Err(error @ Error::Damaged { .. }) => {
+            changes.send(record.address.owner().map(|case| give_up(&record.address, &error, queue).to(&case, now)));
+            changes.add(record.delete(Due::UNCHANGED));
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(changes)
+}
+
+/// Applies the letters that a leased case sends to its calls. `before` has changes that the batch does not have yet.
+pub(crate) async fn obey(
+    batch: &Batch,
+    before: &Changes,
+    snapshot: &Snapshot,
+    letters: Vec<Letter>,
+    changes: &mut Changes,
+) -> Result<()> {
+    let mut cancelled = Vec::new();
+    for Letter { to, body, .. } in letters {
+        match stored::decode::<(Instant, CallLetter)>(&body).map_err(|halt| Error::in_record(&to, halt))?.1 {
+            CallLetter::Make(order) => {
+                let call = Call::new(order, batch.storage.time().tie(batch.real));
+                call.queue(Record::new(to), snapshot, batch.now(), changes);
+            }
+            CallLetter::Cancel => cancelled.push(to),
+        }
+    }
+    cancel(batch, before, snapshot, cancelled, changes).await
+}
+
+/// Deletes calls of a leased case. An attempt that is taken stays in its backlog, and so counts against its group's
+/// limit, until its taker has heard or its lease has run out.
+pub(crate) async fn cancel(
+    batch: &Batch,
+    before: &Changes,
+    snapshot: &Snapshot,
+    calls: Vec<Address>,
+    changes: &mut Changes,
+) -> Result<()> {
+    let mut left = &calls[..];
+    while !left.is_empty() {
+        let heads = batch.storage.first_heads(left).await?;
+        let addresses = left.split_off(..heads.len()).unwrap_or_default();
+        for (address, head) in addresses.iter().zip(heads) {
+            let at_hand = [&*changes, before].into_iter().find_map(|changes| changes.record(address).cloned());
+            let at_hand = at_hand.or_else(|| batch.has(address).then(|| batch.record(address)));
+            let record = at_hand.unwrap_or_else(|| Record { head, ..Record::new(address.clone()) });
+            if let Ok(Some(call)) = record.value::<Call>() {
+                changes.backlog.push(call.in_backlog(snapshot, BacklogStep::Cancel));
+            }
+            changes.add(record.delete(Due::UNCHANGED));
+        }
+    }
+    Ok(())
+}

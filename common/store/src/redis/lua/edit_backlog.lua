@@ -1,0 +1,93 @@
+-- Applies an edit. ARGV ends with a run of attempts to end, runs of (time, attempt)s to add and to delay, a run to cancel,
+-- and a run to extend with their lease and progress.
+
+-- Removes those of the attempts that are delayed or waiting.
+local function remove(attempts)
+  apply('ZREM', lane.due, attempts)
+  apply('ZREM', delayed, attempts)
+  local removed = {}
+  for _, attempt in ipairs(attempts) do
+    if call('ZREM', waiting, attempt) == 1 then removed[#removed + 1] = attempt end
+  end
+  local groups, counts = count_groups(removed)
+  for _, group in ipairs(groups) do
+    if tonumber(call('ZINCRBY', sizes, -counts[group], group)) <= 0 then
+      call('ZREM', sizes, group)
+      call('ZREM', turns, group)
+    end
+  end
+end
+
+local function unblock(group, woken)
+  local from, to = under(group)
+  for _, member in ipairs(call('ZRANGE', blocked, from, to, 'BYLEX')) do
+    local name = member:sub(#group + 2)
+    call('ZREM', blocked, member)
+    call('ZADD', resting, '0', name .. '\0' .. time_text(-SHIFT) .. group)
+    if not woken[name] then hint('due', { name = name }, '0') end
+    woken[name] = true
+  end
+end
+
+local function finish(attempts)
+  if #attempts == 0 then return end
+  -- Nearly always they are all taken, and then none has to be looked up.
+  if apply('ZREM', taken, attempts) < #attempts then
+    local were_taken, others = {}, {}
+    for i, taker in ipairs(lookup('HMGET', takers, attempts)) do table.insert(taker and were_taken or others, attempts[i]) end
+    remove(others)
+    attempts = were_taken
+  end
+  apply('HDEL', takers, attempts)
+  if exists(progress) then apply('HDEL', progress, attempts) end
+  local groups, counts = count_groups(attempts)
+  local idle, woken, any_blocked = {}, {}, exists(blocked)
+  for _, group in ipairs(groups) do
+    if call('HINCRBY', running, group, -counts[group]) <= 0 then idle[#idle + 1] = group end
+    if any_blocked then unblock(group, woken) end
+  end
+  apply('HDEL', running, idle)
+  call('HINCRBY', meta, 'leased:' .. lane.name, 0 - #attempts)
+  call('HINCRBY', meta, 'done:' .. lane.name, #attempts)
+end
+
+-- Reads a run of (time, attempt)s, and makes those due that the backlog lacks. Returns them as pairs, and alone.
+local function read_new()
+  local from, to = run(2)
+  local attempts, timed, new = slice(ARGV, from + 1, to, 2), {}, {}
+  if #attempts == 0 then return timed, new end
+  local is_due, is_taken, earliest = lookup_any('ZMSCORE', lane.due, attempts), lookup_any('HMGET', takers, attempts), nil
+  for i, attempt in ipairs(attempts) do
+    if not is_due[i] and not is_taken[i] then
+      local time = ARGV[from + 2 * i - 2]
+      push(timed, time, attempt)
+      new[#new + 1], earliest = attempt, math.min(earliest or math.huge, time)
+    end
+  end
+  apply('ZADD', lane.due, timed)
+  if earliest then hint('due', lane, digits(earliest)) end
+  return timed, new
+end
+
+local function extend()
+  local attempts, extended, reports = slice(ARGV, run(1)), {}, {}
+  if #attempts == 0 then return end
+  local deadline, report = digits(clock() + number()), argument()
+  for i, taker in ipairs(lookup('HMGET', takers, attempts)) do
+    if taker then
+      extended[#extended + 1] = attempts[i]
+      if report ~= '' then push(reports, attempts[i], report) end
+    end
+  end
+  add_all(taken, deadline, extended)
+  apply('HSET', progress, reports)
+end
+
+finish(slice(ARGV, run(1)))
+local _, added = read_new()
+make_wait(added)
+apply('ZADD', delayed, (read_new()))
+remove(slice(ARGV, run(1)))
+extend()
+if #added > 0 then call('HINCRBY', meta, 'commits', 1) end
+return 1
