@@ -165,6 +165,21 @@ async fn a_token_is_taken_after_a_change_of_name_and_signing_out_drops_the_draft
 
 #[tokio::test]
 #[ignore = "needs Chromium"]
+async fn get_next_gives_the_last_task_although_its_reply_is_lost() {
+    let desk = Desk::new().await;
+    let Desk { browser, gateway, api, .. } = &desk;
+    api.create("Payout", "P-1", json!({})).await;
+    browser.go("work").await;
+    gateway.lose_a_reply();
+    browser.click("Get next").await;
+    browser.sees("may or may not have been made").await;
+    browser.click("Get next").await;
+    browser.sees("You have taken").await;
+    desk.browser.close().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
 async fn get_next_takes_one_task_although_its_reply_is_lost_and_the_workbaskets_change() {
     let desk = Desk::new().await;
     let Desk { browser, gateway, api, .. } = &desk;

@@ -55,7 +55,7 @@ async fn why_is_asked_of_a_family_in_which_many_waits_are_for_many_cases() {
     let sources = (0..1000).map(|n| child("Source", format!("{n:s>100}")));
     let cases = Value::from_iter([json!({"type": "Top", "id": top})].into_iter().chain(waiters).chain(sources));
     rig.send(Method::POST, "/v1/cases/batch", &json!({"cases": cases}).to_string()).await;
-    let awaits_all = |page: &Value| page["reasons"][19]["blocker_count"] == 1000;
+    let awaits_all = |page: &Value| page["reasons"][19]["blockers"][0].is_string();
     rig.api.wait_for(&format!("/v1/cases/{top}.w99/why"), awaits_all).await;
 
     let why = rig.send(Method::GET, &format!("/v1/cases/{top}/why"), "").await;
