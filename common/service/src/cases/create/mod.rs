@@ -171,6 +171,7 @@ pub(crate) async fn roll_forward(writer: &CaseWriter, batch: &Batch, record: Rec
                 // for a case that did not exist yet, so it is sent again.
                 let watch = |(dependant, dependency)| CaseLetter::Watch(dependant, None).to(&dependency, batch.now());
                 let letters: Vec<_> = std::mem::take(&mut staged.existing).into_iter().map(watch).collect();
+                plan.orders.iter_mut().for_each(|order| order.data = Json::default());
                 return Ok(close(batch, record, &plan, &commit(staged).await?).sending(letters));
             }
             // A generated id was taken meanwhile. The plan is stored with its new id before that is used, or another
