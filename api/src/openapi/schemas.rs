@@ -21,7 +21,7 @@ pub(crate) fn publish(document: &OpenApi) -> Value {
         each_object(schema, &mut open_if_free);
     }
 
-    // A reply leaves no field out, though the field may be `null`.
+    // An `Option` is derived as a field that may be missing, but a reply has it, as `null`.
     let mut in_replies = BTreeSet::new();
     each_object(&mut document["paths"], &mut |object| {
         for (_, success) in object.iter().filter(|(status, _)| status.starts_with('2')) {
@@ -30,7 +30,9 @@ pub(crate) fn publish(document: &OpenApi) -> Value {
     });
     for (_, schema) in schemas.iter_mut().filter(|(name, _)| in_replies.contains(*name)) {
         if let Some(fields) = schema["properties"].as_object() {
-            schema["required"] = fields.keys().cloned().collect();
+            let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+            let present = fields.iter().filter(|(name, field)| is_required(name) || may_be_null(field));
+            schema["required"] = present.map(|(name, _)| name.clone()).collect();
         }
     }
     document["components"]["schemas"] = schemas.into();
@@ -46,6 +48,10 @@ fn each_object(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>
         Value::Array(list) => list.iter_mut().for_each(|inner| each_object(inner, visit)),
         _ => {}
     }
+}
+
+fn may_be_null(schema: &Value) -> bool {
+    schema["type"][1] == "null" || schema["oneOf"].as_array().into_iter().flatten().any(|one| one["type"] == "null")
 }
 
 fn name_in(reference: &Value) -> Option<&str> {

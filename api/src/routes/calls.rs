@@ -108,6 +108,7 @@ struct Refusal {
     token: String,
     reason: Refused,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
     detail: Option<String>,
 }
 

@@ -30,6 +30,7 @@ pub struct Page<T> {
     pub total: u64,
     /// What belongs on this page, and could not be read.
     #[serde(default)]
+    #[schema(required)]
     pub left_out: Vec<LeftOut>,
     #[serde(skip)]
     pub cursors: Cursors,

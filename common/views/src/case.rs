@@ -41,6 +41,7 @@ pub struct CaseView {
     pub lock: Option<LockView>,
     /// Those that no wait has taken yet, oldest first.
     #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
     pub signals: Vec<SignalView>,
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the whole system, through the real program.
 
 mod cli;
+mod clients;
 mod dashboard;
 mod data;
 mod demo;

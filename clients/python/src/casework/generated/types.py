@@ -1,0 +1,771 @@
+# Generated from /openapi.json by `clients/run generate`. Do not edit.
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+AssignmentKind: TypeAlias = Literal["task", "wait"]
+
+class Attach(TypedDict):
+    name: str
+    revision: NotRequired[int | None]
+    url: str
+
+class Attachment(TypedDict):
+    attached_at: str
+    attached_by: str
+    name: str
+    url: str
+
+class BatchOutcome(TypedDict):
+    created: int
+    existing: int
+    ids: list[str]
+
+class BrokenGroup(TypedDict):
+    action: str | None
+    count: int
+    error: str
+    example: str
+    oldest_at: str
+    queues: list[str]
+    step: str
+    types: list[str]
+
+class BrokenItem(TypedDict):
+    action: str | None
+    at: str
+    attempts: int
+    case: str
+    error: str
+    id: str
+    queue: str
+    step: str
+    type: str
+
+class Broker(TypedDict):
+    description: str | None
+    error: str | None
+
+class Call(TypedDict):
+    action: str
+    attempt: int
+    case: str
+    input: Any
+    key: str
+    lease_ms: int
+    token: str
+    traceparent: str
+
+class CallError(TypedDict):
+    after: NotRequired[str | None]
+    message: str
+    retry: NotRequired[bool | None]
+
+class CallResult(TypedDict):
+    error: NotRequired[CallError | None]
+    output: NotRequired[Any]
+    token: str
+
+class CaseCount(TypedDict):
+    count: int
+    stage: str | None
+    status: str
+    type: str
+    version: int
+
+class ChangeStage(TypedDict):
+    revision: NotRequired[int | None]
+    stage: str
+
+class Children(TypedDict):
+    open: int
+    total: int
+
+ChildrenFate: TypeAlias = Literal["leave", "cascade"]
+
+class ClaimNext(TypedDict):
+    workbaskets: list[str]
+
+class Clock(TypedDict):
+    manual: bool
+    now: str
+
+class Dependency(TypedDict):
+    case: str
+    failed: bool
+    satisfied: bool
+
+class Deploy(TypedDict):
+    files: dict[str, str]
+
+class Deployed(TypedDict):
+    changed: bool
+    version: int
+
+class ExtendCalls(TypedDict):
+    lease: str
+    progress: NotRequired[Any]
+    tokens: list[str]
+
+class Failure(TypedDict):
+    case: str
+    error: str
+    item: str | None
+
+class Fault(TypedDict):
+    column: NotRequired[int | None]
+    field: NotRequired[str | None]
+    file: NotRequired[str | None]
+    length: NotRequired[int | None]
+    line: NotRequired[int | None]
+    message: str
+    suggestion: NotRequired[str | None]
+
+FieldType: TypeAlias = Literal["text", "number", "boolean", "date", "time"]
+
+class FinishCalls(TypedDict):
+    results: list[CallResult]
+
+class FormField(TypedDict):
+    choices: list[Any]
+    label: str | None
+    name: str
+    required: bool
+    type: FieldType
+
+class Group(TypedDict):
+    name: str | None
+    running: int
+    waiting: int
+
+class HeldLock(TypedDict):
+    case: str
+    expires_at: str
+    operator: str
+
+HistoryEntry: TypeAlias = dict[str, Any]
+
+ItemOutcome: TypeAlias = Literal["pending", "failed", "gone", "succeeded"]
+
+class KeptSignal(TypedDict):
+    at: str
+    by: str
+    data: Any
+    error: str | None
+    expires_at: str
+    id: str | None
+    key: str
+    offered_to: str | None
+    signal: str
+
+class LeftOut(TypedDict):
+    id: str
+    reason: str
+
+class ListedBroken(TypedDict):
+    action: str | None
+    at: str
+    attempts: int
+    case: str
+    error: str
+    id: str
+    queue: str
+    step: str
+    type: str
+    operation: str | None
+
+class Lock(TypedDict):
+    expires_at: str
+    operator: str
+
+MemberRole: TypeAlias = Literal["api", "scheduler", "worker"]
+
+Memory: TypeAlias = Literal["ok", "filling", "full"]
+
+Migration = TypedDict(
+    "Migration",
+    {
+        "dry_run": NotRequired[bool | None],
+        "expect": NotRequired[int | None],
+        "from": int,
+        "to": int,
+    },
+)
+
+class MoveClock(TypedDict):
+    advance: NotRequired[str | None]
+    jump: NotRequired[bool | None]
+    to: NotRequired[str | None]
+
+class NewRate(TypedDict):
+    rate: str | None
+
+class NewValue(TypedDict):
+    value: Any
+
+Obstacle: TypeAlias = Literal["assigned", "not_allowed", "locked"]
+
+class OperationItem(TypedDict):
+    case: str
+    error: str | None
+    item: str | None
+    outcome: ItemOutcome
+
+OperationKind: TypeAlias = Literal["retry", "skip", "migrate", "recalculate", "retain"]
+
+class OrCreate(TypedDict):
+    data: NotRequired[dict[str, Any] | None]
+    type: str
+
+class Percentiles(TypedDict):
+    p50: int
+    p99: int
+
+class Problem(TypedDict):
+    detail: str
+    errors: list[Fault]
+    status: int
+    title: str
+    type: str
+
+class Purge(TypedDict):
+    revision: NotRequired[int | None]
+
+class Purged(TypedDict):
+    id: str
+    purged: int
+
+class QueueSample(TypedDict):
+    broken: int
+    done_per_s: float
+    due: int
+    in_flight: int
+    oldest_due_ms: int | None
+
+class RaiseTicket(TypedDict):
+    revision: NotRequired[int | None]
+    ticket: str
+
+ReasonKind: TypeAlias = Literal[
+    "assignment",
+    "timer",
+    "cases",
+    "dependency",
+    "signal",
+    "call",
+    "broken",
+    "lock",
+    "queue",
+    "stage",
+]
+
+class Recalculation(TypedDict):
+    calendar: NotRequired[str | None]
+    dry_run: NotRequired[bool | None]
+    expect: NotRequired[int | None]
+
+RefusalReason: TypeAlias = Literal["lost", "gone", "invalid"]
+
+class ReleaseLock(TypedDict):
+    force: NotRequired[bool | None]
+    holder: NotRequired[str | None]
+    revision: NotRequired[int | None]
+
+class Reopen(TypedDict):
+    revision: NotRequired[int | None]
+    stage: NotRequired[str | None]
+
+class Retention(TypedDict):
+    dry_run: NotRequired[bool | None]
+    expect: NotRequired[int | None]
+    retain: str
+    type: NotRequired[str | None]
+
+Role: TypeAlias = Literal["worker", "viewer", "operator", "admin"]
+
+class Sample(TypedDict):
+    at: str
+    lateness_ms: Percentiles | None
+    queues: dict[str, QueueSample]
+
+class SetStatus(TypedDict):
+    revision: NotRequired[int | None]
+    status: str
+
+class Setting(TypedDict):
+    name: str
+    value: Any
+
+class Signal(TypedDict):
+    data: NotRequired[Any]
+    revision: NotRequired[int | None]
+    signal: str
+
+class SignalsAccepted(TypedDict):
+    accepted: int
+
+SlaLevel: TypeAlias = Literal["case", "stage", "flow", "assignment"]
+
+SlaState: TypeAlias = Literal[
+    "paused", "pending", "running", "past_goal", "past_deadline"
+]
+
+class Source(TypedDict):
+    files: dict[str, str]
+    version: int
+
+SpinOffsFate: TypeAlias = Literal["leave", "cancel"]
+
+class Stage(TypedDict):
+    alternate: bool
+    name: str
+
+class Started(TypedDict):
+    failed: int
+    failures: list[Failure]
+    matched: int
+    operation: str | None
+
+class Store(TypedDict):
+    description: str
+    fullness: float | None
+    memory: Memory
+    memory_advice: str | None
+    risks: list[str]
+    used_bytes: int
+
+class TakeCalls(TypedDict):
+    actions: list[str]
+    lease: NotRequired[str | None]
+    max: NotRequired[int | None]
+    wait: NotRequired[str | None]
+    worker: NotRequired[str | None]
+
+class TakeLock(TypedDict):
+    revision: NotRequired[int | None]
+
+class TakenCall(TypedDict):
+    case: str
+    progress: Any
+    until: str
+    worker: str | None
+
+class TakenCalls(TypedDict):
+    calls: list[Call]
+
+TextOrNumber: TypeAlias = str | float
+
+Time: TypeAlias = str
+
+class UnusedSignal(TypedDict):
+    at: str | None
+    by: str
+    signal: str
+
+class Update(TypedDict):
+    data: dict[str, Any]
+    revision: NotRequired[int | None]
+
+class Version(TypedDict):
+    deployed_at: str
+    open_cases: int
+    version: int
+
+class Workbasket(TypedDict):
+    count: int
+    name: str
+
+class ShowAppQuery(TypedDict):
+    version: NotRequired[int]
+
+class ListTypesQuery(TypedDict):
+    version: NotRequired[int]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListVersionsQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListAssignmentsQuery(TypedDict):
+    workbasket: NotRequired[list[str]]
+    operator: NotRequired[str]
+    kind: NotRequired[Literal["task"]]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListBrokenQuery(TypedDict):
+    case: NotRequired[str]
+    type: NotRequired[str]
+    queue: NotRequired[str]
+    action: NotRequired[str]
+    step: NotRequired[str]
+    error: NotRequired[str]
+    exact_error: NotRequired[str]
+    since: NotRequired[Time]
+    ids: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class SummarizeBrokenQuery(TypedDict):
+    case: NotRequired[str]
+    type: NotRequired[str]
+    queue: NotRequired[str]
+    action: NotRequired[str]
+    step: NotRequired[str]
+    error: NotRequired[str]
+    exact_error: NotRequired[str]
+    since: NotRequired[Time]
+    ids: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListCasesQuery(TypedDict):
+    type: NotRequired[str]
+    status: NotRequired[str]
+    stage: NotRequired[str]
+    parent: NotRequired[str]
+    open: NotRequired[bool]
+    version: NotRequired[int]
+    index: NotRequired[Mapping[str, str | float | bool]]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ExportCasesQuery(TypedDict):
+    type: NotRequired[str]
+    status: NotRequired[str]
+    stage: NotRequired[str]
+    parent: NotRequired[str]
+    open: NotRequired[bool]
+    version: NotRequired[int]
+    index: NotRequired[Mapping[str, str | float | bool]]
+    fields: NotRequired[str]
+
+class ShowHistoryQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+    order: NotRequired[Literal["oldest", "newest"]]
+
+class CensusQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListSamplesQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class EventLogQuery(TypedDict):
+    type: NotRequired[str]
+    status: NotRequired[str]
+    stage: NotRequired[str]
+    parent: NotRequired[str]
+    open: NotRequired[bool]
+    version: NotRequired[int]
+    index: NotRequired[Mapping[str, str | float | bool]]
+    format: NotRequired[str]
+
+class ListLocksQuery(TypedDict):
+    operator: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListOperationsQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListOperationItemsQuery(TypedDict):
+    outcome: NotRequired[Literal["pending", "failed", "gone", "succeeded"]]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListQueuesQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListSettingsQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListSignalsQuery(TypedDict):
+    signal: NotRequired[str]
+    key: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListSlasQuery(TypedDict):
+    state: NotRequired[Literal["past_goal", "past_deadline"]]
+    name: NotRequired[str]
+    type: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListWorkbasketsQuery(TypedDict):
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class Assignment(TypedDict):
+    actions: list[str]
+    allow_continue: bool
+    case: str
+    created_at: str
+    due_at: str | None
+    fields: list[FormField]
+    id: str
+    instructions: str | None
+    key: Any
+    kind: AssignmentKind
+    local_actions: list[str]
+    name: str
+    operator: str | None
+    screen: str | None
+    signal: str | None
+    signal_key: str | None
+    urgency: int
+    values: dict[str, Any]
+    view: Any
+    workbasket: str | None
+
+class Backlog(TypedDict):
+    action: str
+    asked_at: str | None
+    groups: list[Group]
+    served: bool
+    taken: list[TakenCall]
+
+class CaseOptions(TypedDict):
+    archived: bool
+    lockable: bool
+    obstacles: dict[str, Obstacle]
+    signals: list[str]
+    tickets: list[str]
+    workbaskets: list[str]
+
+class CaseType(TypedDict):
+    index: list[str]
+    name: str
+    schema: dict[str, Any] | None
+    stages: list[Stage]
+
+class Identity(TypedDict):
+    delegate: bool
+    operator: str
+    role: Role
+    tokens: bool
+
+class ListedAssignment(TypedDict):
+    actions: list[str]
+    allow_continue: bool
+    case: str
+    created_at: str
+    due_at: str | None
+    fields: list[FormField]
+    id: str
+    instructions: str | None
+    key: Any
+    kind: AssignmentKind
+    local_actions: list[str]
+    name: str
+    operator: str | None
+    screen: str | None
+    signal: str | None
+    signal_key: str | None
+    urgency: int
+    values: dict[str, Any]
+    view: Any
+    workbasket: str | None
+    obstacle: Obstacle | None
+
+class Member(TypedDict):
+    alive: bool
+    host: str
+    id: str
+    pid: int
+    queues: list[str]
+    roles: list[MemberRole]
+    seen_at: str
+    started_at: str
+    version: str
+
+class Mending(TypedDict):
+    action: NotRequired[str | None]
+    case: NotRequired[str | None]
+    dry_run: NotRequired[bool | None]
+    error: NotRequired[str | None]
+    exact_error: NotRequired[str | None]
+    expect: NotRequired[int | None]
+    ids: NotRequired[list[str] | None]
+    queue: NotRequired[str | None]
+    since: NotRequired[Time | None]
+    step: NotRequired[str | None]
+    type: NotRequired[str | None]
+
+class NewSignal(TypedDict):
+    data: NotRequired[Any]
+    id: NotRequired[TextOrNumber | None]
+    key: TextOrNumber
+    or_create: NotRequired[OrCreate | None]
+    signal: str
+    ttl: NotRequired[str | None]
+
+class Operation(TypedDict):
+    failed: int
+    failures: list[Failure]
+    filter: dict[str, Any] | None
+    finished_at: str | None
+    gone: int
+    id: str
+    kind: OperationKind
+    matched: int
+    pending: int
+    started_at: str
+    started_by: str
+    succeeded: int
+
+PartId: TypeAlias = TextOrNumber
+
+class Perform(TypedDict):
+    action: str
+    assignment: PartId
+    data: NotRequired[dict[str, Any] | None]
+    revision: NotRequired[int | None]
+
+class Queue(TypedDict):
+    backlogs: list[Backlog]
+    broken: int
+    broker_messages: int | None
+    consumers: int | None
+    done: int
+    due: int
+    held_actions: list[str]
+    in_flight: int
+    name: str
+    oldest_due_ms: int | None
+    paused: bool
+    rate: str | None
+    retrying: int
+    running: int
+    scheduled: int
+    unserved_actions: list[str]
+
+class Reason(TypedDict):
+    blocker_count: int
+    blockers: list[str]
+    case: str
+    depth: int
+    item: str | None
+    kind: ReasonKind
+    stuck: bool
+    text: str
+    until: str | None
+
+class Reassign(TypedDict):
+    assignment: PartId
+    operator: NotRequired[str | None]
+    revision: NotRequired[int | None]
+    workbasket: NotRequired[str | None]
+
+class Refusal(TypedDict):
+    detail: NotRequired[str]
+    reason: RefusalReason
+    token: str
+
+class Refusals(TypedDict):
+    refused: list[Refusal]
+
+class RequiredStatus(TypedDict):
+    case: TextOrNumber
+    status: NotRequired[str | None]
+
+class Reschedule(TypedDict):
+    assignment: NotRequired[PartId | None]
+    deadline_at: NotRequired[str | None]
+    goal_at: NotRequired[str | None]
+    id: NotRequired[PartId | None]
+    revision: NotRequired[int | None]
+    sla: NotRequired[str | None]
+    until: NotRequired[str | None]
+
+class Resolve(TypedDict):
+    child_status: NotRequired[str | None]
+    children: NotRequired[ChildrenFate | None]
+    revision: NotRequired[int | None]
+    spin_offs: NotRequired[SpinOffsFate | None]
+    status: NotRequired[str | None]
+
+class SignalBatch(TypedDict):
+    signals: list[NewSignal]
+
+class Sla(TypedDict):
+    assignment: str | None
+    case: str
+    deadline_at: str | None
+    goal_at: str | None
+    id: str
+    level: SlaLevel
+    name: str
+    operator: str | None
+    start_at: str
+    state: SlaState
+    task: str | None
+    workbasket: str | None
+
+class Why(TypedDict):
+    reasons: list[Reason]
+
+class Case(TypedDict):
+    assignments: list[Assignment]
+    attachments: list[Attachment]
+    broken: list[BrokenItem]
+    children: Children
+    created_at: str
+    created_by: str
+    data: dict[str, Any]
+    dependencies: list[Dependency]
+    id: str
+    lock: Lock | None
+    parent: str | None
+    resolved_at: str | None
+    result: Any
+    revision: int
+    signals: list[UnusedSignal]
+    slas: list[Sla]
+    stage: str | None
+    status: str
+    type: str
+    updated_at: str
+    updated_by: str
+    urgency: int
+    version: int
+
+class Continue(TypedDict):
+    assignment: PartId
+    revision: NotRequired[int | None]
+
+class Fleet(TypedDict):
+    broker: Broker
+    members: list[Member]
+    namespace: str
+    now: str
+    store: Store
+
+Prerequisite: TypeAlias = TextOrNumber | RequiredStatus
+
+SendSignals: TypeAlias = NewSignal | SignalBatch
+
+class Dependencies(TypedDict):
+    add: NotRequired[Sequence[Prerequisite] | None]
+    remove: NotRequired[Sequence[TextOrNumber] | None]
+    revision: NotRequired[int | None]
+
+class NewCase(TypedDict):
+    data: NotRequired[dict[str, Any] | None]
+    depends_on: NotRequired[Sequence[Prerequisite] | None]
+    id: NotRequired[str | None]
+    key: NotRequired[TextOrNumber | None]
+    parent: NotRequired[str | None]
+    type: str
+
+class Batch(TypedDict):
+    cases: list[NewCase]
+    dry_run: NotRequired[bool | None]

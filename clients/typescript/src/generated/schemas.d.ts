@@ -1,0 +1,948 @@
+// Generated from /openapi.json by `clients/run generate`. Do not edit.
+export type Assignment = {
+  actions: string[];
+  allow_continue: boolean;
+  case: string;
+  created_at: string;
+  /** When a `timer` or an `until` ends. */
+  due_at: string | null;
+  fields: FormField[];
+  id: string;
+  instructions: string | null;
+  /** The innermost branch's. */
+  key: any;
+  kind: AssignmentKind;
+  local_actions: string[];
+  name: string;
+  operator: string | null;
+  screen: string | null;
+  /** The signal that it waits for, and the key by which that can find it. */
+  signal: string | null;
+  signal_key: string | null;
+  urgency: number;
+  /** What those fields hold now, in the page that the flow runs on or else in the data. */
+  values: Record<string, any>;
+  view: any;
+  workbasket: string | null;
+};
+export type AssignmentKind = "task" | "wait";
+export type Attach = {
+  name: string;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  url: string;
+};
+export type Attachment = {
+  attached_at: string;
+  attached_by: string;
+  name: string;
+  url: string;
+};
+export type Backlog = {
+  action: string;
+  /** When a worker last asked for its calls, to within five seconds, on the real clock. */
+  asked_at: string | null;
+  /** The groups with the most calls waiting. */
+  groups: Group[];
+  /** Whether a worker has asked lately, or holds a call. */
+  served: boolean;
+  /** Calls that workers hold: those whose leases run out first. */
+  taken: TakenCall[];
+};
+export type Batch = {
+  cases: NewCase[];
+  /** Checks the batch, and writes nothing. */
+  dry_run?: boolean | null;
+};
+export type BatchOutcome = {
+  created: number;
+  /** Cases that the same request had created before. */
+  existing: number;
+  /** The id of each case, in the request's order. */
+  ids: string[];
+};
+/** Broken items with one cause. */
+export type BrokenGroup = {
+  action: string | null;
+  count: number;
+  /** What the errors have in common, with `…` for each value. */
+  error: string;
+  /** The error of the oldest item. */
+  example: string;
+  oldest_at: string;
+  queues: string[];
+  step: string;
+  types: string[];
+};
+export type BrokenItem = {
+  action: string | null;
+  at: string;
+  attempts: number;
+  case: string;
+  error: string;
+  id: string;
+  queue: string;
+  step: string;
+  type: string;
+};
+/** One of the two is `null`. */
+export type Broker = {
+  description: string | null;
+  error: string | null;
+};
+export type Call = {
+  action: string;
+  /** From 1. */
+  attempt: number;
+  case: string;
+  input: any;
+  /** The same for every attempt of the call. */
+  key: string;
+  lease_ms: number;
+  /** Names this attempt to `finish` and `extend`. */
+  token: string;
+  traceparent: string;
+};
+export type CallError = {
+  /** The least time before the next attempt, such as `5m`. */
+  after?: string | null;
+  message: string;
+  /** If false, the call fails for good. It is true by default. */
+  retry?: boolean | null;
+};
+export type CallResult = {
+  error?: CallError | null;
+  /** The reply, unless there is an `error`. */
+  output?: any;
+  token: string;
+};
+export type Case = {
+  /** In the order they were made. */
+  assignments: Assignment[];
+  attachments: Attachment[];
+  broken: BrokenItem[];
+  children: Children;
+  created_at: string;
+  created_by: string;
+  data: Record<string, any>;
+  dependencies: Dependency[];
+  id: string;
+  lock: Lock | null;
+  parent: string | null;
+  resolved_at: string | null;
+  result: any;
+  /** Goes up when the data, the status, the stage or the set of assignments changes. */
+  revision: number;
+  /** Those that no wait has taken yet, oldest first. */
+  signals: UnusedSignal[];
+  /** The live ones. */
+  slas: Sla[];
+  stage: string | null;
+  status: string;
+  type: string;
+  updated_at: string;
+  updated_by: string;
+  urgency: number;
+  version: number;
+};
+export type CaseCount = {
+  count: number;
+  stage: string | null;
+  status: string;
+  type: string;
+  version: number;
+};
+export type CaseOptions = {
+  /** It can be read or purged, and not changed. */
+  archived: boolean;
+  /** Its type has locks. */
+  lockable: boolean;
+  /** By id, the assignments that the caller cannot work on now. */
+  obstacles: Record<string, Obstacle>;
+  /** The signals that it waits for now, then the others that its type can wait for. */
+  signals: string[];
+  /** The tickets that it would catch now. */
+  tickets: string[];
+  /** The workbaskets that its version names. */
+  workbaskets: string[];
+};
+export type CaseType = {
+  /** The names by which `index.NAME` finds its cases. */
+  index: string[];
+  name: string;
+  /** The JSON Schema of its data. */
+  schema: Record<string, any> | null;
+  stages: Stage[];
+};
+export type ChangeStage = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  stage: string;
+};
+export type Children = {
+  open: number;
+  total: number;
+};
+/** What becomes of the open children. */
+export type ChildrenFate = "leave" | "cascade";
+export type ClaimNext = {
+  workbaskets: string[];
+};
+export type Clock = {
+  manual: boolean;
+  now: string;
+};
+export type Continue = {
+  assignment: PartId;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Dependencies = {
+  add?: Prerequisite[] | null;
+  remove?: TextOrNumber[] | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Dependency = {
+  case: string;
+  failed: boolean;
+  satisfied: boolean;
+};
+export type Deploy = {
+  /** The text of each file, by its name in the application's folder. */
+  files: Record<string, string>;
+};
+export type Deployed = {
+  /** False if the files were those of the latest version already. */
+  changed: boolean;
+  version: number;
+};
+export type ExtendCalls = {
+  /** From now, and at most `30d`. */
+  lease: string;
+  /** Up to 1,024 bytes to show to people. */
+  progress?: any;
+  tokens: string[];
+};
+export type Failure = {
+  case: string;
+  error: string;
+  /** The broken item that was retried or skipped. */
+  item: string | null;
+};
+/** A fault in data, which has a `field`, or an error in an application, which has the rest. */
+export type Fault = {
+  column?: number | null;
+  /** Such as `data.lines.0.price`. */
+  field?: string | null;
+  file?: string | null;
+  length?: number | null;
+  line?: number | null;
+  message: string;
+  /** What was probably meant. */
+  suggestion?: string | null;
+};
+export type FieldType = "text" | "number" | "boolean" | "date" | "time";
+export type FinishCalls = {
+  results: CallResult[];
+};
+export type Fleet = {
+  broker: Broker;
+  members: Member[];
+  namespace: string;
+  /** The store's real clock. */
+  now: string;
+  store: Store;
+};
+/** A field of a form. */
+export type FormField = {
+  /** Empty if any value will do. */
+  choices: any[];
+  label: string | null;
+  name: string;
+  required: boolean;
+  type: FieldType;
+};
+export type Group = {
+  /** `null` for the calls that have no group. */
+  name: string | null;
+  running: number;
+  waiting: number;
+};
+export type HeldLock = {
+  case: string;
+  expires_at: string;
+  operator: string;
+};
+/** One event, as users see it. */
+export type HistoryEntry = {
+  actor: string;
+  at: string;
+  event: string;
+} & Record<string, any>;
+export type Identity = {
+  /** Whether the `Casework-Operator` header may name anyone. */
+  delegate: boolean;
+  operator: string;
+  role: Role;
+  /** Whether this server asks for tokens. */
+  tokens: boolean;
+};
+/** In the order in which an operation's items are listed. */
+export type ItemOutcome = "pending" | "failed" | "gone" | "succeeded";
+export type KeptSignal = {
+  at: string;
+  by: string;
+  data: any;
+  /** Why the last wait refused it, or why the case of its `or_create` could not be created. */
+  error: string | null;
+  expires_at: string;
+  id: string | null;
+  key: string;
+  /** The case that is about to take it. That takes a moment, or as long as the case is locked. */
+  offered_to: string | null;
+  signal: string;
+};
+/** A case or another record that is damaged, or that a newer release wrote. */
+export type LeftOut = {
+  id: string;
+  reason: string;
+};
+export type ListedAssignment = {
+  actions: string[];
+  allow_continue: boolean;
+  case: string;
+  created_at: string;
+  /** When a `timer` or an `until` ends. */
+  due_at: string | null;
+  fields: FormField[];
+  id: string;
+  instructions: string | null;
+  /** The innermost branch's. */
+  key: any;
+  kind: AssignmentKind;
+  local_actions: string[];
+  name: string;
+  operator: string | null;
+  screen: string | null;
+  /** The signal that it waits for, and the key by which that can find it. */
+  signal: string | null;
+  signal_key: string | null;
+  urgency: number;
+  /** What those fields hold now, in the page that the flow runs on or else in the data. */
+  values: Record<string, any>;
+  view: any;
+  workbasket: string | null;
+  obstacle: Obstacle | null;
+};
+export type ListedBroken = {
+  action: string | null;
+  at: string;
+  attempts: number;
+  case: string;
+  error: string;
+  id: string;
+  queue: string;
+  step: string;
+  type: string;
+  /** The retry or skip that has taken the item, and has yet to get to it. */
+  operation: string | null;
+};
+export type Lock = {
+  expires_at: string;
+  operator: string;
+};
+/** One process. */
+export type Member = {
+  /** False once it has missed three heartbeats. */
+  alive: boolean;
+  host: string;
+  id: string;
+  pid: number;
+  /** The queues that a worker is limited to; empty if it takes from all. */
+  queues: string[];
+  roles: MemberRole[];
+  seen_at: string;
+  started_at: string;
+  version: string;
+};
+export type MemberRole = "api" | "scheduler" | "worker";
+export type Memory = "ok" | "filling" | "full";
+/** An item must pass every filter that is given. With none, all items are taken. */
+export type Mending = {
+  action?: string | null;
+  case?: string | null;
+  /** Only counts the items. */
+  dry_run?: boolean | null;
+  /** A text that the error contains. */
+  error?: string | null;
+  /** The whole error, or the `error` of a group in the summary. */
+  exact_error?: string | null;
+  /** The count that was confirmed. If more items match, the request is a conflict. */
+  expect?: number | null;
+  ids?: string[] | null;
+  queue?: string | null;
+  since?: Time | null;
+  step?: string | null;
+  type?: string | null;
+};
+export type Migration = {
+  /** Only counts the cases, and names those that do not fit. */
+  dry_run?: boolean | null;
+  /** Refuses the request if more match than this. */
+  expect?: number | null;
+  from: number;
+  to: number;
+};
+export type MoveClock = {
+  /** A duration, such as `3d`. */
+  advance?: string | null;
+  /** Stops only at the end, as after downtime. */
+  jump?: boolean | null;
+  /** A time. */
+  to?: string | null;
+};
+export type NewCase = {
+  data?: Record<string, any> | null;
+  depends_on?: Prerequisite[] | null;
+  /** Generated if absent. With an id or a key, the request is safe to send again. */
+  id?: string | null;
+  key?: TextOrNumber | null;
+  parent?: string | null;
+  type: string;
+};
+export type NewRate = {
+  /** Such as `100/s`, `5/m` or `10/5s`; `null` lifts the limit. */
+  rate: string | null;
+};
+export type NewSignal = {
+  data?: any;
+  id?: TextOrNumber | null;
+  /** `7` and `"7"` are one key. */
+  key: TextOrNumber;
+  or_create?: OrCreate | null;
+  signal: string;
+  /** How long it is kept if nothing waits for it; `7d` by default. */
+  ttl?: string | null;
+};
+export type NewValue = {
+  value: any;
+};
+/** Why an operator cannot work on an assignment. */
+export type Obstacle = "assigned" | "not_allowed" | "locked";
+export type Operation = {
+  failed: number;
+  /** The first thousand. */
+  failures: Failure[];
+  /** The request's fields that chose the items, with at most 100 `ids`. */
+  filter: Record<string, any> | null;
+  finished_at: string | null;
+  /** Items that something else had dealt with by the time that their turn came. */
+  gone: number;
+  id: string;
+  kind: OperationKind;
+  matched: number;
+  pending: number;
+  started_at: string;
+  started_by: string;
+  succeeded: number;
+};
+export type OperationItem = {
+  case: string;
+  error: string | null;
+  /** The broken item that is retried or skipped. */
+  item: string | null;
+  outcome: ItemOutcome;
+};
+export type OperationKind = "retry" | "skip" | "migrate" | "recalculate" | "retain";
+/** A case to create, unless something waits or the last case that was created for this key is still open. */
+export type OrCreate = {
+  data?: Record<string, any> | null;
+  type: string;
+};
+/** An assignment's or an SLA's id, as a text or as a number. */
+export type PartId = TextOrNumber;
+export type Percentiles = {
+  p50: number;
+  p99: number;
+};
+export type Perform = {
+  action: string;
+  assignment: PartId;
+  data?: Record<string, any> | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+/** A case to depend on. */
+export type Prerequisite = TextOrNumber | RequiredStatus;
+/** An error, as RFC 9457 describes. */
+export type Problem = {
+  /** The cause. */
+  detail: string;
+  errors: Fault[];
+  status: number;
+  title: string;
+  /** Always `about:blank`: the status says what kind of problem it is. */
+  type: string;
+};
+export type Purge = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Purged = {
+  id: string;
+  /** How many cases the family had. */
+  purged: number;
+};
+export type Queue = {
+  /** Those of its actions that have calls due or running. */
+  backlogs: Backlog[];
+  broken: number;
+  /** Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable. */
+  broker_messages: number | null;
+  consumers: number | null;
+  /** Jobs that have been run, ever. */
+  done: number;
+  /** Jobs whose time has come and that no scheduler has sent, and calls that no worker has taken. */
+  due: number;
+  /** The actions whose breaker is open. */
+  held_actions: string[];
+  /** Jobs that are with the broker or a worker. */
+  in_flight: number;
+  name: string;
+  /** How long the oldest job that no worker has started has been due; `null` if there is none. */
+  oldest_due_ms: number | null;
+  paused: boolean;
+  rate: string | null;
+  /** Those of `scheduled` that are calls which failed and will be tried again. */
+  retrying: number;
+  /** Those of `in_flight` that a worker is running. */
+  running: number;
+  /** Jobs whose time has not come, or that wait behind an operator's lock. */
+  scheduled: number;
+  /** The actions that have calls due, and that no worker has asked for lately. */
+  unserved_actions: string[];
+};
+export type QueueSample = {
+  broken: number;
+  done_per_s: number;
+  due: number;
+  in_flight: number;
+  oldest_due_ms: number | null;
+};
+export type RaiseTicket = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  ticket: string;
+};
+export type Reason = {
+  /** How many cases it waits for. */
+  blocker_count: number;
+  /** The cases that it waits for, or the first few. */
+  blockers: string[];
+  /** The case that is held up. */
+  case: string;
+  /** How many blockers lie between the case asked about and this reason. */
+  depth: number;
+  /** The id of the broken item, if it is one. */
+  item: string | null;
+  kind: ReasonKind;
+  /** Only intervention can end it. */
+  stuck: boolean;
+  text: string;
+  /** When it ends by itself. */
+  until: string | null;
+};
+export type ReasonKind = "assignment" | "timer" | "cases" | "dependency" | "signal" | "call" | "broken" | "lock" | "queue" | "stage";
+export type Reassign = {
+  assignment: PartId;
+  operator?: string | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  workbasket?: string | null;
+};
+export type Recalculation = {
+  /** Every calendar by default. */
+  calendar?: string | null;
+  /** Only counts the cases. */
+  dry_run?: boolean | null;
+  /** Refuses the request if more match than this. */
+  expect?: number | null;
+};
+export type Refusal = {
+  detail?: string;
+  reason: RefusalReason;
+  token: string;
+};
+/** Why a token is no good. */
+export type RefusalReason = "lost" | "gone" | "invalid";
+export type Refusals = {
+  refused: Refusal[];
+};
+export type ReleaseLock = {
+  /** Releases anyone's lock. It needs the role admin. */
+  force?: boolean | null;
+  /** Refuses the verb if someone else holds the lock. */
+  holder?: string | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Reopen = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  stage?: string | null;
+};
+export type RequiredStatus = {
+  case: TextOrNumber;
+  /** The status with which it must be resolved. */
+  status?: string | null;
+};
+export type Reschedule = {
+  assignment?: PartId | null;
+  deadline_at?: string | null;
+  goal_at?: string | null;
+  id?: PartId | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  sla?: string | null;
+  until?: string | null;
+};
+export type Resolve = {
+  /** For `cascade`; `Resolved-Withdrawn` by default. */
+  child_status?: string | null;
+  children?: ChildrenFate | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  spin_offs?: SpinOffsFate | null;
+  /** `Resolved-Completed` by default. */
+  status?: string | null;
+};
+export type Retention = {
+  /** Only counts the families. */
+  dry_run?: boolean | null;
+  /** Refuses the request if more match than this. */
+  expect?: number | null;
+  /** A duration, such as `7d`. */
+  retain: string;
+  /** The type of the top-level case; every type by default. */
+  type?: string | null;
+};
+/** From `viewer` on, each role may do all that the one before it may. Only a worker and an admin may pull calls. */
+export type Role = "worker" | "viewer" | "operator" | "admin";
+export type Sample = {
+  at: string;
+  lateness_ms: Percentiles | null;
+  queues: Record<string, QueueSample>;
+};
+export type SendSignals = NewSignal | SignalBatch;
+export type SetStatus = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  status: string;
+};
+export type Setting = {
+  name: string;
+  value: any;
+};
+export type Signal = {
+  data?: any;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  signal: string;
+};
+export type SignalBatch = {
+  signals: NewSignal[];
+};
+export type SignalsAccepted = {
+  /** How many signals the request had, repeats included. */
+  accepted: number;
+};
+export type Sla = {
+  /** The id of its assignment, at that level. */
+  assignment: string | null;
+  case: string;
+  deadline_at: string | null;
+  goal_at: string | null;
+  /** Tells it from the case's other SLAs. */
+  id: string;
+  level: SlaLevel;
+  name: string;
+  operator: string | null;
+  start_at: string;
+  state: SlaState;
+  /** That assignment's name, and whom it is with. */
+  task: string | null;
+  workbasket: string | null;
+};
+export type SlaLevel = "case" | "stage" | "flow" | "assignment";
+export type SlaState = "paused" | "pending" | "running" | "past_goal" | "past_deadline";
+export type Source = {
+  files: Record<string, string>;
+  version: number;
+};
+/** What becomes of the running spin-offs. */
+export type SpinOffsFate = "leave" | "cancel";
+export type Stage = {
+  alternate: boolean;
+  name: string;
+};
+export type Started = {
+  /** For a dry run of a migration: how many of the cases do not fit, and the first thousand of them. */
+  failed: number;
+  failures: Failure[];
+  matched: number;
+  /** The operation's id; `null` for a dry run. */
+  operation: string | null;
+};
+export type Store = {
+  description: string;
+  /** The share of its memory limit that the fullest node uses; `null` without a limit. */
+  fullness: number | null;
+  memory: Memory;
+  /** What to do about it, unless `memory` is `ok`. */
+  memory_advice: string | null;
+  /** Each setting under which acknowledged data could be lost, with its fix. */
+  risks: string[];
+  used_bytes: number;
+};
+export type TakeCalls = {
+  /** Actions that have no `url`. */
+  actions: string[];
+  /** How long the calls are this worker's, on the real clock: each action's `timeout` by default, and at most `30d`. */
+  lease?: string | null;
+  /** 100 by default, and at most 10,000. */
+  max?: number | null;
+  /** How long to wait for a call, such as `20s`: `0s` by default, and at most `60s`. */
+  wait?: string | null;
+  /** A name to show to people. By default it is the token's operator. */
+  worker?: string | null;
+};
+export type TakeLock = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type TakenCall = {
+  case: string;
+  progress: any;
+  /** When its lease runs out, on the real clock. */
+  until: string;
+  /** The name of a worker that pulls; `null` for one of casework's own. */
+  worker: string | null;
+};
+export type TakenCalls = {
+  calls: Call[];
+};
+/** `7` and `"7"` mean the same. */
+export type TextOrNumber = string | number;
+export type Time = string;
+export type UnusedSignal = {
+  /** Absent if 0.1.0 received it. */
+  at: string | null;
+  by: string;
+  signal: string;
+};
+export type Update = {
+  /** A merge patch: `null` removes a field. */
+  data: Record<string, any>;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Version = {
+  deployed_at: string;
+  open_cases: number;
+  version: number;
+};
+export type Why = {
+  reasons: Reason[];
+};
+export type Workbasket = {
+  count: number;
+  name: string;
+};
+export type ShowAppQuery = {
+  /** The latest by default. */
+  version?: number;
+};
+export type ListTypesQuery = {
+  /** The latest by default. */
+  version?: number;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListVersionsQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListAssignmentsQuery = {
+  /** May be repeated. */
+  workbasket?: string[];
+  operator?: string;
+  /** Leaves out the waits. */
+  kind?: "task";
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListBrokenQuery = {
+  case?: string;
+  type?: string;
+  queue?: string;
+  action?: string;
+  step?: string;
+  /** A text that the error contains. */
+  error?: string;
+  /** The whole error, or the `error` of a group in the summary. */
+  exact_error?: string;
+  /** Leaves out the items that broke before this time. */
+  since?: Time;
+  /** The items' ids, separated by commas. */
+  ids?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type SummarizeBrokenQuery = {
+  case?: string;
+  type?: string;
+  queue?: string;
+  action?: string;
+  step?: string;
+  /** A text that the error contains. */
+  error?: string;
+  /** The whole error, or the `error` of a group in the summary. */
+  exact_error?: string;
+  /** Leaves out the items that broke before this time. */
+  since?: Time;
+  /** The items' ids, separated by commas. */
+  ids?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListCasesQuery = {
+  type?: string;
+  status?: string;
+  stage?: string;
+  /** Lists this case's direct children. */
+  parent?: string;
+  /** Whether the case is unresolved. */
+  open?: boolean;
+  version?: number;
+  /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
+  index?: Record<string, string | number | boolean>;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ExportCasesQuery = {
+  type?: string;
+  status?: string;
+  stage?: string;
+  /** Lists this case's direct children. */
+  parent?: string;
+  /** Whether the case is unresolved. */
+  open?: boolean;
+  version?: number;
+  /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
+  index?: Record<string, string | number | boolean>;
+  /** The top-level fields of the data that get a column, separated by commas. */
+  fields?: string;
+};
+export type ShowHistoryQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+  /** Which events come first; the oldest by default. */
+  order?: "oldest" | "newest";
+};
+export type CensusQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListSamplesQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type EventLogQuery = {
+  type?: string;
+  status?: string;
+  stage?: string;
+  /** Lists this case's direct children. */
+  parent?: string;
+  /** Whether the case is unresolved. */
+  open?: boolean;
+  version?: number;
+  /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
+  index?: Record<string, string | number | boolean>;
+  /** Always `csv`. */
+  format?: string;
+};
+export type ListLocksQuery = {
+  operator?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListOperationsQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListOperationItemsQuery = {
+  outcome?: "pending" | "failed" | "gone" | "succeeded";
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListQueuesQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListSettingsQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListSignalsQuery = {
+  signal?: string;
+  key?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListSlasQuery = {
+  /** Both by default. */
+  state?: "past_goal" | "past_deadline";
+  name?: string;
+  type?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListWorkbasketsQuery = {
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
