@@ -11,7 +11,6 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::numbers::last_taken;
 use super::order::Order;
-use super::plan::Plan;
 use crate::cases::CaseReader;
 use crate::error::{Result, conflict};
 use crate::room;
@@ -54,7 +53,7 @@ impl Stem<'_> {
 }
 
 impl Generated {
-    pub fn of(Plan { orders, version, .. }: &Plan) -> Self {
+    pub fn of(orders: &[Order], version: Option<Version>) -> Self {
         let mut runs: Vec<(u64, u64)> = Vec::new();
         for id in generated(orders).into_iter().filter_map(|index| orders[index].id.as_ref()) {
             let number = id.as_str().rsplit(['.', '-']).next().and_then(|last| last.parse().ok()).unwrap_or_default();

@@ -149,7 +149,8 @@ async fn commit(staged: Staged) -> Result<BatchOutcome> {
 fn close(batch: &Batch, record: Record, plan: &Plan, outcome: &BatchOutcome) -> Changes {
     let entry = plan::entry(&record.address);
     let update = if plan.is_kept {
-        let (counts, generated) = (BatchOutcome { ids: Vec::new(), ..*outcome }, Generated::of(plan));
+        let (counts, generated) =
+            (BatchOutcome { ids: Vec::new(), ..*outcome }, Generated::of(&plan.orders, plan.version));
         let end = plan.shortfall.clone().map_or(Progress::<Plan>::Done(counts, Some(generated)), Progress::Short);
         record.put(&end, key_expiry(batch).and(&Lane::Inbox, None)).with_strikes(0)
     } else {
