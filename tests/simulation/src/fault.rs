@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use casework_broker::Message;
-use casework_store::{Commit, LeaseRequest, Target};
+use casework_store::{BacklogEdit, Commit, LeaseRequest, TakeRequest, Target};
 use fastrand::Rng;
 use tokio_util::sync::CancellationToken;
 
@@ -20,8 +20,8 @@ pub enum Step<'a> {
     Renew,
     Commit(&'a Commit),
     /// Taking attempts of calls, and any other change to a backlog.
-    Take,
-    Backlog,
+    Take(&'a TakeRequest),
+    Backlog(&'a BacklogEdit),
     Ack,
     Recover,
     Announce,
@@ -72,8 +72,8 @@ impl Step<'_> {
             Self::Lease(_) => "lease",
             Self::Renew => "renew",
             Self::Commit(_) => "commit",
-            Self::Take => "take",
-            Self::Backlog => "backlog",
+            Self::Take(_) => "take",
+            Self::Backlog(_) => "backlog",
             Self::Ack => "ack",
             Self::Recover => "recover",
             Self::Announce => "announce",
@@ -97,6 +97,8 @@ impl fmt::Display for Step<'_> {
                 commit.writes.iter().try_for_each(|write| write!(f, " {} {:?}", write.id, write.due))?;
                 commit.mail.iter().try_for_each(|mail| write!(f, " mail to {}", mail.to))
             }
+            Self::Take(take) => write!(f, " up to {} of {} in {}", take.most, take.lane, take.partition.0),
+            Self::Backlog(edit) => write!(f, " {edit:?}"),
             _ => Ok(()),
         }
     }
@@ -179,6 +181,7 @@ impl Odds {
         // Most steps are an idle process's reads, at which faults teach little.
         let weight = match point.step {
             Step::Read | Step::Inquire => 0.03,
+            Step::Take(_) => 0.15,
             Step::Dispatch | Step::Recover => 0.3,
             Step::Announce => 8.0,
             _ => 1.0,

@@ -2,6 +2,7 @@
 
 use casework_broker::{Broker, Message};
 use casework_service::commands;
+use casework_service::engine::Lane;
 use casework_service::model::Rate;
 use tokio::time::sleep;
 
@@ -27,7 +28,7 @@ impl World {
 
     async fn strike(&self) -> &'static str {
         let snapshot = self.service.config.snapshot();
-        let lane = self.pick(&snapshot.lanes()).map(|lane| lane.to_string()).unwrap_or_default();
+        let lane = self.pick(&Lane::BUILT_IN).map(|lane| lane.to_string()).unwrap_or_default();
         let queue = self.pick(&snapshot.queue_names()).unwrap_or_default();
         let everyone: Vec<_> =
             [Role::Api, Role::Scheduler, Role::Worker].into_iter().flat_map(|role| self.living(role)).collect();

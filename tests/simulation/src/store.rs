@@ -97,14 +97,14 @@ impl Store for FaultyStore {
     }
 
     async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()> {
-        self.ask(Step::Backlog, || self.real().edit_backlog(partition, lane, edit)).await
+        self.ask(Step::Backlog(edit), || self.real().edit_backlog(partition, lane, edit)).await
     }
 
     async fn take(&self, request: &TakeRequest) -> Result<Taken> {
         let take = || async {
             self.real().take(request).await.inspect(|taken| self.0.world.witness_take(&self.0, &taken.attempts))
         };
-        self.ask(Step::Take, take).await
+        self.ask(Step::Take(request), take).await
     }
 
     async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog> {

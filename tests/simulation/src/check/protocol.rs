@@ -57,6 +57,7 @@ impl World {
                 .into_iter()
                 .filter(|kind| ids.iter().any(|id| id.starts_with(kind)))
                 .for_each(|kind| self.reach(&format!("{} finished by a worker", &kind[1..]))),
+            (None, false) if ids[0].starts_with("!pace:probe") => self.reach("probe"),
             _ => {}
         }
         if !ids.is_empty() {

@@ -16,31 +16,30 @@ fn calls_are_leased_only_into_free_slots_and_one_action_gets_half_of_a_shared_qu
 }
 
 #[test]
-fn calls_that_wait_in_a_busy_worker_are_sent_again_and_not_reported_as_lost() {
+fn calls_that_a_busy_worker_has_no_slot_for_are_left_to_another() {
     on(FLEET, async |world| {
         world.create(callers("hang", "slow", 3)).await;
-        let sent_at =
-            async || jobs(world, "action.slow", |depth| depth.oldest_sent_at.map_or(0, |at| at.0 as u64)).await;
         sleep(seconds(1)).await;
-        let first = sent_at().await;
-        within(seconds(10), "the waiting call to be sent again", async || sent_at().await > first).await;
-        assert_eq!(world.reached("resent"), 0);
+        assert_eq!(jobs(world, "action.slow", |depth| depth.due).await, 1);
+
+        world.start(Role::Worker);
+        within(millis(200), "the third call", async || world.attempts().len() == 3).await;
+        assert_eq!(world.reached("resent") + world.reached("lease expired"), 0);
     });
 }
 
 #[test]
-fn a_paused_queue_has_nothing_in_flight_once_its_running_calls_end() {
+fn a_take_that_a_pause_overtakes_gets_nothing() {
     on(FLEET, async |world| {
         world.create(callers("hang", "slow", 20)).await;
-        let hand_back =
-            world.trap(Fault::Block, |point| point.phase == Phase::After && matches!(point.step, Step::Lease(_)));
-        hand_back.sprung().await;
+        within(seconds(1), "two calls", async || world.attempts().len() == 2).await;
+        let take = world.trap(Fault::Block, take_from(Phase::Before, "slow"));
+        take.sprung().await;
         commands::set_paused(&world.service.config, "outside", true).await.unwrap();
-        drop(hand_back);
+        drop(take);
 
-        within(seconds(20), "no job in flight", async || jobs(world, "action.slow", |d| d.sent + d.leased).await == 0)
-            .await;
         sleep(seconds(60)).await;
+        assert_eq!((world.attempts().len(), jobs(world, "action.slow", |depth| depth.leased).await), (2, 0));
         commands::set_paused(&world.service.config, "outside", false).await.unwrap();
     });
 }
@@ -71,11 +70,26 @@ fn a_new_rate_applies_at_once() {
 #[test]
 fn a_scheduler_that_dies_while_it_counts_a_rate_holds_up_no_timer() {
     on(&[FLEET, &[Role::Scheduler]].concat(), async |world| {
+        commands::set_rate(&world.service.config, "flow-dependencies", Some("5/s".parse().unwrap())).await.unwrap();
         let crash = world.trap(Fault::Crash, commit_of(Phase::Before, "!pace"));
-        world.create([callers("c", "fragile", 3), vec![task("t", 2000)]].concat()).await;
+        world.create(vec![parent("p", "Task", &[1, 1, 1]), task("t", 2000)]).await;
 
         crash.sprung().await;
+        assert_eq!(world.living(Role::Scheduler).len(), 1);
         resolves(world, "t", millis(2200)).await;
+    });
+}
+
+#[test]
+fn a_worker_that_dies_while_it_counts_a_rate_holds_up_only_that_queue_and_only_for_a_lease() {
+    on(&[FLEET, &[Role::Worker]].concat(), async |world| {
+        let crash = world.trap(Fault::Crash, commit_of(Phase::Before, "!pace"));
+        world.create(callers("c", "fragile", 3)).await;
+        crash.sprung().await;
+
+        world.create(callers("other", "quick", 1)).await;
+        resolves(world, "other-0", seconds(1)).await;
+        resolves(world, "c-0", seconds(10)).await;
     });
 }
 
@@ -85,8 +99,11 @@ fn an_open_breaker_lets_out_only_probes_and_spends_no_attempts() {
         world.create(callers("fail", "fragile", 10)).await;
         sleep(seconds(50)).await;
 
-        assert!(times(world, "fragile")[5..].windows(2).all(|pair| pair[1] - pair[0] > 950));
-        assert!(world.attempts().iter().all(|(_, call)| call.attempt <= 2));
+        let times = times(world, "fragile");
+        assert!(times.len() > 40 && times[5..].windows(2).all(|pair| pair[1] - pair[0] > 950));
+        // Each call has had a probe by now, under the number of its next attempt.
+        let spent: u32 = world.attempts().iter().rev().take(10).map(|(_, call)| call.attempt - 1).sum();
+        assert!((3..=5).contains(&spent), "{spent}");
         resolves(world, "fail-9", seconds(15)).await;
     });
 }

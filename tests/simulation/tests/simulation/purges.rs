@@ -58,8 +58,7 @@ async fn ends_without_success(world: &World, operation: &str) {
 fn a_late_reply_does_not_reach_a_new_case_and_the_new_call_goes_to_its_own_action() {
     for action in ["quick", "slow"] {
         on_app(async |world| {
-            let reply = world
-                .trap(Fault::Block, commit_that(Phase::Before, |commit| commit.mail.iter().any(|mail| mail.to == "c")));
+            let reply = world.trap(Fault::Block, lease_for_reply());
             world.create(vec![new_case("Caller", Some("c"), json!({"action": "quick"}))]).await;
             reply.sprung().await;
             resolve_and_purge(world, "c").await;

@@ -70,12 +70,12 @@ fn a_lost_job_is_resent_once_later_ones_are_leased_though_the_queue_never_looks_
 #[test]
 fn a_queue_that_refuses_messages_holds_up_no_other() {
     on(FLEET, async |world| {
-        let refusals: Vec<_> = (0..100).map(|_| world.trap(Fault::Fail, publish_to("action.quick"))).collect();
-        world.create([callers("c", "quick", 1), vec![task("t", 2000)]].concat()).await;
+        let refusals: Vec<_> = (0..100).map(|_| world.trap(Fault::Fail, publish_to("flow-dependencies"))).collect();
+        world.create(vec![parent("p", "Task", &[1]), task("t", 2000)]).await;
 
         refusals[1].sprung().await;
         resolves(world, "t", millis(2200)).await;
-        assert_eq!(world.attempts().len(), 0);
+        assert_eq!(case(world, "p").await.resolved_at, None);
     });
 }
 

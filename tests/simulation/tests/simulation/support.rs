@@ -11,7 +11,7 @@ pub use casework_service::{commands, queries};
 use casework_simulation::workload::application;
 pub use casework_simulation::workload::{new_case, operator};
 pub use casework_simulation::{Fault, Phase, Point, Role, Step, World, millis, seconds};
-use casework_store::{Change, Commit, Depth};
+use casework_store::{Change, Commit, Depth, LeaseRequest, Target};
 pub use serde_json::json;
 pub use tokio::time::sleep;
 
@@ -69,6 +69,15 @@ pub fn commit_of(phase: Phase, prefix: &'static str) -> impl Fn(&Point) -> bool 
 
 pub fn changes(commit: &Commit, prefix: &str) -> bool {
     commit.writes.iter().any(|write| write.id.starts_with(prefix) && matches!(write.head, Change::Set(_)))
+}
+
+pub fn take_from(phase: Phase, action: &'static str) -> impl Fn(&Point) -> bool {
+    move |point| point.phase == phase && matches!(point.step, Step::Take(take) if take.lane.ends_with(action))
+}
+
+/// A process is about to lease cases, to store the ends of their calls.
+pub fn lease_for_reply() -> impl Fn(&Point) -> bool {
+    |point| matches!(point.step, Step::Lease(LeaseRequest { target: Target::Free(_), .. }))
 }
 
 pub fn publish_to(queue: &'static str) -> impl Fn(&Point) -> bool {
