@@ -54,11 +54,11 @@ pub struct Moment {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct Waiter {
     #[n(0)]
-    pub(crate) since: Moment,
+    pub since: Moment,
     #[n(1)]
-    pub(crate) case: CaseId,
+    pub case: CaseId,
     #[n(2)]
-    pub(crate) wait: Id,
+    pub wait: Id,
 }
 
 /// A signal that was sent to a key, without what it [carries](Payload).

@@ -1,12 +1,13 @@
 //! One change to a very big record reads and writes a few pages.
 
 use casework_calendar::Instant;
+use casework_engine::keys::{Answer, Key, KeyLetter, Moment, Payload, Sent, Waiter};
 use casework_engine::paged::Record;
 use casework_engine::{
     Actor, Birth, Budget, Case, CaseId, CaseLetter, Catalog, Command, Context, Facts, Family, FamilyLetter, Id,
     Instruction, Json, Letter, Requirement, Verb, Version, read_mail, view::CaseView,
 };
-use casework_model::Limits;
+use casework_model::{Limits, Name};
 use serde_json::{Value, json};
 
 use crate::stored::{Cost, Stored};
@@ -131,4 +132,46 @@ fn one_status_among_ten_thousand_awaited_relatives_touches_a_few_pages_of_the_fa
     let (sent, cost) = turn(vec![resolved(1)]);
     assert_eq!(sent, 1);
     assert_small(cost, 2);
+}
+
+#[test]
+fn one_wait_or_signal_among_a_hundred_thousand_on_one_key_touches_a_few_pages() {
+    let (now, actor) = (Instant::from_millis(0), Actor::Operator("ana".into()));
+    let send = |tie: u64| {
+        let (moment, expires_at) = (Moment { at: now, tie }, now.plus_millis(1000));
+        let sent = Sent { moment, expires_at, id: Some(Name::of(tie)), actor: actor.clone(), may_update: false };
+        (now, KeyLetter::Send { signal: "go".into(), key: "k".into(), sent, payload: Payload::default() })
+    };
+    let began = |tie: u64| {
+        let waiter = Waiter { since: Moment { at: now, tie }, case: id(&format!("T-{tie}")), wait: Id(1) };
+        let (signal, key) = ("go".into(), "k".into());
+        (now, KeyLetter::Began { signal, key, waiter, after_wait_begins: false, oldest_open: Id(1) })
+    };
+    let turn = |stored: &mut Stored, mail: &[(Instant, KeyLetter)]| {
+        let run = stored.run(|head, pages| {
+            let mut key = Key::load(head, pages)?;
+            Ok((key.turn(mail, false, now, &Facts::default())?, key.store()))
+        });
+        let ((effects, (head, rows)), cost) = run.unwrap();
+        (effects.offers, stored.write(head, rows, cost))
+    };
+    for (many, one) in
+        [(Vec::from_iter((0..100_000).map(send)), began(0)), ((0..100_000).map(began).collect(), send(0))]
+    {
+        let mut stored = Stored { head: Key::default().store().0, ..Stored::default() };
+        turn(&mut stored, &many);
+        let (mut offers, offering) = turn(&mut stored, &[one]);
+        let offer = offers.pop().unwrap().with(Payload::default(), now);
+        let [(_, CaseLetter::Offer(offer))] =
+            &read_mail(&[casework_engine::stored::encode(&[offer.body])]).unwrap()[..]
+        else {
+            panic!("expected an offer")
+        };
+        let answer = casework_engine::stored::encode(&[offer.answer(Answer::Taken, now).body]);
+        let (_, settling) = turn(&mut stored, &read_mail(&[answer]).unwrap());
+        println!("{offering:?} {settling:?}");
+        for cost in [offering, settling] {
+            assert!(cost.fetches <= 20 && cost.pages <= 150, "{cost:?} of {} pages", stored.rows.len());
+        }
+    }
 }
