@@ -8,7 +8,7 @@ import { long } from "../ui/values.js";
 import { button, card, empty } from "../ui/widgets.js";
 
 const IN_COLUMNS = ["at", "event", "actor"];
-const FAILURES = ["step_broke", "call_failed", "dependency_failed"];
+const FAILURES = ["step_broke", "call_failed", "dependency_failed", "signal_refused"];
 
 /** @param {[string, unknown]} member */
 function detail([name, value]) {
