@@ -63,6 +63,10 @@ pub struct BacklogEdit {
     /// Attempts that are removed unless they are taken.
     pub cancel: Vec<AttemptId>,
     pub extend: Option<Extension>,
+    /// Nothing changes if an edit of the last minute had the same.
+    pub receipt: Option<Token>,
+    /// Nothing changes if the partition's epoch is higher than this.
+    pub epoch: Option<Epoch>,
 }
 
 /// New leases for those of some attempts that are taken.

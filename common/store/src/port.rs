@@ -117,7 +117,7 @@ pub trait Store: Send + Sync + 'static {
     /// Makes lost work due again, in bounded amounts: the jobs of expired leases, and flights known to be lost.
     async fn recover(&self, request: &RecoverRequest) -> Result<Recovered>;
 
-    /// A repeat may add again an attempt that has been ended meanwhile.
+    /// Without a receipt, a repeat may add again an attempt that has been ended meanwhile.
     async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()>;
 
     /// Leases waiting attempts of a backlog, from its groups in turn and within their limits.
@@ -169,7 +169,7 @@ pub struct LeaseRequest {
     pub target: Target,
     /// At most this many bodies of mail are loaded for each record, oldest first.
     pub mail_limit: u32,
-    /// Once the heads and mail that are loaded come to this, a flight's further jobs count as past its `take`, and no
+    /// Once the heads and mail that are loaded come to this, a flight's further jobs are left out, and no
     /// record loads more than its two oldest bodies of mail. So a letter is always seen with the one that follows it.
     pub byte_limit: u32,
 }
@@ -180,10 +180,10 @@ pub enum Target {
     Records(Vec<RecordId>),
     /// As `Records`, but only those that no other lease has, and only as many as the request's byte limit allows.
     Free(Vec<RecordId>),
-    /// The first `take` jobs of a flight, which ends. A flight that the store does not know yields nothing. Jobs past
-    /// `take`, and those that another lease has, stay sent as one new flight named by the request's token and
+    /// The jobs of a flight, which ends. A flight that the store does not know yields nothing. Jobs past the byte
+    /// limit, and those that another lease has, stay sent as one new flight named by the request's token and
     /// deferred by `backoff`; its `deferrals` is one higher if any job was contended.
-    Flight { lane: Lane, flight: Token, take: u32, backoff: Duration },
+    Flight { lane: Lane, flight: Token, backoff: Duration },
 }
 
 #[derive(Clone, Debug, Default)]

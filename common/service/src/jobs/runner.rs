@@ -97,7 +97,7 @@ impl Runner {
             return Ok(None);
         };
         let backoff = delay::contention(message.deferrals, storage.jitter());
-        let target = Target::Flight { lane: message.lane.clone(), flight, take: u32::MAX, backoff };
+        let target = Target::Flight { lane: message.lane.clone(), flight, backoff };
         let Some(batch) = Batch::begin(storage, partition, target, Some((lane.clone(), due))).await? else {
             return Ok(None);
         };

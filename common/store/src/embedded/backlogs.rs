@@ -80,9 +80,9 @@ impl Backlogs {
             backlog.restart_round();
         }
         backlog.end_delays(time, TAKE_STEPS);
-        let Some((interval, burst)) = limits.pace else { return };
+        let forgotten = limits.pace.map_or(i64::MAX, |(interval, burst)| time * 1000 - i64::from(burst) * interval);
         while let Some((last, group)) = self.paced.get(&limits.queue).and_then(|paced| paced.by_time.first().cloned())
-            && last <= time * 1000 - i64::from(burst) * interval
+            && last <= forgotten
         {
             self.set_paced(&limits.queue, &group, None, effects);
         }
@@ -139,6 +139,11 @@ impl Shard {
     }
 
     pub fn edit_backlog(&mut self, lane: &Lane, edit: &BacklogEdit, now: RealTime, effects: &mut Effects) {
+        let is_repeat = edit.receipt.is_some_and(|receipt| self.receipts.get(receipt, now).is_some());
+        if is_repeat || edit.epoch.is_some_and(|epoch| self.epoch > epoch) {
+            return;
+        }
+        edit.receipt.into_iter().for_each(|receipt| self.receipts.add(receipt, (), now));
         let backlogs = &mut self.backlogs;
         for attempt in &edit.end {
             if backlogs.open(lane).end(attempt, effects) {

@@ -27,10 +27,9 @@ impl Shard {
                 self.grant(token, Lease { ids, expires, jobs: None, contended }, effects);
                 return Ok(Leased { now, epoch: self.epoch, records, contended });
             }
-            (None, Target::Flight { lane, flight, take, backoff }) => match self.end_flight(lane, *flight, token)? {
+            (None, Target::Flight { lane, flight, backoff }) => match self.end_flight(lane, *flight, token)? {
                 Some(jobs) => {
-                    let wanted = &jobs.ids[..jobs.ids.len().min(*take as usize)];
-                    let (records, contended) = self.load_free(wanted, request, now, effects);
+                    let (records, contended) = self.load_free(&jobs.ids, request, now, effects);
                     let rest = rest_of(&jobs, &records, contended);
                     let ids: Vec<_> = records.iter().map(|record| record.id.clone()).collect();
                     if !rest.ids.is_empty() {

@@ -39,7 +39,9 @@ fn texts(attempts: &[AttemptId]) -> impl ExactSizeIterator<Item = &str> {
 }
 
 pub(super) async fn edit(store: &RedisStore, partition: Partition, lane: &str, edit: &BacklogEdit) -> Result<()> {
-    let mut call = call(store, &EDIT_BACKLOG, partition, lane, &[])?;
+    let receipt = edit.receipt.map(|receipt| receipt.to_string());
+    let mut call = call(store, &EDIT_BACKLOG, partition, lane, receipt.as_slice())?;
+    call.optional(edit.epoch.map(epoch_text)).arg(RECEIPT_MILLIS);
     call.run(texts(&edit.end));
     for timed in [&edit.add, &edit.delay] {
         call.run(timed.iter().map(|(at, attempt)| (at, attempt.as_str())));

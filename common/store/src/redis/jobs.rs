@@ -26,7 +26,7 @@ pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<
         Target::Records(ids) | Target::Free(ids) => {
             call.run(ids.iter().map(|id| id.as_str())).arg(matches!(request.target, Target::Free(_)))
         }
-        Target::Flight { flight, take, backoff, .. } => call.arg(flight.to_string()).arg(take).span(*backoff),
+        Target::Flight { flight, backoff, .. } => call.arg(flight.to_string()).span(*backoff),
     };
     let (now, epoch, contended, ids, heads, strikes, mail): LeaseReply = store.send(&call).await?;
 

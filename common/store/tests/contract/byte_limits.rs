@@ -20,14 +20,14 @@ pub async fn jobs_past_the_byte_limit_stay_sent(s: Rig) {
     s.put(vec![set("a", "12345"), set("c", "12345"), set("d", "12345")]).await;
     s.send_mail(vec![letter("b", 2, "12345")]).await;
     let flight = s.send(&[("a", 1), ("b", 2), ("c", 3), ("d", 4)]).await;
-    let request = LeaseRequest { byte_limit: 10, ..part_of(&flight, 4, Duration::ZERO) };
+    let request = LeaseRequest { byte_limit: 10, ..jobs_or_defer(&flight, Duration::ZERO) };
     for _repeat in 0..2 {
         let leased = s.lease(&request).await.unwrap();
         assert_eq!((names(&leased), leased.contended), (vec!["a", "b"], 0));
         assert_eq!(leased.records[1].mail, ["12345"]);
     }
     let rest = s.flight().await;
-    assert_eq!((&rest.ids, rest.deferrals), (&ids(&["c", "d"]), 0));
+    assert_eq!((rest.token, &rest.ids, rest.deferrals, rest.due), (request.token, &ids(&["c", "d"]), 0, 4));
     assert_eq!(names(&s.lease(&LeaseRequest { byte_limit: 0, ..jobs(&rest) }).await.unwrap()), ["c"]);
 }
 

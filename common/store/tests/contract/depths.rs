@@ -41,7 +41,7 @@ pub async fn an_overtaken_flight_shows_as_older_than_the_newest_leased(s: Rig) {
 }
 
 pub async fn a_deferred_flight_has_a_due_time_but_no_age(s: Rig) {
-    s.lease(&part_of(&s.send(&[("a", 4)]).await, 0, LONG)).await.unwrap();
+    s.defer(&s.send(&[("a", 4)]).await, LONG).await;
     let depth = s.depth().await;
     assert_eq!((depth.sent, depth.oldest_sent_due, depth.oldest_sent_at), (1, Some(4), None));
     s.send(&[("b", 6)]).await;

@@ -22,31 +22,22 @@ struct Lease {
     lane: Option<Lane>,
 }
 
-struct Game<'a> {
+pub struct Game<'a> {
     stores: [&'a dyn Store; 2],
-    rng: Rng,
+    pub rng: Rng,
     /// Says where a difference was found.
-    place: String,
+    pub place: String,
     leases: Vec<Lease>,
     flights: Vec<Flight>,
     last_commit: Option<Commit>,
-    epoch: Epoch,
+    pub epoch: Epoch,
     /// How many expired leases have lost a record to another lease.
     takeovers: u32,
 }
 
 /// The stores must start alike. It leaves leases and flights open.
 pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
-    let mut game = Game {
-        stores: [left, right],
-        rng: Rng::with_seed(seed),
-        place: String::new(),
-        leases: Vec::new(),
-        flights: Vec::new(),
-        last_commit: None,
-        epoch: left.depths(P, &[], None).await.unwrap().epoch,
-        takeovers: 0,
-    };
+    let mut game = Game::new(left, right, seed).await;
     for step in 0..steps {
         game.place = format!("seed {seed}, step {step}");
         match game.rng.u8(..100) {
@@ -55,7 +46,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
             32..60 => game.commit().await,
             60..66 => game.send_mail().await,
             66..80 => game.dispatch().await,
-            80..84 => game.take_over().await,
+            80..84 | 96.. => game.take_over().await,
             84..86 => game.abandon().await,
             86..88 => game.recall().await,
             88..90 => game.repeat().await,
@@ -76,14 +67,27 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
     .await;
 }
 
-impl Game<'_> {
-    async fn same<T: Debug>(&self, asked: impl Debug, ask: impl AsyncFn(&dyn Store) -> T) -> T {
+impl<'a> Game<'a> {
+    pub async fn new(left: &'a dyn Store, right: &'a dyn Store, seed: u64) -> Self {
+        Self {
+            stores: [left, right],
+            rng: Rng::with_seed(seed),
+            place: String::new(),
+            leases: Vec::new(),
+            flights: Vec::new(),
+            last_commit: None,
+            epoch: left.depths(P, &[], None).await.unwrap().epoch,
+            takeovers: 0,
+        }
+    }
+
+    pub async fn same<T: Debug>(&self, asked: impl Debug, ask: impl AsyncFn(&dyn Store) -> T) -> T {
         let (left, right) = (ask(self.stores[0]).await, ask(self.stores[1]).await);
         assert_eq!(format!("{left:?}"), format!("{right:?}"), "{}: {asked:?}", self.place);
         left
     }
 
-    fn token(&mut self) -> Token {
+    pub fn token(&mut self) -> Token {
         Token(self.rng.u64(..))
     }
 
@@ -120,11 +124,11 @@ impl Game<'_> {
         Mail { to: self.id(), lanes: vec![self.lane()], at: self.time(), body: self.value() }
     }
 
-    fn some<T>(&mut self, most: usize, mut one: impl FnMut(&mut Self) -> T) -> Vec<T> {
+    pub fn some<T>(&mut self, most: usize, mut one: impl FnMut(&mut Self) -> T) -> Vec<T> {
         (0..self.rng.usize(..=most)).map(|_| one(self)).collect()
     }
 
-    fn maybe<T>(&mut self, one: impl FnMut(&mut Self) -> T) -> Option<T> {
+    pub fn maybe<T>(&mut self, one: impl FnMut(&mut Self) -> T) -> Option<T> {
         self.some(1, one).pop()
     }
 
@@ -154,7 +158,8 @@ impl Game<'_> {
     async fn lease_records(&mut self) {
         let mut ids = vec![self.id(), self.id()];
         ids.dedup();
-        self.lease(Target::Records(ids), None).await;
+        let target = if self.rng.bool() { Target::Records(ids) } else { Target::Free(ids) };
+        self.lease(target, None).await;
     }
 
     async fn lease_flight(&mut self) {
@@ -162,8 +167,7 @@ impl Game<'_> {
             return;
         }
         let Flight { lane, token: flight, .. } = self.flights.swap_remove(self.rng.usize(..self.flights.len()));
-        let take = self.rng.u32(1..5);
-        self.lease(Target::Flight { lane: lane.clone(), flight, take, backoff: BRIEF }, Some(lane)).await;
+        self.lease(Target::Flight { lane: lane.clone(), flight, backoff: BRIEF }, Some(lane)).await;
         self.outlast().await;
     }
 
@@ -272,7 +276,7 @@ impl Game<'_> {
         let flight = self.flights.iter().position(|flight| flight.ids.contains(&id));
         let (target, lane) = match flight.map(|position| self.flights.swap_remove(position)) {
             Some(Flight { lane, token: flight, .. }) => {
-                (Target::Flight { lane: lane.clone(), flight, take: u32::MAX, backoff: BRIEF }, Some(lane))
+                (Target::Flight { lane: lane.clone(), flight, backoff: BRIEF }, Some(lane))
             }
             None => (Target::Records(vec![id.clone()]), None),
         };
@@ -313,7 +317,7 @@ impl Game<'_> {
         self.same(("recover", &lost), ask).await;
     }
 
-    async fn announce(&mut self) {
+    pub async fn announce(&mut self) {
         self.epoch.0 += 1;
         self.same("announce", async |store| store.announce(self.epoch).await).await.unwrap();
     }

@@ -34,7 +34,7 @@ pub async fn the_limit_bounds_deferred_flights_too(s: Rig) {
         s.schedule(&[(id, 1)]).await;
     }
     for flight in s.dispatch(&dispatch(LaneDispatch { flight_size: 1, ..lane_dispatch() })).await.unwrap().flights {
-        s.lease(&part_of(&flight, 0, SHORT)).await.unwrap();
+        s.defer(&flight, SHORT).await;
     }
     s.outlast(SHORT).await;
     for (limit, flights, more) in [(0, 0, true), (2, 2, true), (2, 1, false)] {

@@ -62,7 +62,7 @@ pub async fn loading_keeps_the_earlier_due_time(s: Rig) {
 
 pub async fn sent_deferred_leased_and_kept_jobs_are_dumped_as_due(s: Rig) {
     s.send(&[("sent", 1)]).await;
-    s.lease(&part_of(&s.send(&[("deferred", 2)]).await, 0, LONG)).await.unwrap();
+    s.defer(&s.send(&[("deferred", 2)]).await, LONG).await;
     s.work(&s.send(&[("leased", 3)]).await).await;
     let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 4 });
     s.commit(&Commit { keep, ..commit(s.lease_all(&["kept"]).await, Vec::new()) }).await.unwrap();

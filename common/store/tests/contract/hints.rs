@@ -6,6 +6,7 @@ use casework_store::*;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
+use crate::backlog_rig::*;
 use crate::rig::*;
 
 async fn next(hints: &mut BoxStream<'static, Hint>) -> Hint {
@@ -42,7 +43,7 @@ pub async fn a_deferral_is_hinted_with_its_end(s: Rig) {
     let mut hints = s.hints().await.unwrap();
     let flight = s.send(&[("a", 1)]).await;
     let _of_the_commit = next(&mut hints).await;
-    let until = RealTime(s.lease(&part_of(&flight, 0, LONG)).await.unwrap().now.0 + LONG.as_micros() as i64);
+    let until = RealTime(s.defer(&flight, LONG).await.now.0 + LONG.as_micros() as i64);
     assert_eq!(next(&mut hints).await, Hint::Deferred { partition: P, lane: LANE, until });
 }
 
@@ -51,4 +52,19 @@ pub async fn an_announcement_is_hinted_in_its_own_namespace_only(s: Rig) {
     s.neighbour().await.announce(Epoch(9)).await.unwrap();
     s.announce(Epoch(3)).await.unwrap();
     assert_eq!(next(&mut hints).await, Hint::Epoch(Epoch(3)));
+}
+
+pub async fn a_backlog_hints_its_new_attempts_and_the_groups_that_an_end_lets_go_on(s: Rig) {
+    let mut hints = s.hints().await.unwrap();
+    s.edit(delay(NOW + 5, "b/1")).await;
+    s.edit(add("a/1")).await;
+    s.edit(add("a/1")).await;
+    s.edit_backlog(P, &MORE_CALLS, &add("a/2")).await.unwrap();
+    for lane in [CALLS, MORE_CALLS] {
+        s.taken(limited(lane, NOW, Some(1), None)).await;
+    }
+    s.edit(end("a/1")).await;
+    for (lane, at) in [(CALLS, NOW + 5), (CALLS, NOW), (MORE_CALLS, NOW), (MORE_CALLS, 0)] {
+        assert_eq!(next(&mut hints).await, Hint::Due { partition: P, lane, at });
+    }
 }

@@ -34,7 +34,9 @@ pub async fn leasing_records_leaves_their_due_times_alone(s: Rig) {
 
 pub async fn a_repeated_lease_returns_what_its_token_has(s: Rig) {
     let flight = s.send(&[("a", 1), ("b", 2), ("c", 3)]).await;
-    for (request, expected) in [(records(&["y", "x"]), ["y", "x"]), (part_of(&flight, 2, LONG), ["a", "b"])] {
+    s.put(vec![set("b", "12345")]).await;
+    let part = LeaseRequest { byte_limit: 5, ..jobs(&flight) };
+    for (request, expected) in [(records(&["y", "x"]), ["y", "x"]), (part, ["a", "b"])] {
         for _ in 0..2 {
             let leased = s.lease(&request).await.unwrap();
             assert_eq!((names(&leased), leased.contended), (expected.to_vec(), 0));
@@ -101,22 +103,28 @@ pub async fn a_flight_is_leased_once(s: Rig) {
     assert_eq!((s.overview().await.leases, s.counts().await), (0, [0; 4]));
 }
 
-pub async fn jobs_past_take_are_deferred_without_counting_as_contended(s: Rig) {
-    let flight = s.send(&[("a", 1), ("b", 2), ("c", 3)]).await;
-    let request = part_of(&flight, 1, SHORT);
-    let leased = s.lease(&request).await.unwrap();
-    assert_eq!((names(&leased), leased.contended), (vec!["a"], 0));
-    s.outlast(SHORT).await;
-    let rest = s.flight().await;
-    assert_eq!((rest.token, &rest.ids, rest.deferrals, rest.due), (request.token, &ids(&["b", "c"]), 0, 3));
-    s.work(&rest).await;
+pub async fn free_records_are_leased_without_the_others_and_within_the_byte_limit(s: Rig) {
+    s.put(["a", "b", "c", "d"].map(|id| set(id, "12345")).into()).await;
+    s.lease_all(&["b"]).await;
+    s.abandon(records(&["c"])).await;
+    let free = |names| LeaseRequest { target: Target::Free(ids(names)), byte_limit: 10, ..records(&[]) };
+    let request = free(&["c", "b", "a", "d"]);
+    for _repeat in 0..2 {
+        let leased = s.lease(&request).await.unwrap();
+        assert_eq!((names(&leased), leased.contended), (vec!["c", "a"], 1));
+    }
+    let none = s.lease(&free(&["a", "b"])).await.unwrap();
+    assert_eq!((names(&none), none.contended), (vec![], 2));
+    s.lease_all(&["d"]).await;
+    s.finish(request.token, vec![set("a", "new")]).await;
+    assert_eq!(s.peek("a").await.head.unwrap(), "new");
 }
 
 pub async fn contended_jobs_are_deferred_again_and_again_without_a_strike(s: Rig) {
     let mut flight = s.send(&[("a", 1), ("b", 2), ("c", 3)]).await;
     let other = s.lease_all(&["b"]).await;
     for (deferrals, free) in [(1, vec!["a", "c"]), (2, vec![])] {
-        let leased = s.lease(&part_of(&flight, 10, SHORT)).await.unwrap();
+        let leased = s.lease(&jobs_or_defer(&flight, SHORT)).await.unwrap();
         assert_eq!((names(&leased), leased.contended), (free, 1));
         s.outlast(SHORT).await;
         flight = s.flight().await;

@@ -79,7 +79,7 @@ pub async fn new_mail_never_resends_a_sent_job(s: Rig) {
 
 pub async fn new_mail_never_resends_a_deferred_job(s: Rig) {
     let flight = s.send(&[("a", 1)]).await;
-    s.lease(&part_of(&flight, 0, LONG)).await.unwrap();
+    s.defer(&flight, LONG).await;
     s.send_mail(vec![letter("a", 2, "1")]).await;
     assert!(s.flights().await.is_empty());
     assert_eq!(s.counts().await, [0, 0, 1, 0]);

@@ -5,12 +5,16 @@
 #[macro_use]
 mod suite;
 
+mod backlog_rig;
+mod backlogs;
 mod byte_limits;
 mod commits;
 mod depths;
 mod differential;
+mod differential_backlogs;
 mod dispatch;
 mod dumps;
+mod group_limits;
 mod hints;
 mod index;
 mod leases;

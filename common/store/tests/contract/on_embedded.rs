@@ -11,6 +11,7 @@ use casework_store::*;
 use futures::StreamExt;
 use tempfile::{TempDir, tempdir};
 
+use crate::backlog_rig::*;
 use crate::differential::play;
 use crate::dumps::sample;
 use crate::rig::*;
@@ -70,7 +71,7 @@ async fn after_a_reopen_sent_leased_and_kept_jobs_are_due_with_no_strike() {
     let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 2 });
     store.commit(&Commit { mail, keep, ..Commit::new(P, token()) }).await.unwrap();
     let flights = store.dispatch(&dispatch(LaneDispatch { flight_size: 2, ..lane_dispatch() })).await.unwrap().flights;
-    store.lease(&part_of(&flights[0], 1, LONG)).await.unwrap();
+    store.lease(&LeaseRequest { byte_limit: 0, ..jobs(&flights[0]) }).await.unwrap();
     drop(store);
 
     let store = open(dir.path());
@@ -79,6 +80,27 @@ async fn after_a_reopen_sent_leased_and_kept_jobs_are_due_with_no_strike() {
     assert_eq!(manifests(&flights), ["a b c kept"]);
     let leased = store.lease(&jobs(&flights[0])).await.unwrap();
     assert_eq!(leased.records.iter().map(|record| record.strikes).collect::<Vec<_>>(), [0; 4]);
+}
+
+#[tokio::test]
+async fn after_a_reopen_a_backlog_has_its_attempts_leases_and_paces() {
+    let dir = tempdir().unwrap();
+    let store = open(dir.path());
+    let at = |millis| limited(CALLS, NOW + millis, Some(1), Some((10, 1)));
+    edit(&store, add("running/1 running/2 paced/1 paced/2 cancelled/1")).await;
+    edit(&store, BacklogEdit { cancel: attempts("cancelled/1"), ..delay(NOW + 20, "delayed/1") }).await;
+    assert_eq!(spell(&store.take(&at(0)).await.unwrap().attempts), "running/1 paced/1");
+    edit(&store, BacklogEdit { end: attempts("paced/1"), ..extend("running/1", 2 * LONG, Some("half")) }).await;
+    let leases = store.backlog(P, &CALLS, &everything()).await.unwrap().leases;
+    drop(store);
+
+    let store = open(dir.path());
+    assert_eq!(store.backlog(P, &CALLS, &everything()).await.unwrap().leases, leases);
+    for (millis, expected) in [(9, ""), (10, "paced/2"), (20, "delayed/1")] {
+        assert_eq!(spell(&store.take(&at(millis)).await.unwrap().attempts), expected);
+    }
+    edit(&store, end("running/1")).await;
+    assert_eq!(spell(&store.take(&at(20)).await.unwrap().attempts), "running/2");
 }
 
 /// Runs itself again as a process that commits until it is killed.

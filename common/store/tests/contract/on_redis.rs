@@ -4,10 +4,12 @@ use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use casework_servers::{Cluster, Redis, Sentinel, namespace};
-use casework_store::{Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
+use casework_store::{BacklogEdit, Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
 
+use crate::backlog_rig::*;
 use crate::differential::play;
-use crate::rig::{Backend, PARTITIONS};
+use crate::differential_backlogs;
+use crate::rig::{Backend, LONG, NOW, P, PARTITIONS, Rig};
 
 static SENTINEL: LazyLock<Sentinel> = LazyLock::new(Sentinel::start);
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
@@ -45,5 +47,51 @@ async fn redis_and_the_embedded_store_answer_alike() {
     for seed in 0..8 {
         let redis = Url(Redis::shared().url()).create().await;
         play(&EmbeddedStore::in_memory(PARTITIONS), &*redis, seed, 500).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn their_backlogs_answer_alike() {
+    for seed in 0..8 {
+        let redis = Url(Redis::shared().url()).create().await;
+        differential_backlogs::play(&EmbeddedStore::in_memory(PARTITIONS), &*redis, seed, 500).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn a_group_with_nothing_due_or_running_leaves_nothing_in_redis() {
+    let redis = Redis::start();
+    let s = Rig::new(Arc::new(Url(redis.url()))).await;
+    // The receipts of takes are strings, and expire.
+    let left = || {
+        let keys = redis.cli(&["keys", "*"]);
+        let kept = keys.lines().filter(|key| redis.cli(&["pttl", key]) == "-1");
+        let fields = |key: &str| if key.ends_with(":meta") { redis.cli(&["hkeys", key]) } else { key.into() };
+        let text = kept.map(fields).collect::<Vec<_>>().join("\n");
+        text.lines()
+            .filter(|line| line.starts_with("casework:") || line.contains("group"))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    let before = left();
+    // The pace runs out in the first round, and is taken away in the second.
+    for (now, last_pace) in [(NOW, Some((10, 1))), (NOW + 100, None)] {
+        let all = "group1/1 group1/2 group2/1 group2/2 group3/1";
+        for lane in [CALLS, MORE_CALLS] {
+            s.edit_backlog(P, &lane, &add(all)).await.unwrap();
+            s.taken(limited(lane, now, Some(1), Some((10, 1)))).await;
+        }
+        s.edit(BacklogEdit { end: attempts("group2/1"), ..extend(all, LONG, Some("half")) }).await;
+        s.edit(delay(now + 5000, "group4/1")).await;
+        s.taken(limited(CALLS, now, Some(1), Some((10, 1)))).await;
+        assert_ne!(left(), before);
+        s.edit(BacklogEdit { cancel: attempts("group4/1"), ..end(all) }).await;
+        s.edit_backlog(P, &MORE_CALLS, &cancel(all)).await.unwrap();
+        for lane in [CALLS, MORE_CALLS] {
+            s.taken(limited(lane, now + 10, Some(1), last_pace)).await;
+        }
+        assert_eq!(left(), before);
     }
 }

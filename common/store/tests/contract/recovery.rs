@@ -67,7 +67,7 @@ pub async fn a_recalled_flight_that_turns_up_after_all_yields_nothing(s: Rig) {
 }
 
 pub async fn a_deferred_flight_can_be_lost_only_once_it_is_handed_out(s: Rig) {
-    s.lease(&part_of(&s.send(&[("a", 1)]).await, 0, SHORT)).await.unwrap();
+    s.defer(&s.send(&[("a", 1)]).await, SHORT).await;
     let before = Some(s.outlast(SHORT).await);
     assert_eq!(s.recover_before(before).await.resent, 0);
     s.flight().await;

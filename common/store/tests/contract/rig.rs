@@ -95,11 +95,11 @@ pub fn records(names: &[&str]) -> LeaseRequest {
 }
 
 pub fn jobs(flight: &Flight) -> LeaseRequest {
-    part_of(flight, u32::MAX, LONG)
+    jobs_or_defer(flight, LONG)
 }
 
-pub fn part_of(flight: &Flight, take: u32, backoff: Duration) -> LeaseRequest {
-    let target = Target::Flight { lane: flight.lane.clone(), flight: flight.token, take, backoff };
+pub fn jobs_or_defer(flight: &Flight, backoff: Duration) -> LeaseRequest {
+    let target = Target::Flight { lane: flight.lane.clone(), flight: flight.token, backoff };
     LeaseRequest { target, ..records(&[]) }
 }
 
@@ -213,6 +213,14 @@ impl Rig {
         let request = jobs(flight);
         assert_eq!(names(&self.lease(&request).await.unwrap()), flight.ids);
         request.token
+    }
+
+    /// Defers a whole flight, by leasing it while another lease has its records.
+    pub async fn defer(&self, flight: &Flight, backoff: Duration) -> Leased {
+        let other = self.lease_all(&flight.ids.iter().map(RecordId::as_str).collect::<Vec<_>>()).await;
+        let leased = self.lease(&jobs_or_defer(flight, backoff)).await.unwrap();
+        self.finish(other, Vec::new()).await;
+        leased
     }
 
     /// Leases, and waits for the lease to expire.

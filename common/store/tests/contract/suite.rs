@@ -18,7 +18,7 @@ macro_rules! contract {
                     an_expired_lease_cannot_commit_or_renew_even_if_nobody_took_it
                     renewal_sets_the_expiry_from_now
                     a_flight_is_leased_once
-                    jobs_past_take_are_deferred_without_counting_as_contended
+                    free_records_are_leased_without_the_others_and_within_the_byte_limit
                     contended_jobs_are_deferred_again_and_again_without_a_strike
                     a_deferred_flight_stays_sent_and_waits_out_its_backoff
                     racing_leases_never_lose_an_update
@@ -77,6 +77,28 @@ macro_rules! contract {
                     a_lost_flight_is_recalled_on_its_own_lane_only
                     much_lost_work_is_recovered_in_bounded_steps
                 }
+                backlogs {
+                    a_groups_attempts_are_taken_once_in_the_order_of_their_bytes
+                    groups_take_turns_and_a_new_one_joins_at_the_end
+                    a_delayed_attempt_waits_from_its_time_on_and_holds_back_no_other
+                    a_take_of_nothing_ends_delays_and_notes_who_asked
+                    a_repeated_take_returns_what_it_took_and_no_more
+                    a_repeated_edit_leaves_an_attempt_in_any_state_as_it_is
+                    a_repeat_of_an_edit_with_a_receipt_leaves_the_next_taker_its_lease
+                    a_cancel_spares_a_taken_attempt_and_an_end_spares_none
+                    an_extension_sets_the_lease_from_now_and_keeps_the_last_progress
+                    a_query_lists_the_largest_groups_and_the_leases_asked_for
+                    depths_follow_an_attempt_through_its_life
+                    a_take_or_an_edit_from_an_older_epoch_changes_nothing
+                    ten_thousand_attempts_go_through_in_single_steps
+                }
+                group_limits {
+                    concurrency_holds_across_lanes_until_an_attempt_ends
+                    a_pace_holds_across_lanes_and_saves_up_only_its_burst
+                    a_group_that_empties_and_fills_again_keeps_its_pace
+                    new_limits_apply_at_once_to_groups_that_the_old_held_back
+                    a_free_group_is_found_behind_thousands_at_their_limits
+                }
                 depths {
                     depths_follow_a_job_through_its_life
                     an_overtaken_flight_shows_as_older_than_the_newest_leased
@@ -96,6 +118,7 @@ macro_rules! contract {
                     recovery_hints_the_jobs_that_it_makes_due
                     a_deferral_is_hinted_with_its_end
                     an_announcement_is_hinted_in_its_own_namespace_only
+                    a_backlog_hints_its_new_attempts_and_the_groups_that_an_end_lets_go_on
                 }
                 dumps {
                     a_dump_holds_what_commits_wrote

@@ -52,7 +52,7 @@ pub async fn dispatch(store: &RedisStore, now: i64) -> Vec<Flight> {
 /// Dispatches the one job that a [`letter`] made due, and leases it.
 pub async fn lease_job(store: &RedisStore, ttl: Duration) -> Token {
     let flight = dispatch(store, 7).await[0].token;
-    let target = Target::Flight { lane: LANE.into(), flight, take: 1, backoff: ttl };
+    let target = Target::Flight { lane: LANE.into(), flight, backoff: ttl };
     let request = LeaseRequest { partition: FIRST, token: token(), ttl, target, mail_limit: 1, byte_limit: u32::MAX };
     assert_eq!(store.lease(&request).await.unwrap().records.len(), 1);
     request.token

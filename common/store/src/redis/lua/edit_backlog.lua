@@ -1,5 +1,10 @@
--- Applies an edit. ARGV ends with a run of attempts to end, runs of (time, attempt)s to add and to delay, a run to cancel,
--- and a run to extend with their lease and progress.
+-- Applies an edit. Its further key is the receipt, if it has one. ARGV ends with the epoch, the receipt's life, a run of
+-- attempts to end, runs of (time, attempt)s to add and to delay, a run to cancel, and a run to extend with their lease
+-- and progress.
+
+local receipt, known_epoch, receipt_life = KEYS[own_keys + 10], argument(), argument()
+if known_epoch ~= '' and epoch() > known_epoch then return 0 end
+if receipt and not call('SET', receipt, '', 'NX', 'PX', receipt_life) then return 0 end
 
 -- Removes those of the attempts that are delayed or waiting.
 local function remove(attempts)

@@ -1,5 +1,5 @@
 -- Leases records and loads them.
--- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight, how many jobs to take, and the backoff.
+-- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight and the backoff.
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
 local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
@@ -86,7 +86,7 @@ local function lease_records()
 end
 
 local function lease_flight(lane)
-  local flight, take, backoff = argument(), number(), number()
+  local flight, backoff = argument(), number()
   local body = call('HGET', lane.flights, flight)
   if not body then return {}, 0 end
   local earliest, latest, deferrals, jobs = cmsgpack.unpack(body)
@@ -98,7 +98,7 @@ local function lease_flight(lane)
   end
   end_flight(lane, flight)
 
-  local ids, contended = find_free(take < #jobs and slice(jobs, 1, take) or jobs)
+  local ids, contended = find_free(jobs)
   local found, letters = load(ids, true)
   if #found < #jobs then
     local rest, next = {}, 1

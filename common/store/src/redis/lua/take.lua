@@ -42,7 +42,7 @@ local function end_delays()
   apply('ZREM', resting, rested)
   for i = 1, #rested do rested[i] = rested[i]:sub(#prefix + 17) end
   give_turns(rested)
-  if interval then call('ZREMRANGEBYSCORE', paced, '-inf', digits(time * 1000 - burst * interval)) end
+  call('ZREMRANGEBYSCORE', paced, '-inf', interval and digits(time * 1000 - burst * interval) or '+inf')
 end
 
 -- How many attempts a group's limits let it have now, up to `wanted`, and when its pace lets the first go. A group that
