@@ -9,9 +9,10 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use casework_runtime::TraceParent;
 use casework_service::commands::{self, StoredReply};
 use casework_service::room::{self, Work};
-use casework_service::{Caller, Service};
+use casework_service::{Caller, Service, trace};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Access;
@@ -58,10 +59,13 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     // The server drops this future if the client goes away, and a change that stopped halfway would hold its leases
     // until they expired.
     let owner = gate.clone();
-    let change = tokio::spawn(room.share(Work::Request, async move {
+    // The results of calls go on in the traces of those calls.
+    let cause = TraceParent::of_request(&parts.headers).filter(|_| !matches!(gate.load, Load::Results));
+    let change = room.share(Work::Request, async move {
         let _taken = taken;
         keep_room(owner.change(parts, caller, body, next).await?).await
-    }));
+    });
+    let change = tokio::spawn(trace::within(cause.map(|cause| cause.to_string().into()), change));
     change.await.map_err(|_| Problem::internal("the request was cut short, and may or may not have been applied"))?
 }
 

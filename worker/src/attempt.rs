@@ -14,7 +14,7 @@ pub struct Call {
     /// From 1.
     pub attempt: u32,
     pub idempotency_key: String,
-    /// A W3C `traceparent` to pass on. All the attempts of a call are in one trace.
+    /// A W3C `traceparent` to pass on. All the attempts of a call are in one trace: that of the request that caused it.
     pub traceparent: String,
 }
 

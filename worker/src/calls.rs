@@ -116,13 +116,15 @@ async fn free_slots(pools: &[Arc<Semaphore>; 3]) -> Option<[OwnedSemaphorePermit
 }
 
 fn trace(action: &Action, attempt: &Attempt) -> (TraceParent, tracing::Span) {
-    let trace = TraceParent::of_attempt(&attempt.idempotency_key);
+    let trace = TraceParent::of_attempt(attempt).child();
     let span = tracing::info_span!(
         "call",
+        queue = %action.queue,
         case = %attempt.token.case(),
         action = %action.name,
         attempt = attempt.number,
         traceparent = %trace,
+        caller = attempt.trace.as_deref(),
         failed = tracing::field::Empty,
     );
     (trace, span)

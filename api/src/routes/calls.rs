@@ -54,6 +54,7 @@ struct Call {
     attempt: u32,
     /// The same for every attempt of the call.
     key: String,
+    /// A W3C `traceparent`: that of the request that caused the call, or else of a trace of its own.
     traceparent: String,
     lease_ms: u64,
 }
@@ -139,12 +140,12 @@ pub(super) async fn take_calls(
     let mut taken = Vec::new();
     for Pulled { attempt, lease } in calls::pull(&node.service.calls, pull, node.stop.cancelled()).await? {
         taken.push(Call {
+            traceparent: TraceParent::of_attempt(&attempt).to_string(),
             token: attempt.token.to_string(),
             case: attempt.token.case().into(),
             action: attempt.token.action,
             input: attempt.input,
             attempt: attempt.number,
-            traceparent: TraceParent::of_attempt(&attempt.idempotency_key).to_string(),
             key: attempt.idempotency_key,
             lease_ms: lease.as_millis() as u64,
         });

@@ -38,7 +38,8 @@ pub use json::{
     Json, check_case_size, check_data, check_nesting, check_text, check_value, read_json, shorten, size, too_deep,
 };
 pub use mail::{
-    CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, read_mail,
+    CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, Trace,
+    read_mail,
 };
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation, SignalFate, check_keyed_signal};

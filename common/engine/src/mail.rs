@@ -12,6 +12,9 @@ use crate::paged::Table;
 use crate::stored::{self, Blob, Stored};
 use crate::{Actor, Address, CascadesSeen, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
 
+/// The W3C `traceparent` of the request that caused something. The engine only carries it.
+pub type Trace = Box<str>;
+
 /// A letter on its way.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Letter {
@@ -139,6 +142,8 @@ pub enum CaseLetter {
         /// Tells the call from one of the same number that a purged case of this id made. 0.1.0 left it out.
         #[n(3)]
         idempotency_key: Option<String>,
+        #[n(4)]
+        trace: Option<Trace>,
     },
     /// One item of a bulk operation, dated when the operation chose its items.
     #[n(16)]
@@ -161,6 +166,14 @@ pub enum CaseLetter {
 }
 
 impl CaseLetter {
+    pub fn trace(&self) -> Option<&Trace> {
+        match self {
+            Self::CallEnded { trace, .. } => trace.as_ref(),
+            Self::Offer(offer) => offer.signal.as_ref()?.sent.trace.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn lane(&self) -> Lane {
         match self {
             Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,

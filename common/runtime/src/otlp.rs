@@ -41,7 +41,6 @@ struct Span {
     name: &'static str,
     began: SystemTime,
     own: Option<TraceParent>,
-    /// If it is in another trace, it is exported as a link.
     parent: Option<TraceParent>,
     failed: bool,
     attributes: Vec<(&'static str, String)>,
@@ -65,6 +64,10 @@ pub(crate) fn start(endpoint: &str) -> Result<Collect> {
         });
         Exporter { client, url, waiting: Mutex::default(), is_failing: false.into() }
     })))
+}
+
+pub(crate) fn is_on() -> bool {
+    EXPORTER.get().is_some()
 }
 
 /// Sends the spans that have ended, if there is a collector.
@@ -111,10 +114,8 @@ impl Span {
         span["endTimeUnixNano"] = nanos(ended).into();
         span["attributes"] = self.attributes.iter().map(|(key, value)| attribute(key, value)).collect();
         span["status"] = json!({"code": if self.failed { 2 } else { 0 }});
-        match self.parent {
-            Some(parent) if parent.trace == own.trace => span["parentSpanId"] = ids(parent)["spanId"].take(),
-            Some(parent) => span["links"] = json!([ids(parent)]),
-            None => {}
+        if let Some(parent) = self.parent.filter(|parent| parent.trace == own.trace) {
+            span["parentSpanId"] = ids(parent)["spanId"].take();
         }
         Some(span)
     }
@@ -142,8 +143,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Collect {
         let (name, began) = (opened.name(), SystemTime::now());
         let mut span = Span { name, began, own: None, parent, failed: false, attributes: Vec::new() };
         fields.record(&mut span);
-        let trace = span.parent.map_or_else(|| fastrand::u128(1..), |parent| parent.trace);
-        span.own.get_or_insert_with(|| TraceParent::within(trace));
+        span.own = span.own.or_else(|| Some(span.parent.map_or_else(TraceParent::root, TraceParent::child)));
         opened.extensions_mut().insert(span);
     }
 

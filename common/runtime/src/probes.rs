@@ -17,9 +17,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use tracing::Instrument;
-use tracing::field::Empty;
+use tracing::field::{Empty, display};
 
-use crate::{Metrics, Node, Readiness, TraceParent, fleet_gauges};
+use crate::{Metrics, Node, Readiness, TraceParent, fleet_gauges, otlp};
 
 /// A request that comes while the process starts waits this long, as a start is usually quicker.
 const STARTING: Duration = Duration::from_secs(1);
@@ -92,14 +92,19 @@ async fn pass_on(State(probes): State<Arc<Probes>>, request: Request) -> Respons
 }
 
 /// Counts and times a request under its route's pattern. Its path, or an unknown method, would give labels without end.
-async fn measure(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
+async fn measure(State(metrics): State<Arc<Metrics>>, mut request: Request, next: Next) -> Response {
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("other", MatchedPath::as_str);
     let known = ["GET", "POST", "PUT", "HEAD"];
     let method = known.into_iter().find(|method| request.method() == method).unwrap_or("other");
-    let caller = request.headers().get("traceparent").and_then(|value| TraceParent::parse(value.to_str().ok()?));
-    let span =
-        tracing::info_span!("request", method, route, caller = caller.map(tracing::field::display), failed = Empty);
+    let caller = TraceParent::of_request(request.headers());
+    let own = otlp::is_on().then(|| caller.map_or_else(TraceParent::root, TraceParent::child));
+    // The calls that the request causes continue the trace from this header, and so from the span that is exported.
+    if let Some(header) = own.and_then(|own| own.to_string().try_into().ok()) {
+        request.headers_mut().insert(TraceParent::HEADER, header);
+    }
+    let (caller, traceparent) = (caller.map(display), own.map(display));
+    let span = tracing::info_span!("request", method, route, caller, traceparent, failed = Empty);
     let began = Instant::now();
     let response = next.run(request).instrument(span.clone()).await;
     if response.status().is_server_error() {

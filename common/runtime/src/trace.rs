@@ -2,37 +2,65 @@
 
 use std::fmt;
 
+use axum::http::HeaderMap;
+use casework_service::calls::Attempt;
 use xxhash_rust::xxh3::xxh3_128;
+
+use crate::otlp;
 
 /// A span's place in a trace. It displays as a `traceparent` header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceParent {
     pub(crate) trace: u128,
     pub(crate) span: u64,
+    /// Whether the trace's first caller records it, which is passed on for others to go by.
+    is_sampled: bool,
 }
 
 impl TraceParent {
-    /// A new span for one attempt. The trace follows from the call's key, so its attempts share it on any worker.
-    pub fn of_attempt(idempotency_key: &str) -> Self {
-        Self::within(xxh3_128(idempotency_key.as_bytes()).max(1))
+    pub const HEADER: &str = "traceparent";
+
+    /// What an attempt continues: the span of the request that caused its call. A call that has none is a trace of its
+    /// own, which follows from its key, so that its attempts share it on any worker.
+    pub fn of_attempt(attempt: &Attempt) -> Self {
+        let cause = attempt.trace.as_deref().and_then(Self::parse);
+        cause.unwrap_or_else(|| Self::within(xxh3_128(attempt.idempotency_key.as_bytes()).max(1)))
     }
 
-    pub(crate) fn within(trace: u128) -> Self {
-        Self { trace, span: fastrand::u64(1..) }
+    /// A new span below this one, if this process exports its spans. If not, a new one would leave a gap in the trace.
+    pub fn child(self) -> Self {
+        if otlp::is_on() { Self { span: fastrand::u64(1..), ..self } } else { self }
+    }
+
+    /// The first span of a new trace.
+    pub(crate) fn root() -> Self {
+        Self::within(fastrand::u128(1..))
+    }
+
+    fn within(trace: u128) -> Self {
+        Self { trace, span: fastrand::u64(1..), is_sampled: true }
     }
 
     pub(crate) fn parse(header: &str) -> Option<Self> {
         let ["00", trace, span, flags] = header.splitn(4, '-').collect::<Vec<_>>()[..] else { return None };
         let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let parent = Self { trace: u128::from_str_radix(trace, 16).ok()?, span: u64::from_str_radix(span, 16).ok()? };
+        let parent = Self {
+            trace: u128::from_str_radix(trace, 16).ok()?,
+            span: u64::from_str_radix(span, 16).ok()?,
+            is_sampled: u8::from_str_radix(flags, 16).ok()? & 1 == 1,
+        };
         let is_valid = is_hex(trace, 32) && is_hex(span, 16) && is_hex(flags, 2);
         (is_valid && parent.trace != 0 && parent.span != 0).then_some(parent)
+    }
+
+    pub fn of_request(headers: &HeaderMap) -> Option<Self> {
+        Self::parse(headers.get(Self::HEADER)?.to_str().ok()?)
     }
 }
 
 impl fmt::Display for TraceParent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{:032x}-{:016x}-01", self.trace, self.span)
+        write!(f, "00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.is_sampled))
     }
 }
 
@@ -42,7 +70,7 @@ mod tests {
 
     #[test]
     fn only_a_well_formed_header_is_read() {
-        let parent = TraceParent::of_attempt("key");
+        let parent = TraceParent::root();
         assert_eq!(TraceParent::parse(&parent.to_string()), Some(parent));
         let zero = TraceParent { trace: 0, ..parent };
         for header in [String::new(), "00-1-1-01".into(), zero.to_string(), format!("{parent}-more")] {

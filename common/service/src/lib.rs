@@ -14,6 +14,7 @@ mod caller;
 mod measure;
 mod page;
 pub mod room;
+pub mod trace;
 
 // Reading what 0.1.0 stored.
 mod format1;

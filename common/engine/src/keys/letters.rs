@@ -75,6 +75,8 @@ pub struct Sent {
     /// The sender had the right to `update` cases.
     #[n(4)]
     pub may_update: bool,
+    #[n(5)]
+    pub trace: Option<crate::Trace>,
 }
 
 /// The parts of a signal that can be large.

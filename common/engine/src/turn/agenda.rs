@@ -153,7 +153,7 @@ impl Turn<'_> {
             CaseLetter::FlowEnded { flow, activation, result } => turn.ended_elsewhere(flow, activation, result),
             CaseLetter::Signal { name, data, actor, sending } => turn.signal(&name, Signal { data, actor, sending }),
             CaseLetter::Offer(offer) => turn.answer_offer(&offer),
-            CaseLetter::CallEnded { call, queue, result, idempotency_key } => {
+            CaseLetter::CallEnded { call, queue, result, idempotency_key, .. } => {
                 turn.call_ended(call, idempotency_key, queue, result)
             }
             CaseLetter::Cascade(_)

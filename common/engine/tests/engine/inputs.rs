@@ -76,6 +76,7 @@ fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
 pub fn send(world: &mut World, rng: &mut Rng) -> String {
     let (signal, key) = (pick(rng, &SIGNALS), pick(rng, &["0", "0", "1"]));
     let sent = Sent {
+        trace: None,
         moment: world.moment(),
         expires_at: world.now.plus_millis(pick(rng, &[30, 3000]) * MINUTE),
         id: rng.bool().then(|| pick(rng, &["m1", "m2", "m3"]).into()),
@@ -96,6 +97,7 @@ fn reply(world: &mut World, rng: &mut Rng) -> String {
         queue: "standard".into(),
         result,
         idempotency_key: Some(order.idempotency_key),
+        trace: None,
     };
     let text = format!("{}: {letter:?}", order.case);
     world.tell(&order.case, letter);

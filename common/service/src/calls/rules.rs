@@ -103,6 +103,12 @@ pub(super) fn end(
             Err(Box::new(CallFailure { message: shorten(message, 300), status, body, attempts }))
         }
     };
-    let idempotency_key = Some(call.order.idempotency_key);
-    Next::Tell(CaseLetter::CallEnded { call: call.order.call, queue: queue.name.clone(), result, idempotency_key })
+    let (idempotency_key, trace) = (Some(call.order.idempotency_key), call.trace);
+    Next::Tell(CaseLetter::CallEnded {
+        call: call.order.call,
+        queue: queue.name.clone(),
+        result,
+        idempotency_key,
+        trace,
+    })
 }

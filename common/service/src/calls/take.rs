@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::{Address, Json, Lane, stored};
+use casework_engine::{Address, Json, Lane, Trace, stored};
 use casework_model::{Action, Name, Queue};
 use casework_store::{GroupLimits, Outlook, TakeRequest};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
@@ -46,6 +46,8 @@ pub struct Attempt {
     /// The action's server may have seen the key: in a failed attempt, in one whose worker died, or before a retry.
     pub is_repeat: bool,
     pub idempotency_key: String,
+    /// That of the request that caused the call.
+    pub trace: Option<Trace>,
 }
 
 pub struct Terms<'a> {
@@ -242,7 +244,13 @@ impl<'a> Taking<'a> {
             let call_bytes = &self.calls.backlogs.of(&self.action.name).call_bytes;
             room::reserve(3 * (*bytes + tokens.len() * call_bytes.load(Relaxed)).min(BYTES)).await?;
             let records: Vec<Address> = tokens.iter().map(|token| token.record.clone()).collect();
-            let heads = storage.first_heads(&records).await?;
+            let (mut heads, mut total) = (storage.first_heads(&records).await?, *bytes);
+            // Calls can be far larger than the last ones, by which the number to take was chosen.
+            heads.retain(|head| {
+                let fits = total < BYTES;
+                total += head.as_ref().map_or(0, |head| head.len());
+                fits
+            });
             let cascades = CascadeRows::above(storage, tokens[..heads.len()].iter().map(|token| &token.case)).await?;
             let loaded: usize = heads.iter().flatten().map(|head| head.len()).sum();
             call_bytes.store(loaded / heads.len().max(1), Relaxed);
@@ -299,6 +307,7 @@ impl<'a> Taking<'a> {
             is_repeat: call.round > 0 || call.waiting.is_some() || call.order.retries.is_some(),
             input: call.order.input,
             idempotency_key: call.order.idempotency_key,
+            trace: call.trace,
             token,
         }
     }

@@ -4,7 +4,7 @@
 //! action's backlog only points at that, so an attempt is checked against the record when it is taken and when it ends.
 
 use casework_calendar::Instant;
-use casework_engine::{Address, CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Lane, Letter, stored};
+use casework_engine::{Address, CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Lane, Letter, Trace, stored};
 use casework_store::AttemptId;
 use minicbor::{Decode, Encode};
 
@@ -37,11 +37,23 @@ pub(crate) struct Call {
     /// How many of its attempts in a row were a breaker's probes.
     #[cbor(n(7), default)]
     pub probes: u8,
+    #[n(8)]
+    pub trace: Option<Trace>,
 }
 
 impl Call {
     pub fn new(order: CallOrder, place: u64) -> Self {
-        Self { order, failures: 0, waiting: None, place, round: 0, strikes: 0, has_expired: false, probes: 0 }
+        Self {
+            order,
+            failures: 0,
+            waiting: None,
+            place,
+            round: 0,
+            strikes: 0,
+            has_expired: false,
+            probes: 0,
+            trace: None,
+        }
     }
 
     /// The name of its current attempt. Within a group these sort by priority, and then by age. A call whose probe has
@@ -88,7 +100,7 @@ impl Call {
 pub(crate) fn give_up(address: &Address, error: &Error, queue: &str) -> CaseLetter {
     let failure = CallFailure { message: error.to_string(), status: None, body: Json::default(), attempts: 1 };
     let call = Id(address.name().parse().unwrap_or(0));
-    CaseLetter::CallEnded { call, queue: queue.into(), result: Err(failure.into()), idempotency_key: None }
+    CaseLetter::CallEnded { call, queue: queue.into(), result: Err(failure.into()), idempotency_key: None, trace: None }
 }
 
 /// Lets a call go on that 0.1.0 set aside.
@@ -111,13 +123,14 @@ pub(crate) async fn obey(
     before: &Changes,
     snapshot: &Snapshot,
     letters: Vec<Letter>,
+    trace: Option<&Trace>,
     changes: &mut Changes,
 ) -> Result<()> {
     let mut cancelled = Vec::new();
     for Letter { to, body, .. } in letters {
         match stored::decode::<(Instant, CallLetter)>(&body).map_err(|halt| Error::in_record(&to, halt))?.1 {
             CallLetter::Make(order) => {
-                let call = Call::new(order, batch.storage.time().tie(batch.real));
+                let call = Call { trace: trace.cloned(), ..Call::new(order, batch.storage.time().tie(batch.real)) };
                 call.queue(Record::new(to), snapshot, batch.now(), changes);
             }
             CallLetter::Cancel => cancelled.push(to),

@@ -6,16 +6,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use bytes::Bytes;
 use casework_engine::{
     Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction, Lane,
-    Lock, Need, Saved, Standing,
+    Lock, Need, Saved, Standing, Trace,
 };
 
 use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
 use super::{CaseReader, call, cascades, cycles};
 use crate::error::{Error, Result, conflict, not_found};
-use crate::room;
 use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
+use crate::{room, trace};
 
 /// A batch starts this many of the children that it creates, while it holds less than this. Later ones are left due.
 const STARTS: u64 = 4096;
@@ -65,12 +65,14 @@ pub(crate) struct Turns<'a> {
     next: VecDeque<Next>,
     /// The cascades of the ancestors that have been looked at, as thousands of new children may share them.
     cascades: BTreeMap<CaseId, Option<Cascade>>,
+    /// What their calls continue: the request's trace, or else that of the first letter that has one.
+    trace: Option<Trace>,
 }
 
 impl<'a> Turns<'a> {
     pub fn new(reader: &'a CaseReader, batch: &'a Batch) -> Self {
         let (changes, next, cascades) = Default::default();
-        Self { reader, batch, created_together: &[], changes, next, cascades }
+        Self { reader, batch, created_together: &[], changes, next, cascades, trace: trace::current() }
     }
 
     pub fn beside(self, created_together: &'a [CaseId]) -> Self {
@@ -132,6 +134,7 @@ impl<'a> Turns<'a> {
         if let Subject::Told(_, letters) = subject {
             mail.extend_from_slice(letters);
         }
+        self.trace = self.trace.take().or_else(|| mail.iter().find_map(|(_, letter)| letter.trace().cloned()));
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let tie = self.batch.storage.time().tie(self.batch.real);
         let facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
@@ -158,7 +161,8 @@ impl<'a> Turns<'a> {
         let (record, mut calls) = (inputs.case.pages.record, Changes::default());
         if !to_calls.is_empty() {
             let snapshot = self.reader.config.snapshot();
-            Box::pin(call::obey(self.batch, &self.changes, &snapshot, to_calls, &mut calls)).await?;
+            Box::pin(call::obey(self.batch, &self.changes, &snapshot, to_calls, self.trace.as_ref(), &mut calls))
+                .await?;
             self.changes.append(calls);
         }
 

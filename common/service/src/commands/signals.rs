@@ -21,8 +21,8 @@ use crate::cases::CaseReader;
 use crate::cases::drive::{MARK, Mark, key_expiry};
 use crate::error::{Error, Result, invalid};
 use crate::queries::versions_in_use;
-use crate::room;
 use crate::storage::{Batch, Changes, Storage};
+use crate::{room, trace};
 
 const DEFAULT_TTL: &str = "7d";
 /// The most signals, and about the most bytes, in one commit. A key reads what a commit has sent it in one turn.
@@ -112,7 +112,7 @@ pub async fn send_signals(
     let letter = |checked: Checked| {
         let (digest, Checked { position, signal, key, id, ttl, payload }) = (checked.digest(), checked);
         let (moment, expires_at) = (Moment { at, tie: tie + position }, zone.add(at, &ttl).unwrap_or(Instant::MAX));
-        let sent = Sent { moment, expires_at, id, actor: caller.actor.clone(), may_update };
+        let sent = Sent { moment, expires_at, id, actor: caller.actor.clone(), may_update, trace: trace::current() };
         KeyLetter::Send { signal, key, sent, payload }.to(digest, at)
     };
     let mut leased = marks.into_iter().zip(batches);

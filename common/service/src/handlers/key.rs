@@ -11,6 +11,7 @@ use crate::cases::create::create;
 use crate::cases::{CaseReader, NewCase};
 use crate::error::{Error, Result};
 use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
+use crate::trace;
 
 /// A turn reads no further piece of mail once it has this many letters, as each may need pages of its own.
 const LETTERS: usize = 2048;
@@ -123,10 +124,11 @@ async fn create_case(Job { record, lane, batch, cases }: Job<'_>, signal: u64) -
     let (once, now, mut reading) =
         (format!("{}\0{signal}", record.address), batch.now(), Reading::leased(batch, record));
     let lost = || Halt::Damaged("the signal that is to create a case is missing".into());
-    let sender = |key: Option<Key>| Ok(key.ok_or_else(lost)?.kept(signal)?.ok_or_else(lost)?.sent.actor.clone());
-    let caller = Caller { actor: reading.look(sender).await?, once: None, is_repeat: false }.with_key(once.as_bytes());
+    let sender = |key: Option<Key>| Ok(key.ok_or_else(lost)?.kept(signal)?.ok_or_else(lost)?.sent.clone());
+    let sent = reading.look(sender).await?;
+    let caller = Caller { actor: sent.actor, once: None, is_repeat: false }.with_key(once.as_bytes());
     let request = NewCase { case_type: case_type.into(), data, ..NewCase::default() };
-    let outcome = match create(cases, &caller, request).await {
+    let outcome = match trace::within(sent.trace, create(cases, &caller, request)).await {
         Ok((case, _)) => Ok(CaseId::parse(&case.id).unwrap_or_default()),
         Err(Error::Rejected(rejection)) => {
             tracing::warn!(error = %rejection, record = %reading.record.address, "a signal's case could not be created");
