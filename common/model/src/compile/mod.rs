@@ -127,6 +127,8 @@ struct Compiler<'a> {
     /// The steps of each flow as they were written, by the flow's path. Empty unless `checking`.
     written_steps: HashMap<String, Vec<Node>>,
     data_uses: data_paths::DataUses,
+    /// The actions that some call gives a `group`. `None` stands for one that an expression names.
+    grouped: BTreeSet<Option<Name>>,
     /// By source. Parsing is the slowest part of compiling, and aliases can repeat one expression very often.
     expressions: HashMap<String, Result<Expr, ExprError>>,
     /// What the files count for against `app_bytes`, with their aliases written out.
@@ -155,6 +157,7 @@ impl<'a> Compiler<'a> {
             watched: waits::Watched::default(),
             written_steps: HashMap::new(),
             data_uses: data_paths::DataUses::default(),
+            grouped: BTreeSet::new(),
             expressions: HashMap::new(),
             yaml_bytes: 0,
         }

@@ -95,6 +95,10 @@ impl Compiler<'_> {
         let wait = self.flag(&fields, "wait").unwrap_or(true) && !scope.escalation;
         self.only_with(&fields, "on_error", wait, "a call that waits (one in an SLA's `do` never does)");
         let handler = self.fixed(&fields, "on_error").zip(fields.get("on_error"));
+        if fields.get("group").is_some() {
+            let action = fields.get("action").map(Node::to_json).unwrap_or_default();
+            self.grouped.insert(action.as_str().filter(|name| !name.starts_with('=')).map(Into::into));
+        }
         Call {
             action: self.needed(&fields, "action", scope),
             input: self.value(&fields, "input", scope),

@@ -114,6 +114,10 @@ warned! { str::to_owned;
     a_queue_without_actions: "queues: {q: {rate: 5/s}}" => "no action uses this queue",
     a_delay_without_retries: "actions: {a: }\nqueues: {standard: {max_attempts: 1, initial_delay: 5s}}" => "allows no retry",
     a_factor_without_room: "actions: {a: }\nqueues: {standard: {initial_delay: 2h, delay_factor: 3}}" => "reached `max_delay`",
+    empty_limits_per_group: "actions: {a: }\nqueues: {standard: {per_group: {}}}" => "neither `concurrency` nor `rate`",
+    a_rate_per_group_above_the_queues: "actions: {a: }\nqueues: {standard: {rate: 1/s, per_group: {rate: 90/m}}}" => "as low already",
+    groups_only_on_another_queue: "actions: {a: , b: {queue: q}}\nqueues: {q: {per_group: {concurrency: 1}}}\ncase_types: {T: {stages: {name: A, steps: [{call: {action: a, group: g}}, {call: b}]}}}" => "no call gives a `group`",
+    limits_on_groups: "actions: {a: }\nqueues: {standard: {rate: 9/s, per_group: {rate: 1/s}}}\ncase_types: {T: {stages: {name: A, steps: {call: {action: a, group: g}}}}}" => "",
     a_built_in_queue_with_an_action: "actions: {a: {queue: sla}}\nqueues: {sla: {max_attempts: 9, delay_factor: 3}}" => "",
 }
 
