@@ -9,8 +9,15 @@ interface Clock { now: string; manual: boolean }
 interface Queue {
   name: string; scheduled: number; retrying: number; due: number; in_flight: number; running: number; broken: number;
   oldest_due_ms: number | null; paused: boolean; rate: string | null; held_actions: string[];
-  unserved_actions: string[];
+  unserved_actions: string[]; pulled: boolean; backlogs: Backlog[];
+  per_group: { concurrency: number | null; rate: string | null };
   broker_messages: number | null; consumers: number | null;
+}
+interface Backlog {
+  action: string; pulled: boolean; due: number; running: number; limited: boolean; served: boolean;
+  asked_at: string | null; asked_by: string | null;
+  groups: { name: string | null; waiting: number; running: number }[];
+  taken: { case: string; group: string | null; worker: string | null; until: string; progress: unknown }[];
 }
 interface Member {
   id: string; roles: string[]; host: string; pid: number; version: string; queues: string[];

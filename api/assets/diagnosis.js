@@ -21,6 +21,8 @@ const SAMPLE_MS = 5000;
 const RECOVERY_MS = 15_000;
 /** @type {Record<string, number>} */
 const SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400 };
+/** The queues whose jobs need a scheduler and the broker. Calls need neither. */
+const JOB_QUEUES = ["sla", "flow-dependencies"];
 const TONES = ["bad", "warn", "info"];
 
 /** @returns {import("./core/live.js").Reading<Page<Queue>>} */
@@ -59,9 +61,10 @@ function mayBeUnheard({ now, members }, role) {
 
 /** @param {Fleet} fleet @param {Queue[]} queues @returns {Generator<Finding>} */
 function* outages(fleet, queues) {
+  const ofJobs = queues.filter((queue) => JOB_QUEUES.includes(queue.name));
   if (fleet.broker.error) {
-    const text = `Jobs stay safe in the store and are sent once it is back. ${waiting(queues)} (${fleet.broker.error})`;
-    yield { tone: "bad", title: "The broker is unreachable", text, queues, label: "No broker" };
+    const text = `Jobs stay safe in the store and are sent once it is back. ${waiting(ofJobs)} (${fleet.broker.error})`;
+    yield { tone: "bad", title: "The broker is unreachable", text, queues: ofJobs, label: "No broker" };
   }
   const unheard = ["scheduler", "worker"].filter((role) => !living(fleet, role).length && mayBeUnheard(fleet, role));
   if (unheard.length) {
@@ -77,12 +80,12 @@ function* outages(fleet, queues) {
     const since = seen.length
       ? ` The last one was seen ${duration(Math.max(1000, Date.parse(fleet.now) - Math.max(...seen)))} ago.`
       : "";
-    const text = `Nothing sends due jobs to the workers, so the broker looks empty while work piles up. ${waiting(queues)}${since} Start one with “casework scheduler”.`;
-    yield { tone: "bad", title: "No scheduler is running", text, queues, label: "No scheduler" };
+    const text = `Nothing sends due jobs to the workers, so the broker looks empty while work piles up. ${waiting(ofJobs)}${since} Start one with “casework scheduler”.`;
+    yield { tone: "bad", title: "No scheduler is running", text, queues: ofJobs, label: "No scheduler" };
   }
   const workers = living(fleet, "worker");
   const unserved = queues.filter(
-    ({ name }) => !workers.some((worker) => !worker.queues.length || worker.queues.includes(name)),
+    ({ name, pulled }) => !pulled && !workers.some((worker) => !worker.queues.length || worker.queues.includes(name)),
   );
   if (unserved.length && !unheard.includes("worker")) {
     const names = unserved.map((queue) => queue.name);
@@ -91,10 +94,11 @@ function* outages(fleet, queues) {
     const isNeeded = !workers.length || sum(unserved, (queue) => backlog(queue) + queue.scheduled) > 0;
     yield { tone: isNeeded ? "bad" : "warn", title, text, queues: unserved, label: "No worker" };
   }
-  for (const queue of queues.filter((each) => each.unserved_actions.length && !unserved.includes(each))) {
-    const title = `No worker has the action ${queue.unserved_actions.join(", ")}`;
-    const text = `Its calls wait in ${queue.name}. Give it a URL in the application, or start a worker that registers it.`;
-    yield { tone: "bad", title, text, queues: [queue], label: "No worker" };
+  for (const queue of queues.filter((each) => each.unserved_actions.length)) {
+    const [names, [first]] = [queue.unserved_actions.join(", "), queue.unserved_actions];
+    const calls = sum(queue.backlogs, (each) => (queue.unserved_actions.includes(each.action) ? each.due : 0));
+    const text = `${plural(calls, "call")} in ${queue.name} ${calls === 1 ? "waits" : "wait"} for a program to pull ${calls === 1 ? "it" : "them"}. Give the action a URL, start a worker of your own, or answer by hand with “casework calls take ${first}”.`;
+    yield { tone: "bad", title: `No worker is asking for ${names}`, text, queues: [queue], label: "No worker" };
   }
   const { memory, memory_advice: advice } = fleet.store;
   if (memory === "full") yield { tone: "bad", title: "The store is full", text: advice ?? "No case can be created." };
@@ -107,14 +111,25 @@ function perSecond(rate) {
   return Number(jobs) / (Number(multiple || 1) * SECONDS[unit]);
 }
 
+/** Such as `2 at a time and 10/s`; empty if it has none. @param {Queue} queue */
+export const groupLimits = ({ per_group: { concurrency, rate } }) =>
+  [concurrency && `${number(concurrency)} at a time`, rate].filter(Boolean).join(" and ");
+
 /** What keeps a queue from going faster, if that is clear. @param {Queue} queue @param {number | undefined} done jobs a second */
-function limitOf({ rate, due, in_flight: inFlight, running, consumers }, done) {
+function limitOf(queue, done) {
+  const { rate, due, in_flight: inFlight, running, consumers, backlogs } = queue;
   const [allowed, isWithWorkers] = [rate ? perSecond(rate) : Infinity, inFlight > running];
   // Below a job a second, one sample says too little of the pace.
   const isAtRate = allowed >= 1 && done !== undefined ? done >= 0.7 * allowed : !isWithWorkers;
+  const ready = backlogs.filter((each) => each.due > 0 && !each.limited);
+  const pulled = ready.filter((each) => each.pulled).map((each) => each.action);
   if (consumers === 0) return "Its workers are alive, but none is connected to the broker; see their logs.";
+  if (!ready.length && backlogs.some((each) => each.limited))
+    return `Each group is limited to ${groupLimits(queue)}; raise its “per_group” to go faster.`;
   if (rate && due > 0 && isAtRate) return `It is limited to ${rate}; raise its rate to go faster.`;
-  if (isWithWorkers)
+  if (pulled.length)
+    return `Workers are running ${number(running)}; to go faster, add workers that pull ${pulled.join(", ")}.`;
+  if (isWithWorkers || ready.length)
     return `Workers are running ${number(running)}; to go faster, add workers or raise its concurrency.`;
   return rate || inFlight ? "" : "The schedulers are not sending them; see their logs.";
 }
@@ -152,12 +167,13 @@ function* holdUps(queue, fleet, isExplained) {
     yield { tone: "warn", title: `The queue ${name} is paused`, text, queues, label: "Paused" };
   }
   if (held.length) {
-    const text = `Too many calls failed in a row, so the rest are held, spending no attempts, until a probe succeeds. Check the server that is called. ${waiting(queues)}`;
+    const text = `Too many calls failed in a row, so the rest are held, spending no attempts, until a probe succeeds. Check the server or the worker that answers them. ${waiting(queues)}`;
     yield { tone: "warn", title: `The breaker is open for ${held.join(", ")}`, text, queues, label: "Breaker open" };
   }
   if (retrying && !held.length) {
     const title = `${plural(retrying, "call")} in ${name} failed and will be tried again`;
-    const text = "Each becomes a broken item if its last attempt fails. Check the server that is called.";
+    const text =
+      "Each becomes a broken item if its last attempt fails. Check the server or the worker that answers them.";
     yield { tone: "warn", title, text, queues, label: "Retrying" };
   }
   if (!paused && !held.length && !isExplained && (queue.oldest_due_ms ?? 0) >= LATE_MS) yield lateness(queue, fleet);

@@ -47,6 +47,7 @@ const FILES: &[(&str, &str)] = embed![
     "main.js",
     "pages/application.js",
     "pages/broken.js",
+    "pages/calls.js",
     "pages/case.js",
     "pages/cases.js",
     "pages/locks.js",

@@ -1,4 +1,5 @@
-# Scales workers on the jobs in Redis. RabbitMQ's own depth would mislead, as a message holds one job or hundreds.
+# Scales workers on the jobs and calls in Redis. RabbitMQ's own depth would mislead, as a message holds one job or
+# hundreds, and no call passes through it.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -16,6 +17,7 @@ spec:
         threshold: "500"
         # No answer means that the API or Redis is down, not that there is no work.
         ignoreNullValues: "false"
-        # Every API reports the same figures, hence `max`. More workers do not help jobs that a pause, a rate or a
-        # breaker holds back: those stay due, while the jobs that wait for a worker are in flight.
-        query: sum(max by (queue) (casework_queue_jobs{state="in_flight"}))
+        # Every API reports the same figures, hence `max`. The demand leaves out what more workers would not help: work
+        # that a pause, a rate, a breaker or a group's limit holds back, and the calls that your own workers pull. To
+        # scale those workers, use max(casework_action_demand{action="NAME"}).
+        query: sum(max by (queue) (casework_queue_demand))

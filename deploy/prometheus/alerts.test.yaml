@@ -100,6 +100,9 @@ tests:
       - {series: 'casework_queue_paused{queue="held"}', values: 0x70}
       - {series: 'casework_queue_rate_limited{queue="held"}', values: 0x70}
       - {series: 'casework_queue_open_breakers{queue="held"}', values: 1x70}
+      - {series: 'casework_queue_oldest_due_seconds{queue="grouped"}', values: 120x70}
+      - {series: 'casework_queue_group_limited{queue="grouped"}', values: 1x70}
+      - {series: 'casework_queue_group_limited{queue="sla"}', values: 0x70}
     alert_rule_test:
       - alertname: CaseworkQueueBehind
         eval_time: 6m
@@ -117,6 +120,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, queue: paused}
             exp_annotations: {summary: "paused has been paused for over an hour"}
+
+  - name: an action that nobody asks for is reported, and one whose worker asks now and then is not
+    interval: 1m
+    input_series:
+      - {series: 'casework_action_unserved{action="score"}', values: 1x8}
+      - {series: 'casework_action_unserved{action="rank"}', values: 1 1 1 0 1 1 1 0 1}
+    alert_rule_test:
+      - alertname: CaseworkActionUnserved
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: score}
+            exp_annotations: {summary: "Calls of score wait, and no worker asks for them"}
 
   - name: timers are late once they pass the five-second bucket
     interval: 1m

@@ -53,10 +53,16 @@ groups:
           max by (namespace, queue) (
             casework_queue_oldest_due_seconds
             unless casework_queue_paused + casework_queue_rate_limited + casework_queue_open_breakers > 0
+            unless casework_queue_group_limited == 1
           ) > 60
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "A job on {{ $labels.queue }} has waited {{ $value | humanizeDuration }}"}
+      - alert: CaseworkActionUnserved
+        expr: max by (namespace, action) (casework_action_unserved) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Calls of {{ $labels.action }} wait, and no worker asks for them"}
       - alert: CaseworkQueuePaused
         expr: max by (namespace, queue) (casework_queue_paused) == 1
         for: 1h

@@ -6,7 +6,7 @@ import { bytes, compact, duration, number, plural, sum } from "../core/format.js
 import { tell } from "../core/messages.js";
 import { href, hrefWith, route } from "../core/route.js";
 import { may } from "../core/session.js";
-import { LATE_MS, diagnose, living, readFleet, readQueues, readSamples } from "../diagnosis.js";
+import { LATE_MS, diagnose, groupLimits, living, readFleet, readQueues, readSamples } from "../diagnosis.js";
 import { chart } from "../ui/chart.js";
 import { ask } from "../ui/dialog.js";
 import { sliced, table } from "../ui/table.js";
@@ -25,6 +25,7 @@ import {
   tabs,
   time,
 } from "../ui/widgets.js";
+import { callCards } from "./calls.js";
 
 /** @import {Finding} from "../diagnosis.js" */
 
@@ -58,6 +59,7 @@ export function queuesPage() {
       loaded(queues, ({ items }) => queueTable(items, findings)),
     ),
     history(),
+    queues.data && fleet.data && callCards(queues.data.items, Date.parse(fleet.data.now)),
     card("Fleet", loaded(fleet, members)),
   ];
 }
@@ -73,7 +75,7 @@ function totals(queues) {
     {},
     figure("Scheduled", number(total("scheduled") - total("retrying")), "for later"),
     figure("Retrying", number(total("retrying")), "calls that failed", total("retrying") ? "warn" : "plain"),
-    figure("Due", number(total("due")), "not sent yet", total("due") ? late : "plain"),
+    figure("Due", number(total("due")), "not sent or taken yet", total("due") ? late : "plain"),
     figure("In flight", number(total("in_flight")), `${number(total("running"))} running`),
     figure("Oldest", oldest ? duration(oldest) : "–", "due and not started", late),
     figure("Broken", number(total("broken")), "need a person", total("broken") ? "bad" : "plain"),
@@ -90,7 +92,13 @@ function queueTable(queues, findings) {
       : isKnown
         ? badge("Flowing", "good")
         : badge("Unknown");
-    return h("span.badges", {}, badges, queue.rate && badge(`≤ ${queue.rate}`, "info"));
+    const limits = [queue.rate, groupLimits(queue) && `${groupLimits(queue)} per group`].filter(Boolean);
+    return h(
+      "span.badges",
+      {},
+      badges,
+      limits.map((limit) => badge(`≤ ${limit}`, "info")),
+    );
   };
   const age = (/** @type {Queue} */ { oldest_due_ms: oldest }) =>
     oldest === null ? nothing() : h("span", { class: oldest >= LATE_MS && "ink-warn" }, duration(oldest));
@@ -105,7 +113,7 @@ function queueTable(queues, findings) {
     ["In flight", (queue) => count(queue.in_flight), "number"],
     ["Oldest", age, "number"],
     ["Broken", broken, "number"],
-    ["In broker", (queue) => count(queue.broker_messages), "number"],
+    ["In broker", (queue) => count(queue.consumers === null ? null : queue.broker_messages), "number"],
     ["Consumers", (queue) => count(queue.consumers), "number"],
     may("admin") && ["Actions", queueControls, "actions"],
   ]);

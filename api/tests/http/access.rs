@@ -29,7 +29,7 @@ fn listed(list: &str) -> AccessArgs {
     AccessArgs { token_list: Some(list.into()), ..AccessArgs::default() }
 }
 
-fn from_file(text: &str) -> Result<Access, String> {
+pub fn from_file(text: &str) -> Result<Access, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let args = AccessArgs { tokens: Some(file.path().into()), ..AccessArgs::default() };

@@ -15,6 +15,7 @@ mod names;
 mod openapi;
 mod operations;
 mod options;
+mod pulled;
 mod queues;
 mod signals;
 mod stored;

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::support::{APP, Api, assert_has};
 
-async fn queue(api: &Api, name: &str) -> Value {
+pub async fn queue(api: &Api, name: &str) -> Value {
     api.all("/v1/queues", 100).await.into_iter().find(|queue| queue["name"] == name).unwrap()
 }
 

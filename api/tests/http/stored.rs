@@ -1,16 +1,18 @@
 //! What the API and the workers make of what they find in the store: old versions, unknown kinds, and strikes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use casework_api::Access;
+use casework_service::calls::{self, Terms};
 use casework_service::engine::{Address, Lane, Version, stored};
 use casework_service::model::Limits;
 use casework_service::{Memory, jobs};
 use casework_store::{Dumped, EmbeddedStore, Read, Store};
 use serde_json::{Value, json};
 
-use crate::support::{APP, Api, assert_has, node_on};
+use crate::support::{APP, Api, assert_has, node_on, until};
 
 /// Another process on the same store, with nothing running in the background.
 fn process(store: &Arc<dyn Store>, limits: Limits) -> Api {
@@ -151,11 +153,18 @@ async fn a_case_that_is_set_aside_cannot_be_skipped_and_its_history_tells_of_the
 #[tokio::test]
 async fn a_call_that_kills_workers_is_a_broken_step_and_a_skip_does_not_make_it() {
     let api = Api::start().await;
-    api.post("/v1/queues/payments/pause", json!({})).await.ok();
+    let app = APP.replace("  charge: {", "  crash: {queue: payments}\n  charge: {");
+    api.deploy(&app.replace("action: charge", "action: crash")).await.ok();
     api.open("Payment", "a").await;
-    strike_out(&api, &call_of(&api, "a").await).await;
-    api.post("/v1/queues/payments/resume", json!({})).await.ok();
-    api.run_due_work().await;
+    // Each of these takers is a worker that dies with the call in hand.
+    let mut deaths = 0;
+    until("the call is broken", async || {
+        let terms = Terms { most: 1, lease: Duration::from_millis(1), puller: None };
+        deaths += calls::take(&api.node.service.calls, &"crash".into(), terms).await.unwrap().attempts.len();
+        api.get("/v1/broken").await.ok()["total"] == 1
+    })
+    .await;
+    assert_eq!(deaths, 3);
     assert_eq!(api.each("step", "/v1/broken?error=workers+in+a+row+died").await, ["pay"]);
 
     assert_has(&mend(&api, "skip").await, json!({"succeeded": 1}));

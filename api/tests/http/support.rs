@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
@@ -226,4 +227,14 @@ pub fn assert_has(found: &Value, expected: Value) {
 
 pub fn first_assignment(case: &Value) -> &Value {
     &case["assignments"][0]["id"]
+}
+
+/// Waits for something that takes real time.
+pub async fn until(what: &str, mut is_met: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !is_met().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.unwrap_or_else(|_| panic!("waited in vain until {what}"));
 }

@@ -142,11 +142,18 @@ impl Findings {
 
     fn queues(&mut self, queues: &[QueueView]) {
         let mut backlogs = Vec::new();
-        for QueueView { name, paused, rate, oldest_due_ms, .. } in queues {
+        for queue @ QueueView { name, paused, rate, oldest_due_ms, .. } in queues {
+            let waiting = queue.backlogs.iter().filter(|backlog| backlog.due > 0);
+            let pulled = Vec::from_iter(waiting.filter(|it| it.pulled).map(|it| it.action.as_str())).join(", ");
             if *paused {
                 self.add(Level::Warning, "paused", format!("{name} is paused: `casework queues resume {name}`"));
             } else if let Some(waited @ BACKLOG_MILLIS..) = *oldest_due_ms {
-                let fix = rate.as_ref().map_or("add workers".into(), |rate| format!("raise its rate of {rate}"));
+                let fix = match rate {
+                    _ if queue.is_group_limited() => "raise its `per_group` limits".into(),
+                    Some(rate) => format!("raise its rate of {rate}"),
+                    None if pulled.is_empty() => "add workers".into(),
+                    None => format!("add workers that pull {pulled}"),
+                };
                 backlogs.push(format!("the oldest job of {name} has been due for {}: {fix}", age(waited)));
             }
         }

@@ -1,6 +1,7 @@
 //! The commands for operating a running casework, over HTTP.
 
 mod broken;
+mod calls;
 mod case;
 mod case_view;
 mod config;
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
+pub(crate) use self::queues::nobody_asks;
 use crate::client::{Client, ClientArgs};
 
 #[derive(Subcommand)]
@@ -31,6 +33,8 @@ pub enum Command {
     Slas(Remote<work::Slas>),
     /// Show each queue's depth and age, or pause, resume or slow one
     Queues(Remote<queues::Args>),
+    /// Take, finish or extend the calls of an action that has no url, as a worker would
+    Calls(Remote<Group<calls::Command>>),
     /// Find the steps that failed, and retry or skip them
     Broken(Remote<Group<broken::Command>>),
     /// List the bulk operations, such as retries and migrations, or show the outcome of one
@@ -80,6 +84,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Assignments(remote) => remote.run(work::assignments).await,
         Command::Slas(remote) => remote.run(work::slas).await,
         Command::Queues(remote) => remote.run(queues::run).await,
+        Command::Calls(remote) => remote.run(async |group, client| calls::run(group.command, client).await).await,
         Command::Broken(remote) => remote.run(async |group, client| broken::run(group.command, client).await).await,
         Command::Operations(remote) => remote.run(operations::run).await,
         Command::Locks(remote) => remote.run(async |group, client| work::locks(group.command, client).await).await,

@@ -81,8 +81,37 @@ async fn look(client: &Client) -> Result<Frame> {
     // The shorter heading lets the table fit in 80 columns.
     let mut rows = items(&json["items"]).to_vec();
     rows.iter_mut().for_each(|row| row["in_broker"] = row["broker_messages"].take());
-    let text = format!("{}\n\n{}.", table(&rows, COLUMNS), activity.census());
+    let parts = [
+        table(&rows, COLUMNS),
+        of_backlogs(&rows, "groups", &["action", "group", "waiting", "running"]),
+        of_backlogs(&rows, "taken", &["action", "case", "worker", "until", "progress"]),
+        format!("{}.", activity.census()),
+    ];
+    let text = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n");
     Ok(Frame { json, text, notes: warnings.iter().map(|warning| format!("warning: {warning}")).collect() })
+}
+
+/// A table of the named groups of all the actions, or of the calls that named workers hold. It is empty if there is none.
+fn of_backlogs(queues: &[Value], list: &str, columns: &[&str]) -> String {
+    let mut rows = Vec::new();
+    for backlog in queues.iter().flat_map(|queue| items(&queue["backlogs"])) {
+        let listed = items(&backlog[list]);
+        if listed.iter().any(|item| item["name"].is_string() || item["worker"].is_string()) {
+            rows.extend(listed.iter().cloned().map(|mut row| {
+                (row["action"], row["group"]) = (backlog["action"].clone(), row["name"].take());
+                row
+            }));
+        }
+    }
+    if rows.is_empty() { String::new() } else { table(&rows, columns) }
+}
+
+/// What to tell of an action whose calls wait for a worker that is not there.
+pub fn nobody_asks(action: &str) -> String {
+    format!(
+        "calls of {action} are waiting, as it has no `url` and no worker asks for them: give it a `url`, start a worker \
+         of your own, or answer by hand with `casework calls take {action}`"
+    )
 }
 
 /// The queues, and the processes that serve them.
@@ -109,16 +138,16 @@ impl Activity {
 
     /// Each reason why work will not be done at all.
     pub fn absences(&self) -> Vec<String> {
-        let mut absences = Vec::new();
+        let unserved = self.queues.iter().flat_map(|queue| &queue.unserved_actions);
+        let mut absences = Vec::from_iter(unserved.map(|action| nobody_asks(action)));
         if self.live(Role::Scheduler).next().is_none() {
-            absences
-                .push("no scheduler is live, so nothing that falls due will run: start `casework scheduler`".into());
+            absences.push("no scheduler is live, so no timer or other job will run: start `casework scheduler`".into());
         }
         if self.live(Role::Worker).next().is_none() {
             absences.push("no worker is live, so no job will run: start `casework worker`".into());
             return absences;
         }
-        for QueueView { name, .. } in &self.queues {
+        for QueueView { name, .. } in self.queues.iter().filter(|queue| !queue.pulled) {
             if !self.live(Role::Worker).any(|worker| worker.queues.is_empty() || worker.queues.contains(name)) {
                 absences.push(format!("no live worker serves {name}: start `casework worker --queues {name}`"));
             }

@@ -1,19 +1,22 @@
 //! `casework dev`: everything in one process.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use casework_api::AccessArgs;
-use casework_runtime::{Logging, Process, Settings};
+use casework_runtime::{Logging, Node, Process, Settings};
 use casework_service::calendar::Instant;
-use casework_service::commands;
+use casework_service::{commands, queries};
 use casework_worker::Worker;
 use clap::error::ErrorKind;
 
 use super::redeploy::Source;
 use super::together::{API_ADDRESS, serve_all};
+use crate::operate::nobody_asks;
 use crate::output;
 
 const DATA: &str = ".casework/data";
@@ -95,7 +98,22 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         tokio::spawn(source.watch(node.clone()));
     }
+    tokio::spawn(warn_of_unserved_actions(node.clone()));
     output::print(format_args!("Dashboard: http://{}/", process.address()))?;
     serve_all(process, node, Worker::new(), access).await;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Warns each time that an action's calls begin to wait for a worker that is not there. Its case would just stand still.
+async fn warn_of_unserved_actions(node: Node) {
+    let mut known = BTreeSet::new();
+    while node.stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_some() {
+        if node.service.config.snapshot().catalog.unpinned.actions.values().any(|action| action.url.is_none())
+            && let Ok(queues) = queries::queues(&node.service.reader).await
+        {
+            let unserved = BTreeSet::from_iter(queues.into_iter().flat_map(|queue| queue.unserved_actions));
+            unserved.difference(&known).for_each(|action| tracing::warn!("{}", nobody_asks(action)));
+            known = unserved;
+        }
+    }
 }

@@ -65,7 +65,7 @@ impl Node {
                 let lanes = snapshot.lanes_of(&queue.name);
                 let of_queue = lanes.iter().filter_map(|lane| states.get(lane));
                 queue.broker_messages = Some(of_queue.clone().map(|state| state.ready).sum());
-                queue.consumers = Some(of_queue.map(|state| state.consumers).max().unwrap_or(0));
+                queue.consumers = of_queue.map(|state| state.consumers).max();
             }
         }
         Ok(queues)

@@ -39,11 +39,30 @@ pub(crate) async fn read(node: &Node) -> Registry {
     });
     by_queue("queue_paused", "Whether the queue is paused", |queue| Some(queue.paused.into()));
     by_queue("queue_rate_limited", "Whether the queue has a rate", |queue| Some(queue.rate.is_some().into()));
+    by_queue("queue_group_limited", "Whether each of its calls that is due waits for its group's limit", |queue| {
+        Some(queue.is_group_limited().into())
+    });
+    by_queue("queue_demand", "Jobs and calls to URLs that are running, or wait only for a worker", |queue| {
+        let calls: u64 = queue.backlogs.iter().map(|backlog| backlog.running).sum();
+        let to_urls = queue.backlogs.iter().filter(|backlog| !backlog.pulled).map(|backlog| queue.demand(backlog));
+        Some((queue.in_flight.saturating_sub(calls) + to_urls.sum::<u64>()) as f64)
+    });
     by_queue("queue_open_breakers", "Actions whose breaker is open", |queue| Some(queue.held_actions.len() as f64));
     by_queue("queue_broker_messages", "Messages, of one or many jobs each, that no worker has taken", |queue| {
         queue.broker_messages.map(|messages| messages as f64)
     });
-    by_queue("queue_consumers", "Workers that consume the queue", |queue| queue.consumers.map(f64::from));
+    by_queue("queue_consumers", "Workers that take the queue's messages", |queue| queue.consumers.map(f64::from));
+
+    let demand: Gauges<1> = new(&mut registry, "action_demand", "Calls that are running, or wait only for a worker");
+    let unserved: Gauges<1> = new(&mut registry, "action_unserved", "Whether its calls wait, and nobody asks for them");
+    let backlogs = queues.iter().flat_map(|queue| queue.backlogs.iter().map(move |backlog| (queue, backlog)));
+    for action in node.service.config.snapshot().catalog.unpinned.actions.keys().map(ToString::to_string) {
+        let own = backlogs.clone().find(|(_, backlog)| backlog.action == action);
+        let is_unserved = own.is_some_and(|(queue, _)| queue.unserved_actions.contains(&action));
+        let labels = [("action", action)];
+        demand.get_or_create(&labels).set(own.map_or(0, |(queue, backlog)| queue.demand(backlog)) as f64);
+        unserved.get_or_create(&labels).set(is_unserved.into());
+    }
 
     let live: Gauges<1> = new(&mut registry, "members", "Live processes, by role");
     for role in Role::ALL {

@@ -131,6 +131,8 @@ pub struct Outlook {
 pub struct BacklogQuery {
     /// How many of the largest groups to list.
     pub groups: u32,
+    /// One more group to list after those, whatever its size.
+    pub group: Option<String>,
     /// How many taken attempts to list, of those whose leases run out first.
     pub leases: u32,
     /// More attempts to list, if they are taken.

@@ -42,9 +42,19 @@ export type Backlog = {
   action: string;
   /** When a worker last asked for its calls, to within five seconds, on the real clock. */
   asked_at: string | null;
+  /** That worker's name; `null` for one of casework's own. */
+  asked_by: string | null;
+  /** Calls that are due, and that no worker has taken. */
+  due: number;
   /** The groups with the most calls waiting. */
   groups: Group[];
-  /** Whether a worker has asked lately, or holds a call. */
+  /** Each call that is due waits for a limit of its group, so more workers would not help. */
+  limited: boolean;
+  /** It has no `url`, so its calls are left to users' own workers. */
+  pulled: boolean;
+  /** Calls that workers hold. */
+  running: number;
+  /** Whether a worker has asked in the last 15 seconds, or holds a call. */
   served: boolean;
   /** Calls that workers hold: those whose leases run out first. */
   taken: TakenCall[];
@@ -101,6 +111,7 @@ export type Call = {
   lease_ms: number;
   /** Names this attempt to `finish` and `extend`. */
   token: string;
+  /** A W3C `traceparent`: that of the request that caused the call, or else of a trace of its own. */
   traceparent: string;
 };
 export type CallError = {
@@ -268,6 +279,10 @@ export type Group = {
   name: string | null;
   running: number;
   waiting: number;
+};
+export type GroupLimits = {
+  concurrency: number | null;
+  rate: string | null;
 };
 export type HeldLock = {
   case: string;
@@ -498,21 +513,27 @@ export type Queue = {
   /** Those of its actions that have calls due or running. */
   backlogs: Backlog[];
   broken: number;
-  /** Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable. */
+  /** Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable.
+   *   Calls do not pass through the broker. */
   broker_messages: number | null;
+  /** The workers that take those messages; `null` too for a queue that has only calls. */
   consumers: number | null;
-  /** Jobs that have been run, ever. */
+  /** Jobs that have been run, and attempts of calls that have ended, ever. */
   done: number;
   /** Jobs whose time has come and that no scheduler has sent, and calls that no worker has taken. */
   due: number;
   /** The actions whose breaker is open. */
   held_actions: string[];
-  /** Jobs that are with the broker or a worker. */
+  /** Jobs that are with the broker or a worker, and calls that a worker holds. */
   in_flight: number;
   name: string;
   /** How long the oldest job that no worker has started has been due; `null` if there is none. */
   oldest_due_ms: number | null;
   paused: boolean;
+  /** The limits on each group of its calls. */
+  per_group: GroupLimits;
+  /** All its work is calls of actions with no `url`, so it needs none of `casework worker`. */
+  pulled: boolean;
   rate: string | null;
   /** Those of `scheduled` that are calls which failed and will be tried again. */
   retrying: number;
@@ -520,7 +541,7 @@ export type Queue = {
   running: number;
   /** Jobs whose time has not come, or that wait behind an operator's lock. */
   scheduled: number;
-  /** The actions that have calls due, and that no worker has asked for lately. */
+  /** The actions with no `url` that have calls due, and that no worker has asked for lately or holds a call of. */
   unserved_actions: string[];
 };
 export type QueueSample = {
@@ -723,6 +744,7 @@ export type TakeLock = {
 };
 export type TakenCall = {
   case: string;
+  group: string | null;
   progress: any;
   /** When its lease runs out, on the real clock. */
   until: string;

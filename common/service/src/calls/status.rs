@@ -2,8 +2,8 @@
 
 use casework_calendar::Instant;
 use casework_engine::{Json, Lane, stored};
-use casework_model::Action;
-use casework_store::{ASKED_WITHIN, AttemptLease, Backlog, BacklogQuery, RealTime};
+use casework_model::{Action, GroupLimits};
+use casework_store::{ASKED_WITHIN, AttemptLease, Backlog, BacklogQuery, Depth, RealTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -15,6 +15,8 @@ use crate::jobs::pace_opens;
 use crate::storage::Storage;
 use crate::storage::backlog::lane_of;
 
+/// How many groups of a backlog are shown, and how many of its taken calls.
+const SHOWN: u32 = 10;
 /// Nobody has asked lately if nobody has for this long. A worker that waits asks every second.
 const LATELY_MICROS: i64 = 3 * ASKED_WITHIN.as_micros() as i64;
 
@@ -22,10 +24,20 @@ const LATELY_MICROS: i64 = 3 * ASKED_WITHIN.as_micros() as i64;
 #[schema(as = Backlog)]
 pub struct BacklogView {
     pub action: String,
+    /// It has no `url`, so its calls are left to users' own workers.
+    pub pulled: bool,
+    /// Calls that are due, and that no worker has taken.
+    pub due: u64,
+    /// Calls that workers hold.
+    pub running: u64,
+    /// Each call that is due waits for a limit of its group, so more workers would not help.
+    pub limited: bool,
     /// When a worker last asked for its calls, to within five seconds, on the real clock.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub asked_at: Option<Instant>,
-    /// Whether a worker has asked lately, or holds a call.
+    /// That worker's name; `null` for one of casework's own.
+    pub asked_by: Option<String>,
+    /// Whether a worker has asked in the last 15 seconds, or holds a call.
     pub served: bool,
     /// The groups with the most calls waiting.
     pub groups: Vec<GroupView>,
@@ -46,6 +58,7 @@ pub struct GroupView {
 #[schema(as = TakenCall)]
 pub struct TakenView {
     pub case: String,
+    pub group: Option<String>,
     /// The name of a worker that pulls; `null` for one of casework's own.
     pub worker: Option<String>,
     /// When its lease runs out, on the real clock.
@@ -59,42 +72,109 @@ fn puller(taker: &[u8]) -> Option<String> {
     stored::decode_known::<Taker>(taker).ok()?.puller
 }
 
+fn instant(time: RealTime) -> Instant {
+    Instant::from_millis(time.millis())
+}
+
+fn asked_lately(backlog: &Backlog) -> Option<&[u8]> {
+    backlog.asked.as_ref().filter(|(at, _)| backlog.now.0 - at.0 < LATELY_MICROS).map(|(_, taker)| &taker[..])
+}
+
 /// Who has asked lately, and who holds the calls that are listed.
 fn takers(backlog: &Backlog) -> impl Iterator<Item = &[u8]> {
-    let asked = backlog.asked.iter().filter(|(at, _)| backlog.now.0 - at.0 < LATELY_MICROS).map(|(_, taker)| taker);
-    asked.chain(backlog.leases.iter().map(|lease| &lease.taker)).map(|taker| &taker[..])
+    asked_lately(backlog).into_iter().chain(backlog.leases.iter().map(|lease| &lease.taker[..]))
+}
+
+fn has_worker(backlog: &Backlog) -> bool {
+    asked_lately(backlog).is_some() || backlog.outlook.expires.is_some()
+}
+
+fn group_name(name: &str) -> Option<String> {
+    (!name.is_empty()).then(|| name.into())
+}
+
+fn group_limits(snapshot: &Snapshot, action: &Action) -> GroupLimits {
+    snapshot.catalog.unpinned.queues.get(&action.queue).map(|queue| queue.per_group).unwrap_or_default()
+}
+
+impl From<AttemptLease> for TakenView {
+    fn from(AttemptLease { attempt, expires, taker, progress }: AttemptLease) -> Self {
+        Self {
+            case: Call::named_by(&attempt).and_then(|(record, ..)| record.owner()).unwrap_or_default().to_string(),
+            group: group_name(attempt.group()),
+            worker: puller(&taker),
+            until: instant(expires),
+            progress: progress.and_then(|progress| stored::decode(&progress).ok()).unwrap_or_default(),
+        }
+    }
 }
 
 async fn read(storage: &Storage, action: &Action, query: &BacklogQuery) -> Result<Backlog> {
     Ok(storage.store().backlog(storage.partition_of_queue(&action.queue), &lane_of(&action.name), query).await?)
 }
 
-pub(crate) async fn show(storage: &Storage, action: &Action, query: &BacklogQuery) -> Result<BacklogView> {
-    let backlog = read(storage, action, query).await?;
-    let instant = |time: RealTime| Instant::from_millis(time.millis());
-    let served = takers(&backlog).next().is_some() || backlog.outlook.expires.is_some();
-    let taken = |lease: AttemptLease| TakenView {
-        case: Call::named_by(&lease.attempt).and_then(|(record, ..)| record.owner()).unwrap_or_default().to_string(),
-        worker: puller(&lease.taker),
-        until: instant(lease.expires),
-        progress: lease.progress.and_then(|progress| stored::decode(&progress).ok()).unwrap_or_default(),
-    };
-    let groups = backlog.groups.into_iter().map(|group| GroupView {
-        name: Some(group.name).filter(|name| !name.is_empty()),
+/// `depth` counts the action's calls in all partitions.
+pub(crate) async fn show(storage: &Storage, snapshot: &Snapshot, action: &Action, depth: Depth) -> Result<BacklogView> {
+    let backlog = read(storage, action, &BacklogQuery { groups: SHOWN, leases: SHOWN, ..Default::default() }).await?;
+    let (GroupLimits { concurrency, rate }, now) = (group_limits(snapshot, action), snapshot.now(backlog.now).millis());
+    // The store finds a group at its limit only when somebody asks, and a worker that is busy does not.
+    let full = backlog.groups.iter().filter(|group| concurrency.is_some_and(|most| group.taken >= most.into()));
+    let are_all_full = full.map(|group| group.waiting).sum::<u64>() >= depth.due;
+    let has_turns = backlog.outlook.is_ready || backlog.outlook.next.is_some_and(|next| next <= now);
+    let groups = backlog.groups.iter().map(|group| GroupView {
+        name: group_name(&group.name),
         waiting: group.waiting,
         running: group.taken,
     });
     Ok(BacklogView {
         action: action.name.to_string(),
-        asked_at: backlog.asked.map(|(at, _)| instant(at)),
-        served,
+        pulled: action.url.is_none(),
+        due: depth.due,
+        running: depth.leased,
+        limited: depth.due > 0 && (concurrency.is_some() || rate.is_some()) && (are_all_full || !has_turns),
+        asked_at: backlog.asked.as_ref().map(|(at, _)| instant(*at)),
+        asked_by: backlog.asked.as_ref().and_then(|(_, taker)| puller(taker)),
+        served: has_worker(&backlog),
         groups: groups.collect(),
-        taken: backlog.leases.into_iter().map(taken).collect(),
+        taken: backlog.leases.into_iter().map(TakenView::from).collect(),
     })
 }
 
 pub async fn is_served(storage: &Storage, action: &Action) -> Result<bool> {
-    Ok(show(storage, action, &BacklogQuery::default()).await?.served)
+    Ok(has_worker(&read(storage, action, &BacklogQuery::default()).await?))
+}
+
+/// Where a call's current attempt is.
+pub(crate) enum Whereabouts {
+    Taken(TakenView),
+    Waiting {
+        /// How many calls its group has running on its queue, if that has a limit on them.
+        running: u64,
+        /// Nobody has asked lately. It has when somebody last did.
+        unasked: Option<Option<Instant>>,
+    },
+}
+
+pub(crate) async fn locate(
+    storage: &Storage,
+    snapshot: &Snapshot,
+    action: &Action,
+    call: &Call,
+) -> Result<Whereabouts> {
+    let attempt = call.attempt();
+    let query = BacklogQuery { group: Some(attempt.group().into()), attempts: vec![attempt], ..Default::default() };
+    let mut backlog = read(storage, action, &query).await?;
+    if let Some(lease) = backlog.leases.pop() {
+        return Ok(Whereabouts::Taken(lease.into()));
+    }
+    let mut running = 0;
+    if group_limits(snapshot, action).concurrency.is_some() {
+        for other in snapshot.catalog.unpinned.actions.values().filter(|other| other.queue == action.queue) {
+            running += read(storage, other, &query).await?.groups.iter().map(|group| group.taken).sum::<u64>();
+        }
+    }
+    let unasked = asked_lately(&backlog).is_none().then(|| backlog.asked.map(|(at, _)| instant(at)));
+    Ok(Whereabouts::Waiting { running, unasked })
 }
 
 /// When casework's own workers next have an attempt of an action in hand: [`Instant::MIN`] if they have one now. Calls

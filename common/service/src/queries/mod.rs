@@ -9,6 +9,7 @@ mod parts;
 mod queues;
 mod signals;
 mod why;
+mod why_call;
 mod work;
 
 pub(crate) use broken::all_broken;

@@ -2,7 +2,7 @@
 
 use casework_engine::Lane;
 use casework_model::DEPENDENCY_QUEUE;
-use casework_store::BacklogQuery;
+use casework_store::Depth;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -14,9 +14,6 @@ use crate::config::Snapshot;
 use crate::error::Result;
 use crate::jobs::depths;
 
-/// How many groups of a backlog are shown, and how many of its taken calls.
-const SHOWN: u32 = 10;
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Queue)]
 pub struct QueueView {
@@ -27,7 +24,7 @@ pub struct QueueView {
     pub retrying: u64,
     /// Jobs whose time has come and that no scheduler has sent, and calls that no worker has taken.
     pub due: u64,
-    /// Jobs that are with the broker or a worker.
+    /// Jobs that are with the broker or a worker, and calls that a worker holds.
     pub in_flight: u64,
     /// Those of `in_flight` that a worker is running.
     pub running: u64,
@@ -36,17 +33,44 @@ pub struct QueueView {
     pub oldest_due_ms: Option<i64>,
     pub paused: bool,
     pub rate: Option<String>,
+    /// The limits on each group of its calls.
+    pub per_group: GroupLimitsView,
+    /// All its work is calls of actions with no `url`, so it needs none of `casework worker`.
+    pub pulled: bool,
     /// The actions whose breaker is open.
     pub held_actions: Vec<String>,
-    /// Jobs that have been run, ever.
+    /// Jobs that have been run, and attempts of calls that have ended, ever.
     pub done: u64,
     /// Messages, each of one or many jobs, that no worker has taken; `null` if the broker is unreachable.
+    /// Calls do not pass through the broker.
     pub broker_messages: Option<u64>,
+    /// The workers that take those messages; `null` too for a queue that has only calls.
     pub consumers: Option<u32>,
-    /// The actions that have calls due, and that no worker has asked for lately.
+    /// The actions with no `url` that have calls due, and that no worker has asked for lately or holds a call of.
     pub unserved_actions: Vec<String>,
     /// Those of its actions that have calls due or running.
     pub backlogs: Vec<BacklogView>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = GroupLimits)]
+pub struct GroupLimitsView {
+    pub concurrency: Option<u32>,
+    pub rate: Option<String>,
+}
+
+impl QueueView {
+    /// Whether something is due, and all of it waits for the limits on groups.
+    pub fn is_group_limited(&self) -> bool {
+        let limited = self.backlogs.iter().filter(|backlog| backlog.limited);
+        limited.map(|backlog| backlog.due).sum::<u64>() >= self.due.max(1)
+    }
+
+    /// How many calls of one of its backlogs are running, or wait for nothing but a worker.
+    pub fn demand(&self, backlog: &BacklogView) -> u64 {
+        let is_held = self.paused || self.rate.is_some() || self.held_actions.contains(&backlog.action);
+        backlog.running + if is_held || backlog.limited { 0 } else { backlog.due }
+    }
 }
 
 impl Snapshot {
@@ -64,25 +88,26 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
         futures::try_join!(depths(&reader.config, &snapshot, &lanes), broken_counts(&reader.storage))?;
     let now = snapshot.now(depths.iter().map(|depths| depths.now).max().unwrap_or_default()).millis();
 
-    let total = |position: usize| {
-        depths.iter().map(|depths| depths.lanes[position]).map(|depth| depth.due + depth.leased).sum::<u64>()
-    };
-    let busy = lanes
-        .iter()
-        .enumerate()
-        .filter(|(position, _)| total(*position) > 0)
-        .filter_map(|(_, lane)| snapshot.action(lane));
-    let query = BacklogQuery { groups: SHOWN, leases: SHOWN, ..BacklogQuery::default() };
-    let backlogs = try_join_all(busy.map(|action| calls::show(&reader.storage, action, &query))).await?;
+    let busy = lanes.iter().enumerate().filter_map(|(position, lane)| {
+        let total = |count: fn(&Depth) -> u64| depths.iter().map(|depths| count(&depths.lanes[position])).sum();
+        let depth = Depth { due: total(|depth| depth.due), leased: total(|depth| depth.leased), ..Depth::default() };
+        let action = snapshot.action(lane).filter(|_| depth.due + depth.leased > 0)?;
+        Some(calls::show(&reader.storage, &snapshot, action, depth))
+    });
+    let backlogs = try_join_all(busy.collect::<Vec<_>>()).await?;
 
     let view = |name: &str| {
         let counted = snapshot.counted_lanes(name);
         let held = counted.iter().filter(|lane| snapshot.breaker(lane).is_some());
+        let limits = snapshot.catalog.unpinned.queues.get(name).map(|queue| queue.per_group).unwrap_or_default();
+        let is_pulled = |lane| snapshot.action(lane).is_some_and(|action| action.url.is_none());
         let mut view = QueueView {
             name: name.into(),
             broken: broken.get(name).copied().unwrap_or_default(),
             paused: snapshot.catalog.paused.contains(name),
             rate: snapshot.rate(name).map(|rate| rate.to_string()),
+            per_group: GroupLimitsView { concurrency: limits.concurrency, rate: limits.rate.map(String::from) },
+            pulled: !counted.is_empty() && counted.iter().all(is_pulled),
             held_actions: held
                 .filter_map(|lane| if let Lane::Action(action) = lane { Some(action.to_string()) } else { None })
                 .collect(),
@@ -106,7 +131,8 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
             .filter(|backlog| counted.contains(&Lane::Action(backlog.action.as_str().into())))
             .cloned()
             .collect();
-        view.unserved_actions = view.backlogs.iter().filter(|it| !it.served).map(|it| it.action.clone()).collect();
+        let unserved = view.backlogs.iter().filter(|backlog| backlog.pulled && !backlog.served);
+        view.unserved_actions = unserved.map(|backlog| backlog.action.clone()).collect();
         view
     };
     Ok(snapshot.queue_names().into_iter().map(view).collect())

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use casework_engine::why::{Demand, Lead, MOST, Reason, ReasonKind};
-use casework_engine::{CallLetter, Case, CaseId, Context, Family, FamilyLetter, Id, Lane, size};
+use casework_engine::{Case, CaseId, Context, Family, FamilyLetter, Id, Lane, size};
 use casework_model::{DEPENDENCY_QUEUE, Matching};
 
 use super::broken::broken_descendants;
+use super::why_call;
 use crate::cases::CaseReader;
-use crate::cases::call::Call;
 use crate::config::Snapshot;
 use crate::error::{Result, case_id, not_found};
 use crate::room;
@@ -132,7 +132,7 @@ async fn follow(
     nodes: &mut Vec<Node>,
 ) -> Result<()> {
     let mut waits_for = None;
-    let (mut hindered, snapshot) = (None, reader.config.snapshot());
+    let (mut hindered, snapshot) = (Vec::new(), reader.config.snapshot());
     match lead {
         Lead::None => {}
         Lead::Item(part) => reason.item = Some(format!("{case}:{part}")),
@@ -148,21 +148,11 @@ async fn follow(
                 }
                 Some((cases, false)) if cases.is_empty() => reason.text.push_str(", and there is no such case yet"),
                 Some((cases, false)) => waits_for = Some((cases, demand)),
-                None => hindered = hindrance(&snapshot, &Lane::FlowDependencies),
+                None => hindered.extend(hindrance(&snapshot, &Lane::FlowDependencies)),
             }
         }
         Lead::Call(call, action) => {
-            match reader.storage.peek(&CallLetter::address(case, call)).await {
-                Err(error) if error.is_unreadable() => reason.text = format!("{}, but {error}", reason.text),
-                call => {
-                    if let Some(Call { failures, waiting: Some((at, error)), .. }) = call? {
-                        reason.text =
-                            format!("{}: attempt {} is due at {at}, after {error}", reason.text, failures + 1);
-                        reason.until = Some(at);
-                    }
-                }
-            }
-            hindered = hindrance(&snapshot, &Lane::Action(action));
+            hindered = why_call::explain(&reader.storage, &snapshot, (case, call, action), &mut reason).await?;
         }
         Lead::Due(lane) => {
             let queue = snapshot.catalog.queue_of(&lane).unwrap_or(DEPENDENCY_QUEUE).to_owned();
@@ -172,11 +162,11 @@ async fn follow(
         }
     }
     // A blocker's letter cannot arrive while its queue is paused.
-    hindered = hindered.or_else(|| waits_for.as_ref().and_then(|_| hindrance(&snapshot, &Lane::FlowDependencies)));
+    hindered.extend(waits_for.as_ref().and_then(|_| hindrance(&snapshot, &Lane::FlowDependencies)));
     reason.blockers =
         waits_for.iter().flat_map(|(cases, _)| cases.iter().take(MOST).map(ToString::to_string)).collect();
     reason.blocker_count = waits_for.as_ref().map_or(0, |(cases, _)| cases.len() as u64);
-    let queue = hindered.map(|text| Reason {
+    let queue = hindered.into_iter().map(|text| Reason {
         kind: ReasonKind::Queue,
         text,
         stuck: false,
@@ -185,13 +175,14 @@ async fn follow(
         blocker_count: 0,
         ..reason.clone()
     });
+    let queue: Vec<_> = queue.map(|reason| Node { reason, waits_for: None }).collect();
     nodes.push(Node { reason, waits_for });
-    nodes.extend(queue.map(|reason| Node { reason, waits_for: None }));
+    nodes.extend(queue);
     Ok(())
 }
 
 /// What keeps a lane's due jobs from being sent, if anything.
-fn hindrance(snapshot: &Snapshot, lane: &Lane) -> Option<String> {
+pub(super) fn hindrance(snapshot: &Snapshot, lane: &Lane) -> Option<String> {
     let queue = snapshot.catalog.queue_of(lane)?;
     if snapshot.catalog.is_paused(lane) {
         Some(format!("the queue {queue} is paused"))

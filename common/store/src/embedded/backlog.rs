@@ -208,12 +208,13 @@ impl BacklogState {
             waiting: *waiting as u64,
             taken: self.running(name),
         };
+        let named = query.group.as_deref().map(|name| (self.waiting.get(name).map_or(0, BTreeSet::len), name.into()));
         let first = self.deadlines.iter().map(|(_, attempt)| attempt).take(query.leases as usize);
         Backlog {
             now,
             outlook: self.outlook(),
             asked: self.asked.clone(),
-            groups: self.sizes.iter().rev().take(query.groups as usize).map(size).collect(),
+            groups: self.sizes.iter().rev().take(query.groups as usize).chain(&named).map(size).collect(),
             leases: first.chain(&query.attempts).filter_map(|attempt| self.taken.get(attempt).cloned()).collect(),
         }
     }

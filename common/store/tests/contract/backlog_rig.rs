@@ -67,7 +67,7 @@ pub fn limited(lane: Lane, now: DueTime, concurrency: Option<u32>, pace: Option<
 }
 
 pub fn everything() -> BacklogQuery {
-    BacklogQuery { groups: 100, leases: 100, attempts: Vec::new() }
+    BacklogQuery { groups: 100, leases: 100, ..BacklogQuery::default() }
 }
 
 pub async fn edit(store: &dyn Store, edit: BacklogEdit) {

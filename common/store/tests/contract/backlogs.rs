@@ -112,10 +112,11 @@ pub async fn a_query_lists_the_largest_groups_and_the_leases_asked_for(s: Rig) {
     s.edit(add("a/1 a/2 a/3 a/4 b/1 b/2 c/1 d/1")).await;
     s.taken(take(1)).await;
     s.taken(TakeRequest { taker: bytes("bo"), lease: 2 * LONG, ..take(1) }).await;
-    let shown = s.backlog(P, &CALLS, &BacklogQuery { groups: 3, leases: 0, attempts: attempts("b/1 b/2") }).await;
+    let query = BacklogQuery { groups: 3, group: Some("b".into()), leases: 0, attempts: attempts("b/1 b/2") };
+    let shown = s.backlog(P, &CALLS, &query).await;
     let Backlog { groups, leases, .. } = shown.unwrap();
     let groups: Vec<_> = groups.iter().map(|group| (&group.name[..], group.waiting, group.taken)).collect();
-    assert_eq!(groups, [("a", 3, 1), ("d", 1, 0), ("c", 1, 0)]);
+    assert_eq!(groups, [("a", 3, 1), ("d", 1, 0), ("c", 1, 0), ("b", 1, 1)]);
     assert_eq!(Vec::from_iter(leases.into_iter().map(|lease| lease.taker)), ["bo"]);
 }
 

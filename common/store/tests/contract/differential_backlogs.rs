@@ -99,7 +99,9 @@ impl Game<'_> {
     }
 
     async fn show_backlogs(&mut self, now: DueTime) {
-        let query = BacklogQuery { groups: self.rng.u32(..5), leases: self.rng.u32(..9), attempts: self.attempts(3) };
+        let group = self.attempts(2).first().map(|attempt| attempt.group().into());
+        let query =
+            BacklogQuery { groups: self.rng.u32(..5), group, leases: self.rng.u32(..9), attempts: self.attempts(3) };
         let lane = self.backlog();
         let ask = async |store: &dyn Store| {
             let Backlog { outlook, groups, leases, .. } = store.backlog(P, &lane, &query).await.unwrap();

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod bulk;
+mod calls;
 mod cases;
 mod connection;
 mod fleet;

@@ -75,7 +75,7 @@ async fn an_action_that_no_worker_has_is_named() {
     api.deploy(&APP.replace("  post: {url", "  post: {}\n  other: {url").replace("ACTION_URL", &api.url)).await;
     api.create("Notice", "N-1", json!({})).await;
     let browser = Browser::open(&api, "queues").await;
-    let said = browser.sees("No worker has the action post").await;
+    let said = browser.sees("No worker is asking for post").await;
     assert!(!said.contains("add workers"), "{said}");
     browser.close().await;
 }

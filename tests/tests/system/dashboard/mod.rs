@@ -1,6 +1,7 @@
 //! The dashboard in headless browsers, against the real program.
 
 mod browser;
+mod calls;
 mod cases;
 mod confirming;
 mod diagnosis;

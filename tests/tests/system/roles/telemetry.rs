@@ -7,6 +7,15 @@ use super::{app, casework};
 
 /// Runs one case, whose call fails once. Returns the action's server.
 pub(super) async fn run_a_case(api: &Api) -> Mock {
+    run_a_case_of(api, app).await
+}
+
+/// The same with no timer before the call, so that it is the request that causes it.
+async fn call_at_once(api: &Api) -> Mock {
+    run_a_case_of(api, |url| app(url).replace("{wait: {timer: 50ms}}, ", "")).await
+}
+
+async fn run_a_case_of(api: &Api, app: fn(&str) -> String) -> Mock {
     let mock =
         Mock::start(|call| Answer::Now(if call.header("casework-attempt") == "1" { 503 } else { 200 }, json!(true)))
             .await;
@@ -36,7 +45,7 @@ async fn the_metrics_count_what_happened() {
         ("casework_call_duration_seconds_count", 2.0),
         (r#"casework_queue_jobs{queue="payments""#, 0.0),
         (r#"casework_queue_paused{queue="payments""#, 1.0),
-        (r#"casework_queue_consumers{queue="payments""#, 1.0),
+        (r#"casework_queue_consumers{queue="sla""#, 1.0),
         (r#"casework_members{role="worker""#, 1.0),
         (r#"casework_http_requests_total{method="POST",route="/v1/cases",status="201""#, 1.0),
         (r#"casework_http_requests_total{method="GET",route="other",status="404""#, 1.0),
@@ -48,7 +57,7 @@ async fn the_metrics_count_what_happened() {
 }
 
 #[tokio::test]
-async fn json_logs_name_the_case_the_job_and_the_queue() {
+async fn json_logs_name_the_case_and_the_queue() {
     let dev = casework(&["dev", "--memory", "--log-format", "json", "--log", "debug"]).start().await;
     run_a_case(&dev.api()).await;
 
@@ -56,8 +65,8 @@ async fn json_logs_name_the_case_the_job_and_the_queue() {
     let lines = log.lines().filter(|line| !line.starts_with("Dashboard: "));
     let lines: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
     let spans = &lines.iter().find(|line| line["message"] == "an attempt failed").unwrap()["spans"];
-    assert_eq!((&spans[0]["queue"], &spans[1]["case"]), (&json!("payments"), &json!("a")));
-    assert!(spans[0]["job"].is_string());
+    assert_eq!((&spans[0]["queue"], &spans[0]["case"]), (&json!("payments"), &json!("a")));
+    assert_eq!(spans[0]["attempt"], 1);
 }
 
 #[tokio::test]
@@ -69,11 +78,11 @@ async fn work_that_goes_well_logs_nothing() {
 }
 
 #[tokio::test]
-async fn the_attempts_of_a_call_are_spans_of_one_trace() {
+async fn the_attempts_of_a_call_are_spans_below_the_request_that_caused_it() {
     let collector = Mock::start(|_| Answer::Now(200, json!({}))).await;
     let mut dev = casework(&["dev", "--memory"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url).start().await;
     let (trace, caller) = ("4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7");
-    let action = run_a_case(&dev.api().with_header("traceparent", &format!("00-{trace}-{caller}-01"))).await;
+    let action = call_at_once(&dev.api().with_header("traceparent", &format!("00-{trace}-{caller}-01"))).await;
     assert!(dev.stop().await.success());
 
     let exports = collector.received();
@@ -85,12 +94,35 @@ async fn the_attempts_of_a_call_are_spans_of_one_trace() {
     for (span, request) in calls.iter().zip(&sent) {
         let header = format!("00-{}-{}-01", span["traceId"].as_str().unwrap(), span["spanId"].as_str().unwrap());
         assert_eq!(request.header("traceparent"), header);
-        assert!(named("job").iter().any(|job| job["spanId"] == span["links"][0]["spanId"]));
+        let is_cause = |request: &&Value| request["spanId"] == span["parentSpanId"] && request["traceId"] == trace;
+        assert!(named("request").iter().any(is_cause) && span["traceId"] == trace, "{span}");
     }
     assert_eq!(calls[0]["traceId"], calls[1]["traceId"]);
     assert_ne!(calls[0]["spanId"], calls[1]["spanId"]);
     assert_eq!((&calls[0]["status"]["code"], &calls[1]["status"]["code"]), (&json!(2), &json!(0)));
     assert!(named("request").iter().any(|span| span["traceId"] == trace && span["parentSpanId"] == caller));
+}
+
+#[tokio::test]
+async fn a_request_with_no_trace_starts_one_if_spans_are_exported() {
+    let collector = Mock::start(|_| Answer::Now(200, json!({}))).await;
+    let mut dev = casework(&["dev", "--memory", "--otlp", &collector.url]).start().await;
+    let sent = call_at_once(&dev.api()).await.received();
+    assert!(dev.stop().await.success());
+    let exports = collector.received();
+    let spans = exports.iter().flat_map(|export| export.body["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array());
+    let in_trace = spans.flatten().filter(|span| span["traceId"] == sent[0].header("traceparent")[3..35]);
+    let mut names = Vec::from_iter(in_trace.filter_map(|span| span["name"].as_str()));
+    names.sort();
+    assert_eq!(names, ["call", "call", "request"]);
+}
+
+#[tokio::test]
+async fn without_a_collector_an_action_gets_the_traceparent_of_the_request() {
+    let dev = casework(&["dev", "--memory"]).start().await;
+    let header = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-00";
+    let sent = call_at_once(&dev.api().with_header("traceparent", header)).await.received();
+    assert_eq!(Vec::from_iter(sent.iter().map(|request| request.header("traceparent"))), [header; 2]);
 }
 
 #[tokio::test]
@@ -106,4 +138,35 @@ async fn a_collector_that_hangs_holds_up_nothing() {
     run_a_case(&api).await;
     assert!(dev.stop().await.success());
     assert!(dev.log().contains("spans are being dropped") && !dev.log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn the_demand_for_workers_leaves_out_what_they_could_not_start() {
+    let (dev, mock) =
+        (casework(&["dev", "--memory"]).start().await, Mock::start(|_| Answer::OnRelease(200, json!(1))).await);
+    let api = dev.api();
+    api.deploy(&format!(
+        "actions: {{pay: {{url: '{}', queue: one, timeout: 10m}}, score: {{}}, idle: {{}}}}
+queues: {{one: {{per_group: {{concurrency: 1}}}}}}
+case_types: {{T: {{stages: [{{name: S, steps: [{{call: {{action: =data.action, group: g}}}}]}}]}}}}",
+        mock.url
+    ))
+    .await;
+    let cases = ["pay", "score"].repeat(3).into_iter().map(|action| json!({"type": "T", "data": {"action": action}}));
+    api.post("/v1/cases/batch", json!({"cases": Value::from_iter(cases)})).await.ok();
+    mock.wait_for(1).await;
+    for (series, value) in [
+        (r#"casework_queue_demand{queue="one""#, 1.0),
+        (r#"casework_queue_group_limited{queue="one""#, 1.0),
+        (r#"casework_queue_demand{queue="standard""#, 0.0),
+        (r#"casework_queue_group_limited{queue="standard""#, 0.0),
+        (r#"casework_action_demand{action="score""#, 3.0),
+        (r#"casework_action_demand{action="idle""#, 0.0),
+        (r#"casework_action_unserved{action="score""#, 1.0),
+        ("casework_action_unserved", 1.0),
+    ] {
+        assert_eq!(api.metric(series).await, Some(value), "{series}");
+    }
+    api.post("/v1/queues/standard/pause", json!({})).await.ok();
+    assert_eq!(api.metric(r#"casework_action_demand{action="score""#).await, Some(0.0));
 }

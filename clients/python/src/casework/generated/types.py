@@ -139,6 +139,10 @@ class Group(TypedDict):
     running: int
     waiting: int
 
+class GroupLimits(TypedDict):
+    concurrency: int | None
+    rate: str | None
+
 class HeldLock(TypedDict):
     case: str
     expires_at: str
@@ -347,6 +351,7 @@ class TakeLock(TypedDict):
 
 class TakenCall(TypedDict):
     case: str
+    group: str | None
     progress: Any
     until: str
     worker: str | None
@@ -529,7 +534,12 @@ class Assignment(TypedDict):
 class Backlog(TypedDict):
     action: str
     asked_at: str | None
+    asked_by: str | None
+    due: int
     groups: list[Group]
+    limited: bool
+    pulled: bool
+    running: int
     served: bool
     taken: list[TakenCall]
 
@@ -642,6 +652,8 @@ class Queue(TypedDict):
     name: str
     oldest_due_ms: int | None
     paused: bool
+    per_group: GroupLimits
+    pulled: bool
     rate: str | None
     retrying: int
     running: int

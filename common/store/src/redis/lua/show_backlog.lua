@@ -1,4 +1,4 @@
--- Answers a query. ARGV ends with how many groups and leases to list, and a run of further attempts.
+-- Answers a query. ARGV ends with how many groups and leases to list, and runs of further groups and attempts.
 -- Returns: now, the outlook, (time, taker) of the last take, (group, waiting, taken)s, and
 -- (attempt, deadline, taker, progress)s.
 
@@ -6,6 +6,7 @@ local group_count, lease_count = number(), number()
 local groups, leases = {}, {}
 
 local largest = group_count > 0 and call('ZRANGE', sizes, '0', group_count - 1, 'REV', 'WITHSCORES') or {}
+for _, group in ipairs(slice(ARGV, run(1))) do push(largest, group, call('ZSCORE', sizes, group) or 0) end
 for i = 1, #largest, 2 do
   groups[#groups + 1] = { largest[i], tonumber(largest[i + 1]), call('HGET', running, largest[i]) or 0 }
 end
