@@ -11,8 +11,8 @@ use crate::cases::call::{Call, give_up};
 use crate::error::{Error, Result};
 use crate::jobs::recover;
 use crate::storage::backlog::edit_of;
-use crate::storage::set_aside::is_set_aside;
-use crate::storage::{Batch, Changes, Due, Storage};
+use crate::storage::set_aside::{Note, is_set_aside};
+use crate::storage::{Batch, Changes, Due, Storage, Update};
 
 /// The most calls that are leased at once, and about the most bytes.
 const CALLS: usize = 512;
@@ -85,16 +85,17 @@ async fn requeue(storage: &Storage, calls: &[(Address, Found)], now: Instant) ->
         let (due, mut changes) = (Due::never(lanes).and(&Lane::Inbox, None), Changes::default());
         let update = match call {
             // A call that 0.1.0 set aside stays out of the backlog until it is retried.
+            Ok(Some(call)) if is_set_aside(&record) => record.put(&call, due),
             Ok(Some(call)) => {
-                let entry = (!is_set_aside(&record)).then(|| (call.attempt(), call.entry(now)));
-                by_action.entry(call.order.action.clone()).or_default().extend(entry);
-                record.put(&call, due)
+                by_action.entry(call.order.action.clone()).or_default().push((call.attempt(), call.entry(now)));
+                record.put(&call, due).with_strikes(0)
             }
-            _ if is_set_aside(&record) => record.keep(due),
-            Ok(None) => record.delete(due),
+            // Another process has been here, and the case may be ordering the call anew.
+            Ok(None) if record.head.is_none() && record.mail.is_empty() && record.strikes == 0 => record.keep(due),
+            Ok(None) => forget(&mut batch, address, due).await?,
             Err(error @ Error::Damaged { .. }) => {
                 changes.send(address.owner().map(|case| give_up(address, &error, STANDARD_QUEUE).to(&case, now)));
-                record.delete(due)
+                forget(&mut batch, address, due).await?
             }
             Err(error) => return Err(error),
         };
@@ -106,4 +107,14 @@ async fn requeue(storage: &Storage, calls: &[(Address, Found)], now: Instant) ->
     }
     batch.commit_with(Changes::default().even_if_full()).await?;
     if has_more_mail { Err(Error::Contended) } else { Ok(()) }
+}
+
+/// Deletes a call, with its broken item if it is set aside.
+async fn forget(batch: &mut Batch, address: &Address, due: Due) -> Result<Update> {
+    if is_set_aside(&batch.record(address))
+        && let Some(note) = Note::of(&batch.storage, address).await?
+    {
+        batch.apply(note.lift(batch.record(address), Due::UNCHANGED));
+    }
+    Ok(batch.record(address).delete(due))
 }

@@ -20,7 +20,7 @@ use crate::delay;
 use crate::error::{Error, Result};
 use crate::measure::Measure;
 use crate::room::Work;
-use crate::storage::backlog::lane_of;
+use crate::storage::backlog::{BacklogStep, lane_of};
 use crate::storage::{Batch, Changes, Due, PATIENCE, Record};
 
 /// A batch has the replies of this many cases, or about this many bytes of them.
@@ -88,12 +88,12 @@ pub(super) async fn round(calls: &Calls, ends: &[End], verdicts: &mut [Verdict],
     let mut over = BTreeMap::<(Partition, &Name), (Vec<usize>, Vec<AttemptId>)>::new();
     for (at, judged) in join_all(batches).await.into_iter().flatten() {
         let token = &ends[at].0;
-        if let Ok(judged) = &judged {
+        if judged.is_ok() {
             let (positions, attempts) = over.entry((token.partition, &token.action)).or_default();
             positions.push(at);
-            attempts.extend([token.attempt.clone()].into_iter().chain(judged.needless.clone()));
+            attempts.push(token.attempt.clone());
         }
-        verdicts[at] = judged.map(|judged| judged.refused);
+        verdicts[at] = judged;
     }
     // If this fails, the taker tries again and is refused, which comes here too. Failing that, the leases run out.
     for ((partition, action), (positions, attempts)) in over {
@@ -106,17 +106,10 @@ pub(super) async fn round(calls: &Calls, ends: &[End], verdicts: &mut [Verdict],
     verdicts.iter().filter(|verdict| is_open(verdict)).count()
 }
 
-#[derive(Clone, Default)]
-struct Judged {
-    refused: Option<Refused>,
-    /// A later attempt that a late reply has made needless.
-    needless: Option<AttemptId>,
-}
-
 type Placed<'a> = (Partition, usize, &'a End);
 
 /// Commits the ends of one partition. Those that it leaves out are to be tried again.
-async fn store(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Vec<(usize, Result<Judged>)> {
+async fn store(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Vec<(usize, Verdict)> {
     use casework_store::Error::{Fenced, Full};
     let _running = calls.batches.acquire().await;
     let attempt = |telling| calls.reader.storage.room().share(Work::Flight, Box::pin(commit(calls, ends, telling)));
@@ -131,7 +124,7 @@ async fn store(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Vec<(usi
     }
 }
 
-async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<Vec<(usize, Result<Judged>)>> {
+async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<Vec<(usize, Verdict)>> {
     let (storage, config) = (&calls.reader.storage, &calls.reader.config);
     let by_case = || ends.chunk_by(|(.., one), (.., next)| one.0.case == next.0.case);
     let cases = by_case().map(|of_case| of_case[0].2.0.case.as_str().into()).collect();
@@ -158,8 +151,7 @@ async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<
         batch.apply(changes);
     }
 
-    let is_accepted =
-        |(_, (_, judged)): &(_, &(_, Result<Judged>))| judged.as_ref().is_ok_and(|it| it.refused.is_none());
+    let is_accepted = |(_, (_, judged)): &(_, &(_, Verdict))| matches!(judged, Ok(None));
     let accepted: Vec<_> = leased.iter().zip(&verdicts).filter(is_accepted).map(|((.., end), _)| *end).collect();
     // This comes before the commit, so that a retry finds the breaker as these replies leave it.
     feed_breakers(calls, &snapshot, &accepted, batch.now()).await;
@@ -188,11 +180,10 @@ async fn judge<'a>(
     (token, ending): &'a End,
     changes: &mut Changes,
     told: &mut Vec<(&'a CaseId, CaseLetter)>,
-) -> Result<Judged> {
-    let refused = |why| Ok(Judged { refused: Some(why), needless: None });
+) -> Verdict {
+    let refused = |why| Ok(Some(why));
     let Some(queue) = snapshot.queue(&Lane::Action(token.action.clone())) else { return refused(Refused::Gone) };
     let end = |call| rules::end(call, ending, queue, token.is_probe, batch.now(), || batch.storage.jitter());
-    let mut needless = None;
     let next = match record.value::<Call>().map(|call| rules::current(call, token)) {
         Ok(Ok(call)) => end(call),
         // A success is still welcome after its lease has run out, until the call is taken again.
@@ -206,7 +197,7 @@ async fn judge<'a>(
             if !batch.storage.store().backlog(partition, &lane, &query).await?.leases.is_empty() {
                 return refused(Refused::Lost);
             }
-            needless = query.attempts.into_iter().next();
+            changes.backlog.push(call.in_backlog(snapshot, BacklogStep::Cancel));
             end(*call)
         }
         Ok(Err((why, _))) => return refused(why),
@@ -220,7 +211,7 @@ async fn judge<'a>(
             told.push((&token.case, letter));
         }
     }
-    Ok(Judged { refused: None, needless })
+    Ok(None)
 }
 
 /// A case that cannot take a turn here and now gets the letters as mail, and a worker deals with whatever is in the way.

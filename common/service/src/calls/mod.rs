@@ -23,7 +23,7 @@ pub use pull::{Pull, Pulled, pull};
 pub use reply::Reply;
 pub use rules::Refused;
 pub use status::{BacklogView, GroupView, TakenView, is_served};
-pub(crate) use status::{Whereabouts, locate, next_attempt, show};
+pub(crate) use status::{Whereabouts, is_in_hand, locate, next_attempt, show};
 pub use take::{Attempt, Terms, Took, take};
 pub use token::CallToken;
 use tokio::sync::Semaphore;

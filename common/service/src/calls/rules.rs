@@ -91,7 +91,7 @@ pub(super) fn end(
         Reply::Success(reply) => Ok(reply),
         Reply::Failure { message, retry_after: Some(least), .. } if !is_last_attempt(queue, attempts, is_probe) => {
             call.failures += u32::from(!is_probe);
-            call.probes = if is_probe { call.probes.saturating_add(1) } else { 0 };
+            call.was_probe = is_probe;
             // A lease that ran out was the wait.
             let wait =
                 if is_probe || call.has_expired { Duration::ZERO } else { delay::action(queue, attempts, jitter()) };

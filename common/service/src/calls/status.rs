@@ -3,7 +3,7 @@
 use casework_calendar::Instant;
 use casework_engine::{Json, Lane, stored};
 use casework_model::{Action, GroupLimits};
-use casework_store::{ASKED_WITHIN, AttemptLease, Backlog, BacklogQuery, Depth, RealTime};
+use casework_store::{ASKED_WITHIN, AttemptLease, Backlog, BacklogQuery, Depth, Partition, RealTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -175,6 +175,13 @@ pub(crate) async fn locate(
     }
     let unasked = asked_lately(&backlog).is_none().then(|| backlog.asked.map(|(at, _)| instant(at)));
     Ok(Whereabouts::Waiting { running, unasked })
+}
+
+/// Whether casework's own processes have taken attempts of an action in a partition, to make them or to move them.
+pub(crate) async fn is_in_hand(storage: &Storage, partition: Partition, action: &Action) -> Result<bool> {
+    let query = BacklogQuery { leases: 100, ..BacklogQuery::default() };
+    let backlog = storage.store().backlog(partition, &lane_of(&action.name), &query).await?;
+    Ok(backlog.leases.iter().any(|lease| puller(&lease.taker).is_none()))
 }
 
 /// When casework's own workers next have an attempt of an action in hand: [`Instant::MIN`] if they have one now. Calls

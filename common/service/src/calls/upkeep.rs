@@ -19,6 +19,8 @@ use crate::storage::backlog::{ATTEMPTS, BacklogStep, edit_of, lane_of};
 
 /// How long one backlog may keep a scheduler from its other work.
 const LONGEST: Duration = Duration::from_millis(200);
+/// The taker of attempts that are on their way to another partition.
+const MOVER: &[u8] = b"mover";
 
 /// A scheduler's look at the backlogs. `depths` are those of `lanes` in each partition.
 pub async fn tend(calls: &Calls, snapshot: &Snapshot, lanes: &[Lane], depths: &[Depths]) -> Result<()> {
@@ -50,10 +52,16 @@ pub(super) async fn expire(calls: &Calls, partition: Partition, action: &Name) -
         return Ok(0);
     }
     let backlog = show(ATTEMPTS as u32).await?;
-    let expired = backlog.leases.into_iter().filter(|lease| lease.expires <= backlog.now).filter_map(|lease| {
+    let expired = backlog.leases.into_iter().filter(|lease| lease.expires <= backlog.now);
+    let (unmoved, expired): (Vec<_>, Vec<_>) = expired.partition(|lease| lease.taker == MOVER);
+    let token = |attempt, is_probe| CallToken::new(action.clone(), partition, attempt, is_probe, backlog.now);
+    // A worker may have one of these from the other partition, so they stay their calls' current attempts.
+    let count = unmoved.len();
+    give_back(calls, unmoved.into_iter().filter_map(|lease| token(lease.attempt, false)).collect()).await?;
+    let expired = expired.into_iter().filter_map(|lease| {
         let Taker { puller, is_probe } = stored::decode_known(&lease.taker).unwrap_or_default();
         let ending = if puller.is_some() { Ending::Expired } else { Ending::WorkerDied };
-        Some((CallToken::new(action.clone(), partition, lease.attempt, is_probe, backlog.now)?, ending))
+        Some((token(lease.attempt, is_probe)?, ending))
     });
     let ends: Vec<_> = expired.collect();
     let mut verdicts = vec![Err(Error::Contended); ends.len()];
@@ -62,7 +70,7 @@ pub(super) async fn expire(calls: &Calls, partition: Partition, action: &Name) -
         tracing::warn!(%action, expired, "the leases of some calls ran out");
         storage.observe(Measure::Recovered { expired, resent: 0 });
     }
-    Ok(verdicts.iter().filter(|verdict| verdict.is_ok()).count())
+    Ok(count + verdicts.iter().filter(|verdict| verdict.is_ok()).count())
 }
 
 /// Moves due attempts to the partition of their action's queue, and returns whether there are more.
@@ -81,14 +89,16 @@ async fn bring(
         epoch: snapshot.epoch(),
         most: ATTEMPTS as u32,
         lease: storage.lease(),
-        taker: stored::encode(&Taker::default()),
+        taker: MOVER.into(),
         limits: GroupLimits::default(),
     };
     let taken = storage.store().take(&request).await?;
     let step = BacklogStep::Add(snapshot.now(taken.now));
     storage.edit_backlog(home, action, edit_of(taken.attempts.iter().map(|attempt| (attempt.clone(), step)))).await?;
     let has_more = !taken.attempts.is_empty() && taken.outlook.is_ready;
-    storage.end_attempts(from, action, taken.attempts).await.map(|()| has_more)
+    // If a deploy has moved the action back meanwhile, these may be the only copies again.
+    let end = BacklogEdit { end: taken.attempts, epoch: Some(request.epoch), ..BacklogEdit::default() };
+    storage.edit_backlog(from, action, end).await.map(|()| has_more)
 }
 
 /// Returns attempts to their backlogs, unmade.
@@ -105,7 +115,8 @@ pub(super) async fn put_back(storage: &Storage, tokens: Vec<CallToken>, due: Ins
     {
         let end: Vec<_> = some.iter().map(|token| token.attempt.clone()).collect();
         let again = edit_of(end.iter().map(|attempt| (attempt.clone(), step)));
-        storage.edit_backlog(some[0].partition, &some[0].action, BacklogEdit { end, ..again }).await?;
+        let edit = BacklogEdit { end, receipt: Some(storage.token()), ..again };
+        storage.edit_backlog(some[0].partition, &some[0].action, edit).await?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@
 use casework_calendar::Instant;
 use casework_engine::{Address, CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Lane, Letter, Trace, stored};
 use casework_store::AttemptId;
+use compact_str::format_compact;
 use minicbor::{Decode, Encode};
 
 use crate::config::Snapshot;
@@ -34,9 +35,9 @@ pub(crate) struct Call {
     /// The last attempt ended because its lease ran out.
     #[cbor(n(6), default)]
     pub has_expired: bool,
-    /// How many of its attempts in a row were a breaker's probes.
+    /// The last attempt that failed was a breaker's probe.
     #[cbor(n(7), default)]
-    pub probes: u8,
+    pub was_probe: bool,
     #[n(8)]
     pub trace: Option<Trace>,
 }
@@ -51,26 +52,28 @@ impl Call {
             round: 0,
             strikes: 0,
             has_expired: false,
-            probes: 0,
+            was_probe: false,
             trace: None,
         }
     }
 
     /// The name of its current attempt. Within a group these sort by priority, and then by age. A call whose probe has
-    /// failed goes last, as the breaker would never close if the fault were in that call alone.
+    /// failed goes behind all others, as the breaker would never close if the fault were in that call alone.
     pub fn attempt(&self) -> AttemptId {
         let CallOrder { case, call, group, priority, .. } = &self.order;
-        let rank =
-            if self.probes > 0 { self.probes.saturating_add(100) } else { 100 - priority.unwrap_or(100).min(100) };
+        let rank = match &self.waiting {
+            Some((since, _)) if self.was_probe => format_compact!("~{:013x}", since.millis().max(0)),
+            _ => format_compact!("{:02x}", 100 - priority.unwrap_or(100).min(100)),
+        };
         let (round, address) = (self.round, CallLetter::address(case, *call));
-        let order = format_args!("{rank:02x}{:014x}{round:x}:{address}", self.place);
+        let order = format_args!("{rank}{:014x}{round:x}:{address}", self.place);
         AttemptId::new(group.as_deref().unwrap_or_default(), order)
     }
 
     /// The record, the place and the round that an attempt's name has.
     pub fn named_by(attempt: &AttemptId) -> Option<(Address, u64, u32)> {
         let (numbers, address) = attempt.order().split_once(':')?;
-        let (place, round) = (numbers.get(2..16)?, numbers.get(16..)?);
+        let (place, round) = numbers.get(if numbers.starts_with('~') { 14 } else { 2 }..)?.split_at_checked(14)?;
         Some((Address::parse(address), u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?))
     }
 
@@ -82,7 +85,7 @@ impl Call {
             .map_or(BacklogStep::Add(now), |(at, _)| BacklogStep::Delay(*at))
     }
 
-    fn in_backlog(&self, snapshot: &Snapshot, step: BacklogStep) -> BacklogChange {
+    pub fn in_backlog(&self, snapshot: &Snapshot, step: BacklogStep) -> BacklogChange {
         let action = self.order.action.clone();
         let queue = snapshot.catalog.queue_of(&Lane::Action(action.clone())).unwrap_or_default().into();
         BacklogChange { queue, action, attempt: self.attempt().into(), step }

@@ -102,6 +102,9 @@ async fn next_runnable(config: &Configuration, snapshot: &Snapshot, depths: &[De
         if let Some(action) = snapshot.action(lane) {
             // A scheduler has yet to bring those that are not in the partition of their queue.
             next.extend(first_due(Some(storage.partition_of_queue(&action.queue))).map(Instant::from_millis));
+            for (partition, _) in of_lane().filter(|(_, depth)| depth.leased > 0) {
+                next.extend(calls::is_in_hand(storage, partition, action).await?.then_some(Instant::MIN));
+            }
             if of_lane().any(|(_, depth)| depth.next_due.is_some() || depth.leased > 0) {
                 next.extend(calls::next_attempt(storage, snapshot, action).await?);
             }
