@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use casework_store::{Lane, RecordId, Token};
+use bytes::Bytes;
+use casework_store::{AttemptId, Lane, Partition, RecordId, Token};
+use casework_worker::Call;
 
 use crate::process::Process;
 
@@ -40,6 +42,35 @@ pub(crate) struct Cascades {
     pub acknowledged: BTreeMap<String, BTreeMap<String, usize>>,
     /// By process and case: the calls that it leased before any such cascade, less its attempts. Those may still be made.
     pub taken_up: BTreeMap<(usize, String), u32>,
+}
+
+/// What the store has handed out of its backlogs, and what of that has reached workers.
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub backlogs: BTreeSet<(Partition, Lane)>,
+    pub takes: Vec<Take>,
+    pub holds: Vec<Hold>,
+    pub pulls: u64,
+    pub has_pullers: bool,
+}
+
+pub(crate) struct Take {
+    pub process: usize,
+    pub taker: Bytes,
+    pub case: String,
+    pub attempt: AttemptId,
+    pub expires: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) struct Hold {
+    pub call: Call,
+    pub take: usize,
+    /// Until when the worker is at work and can be sure of its lease.
+    pub until: Duration,
+    /// Whether its success may have been stored, and whether the worker was told that it was.
+    pub may_count: bool,
+    pub has_counted: bool,
 }
 
 /// What clients have asked for and been told.

@@ -2,10 +2,10 @@
 
 use casework_service::model::Files;
 
-/// The application comes in this many editions, which differ only in being different versions.
+/// The application comes in this many editions, which differ in the queue of the action `roam`.
 pub const EDITIONS: u64 = 2;
 
 pub fn application(edition: u64) -> Files {
-    let text = format!("{}settings: {{edition: {edition}}}\n", include_str!("workload/application.yaml"));
+    let text = include_str!("workload/application.yaml").replace("ROAMING", ["metered", "guarded"][edition as usize]);
     [("application.yaml".to_owned(), text)].into()
 }

@@ -23,8 +23,10 @@ impl World {
         let service = Service::new(Arc::new(FaultyStore(line.clone())), options);
         let node =
             || Node { stop: line.stop.clone(), ..Node::new(service.clone(), Arc::new(FaultyBroker(line.clone()))) };
-        let caller = line.clone();
-        let worker = Worker::new().other_actions(move |call| workload::act(caller.clone(), call));
+        let worker = workload::OWN_ACTIONS.into_iter().fold(Worker::new(), |worker, action| {
+            let caller = line.clone();
+            worker.action(action, move |call| workload::act(caller.clone(), call))
+        });
         match role {
             Role::Api => {}
             Role::Scheduler => line.live(casework_scheduler::run(node())),

@@ -97,12 +97,16 @@ impl Store for FaultyStore {
     }
 
     async fn edit_backlog(&self, partition: Partition, lane: &Lane, edit: &BacklogEdit) -> Result<()> {
+        self.0.world.state().calls.backlogs.insert((partition, lane.clone()));
         self.ask(Step::Backlog(edit), || self.real().edit_backlog(partition, lane, edit)).await
     }
 
     async fn take(&self, request: &TakeRequest) -> Result<Taken> {
         let take = || async {
-            self.real().take(request).await.inspect(|taken| self.0.world.witness_take(&self.0, &taken.attempts))
+            self.real()
+                .take(request)
+                .await
+                .inspect(|taken| self.0.world.witness_take(&self.0, request, &taken.attempts))
         };
         self.ask(Step::Take(request), take).await
     }

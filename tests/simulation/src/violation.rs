@@ -10,6 +10,12 @@ pub enum Checker {
     Once,
     /// G2: each call had one idempotency key, which no other had.
     Keys,
+    /// A pulled call gave its case one result: the one that its worker was told had counted.
+    Result,
+    /// No call had two live leases, and no two calls of a group with `concurrency: 1` ran at once.
+    Overlap,
+    /// A token was refused once its attempt had a result, or a later one had reached a worker.
+    Stale,
     /// G13: each signal by key ended one wait on that key or is still kept, and `or_create` made one case.
     Signals,
     /// G3: nothing happened before its time, or before what it waits for.
@@ -30,7 +36,7 @@ pub enum Checker {
     Ack,
     /// The index has the entries that the cases stand for, and no others.
     Index,
-    /// Every case resolved, and no mail, outbox, plan, call, lease or message was left.
+    /// Every case resolved, and no mail, outbox, plan, call, attempt, lease or message was left.
     Rest,
 }
 

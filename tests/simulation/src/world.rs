@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::accounts::{Cascades, Ledger, Protocol};
+use crate::accounts::{Calls, Cascades, Ledger, Protocol};
 use crate::application::{EDITIONS, application};
 use crate::fault::{Fault, Odds, Point, Rule, Trap};
 use crate::process::{Process, Role};
@@ -48,6 +48,7 @@ pub(crate) struct State {
     pub protocol: Protocol,
     pub ledger: Ledger,
     pub cascades: Cascades,
+    pub calls: Calls,
     /// Each attempt that an action was given, and when.
     pub attempts: Vec<(Duration, Call)>,
     pub reached: BTreeMap<String, u64>,

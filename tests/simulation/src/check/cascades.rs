@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use casework_service::engine::{Address, HistoryEntry};
+use casework_service::engine::HistoryEntry;
 use casework_service::{Paging, queries};
-use casework_store::AttemptId;
 
 use super::rest::Remains;
 use super::{Checker, Violation};
@@ -47,19 +46,15 @@ impl World {
         self.state().cascades.acknowledged.insert(case.into(), events);
     }
 
-    pub(crate) fn witness_take(&self, process: &Process, attempts: &[AttemptId]) {
-        let calls =
-            attempts.iter().filter_map(|attempt| attempt.order().split_once(':')).map(|(_, id)| Address::parse(id));
-        for case in calls.filter_map(|call| call.owner()) {
-            if self.state().cascades.stopped_at(case.as_str()).is_some() {
-                self.reach("call leased after its cascade");
-            } else {
-                *self.state().cascades.taken_up.entry((process.number, case.to_string())).or_default() += 1;
-            }
+    pub(super) fn witness_taken_up(&self, process: &Process, case: &str) {
+        if self.state().cascades.stopped_at(case).is_some() {
+            self.reach("call leased after its cascade");
+        } else {
+            *self.state().cascades.taken_up.entry((process.number, case.into())).or_default() += 1;
         }
     }
 
-    pub(crate) fn witness_attempt(&self, process: &Process, case: &str) {
+    pub(super) fn witness_attempt(&self, process: &Process, case: &str) {
         let taken_up = self.state().cascades.taken_up.remove(&(process.number, case.into())).unwrap_or(0);
         match taken_up.checked_sub(1) {
             Some(left) => drop(self.state().cascades.taken_up.insert((process.number, case.into()), left)),

@@ -40,6 +40,7 @@ impl World {
             audit.run(now);
             audit.found.extend(self.state().cascades.check(&case.view.id, &case.history));
             self.report(audit.found);
+            self.check_results(&case.view);
         }
         self.report(self.check_ledger(&all));
         self.check_signals(all.values().map(|case| &case.view).collect()).await;
@@ -76,7 +77,7 @@ impl World {
     /// input, and keep no reply.
     fn check_keys(&self, all: &Cases) -> Vec<Violation> {
         let (mut calls, mut found) = (BTreeMap::new(), Vec::new());
-        for (_, attempt) in self.state().attempts.iter().filter(|(_, attempt)| !attempt.input.is_null()) {
+        for (_, attempt) in self.state().attempts.iter().filter(|(_, attempt)| attempt.input["call"].is_string()) {
             let (name, key) = (attempt.input["call"].as_str().unwrap_or_default(), &attempt.idempotency_key);
             let call = format!("the {name} call of {}", attempt.case);
             let is_kept = all.get(&attempt.case).is_some_and(|case| case.view.data[name] == **key);
@@ -150,7 +151,7 @@ impl Audit<'_> {
     fn run(&mut self, now: i64) {
         let case = self.case;
         let (view, data) = (&case.view, &case.view.data);
-        if ["Order", "Site", "Part"].contains(&view.case_type.as_str()) {
+        if ["Order", "Site", "Part", "Lot", "Piece"].contains(&view.case_type.as_str()) {
             self.expect(Checker::Cascade, "its resolutions", 1, case.events("resolved").count());
             return self.expect(
                 Checker::Cascade,
@@ -194,7 +195,7 @@ impl Audit<'_> {
                 let taken = data["log"].as_array().map(Vec::len);
                 self.expect(Checker::Signals, "its signals", taken, case.events("signal_received").count());
             }
-            "Caller" => self.expect(Checker::Once, "its replies", 2, case.events("call_succeeded").count()),
+            "Caller" | "Filer" => self.expect(Checker::Once, "its replies", 2, case.events("call_succeeded").count()),
             _ => {}
         }
     }

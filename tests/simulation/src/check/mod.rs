@@ -1,5 +1,6 @@
 //! The checkers. Some watch each step as it happens, and the others read what a run has come to.
 
+mod calls;
 mod cascades;
 mod cases;
 mod protocol;
@@ -14,6 +15,7 @@ impl World {
         let remains = rest::Remains::of(self).await;
         self.check_cases(&remains.cases()).await;
         self.report(remains.check_index());
+        self.check_backlogs().await;
         self.check_rest(&remains).await;
     }
 }

@@ -2,10 +2,15 @@
 queues:
   outside: {max_attempts: 2, initial_delay: 500ms, concurrency: 4}
   guarded: {max_attempts: 3, initial_delay: 200ms, rate: 5/s, breaker: {failures: 3, probe: 1s}}
+  fair: {max_attempts: 3, initial_delay: 200ms, per_group: {concurrency: 1}}
+  metered: {max_attempts: 3, initial_delay: 200ms, per_group: {concurrency: 2, rate: 4/s}}
 actions:
   quick: {queue: outside, timeout: 1s}
   slow: {queue: outside, timeout: 12s}
   fragile: {queue: guarded, timeout: 1s}
+  score: {queue: fair}
+  file: {queue: fair, timeout: 1s}
+  roam: {queue: ROAMING}
 schedules:
   minutely: {cron: "* * * * *", create_case: {type: Tick, data: {done: 0, at: =string(now)}}}
 slas:
@@ -118,6 +123,19 @@ case_types:
           - call: {action: =data.action, input: {call: first}, into: data.first}
           - call: {action: quick, input: {call: second}, into: data.second}
           - subflow: finish
+  Filer:
+    lock_timeout: 6s
+    stages:
+      - name: Work
+        steps:
+          - call: {action: =data.action, input: {pulled: first}, group: =data.group, priority: =data.priority, into: data.first}
+          - call: {action: score, input: {pulled: second}, group: =data.group, into: data.second}
+          - subflow: finish
+  # A lot is only ever cancelled.
+  Lot:
+    stages: [{name: Work, steps: [{create_case: {type: Piece, for_each: [1, 2, 3]}}], then: wait}]
+  Piece:
+    stages: [{name: Work, steps: [{call: {action: score, group: a}}, {call: {action: score, group: b}}]}]
   # An order is only ever cancelled. Whatever ends in its family lets something else begin.
   Order:
     stages:

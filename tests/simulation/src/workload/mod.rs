@@ -2,17 +2,31 @@
 
 mod client;
 mod keys;
+mod pullers;
 mod stories;
 
 use casework_service::{Caller, NewCase};
 use casework_worker::{ActionError, Call};
 pub use keys::listener;
+pub use pullers::{Held, filer};
 use serde_json::{Value, json};
 pub(crate) use stories::play;
 
 pub use crate::application::{EDITIONS, application};
 use crate::link::Link;
-use crate::seconds;
+use crate::{World, seconds};
+
+/// The actions that casework's own workers run. Workers that pull run `file` too, and the rest.
+pub(crate) const OWN_ACTIONS: [&str; 4] = ["quick", "slow", "fragile", "file"];
+
+/// Ends a hold when an action returns or times out.
+struct AtWork<'a>(&'a World, usize);
+
+impl Drop for AtWork<'_> {
+    fn drop(&mut self) {
+        self.0.witness_release(self.1);
+    }
+}
 
 pub fn operator(name: &str) -> Caller {
     Caller::operator(name).expect("a valid name")
@@ -25,13 +39,12 @@ pub fn new_case(case_type: &str, id: Option<&str>, data: Value) -> NewCase {
     NewCase { case_type: case_type.into(), id: id.map(Into::into), data: all.into(), ..NewCase::default() }
 }
 
-/// Every action. It replies with its key. A case whose id starts with `hang` or `fail` gets that for a minute.
+/// Each of [`OWN_ACTIONS`]. It replies with its key. A case whose id starts with `hang` or `fail` gets that for a minute.
 pub(crate) async fn act(process: Link, call: Call) -> Result<Value, ActionError> {
     process.running().await;
     let world = &process.world;
     world.note(format_args!("{} calls {} for {}, attempt {}", *process, call.action, call.case, call.attempt));
-    world.witness_attempt(&process, &call.case);
-    world.state().attempts.push((world.elapsed(), call.clone()));
+    let _at_work = AtWork(world, world.witness_hold(&process, "", &call));
     world.pause(1..if call.action == "slow" { 10_000 } else { 200 }).await;
     let is_told_to = |what| call.case.starts_with(what) && world.elapsed() < seconds(60);
     let trouble = world.chance(|odds| odds.action).then(|| world.below(0..6));

@@ -26,7 +26,7 @@ impl Story<'_> {
     async fn tell(self) {
         let world = self.world;
         world.pause(0..8000).await;
-        match world.below(0..19) {
+        match world.below(0..22) {
             0 => self.meddle_with(self.task(Some("task"))).await,
             1 => self.meddle_with(new_case("Late", None, json!({}))).await,
             2 => self.meddle_with(new_case("Split", None, json!({"waits": self.waits(world.below(1..6))}))).await,
@@ -40,6 +40,8 @@ impl Story<'_> {
             11 | 12 => self.cancelled_order().await,
             13..=15 => self.shared_keys().await,
             16 => self.incident().await,
+            17 | 18 => self.pulled_calls().await,
+            19 => self.cancelled_lot().await,
             _ => self.calls().await,
         }
     }
@@ -67,7 +69,7 @@ impl Story<'_> {
     }
 
     /// An operator locks a case, changes it, and may forget to unlock it.
-    async fn meddle(&self, id: &str) {
+    pub async fn meddle(&self, id: &str) {
         let world = self.world;
         let attach = Verb::Attach { name: self.id(world.below(0..u64::MAX)), url: "file".into() };
         for verb in [Verb::Lock, attach, Verb::Unlock { force: false, holder: None }] {

@@ -7,6 +7,7 @@ mod clocks;
 mod full_store;
 mod keys;
 mod partitions;
+mod pulled;
 mod purges;
 mod resending;
 mod seeds;
