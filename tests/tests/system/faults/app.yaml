@@ -4,6 +4,7 @@ queues:
 actions:
   echo: {url: MOCK, queue: outside, timeout: 10m}
   other: {url: MOCK, queue: outside, timeout: 10m}
+  pulled: {queue: outside}
 slas:
   nag:
     goal: {after: 300ms, do: [{set: {data.log: "=data.log + ['goal']"}}]}
@@ -28,6 +29,8 @@ case_types:
           - subflow: finish
   Inbox:
     stages: [{name: Work, steps: [{subflow: listen}, {subflow: listen}, {subflow: listen}, {subflow: finish}]}]
+  Listener:
+    stages: [{name: Work, steps: [{wait: {signal: answer, key: =data.key, into: data.number}}, {subflow: finish}]}]
   Caller:
     stages:
       - name: Work

@@ -75,8 +75,8 @@ impl Workload {
     pub async fn check(&mut self) {
         self.stop().await;
         let is_empty = |queue: &Value| {
-            let counts = ["scheduled", "due", "in_flight", "broken", "broker_messages"];
-            counts.iter().all(|count| queue[count] == 0)
+            let counts = ["scheduled", "due", "in_flight", "broken"];
+            counts.iter().all(|count| queue[count] == 0) && queue["broker_messages"].as_u64().unwrap_or(0) == 0
         };
         until("the queues are empty", async || {
             self.catch_up().await;
@@ -84,6 +84,8 @@ impl Workload {
             items(&self.client.get("/v1/queues").await).iter().all(is_empty)
         })
         .await;
+
+        self.client.api.wait_for("/v1/signals", |kept| items(kept).is_empty()).await;
 
         let (outcome, ledger) = (self.outcome().await, self.client.ledger.lock().clone());
         let lost: Vec<_> = ledger.keys().filter(|id| !outcome.cases.contains_key(*id)).collect();
@@ -154,6 +156,13 @@ impl Outcome {
                 // A wait whose signal came first may never show.
                 counts.retain(|name, _| !name.starts_with("wait"));
                 counts.insert("signal_received", 3);
+            }
+            "Listener" => {
+                let number = |part| &self.cases[&format!("{}-{part}", data["key"].as_str().unwrap())]["data"]["number"];
+                let numbers = BTreeSet::from(["a", "b"].map(|part| number(part).as_u64()));
+                assert_eq!(numbers, [Some(1), Some(2)].into(), "{id}: each signal of its key ends one wait");
+                data["number"] = case["data"]["number"].clone();
+                counts.insert("signal_received", 1);
             }
             "Caller" => {
                 for call in &self.calls[id] {

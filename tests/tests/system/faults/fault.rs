@@ -13,14 +13,15 @@ use serde_json::json;
 use super::rig::{Rig, total, unready};
 use super::workload::{caller, task};
 
-/// The broker's queues that the workload uses.
-const QUEUES: [&str; 4] = ["sla", "flow-dependencies", "inbox", "action.echo"];
+/// The broker's queues that workers consume.
+const QUEUES: [&str; 4] = ["sla", "flow-dependencies", "inbox", "chores"];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Api,
     Scheduler,
     Worker,
+    Client,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +142,7 @@ impl Rig<'_> {
             Role::Api => &mut self.fleet.api,
             Role::Scheduler => &mut self.fleet.schedulers[self.victim],
             Role::Worker => &mut self.fleet.workers[self.victim],
+            Role::Client => &mut self.clients[self.victim],
         }
     }
 

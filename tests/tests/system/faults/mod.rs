@@ -5,6 +5,7 @@
 
 mod chaos;
 mod check;
+mod clients;
 mod fault;
 mod fuzz;
 mod growth;

@@ -11,13 +11,13 @@ use super::rig::{LEASE, PERIOD, Rig, defaults, quick, start};
 use super::workload::Workload;
 use super::{report, together};
 
-const PAST_THE_LEASE: Until = Until::Elapsed(LEASE.saturating_add(Duration::from_secs(1)));
+pub const PAST_THE_LEASE: Until = Until::Elapsed(LEASE.saturating_add(Duration::from_secs(1)));
 /// How often a scenario tries to hit a moment that it cannot force.
-const TRIES: usize = 20;
+pub const TRIES: usize = 20;
 
 impl Rig<'_> {
     /// Suffers a fault under load, and waits for the work of that time to be done.
-    async fn get_over(&mut self, fault: Fault, until: Until) {
+    pub async fn get_over(&mut self, fault: Fault, until: Until) {
         let lasted = self.suffer(fault, until).await;
         let began = Instant::now();
         self.load.catch_up().await;

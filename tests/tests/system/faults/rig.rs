@@ -19,7 +19,9 @@ pub const LEASE: Duration = Duration::from_secs(2);
 pub struct Rig<'a> {
     pub load: Workload,
     pub fleet: Fleet,
-    /// Which scheduler or worker the next fault hits.
+    /// Workers that pull over HTTP. Most scenarios have none.
+    pub clients: Vec<Process>,
+    /// Which scheduler, worker or client the next fault hits.
     pub victim: usize,
     pub to_redis: Proxy,
     pub to_rabbit: Proxy,
@@ -44,7 +46,7 @@ pub async fn start(settings: Launch, redis: &str, amqp: &str) -> (Fleet, Workloa
     let _turn = STARTING.lock().await;
     let fleet = Fleet::start_on(settings, redis, amqp, 2, 2).await;
     let load = Workload::deploy(fleet.api.api()).await;
-    let is_consumed = |queue: &Value| queue["name"] == "outside" && queue["consumers"].as_u64() >= Some(2);
+    let is_consumed = |queue: &Value| queue["name"] == "sla" && queue["consumers"].as_u64() >= Some(2);
     load.client.api.wait_for("/v1/queues", |queues| items(queues).iter().any(is_consumed)).await;
     (fleet, load)
 }
@@ -55,7 +57,7 @@ impl<'a> Rig<'a> {
         let redis = Redis::start();
         let (to_redis, to_rabbit) = (Proxy::to(redis.port()), Proxy::to(rabbit.port()));
         let (fleet, load) = start(settings, &to_redis.route(&redis.url()), &to_rabbit.route(&rabbit.url())).await;
-        Self { load, fleet, victim: 0, to_redis, to_rabbit, redis, rabbit, names: 0 }
+        Self { load, fleet, clients: Vec::new(), victim: 0, to_redis, to_rabbit, redis, rabbit, names: 0 }
     }
 
     pub async fn loaded(settings: Launch, rabbit: &'a RabbitMq) -> Self {
@@ -87,7 +89,7 @@ impl<'a> Rig<'a> {
 
     /// Starts whichever processes have ended, and waits until all are ready.
     pub async fn revive(&mut self) {
-        for process in self.fleet.processes() {
+        for process in self.fleet.processes().chain(&mut self.clients) {
             if process.status().is_some() {
                 process.respawn();
             }

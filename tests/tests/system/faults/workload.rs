@@ -36,6 +36,8 @@ pub struct Client {
     pub api: Api,
     /// Each case that must exist, with its request.
     pub ledger: Arc<Mutex<BTreeMap<String, Value>>>,
+    /// Whether stories have calls for workers that pull, and signals by key.
+    pub is_for_clients: bool,
 }
 
 pub fn task(id: &str, wait: u64) -> Value {
@@ -63,7 +65,7 @@ fn answer(call: &Received) -> Answer {
 impl Workload {
     /// Deploys the application, and creates nothing yet.
     pub async fn deploy(api: Api) -> Self {
-        let (mock, client) = (Mock::start(answer).await, Client { api, ledger: Arc::default() });
+        let (mock, client) = (Mock::start(answer).await, Client { api, ledger: Arc::default(), is_for_clients: false });
         let files = json!({"files": {"app.yaml": include_str!("app.yaml").replace("MOCK", &mock.url)}});
         client.send(Method::PUT, "/v1/app", None, &files).await;
         Self { client, mock, struck: None, clients: JoinSet::new(), stories: Arc::default() }
@@ -110,7 +112,7 @@ impl Client {
             json!({"type": "Inbox", "id": inbox, "data": {"done": 0, "log": []}}),
         ];
         let how = if number.is_multiple_of(5) { json!("fails once") } else { json!(700) };
-        let unnamed = caller(None, "echo", how);
+        let unnamed = caller(None, "echo", how.clone());
 
         // Some clients behave as if no reply had reached them, and do it all again.
         for _ in 0..if number.is_multiple_of(3) { 2 } else { 1 } {
@@ -122,7 +124,21 @@ impl Client {
             }
             let created = self.send(Method::POST, "/v1/cases", Some(&format!("caller-{number}")), &unnamed).await;
             self.expect(created["id"].as_str().unwrap(), &unnamed);
+            if self.is_for_clients {
+                self.story_for_clients(number, how.clone()).await;
+            }
         }
+    }
+
+    /// A pulled call, and two waits on one key, of whose signals one comes before them and one after.
+    async fn story_for_clients(&self, story: u64, how: Value) {
+        let key = format!("key-{story}");
+        let signal = |number| json!({"signal": "answer", "key": key, "data": number, "id": format!("{key}-{number}")});
+        let listener =
+            |part| json!({"type": "Listener", "id": format!("{key}-{part}"), "data": {"done": 0, "key": key}});
+        self.post("/v1/signals", signal(1)).await;
+        self.create(&[caller(Some(&format!("pulled-{story}")), "pulled", how), listener("a"), listener("b")]).await;
+        self.post("/v1/signals", signal(2)).await;
     }
 
     /// Creates cases that have ids.
