@@ -108,7 +108,7 @@ impl World {
     pub(super) async fn check_backlogs(&self) {
         let backlogs = self.state().calls.backlogs.clone();
         for (partition, lane) in backlogs {
-            let query = BacklogQuery { groups: 1, leases: 1, attempts: Vec::new() };
+            let query = BacklogQuery { groups: 1, leases: 1, ..BacklogQuery::default() };
             let backlog = self.store.backlog(partition, &lane, &query).await.expect("a sound store");
             let depths = self.store.depths(partition, std::slice::from_ref(&lane), None).await.expect("a sound store");
             if !backlog.groups.is_empty() || !backlog.leases.is_empty() || depths.lanes[0].next_due.is_some() {
