@@ -77,7 +77,7 @@ pub(super) async fn show(
     query: &BacklogQuery,
 ) -> Result<Backlog> {
     let mut call = call(store, &SHOW_BACKLOG, partition, lane, &[])?;
-    call.arg((query.groups, query.leases)).run(query.group.as_deref().into_iter()).run(texts(&query.attempts));
+    call.arg((query.groups, query.leases)).run(query.group.as_deref()).run(texts(&query.attempts));
     let (now, rest, asked, groups, leases): BacklogReply = store.send(&call).await?;
     let lease = |(attempt, expires, taker, progress): LeaseReply| AttemptLease {
         attempt: AttemptId(attempt),
