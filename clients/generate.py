@@ -85,6 +85,8 @@ def typescript_types(schemas):
         # Users' JSON is `any`, as from JSON.parse. With `unknown`, no value of an interface could be sent.
         (r"\{\s+\[key: string\]: ([^;{]+);\s+\}", r"Record<string, \1>"),
         (r"(?<=[:,] )unknown(?=[;>\[])", "any"),
+        # An id or a key may be too long for a `number`.
+        (r"string \| number", "string | number | bigint"),
     ]:
         text = re.sub(pattern, replacement, text)
     return text.replace("    ", "  ") + "\n"

@@ -3,10 +3,12 @@
 import json
 import os
 from decimal import Decimal
+from enum import Enum
 from unittest import TestCase
 
 from casework import Client, Problem, Unreachable
 from casework._json import dumps, float_if_exact
+from casework.types import NewCase
 from mock_server import mock
 
 server = os.environ["CASEWORK_SERVER"]
@@ -62,7 +64,9 @@ class ClientTest(TestCase):
 
     def test_a_signal_finds_its_case_by_a_key_and_is_listed_until_then(self):
         client.send_signals({"signal": "arrived", "key": 7, "data": {"by": "van"}})
-        self.assertEqual(len(list(client.list_signals())), 1)
+        while not (kept := list(client.list_signals())):
+            pass
+        self.assertEqual([each["key"] for each in kept], ["7"])
         parcel = client.create_case({"type": "Parcel", "data": {"reference": "7"}})
         while parcel["resolved_at"] is None:
             parcel = client.show_case(parcel["id"])
@@ -90,3 +94,16 @@ class ClientTest(TestCase):
         busy = Client(mock(self, lambda *_: (502, "no upstream")), retry_for=0.05)
         self.assertRaisesRegex(Problem, "502.*no upstream", busy.whoami)
         self.assertRaisesRegex(Unreachable, "no reply from", Client(mock(self, lambda *_: None), retry_for=0).whoami)
+
+    def test_an_enum_of_texts_is_sent_as_its_value(self):
+        member = Enum("Names", {"ONE": "member"}, type=str).ONE
+        client.create_case(NewCase(type="Task", id=member, data={"customer": member}))
+        self.assertEqual(list(client.list_cases(index={"customer": member})), [client.show_case(member)])
+
+    def test_no_error_shows_a_secret_and_a_token_may_end_in_a_newline(self):
+        for options in [{"server": "ana:secret@host"}, {"token": "secret\nmore"}]:
+            with self.assertRaises(ValueError) as refused:
+                Client(**options)
+            self.assertNotIn("secret", repr(refused.exception))
+        echo = mock(self, lambda request, _: (200, request.headers["Authorization"]))
+        self.assertEqual(Client(echo, "secret\n").whoami(), "Bearer secret")

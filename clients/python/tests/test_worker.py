@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pickle
 import threading
 import time
 from unittest import TestCase
@@ -21,7 +22,7 @@ class WorkerTest(TestCase):
                 with lock:
                     numbers = range(self.taken, self.taken + body["max"])
                     self.taken = numbers.stop
-                call = {"action": "a", "case": "c", "attempt": 1, "key": "k", "lease_ms": lease_ms}
+                call = {"action": "a", "case": "c", "attempt": 1, "key": "k", "traceparent": "", "lease_ms": lease_ms}
                 return 200, {"calls": [{"token": str(number), "input": number, **call} for number in numbers]}
             if request.path.endswith("/finish"):
                 self.batches.append(body["results"])
@@ -117,8 +118,24 @@ class WorkerTest(TestCase):
 
         def handler(_):
             self.worker.stop()
-            raise Retry("busy", after="5m")
+            # This is how it comes from a pool of processes.
+            raise pickle.loads(pickle.dumps(Retry("busy", after="5m")))
 
         with self.assertLogs("casework"):
             results = self.work(handler)
         self.assertEqual(results, [{"token": "0", "error": {"message": "busy", "retry": True, "after": "5m"}}])
+
+    def test_any_exception_ends_its_call(self):
+        self.start(concurrency=1)
+
+        class Odd(BaseException):
+            def __str__(self):
+                raise AttributeError
+
+        async def handler(_):
+            self.worker.stop()
+            raise Odd
+
+        with self.assertLogs("casework"):
+            [result] = self.work(handler)
+        self.assertIn("Odd", result["error"]["message"])

@@ -3,13 +3,14 @@
 from typing import assert_type
 
 from casework import Call, Client, Worker, types
+from casework.types import Case
 
 client, worker = Client(), Worker()
 ids, index = ["a", "b"], {"customer": "ana"}
 made = client.create_case({"type": "Order", "data": {"amount": 90}, "depends_on": ids}, idempotency_key="k")
 assert_type(made["stage"], str | None)
 assert_type(client.perform(made["id"], {"assignment": 4, "action": "go"}), types.Case)
-assert_type(list(client.list_cases(index=index, open=True)), list[types.Case])
+assert_type(list(client.list_cases(index=index, open=True)), list[Case])
 assert_type(client.list_slas(state="past_goal").page()["total"], int)
 steps = [event["step"] for event in client.show_history("a")]
 client.create_case({"type": "Order", "date": {}})  # type: ignore[typeddict-unknown-key]

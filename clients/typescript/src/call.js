@@ -25,7 +25,7 @@ export class Call {
     /** @type {any} */ this.input = taken.input;
     /** @type {number} */ this.attempt = taken.attempt;
     /** @type {string} */ this.key = taken.key;
-    /** @type {string | null} */ this.traceparent = taken.traceparent;
+    /** @type {string} */ this.traceparent = taken.traceparent;
     /** @type {number} */ this.leaseMs = taken.lease_ms;
   }
 
@@ -61,7 +61,7 @@ export class Call {
    * @param {string} [after]
    */
   fail(message, retry, after) {
-    const error = { message: message.slice(0, 2000).toWellFormed(), retry, after };
+    const error = { message: message.slice(0, 2000).toWellFormed(), retry, after: after?.toString() };
     this.result = JSON.stringify({ token: this.token, error });
   }
 }

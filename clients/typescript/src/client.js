@@ -13,10 +13,10 @@ export class Client extends Operations {
   #options;
 
   /** @param {ClientOptions} options */
-  constructor(options = {}) {
+  constructor({ operator, retryMs = 15_000, timeoutMs = 90_000, ...server } = {}) {
     super();
-    this.#connection = new Connection(options);
-    this.#options = options;
+    this.#connection = new Connection(server);
+    this.#options = { operator, retryMs, timeoutMs };
   }
 
   /**
@@ -27,7 +27,7 @@ export class Client extends Operations {
    * @param {RequestOptions} options
    */
   async send(method, route, parts, { operator = this.#options.operator, idempotencyKey, signal } = {}) {
-    const { retryMs = 15_000, timeoutMs = 90_000 } = this.#options;
+    const { retryMs, timeoutMs } = this.#options;
     /** @type {Record<string, string>} */
     const headers = {};
     if (operator !== undefined) headers["casework-operator"] = inHeader(operator);

@@ -15,13 +15,18 @@ export class Connection {
   #headers = { "content-type": "application/json" };
 
   /** @param {ServerOptions} options */
-  constructor({ server = process.env.CASEWORK_SERVER || "http://127.0.0.1:8080", token }) {
-    if (!/^https?:\/\//i.test(server)) throw new TypeError(`expected an http or https URL, found ${server}`);
+  constructor({ server = process.env.CASEWORK_SERVER || "http://127.0.0.1:8080", token, ...others }) {
+    // A misspelt `server`, or a URL in place of the options, would send everything to the default server.
+    const [other] = Object.keys(others);
+    if (other) throw new TypeError(`expected options such as {server, token}, found the option ${other}`);
+    if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
+      throw new TypeError(`expected an http or https URL, found ${String(server).replace(/.*@/s, "***@")}`);
+    }
     this.#url = new URL(server);
     this.#scheme = this.#url.protocol === "https:" ? https : http;
     // An idle socket is closed before the server or a proxy is likely to drop it.
     this.#agent = new this.#scheme.Agent({ keepAlive: true, timeout: 4000 });
-    token ??= process.env.CASEWORK_TOKEN;
+    token = (token ?? process.env.CASEWORK_TOKEN)?.trim();
     if (token) this.#headers.authorization = `Bearer ${token}`;
   }
 

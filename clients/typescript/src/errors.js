@@ -9,11 +9,11 @@ export class Retry extends Error {
 
   /**
    * @param {string} message
-   * @param {ErrorOptions & {after: string}} options
+   * @param {ErrorOptions & {after?: string}} [options]
    */
   constructor(message, options) {
     super(message, options);
-    this.after = options.after;
+    this.after = options?.after;
   }
 }
 

@@ -30,7 +30,7 @@ export interface Call<Input = any> {
   readonly attempt: number;
   /** The same for every attempt. Use it to keep an effect from happening twice. */
   readonly key: string;
-  readonly traceparent: string | null;
+  readonly traceparent: string;
   /** Aborts when the result is no longer wanted: the call was cancelled, or another worker has it. */
   readonly signal: AbortSignal;
   /** Shows up to 1,024 bytes of JSON to operators. The latest is sent when the lease is next extended. */
@@ -55,8 +55,8 @@ export class Permanent extends Error {}
 
 /** Fails an attempt, and says how long to wait before the next, such as `30s`. */
 export class Retry extends Error {
-  constructor(message: string, options: ErrorOptions & { after: string });
-  readonly after: string;
+  constructor(message: string, options?: ErrorOptions & { after?: string });
+  readonly after?: string;
 }
 
 /** The server's refusal of a request. */

@@ -3,8 +3,11 @@
 import { randomUUID } from "node:crypto";
 
 const NUMBER = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
-/** A double holds every number of up to 15 digits whose exponent has up to two. */
-const LONG_NUMBER = /[:,[]\s*-?\d(?:[\d.]{15}|[\d.]*[eE][+-]?\d{3})/;
+/**
+ * A double holds every number of up to 15 digits whose exponent has up to two. It looks for what follows a number too,
+ * so that a call's key, such as `A-7:5e123abc:3`, does not pass for one.
+ */
+const LONG_NUMBER = /[:,[]\s*-?\d(?:[\d.]{15,}(?:[eE][+-]?\d+)?|[\d.]*[eE][+-]?\d{3,})\s*[,\]}]/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** Starts a string that stands in for a number. It is random, so that no user's text can pass for one. */
 const MARK = randomUUID();

@@ -220,7 +220,7 @@ export class Worker {
    */
   #threw(call, error) {
     if (!call.isCancelled) this.#onError(error, call);
-    call.fail(describe(error), !(error instanceof Permanent), error instanceof Retry ? String(error.after) : undefined);
+    call.fail(describe(error), !(error instanceof Permanent), error instanceof Retry ? error.after : undefined);
     this.#ended(call);
   }
 

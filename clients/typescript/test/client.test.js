@@ -58,6 +58,7 @@ test("numbers come back as they were sent", async () => {
 
 test("a signal finds its case by a key, and is listed until then", async () => {
   await client.sendSignals({ signal: "arrived", key: 7, data: { by: "van" } });
+  while ((await client.listSignals().page()).items.length === 0);
   assert.equal((await all(client.listSignals())).length, 1);
   const { id } = await client.createCase({ type: "Parcel", data: { reference: "7" } });
   while ((await client.showCase(id)).resolved_at === null);
@@ -87,4 +88,13 @@ test("repeating ends with the last error, or with the caller's signal", async (t
   const silent = await mock(t, () => new Promise(() => {}));
   await assert.rejects(new Client({ server: silent, retryMs: 0, timeoutMs: 50 }).whoami(), /no reply from.*silent/);
   await assert.rejects(new Client({ server: silent }).whoami({ signal: AbortSignal.timeout(50) }), /timeout/);
+});
+
+test("wrong options are refused without showing a secret, and a token may end in a newline", async (t) => {
+  for (const options of [server, { url: server }]) assert.throws(() => new Client(options), /expected options/);
+  for (const server of ["ana:secret@host", "http://ana:secret@host:port"]) {
+    assert.throws(() => new Client({ server }), /URL, found \*\*\*@host/);
+  }
+  const echo = await mock(t, ({ headers }) => [200, headers.authorization]);
+  assert.equal(await new Client({ server: echo, token: "secret\n" }).whoami(), "Bearer secret");
 });

@@ -23,3 +23,14 @@ test("what JSON cannot hold is refused", () => {
   assert.throws(() => new Decimal('1,"more":true'), /expected a number/);
   assert.equal(stringify({ none: null, left: undefined }), '{"none":null}');
 });
+
+test("a long number is found wherever it stands, and a call's key needs no second pass", (t) => {
+  for (const number of ["1234567890123456.789e-10", "1e-1000"]) {
+    for (const text of [`[ ${number} ]`, `[0,${number},0]`, `{"a": ${number}\n}`]) {
+      assert.equal(stringify(parse(text)), text.replace(/\s/g, ""));
+    }
+  }
+  const secondPass = t.mock.method(String.prototype, "replace");
+  parse('[{"key":"A-7:5e123abc:3"},{"key":"A-8:1e234:3"},{"key":"A-9:1234567890123456:3"}]');
+  assert.equal(secondPass.mock.callCount(), 0);
+});

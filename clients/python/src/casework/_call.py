@@ -33,7 +33,7 @@ class Call:
         """Counts from 1."""
         self.key: str = taken["key"]
         """The same for every attempt. Use it to keep an effect from happening twice."""
-        self.traceparent: str | None = taken.get("traceparent")
+        self.traceparent: str = taken["traceparent"]
         self.cancelled = False
         """Becomes true when the result is no longer wanted. An `async def` also has its task cancelled."""
         self._token: str = taken["token"]

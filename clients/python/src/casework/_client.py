@@ -73,7 +73,7 @@ class Client(Operations):
         return Listing(lambda query: self._send("GET", route, path, query), query)
 
 
-def _pairs(query: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _pairs(query: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
     for name, value in query.items():
         if isinstance(value, Mapping):
             yield from ((f"{name}[{key}]", _text(f"{name}.{key}", each)) for key, each in value.items())
@@ -83,7 +83,10 @@ def _pairs(query: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, _text(name, value)
 
 
-def _text(name: str, value: object) -> str:
+def _text(name: str, value: object) -> bytes:
     if value is None:
         raise TypeError(f"expected a value for {name}, found None")
-    return dumps(value) if isinstance(value, bool) else str(value)
+    # `str` would give the name of a `(str, Enum)`, in place of its value.
+    if isinstance(value, str):
+        return value.encode()
+    return (dumps(value) if isinstance(value, bool) else str(value)).encode()

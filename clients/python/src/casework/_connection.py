@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import time
 import weakref
 from collections.abc import Callable, Mapping
@@ -25,7 +26,7 @@ class Connection:
         server = server or os.environ.get("CASEWORK_SERVER") or "http://127.0.0.1:8080"
         url = urlsplit(server)
         if url.scheme not in ("http", "https") or not url.hostname:
-            raise ValueError(f"expected an http or https URL, found {server}")
+            raise ValueError(f"expected an http or https URL, found {re.sub('.*@', '***@', server)}")
         kind, host = HTTPSConnection if url.scheme == "https" else HTTPConnection, url.hostname
         port = url.port or kind.default_port
         self._open = partial(kind, host, port)
@@ -33,7 +34,10 @@ class Connection:
         self._prefix = url.path.rstrip("/")
         self._decode = json.JSONDecoder(parse_float=parse_float).decode
         self._headers = {"Content-Type": "application/json"}
-        if token := os.environ.get("CASEWORK_TOKEN") if token is None else token:
+        if token := (os.environ.get("CASEWORK_TOKEN", "") if token is None else token).strip():
+            # The error that http.client would raise shows the token.
+            if not (token.isascii() and token.isprintable()):
+                raise ValueError("expected a token of printable ASCII, found other characters")
             self._headers["Authorization"] = f"Bearer {token}"
         self._idle: list[tuple[HTTPConnection, float]] = []
         self._pid = os.getpid()

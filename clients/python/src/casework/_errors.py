@@ -10,7 +10,7 @@ class Permanent(Exception):
 class Retry(Exception):
     """Fails an attempt, and says how long to wait before the next, such as `30s`."""
 
-    def __init__(self, message: str, *, after: str) -> None:
+    def __init__(self, message: str, *, after: str | None = None) -> None:
         super().__init__(message)
         self.after = after
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from time import monotonic
+from traceback import format_exception_only
 from typing import Any
 
 from ._call import Call, Handler
@@ -65,7 +66,9 @@ class Runner:
             call._task = task
             try:
                 output, error = None if call.cancelled else await handler(call), None
-            except (Exception, asyncio.CancelledError, BaseExceptionGroup) as raised:
+            except (KeyboardInterrupt, SystemExit, GeneratorExit):
+                raise
+            except BaseException as raised:
                 output, error = None, raised
             call._task = None
             self._end(call, output, error)
@@ -94,7 +97,9 @@ class Runner:
 
 def _fail(call: Call, error: BaseException) -> None:
     is_meant = isinstance(error, Permanent | Retry)
-    message = str(error) if is_meant and str(error) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    # Unlike `str`, this copes with a broken `__str__`, which would leave the call without an end.
+    message = (is_meant and str(error)) or "".join(format_exception_only(error)).strip()
     if not call.cancelled:
         log.warning("%r failed: %s", call, message, exc_info=None if is_meant else error)
-    call._fail(message, not isinstance(error, Permanent), str(error.after) if isinstance(error, Retry) else None)
+    after = error.after if isinstance(error, Retry) else None
+    call._fail(message, not isinstance(error, Permanent), None if after is None else str(after))

@@ -755,7 +755,7 @@ export type TakenCalls = {
   calls: Call[];
 };
 /** `7` and `"7"` mean the same. */
-export type TextOrNumber = string | number;
+export type TextOrNumber = string | number | bigint;
 export type Time = string;
 export type UnusedSignal = {
   /** Absent if 0.1.0 received it. */
@@ -858,7 +858,7 @@ export type ListCasesQuery = {
   open?: boolean;
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
-  index?: Record<string, string | number | boolean>;
+  index?: Record<string, string | number | bigint | boolean>;
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
   limit?: number;
   /** The `next` of the page before. */
@@ -874,7 +874,7 @@ export type ExportCasesQuery = {
   open?: boolean;
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
-  index?: Record<string, string | number | boolean>;
+  index?: Record<string, string | number | bigint | boolean>;
   /** The top-level fields of the data that get a column, separated by commas. */
   fields?: string;
 };
@@ -908,7 +908,7 @@ export type EventLogQuery = {
   open?: boolean;
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
-  index?: Record<string, string | number | boolean>;
+  index?: Record<string, string | number | bigint | boolean>;
   /** Always `csv`. */
   format?: string;
 };
