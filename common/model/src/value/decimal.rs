@@ -97,9 +97,11 @@ impl Decimal {
         let places = PLACES + 1 + self.places().max(0);
         let square = shifted(&self.0.as_bigint_and_scale().0, 2 * places - self.places());
         let digits = square.sqrt();
-        let is_exact = &digits * &digits == square;
-        let root = BigDecimal::new(digits, places);
-        if is_exact { Self::new(root) } else { Self::ended(root) }
+        if &digits * &digits == square {
+            return Self::new(BigDecimal::new(digits, places));
+        }
+        // A last 1 stands for the digits that follow, as those before it may all be zeros.
+        Self::ended(BigDecimal::new(digits * 10 + 1, places + 1))
     }
 
     /// As `%.2f` writes it.
