@@ -106,8 +106,12 @@ impl<'a> Turn<'a> {
     /// The cases' results can come to far more than the data may hold, so the list is measured before it is parsed.
     /// In place of such a list, the dependency index gives its length.
     fn store_list(&mut self, flow: Id, into: &Path, cases: &Json) -> Result<()> {
-        let bytes = serde_json::from_slice(cases.as_ref()).unwrap_or(cases.bytes());
-        check_size(bytes, self.cx.limits).map_err(|why| invalid(format!("cannot set {into}: {why}")))?;
+        let (length, cannot) = (serde_json::from_slice(cases.as_ref()).ok(), format!("cannot set {into}"));
+        check_size(length.unwrap_or(cases.bytes()), self.cx.limits)
+            .map_err(|why| invalid(format!("{cannot}: {why}")))?;
+        if length.is_some() {
+            return Err(invalid(format!("{cannot}: the list was too long for an earlier or another `data_bytes`")));
+        }
         self.store(Source::Flow, flow, Some(into), cases.value())
     }
 
