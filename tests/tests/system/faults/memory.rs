@@ -8,6 +8,7 @@ use casework_servers::{RabbitMq, Redis};
 use casework_tests::{Api, Fleet, Launch, Reply, until};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
+use redis::Commands;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -43,13 +44,14 @@ case_types:
 pub(super) struct Rig {
     fleet: Fleet,
     pub api: Api,
-    _kept: (Redis, TempDir),
+    pub redis: Redis,
+    _archive: TempDir,
 }
 
 impl Rig {
     /// The action answers with `reply`.
     async fn start(reply: String) -> Self {
-        Self::start_as(defaults(), reply).await
+        Self::start_as(defaults().env("CASEWORK_LEASE", "1m"), reply).await
     }
 
     pub async fn start_as(base: Launch, reply: String) -> Self {
@@ -63,11 +65,10 @@ impl Rig {
 
         let (redis, archive) = (Redis::start(), TempDir::new().unwrap());
         let base = base.env("CASEWORK_ARCHIVE", archive.path().to_str().unwrap());
-        let base = base.env("CASEWORK_LEASE", "1m");
         let fleet = Fleet::start_on(base, &redis.url(), &RabbitMq::shared().url(), 1, 1).await;
         let api = fleet.api.api();
         api.deploy(&APP.replace("SERVER", &server)).await;
-        Self { fleet, api, _kept: (redis, archive) }
+        Self { fleet, api, redis, _archive: archive }
     }
 
     /// Sends a request again for as long as the API has no room for it. The reply is not parsed.
@@ -263,5 +264,26 @@ async fn families_with_large_data_and_results_are_created_resolved_and_archived(
     let too_many = format!(r#"{{"type": "Parent", "data": {{"list": {}, "a": {a}}}}}"#, json!(vec![0; 5000]));
     let case: Value = serde_json::from_str(&rig.send(Method::POST, "/v1/cases", &too_many).await).unwrap();
     assert!(case["broken"][0]["error"].as_str().unwrap().contains("batch_bytes"), "{}", case["broken"]);
+    rig.assert_bounded();
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn the_largest_plan_is_rolled_forward() {
+    let (mut rig, a) = (Rig::start_as(defaults(), String::new()).await, text(1000 * KIB));
+    let cases = Vec::from_iter((0..32).map(|n| case("Task", &format!("c{n}"), &a))).join(",");
+    let request = rig.api.request(Method::POST, "/v1/cases/batch").body(format!(r#"{{"cases": [{cases}]}}"#));
+    let sending = tokio::spawn(async { drop(Api::try_send(request).await) });
+    let mut redis = redis::Client::open(rig.redis.url()).unwrap().get_connection().unwrap();
+    let mut is_planned = || {
+        let keys: Vec<String> = redis.keys("casework:*:heads").unwrap();
+        keys.iter().flat_map(|key| redis.hkeys::<_, Vec<String>>(key).unwrap()).any(|id| id.starts_with("!plan:"))
+    };
+    while !is_planned() {
+        assert!(!sending.is_finished(), "the batch ended before its plan was seen");
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
+    rig.fleet.api.kill();
+    rig.fleet.api.restart().await.wait_for("/v1/cases?limit=0", |page| page["total"] == 32).await;
     rig.assert_bounded();
 }

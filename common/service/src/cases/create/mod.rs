@@ -13,6 +13,7 @@ mod stage;
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId, CaseLetter, Json, Lane, Refusal, Rejection, within};
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use kept::Generated;
 pub(super) use numbers::Numbers;
 pub use order::NewCase;
@@ -140,7 +141,10 @@ fn unfinished(error: Error) -> Error {
 
 /// Letters to other partitions are forwarded only when every case exists, as mail for a case that does not is put off.
 async fn commit(staged: Staged) -> Result<BatchOutcome> {
-    let committed = join_all(staged.batches.into_values().map(Batch::commit_unforwarded)).await;
+    // A commit copies what it writes three times, so large ones go one after another.
+    let is_large = staged.batches.values().map(Batch::bytes).sum::<usize>() > room::LARGE;
+    let commits = Vec::from_iter(staged.batches.into_values().map(Batch::commit_unforwarded));
+    let committed: Vec<_> = stream::iter(commits).buffered(if is_large { 1 } else { usize::MAX }).collect().await;
     join_all(committed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Committed::forward)).await;
     Ok(staged.outcome)
 }
