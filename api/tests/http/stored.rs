@@ -8,6 +8,7 @@ use casework_api::Access;
 use casework_service::calls::{self, Terms};
 use casework_service::engine::{Address, Lane, Version, stored};
 use casework_service::model::Limits;
+use casework_service::room::{self, Work};
 use casework_service::{Memory, jobs};
 use casework_store::{Dumped, EmbeddedStore, Read, Store};
 use serde_json::{Value, json};
@@ -84,7 +85,7 @@ async fn a_process_compiles_only_the_versions_that_it_meets() {
 }
 
 #[tokio::test]
-async fn large_old_versions_are_let_go_and_compiled_again_when_they_are_needed() {
+async fn large_old_versions_are_let_go_and_compiled_again_when_they_are_needed_and_there_is_room() {
     let api = Api::start().await;
     let (text, more) = ("x".repeat(50_000), ", {assignment: {instructions: *text}}".repeat(100));
     for version in 2..=6 {
@@ -97,6 +98,19 @@ async fn large_old_versions_are_let_go_and_compiled_again_when_they_are_needed()
         assert_eq!(api.case(&format!("c{version}")).await["version"], version);
         assert_eq!(compiled(), [1, version, 6]);
     }
+
+    // While some work is huge, only that work compiles.
+    let service = &api.node.service;
+    let mut others = Box::pin(async { futures::join!(api.case("c3"), api.deploy(APP)) });
+    let huge = async {
+        room::reserve(usize::MAX).await.unwrap();
+        assert!(tokio::time::timeout(Duration::from_millis(100), &mut others).await.is_err());
+        assert_eq!(compiled(), [1, 5, 6]);
+        service.config.app(Version(2)).await.unwrap();
+    };
+    service.storage.room().share(Work::Request, huge).await;
+    assert_eq!(others.await.1.ok()["version"], 7);
+
     api.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
     api.run_due_work().await;
     assert_eq!(api.case("c2").await["version"], 3);

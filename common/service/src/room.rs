@@ -3,8 +3,8 @@
 //! Each request, flight or call runs with a [`share`](Room::share). While it holds little, that costs it nothing. To
 //! hold more it waits for one of a few places for large work, and to hold much more for the one place for huge work.
 //!
-//! No circle of waits can form, as the pools are always taken in the order of [`Room`]'s fields. A lease can be part of
-//! one, so every wait ends after [`PATIENCE`].
+//! No circle of waits can form, as the pools are always taken in the order of [`Room`]'s fields. A lease or a
+//! wait to compile can be part of one, so every wait ends after [`PATIENCE`].
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -104,7 +104,7 @@ pub enum Work {
     Request,
     /// It has taken all that it needs from [`Room::exports`].
     Export,
-    /// Compiling a version, which a process does one at a time.
+    /// Reading a version's files, which few tasks do at a time.
     Version,
     Flight,
     /// Archiving or purging one case, within a request or a flight.
@@ -142,6 +142,18 @@ impl Room {
         let (pools, parsing, (loaded, taken, adopted)) = (pools.clone(), self.parsing.clone(), Default::default());
         SHARE.scope(Arc::new(Share { pools, parsing, allowed: allowed.into(), loaded, taken, adopted }), work)
     }
+
+    /// Waits until an application of any size may be compiled: beside no other huge work, and no large parsing. Await
+    /// nothing until the result is dropped.
+    pub(crate) async fn compile(&self) -> Result<(Option<Taken>, Taken)> {
+        let place = if is_huge() { None } else { Some(self.cases[1].take(LARGE).await?) };
+        Ok((place, self.parsing.take(PARSING).await?))
+    }
+}
+
+/// Whether the running work has a place for huge work.
+pub(crate) fn is_huge() -> bool {
+    SHARE.try_with(|share| share.taken.try_lock().is_ok_and(|taken| taken.len() == share.pools.len())).unwrap_or(false)
 }
 
 impl Share {

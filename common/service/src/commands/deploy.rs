@@ -21,7 +21,10 @@ pub struct Deployed {
 pub async fn deploy(config: &Configuration, files: &Files) -> Result<Deployed> {
     let size = files.iter().map(|(name, text)| name.len() + text.len()).sum();
     within(size, config.limits().app_bytes, "app_bytes", "bytes in an application")?;
+    // Aliases can make a large application of small files, so every deploy takes the room.
+    let room = config.storage.room().compile().await?;
     let app = &Arc::new(casework_model::compile(files, config.limits()).map_err(Error::InvalidApp)?);
+    drop(room);
     let attempt = || async move {
         let mut edit = config.edit().await?;
         let changed = match edit.before.latest().filter(|_| edit.before.check_usable().is_ok()) {

@@ -38,8 +38,9 @@ struct Shared {
     loaded: Mutex<Loaded>,
     /// The head that was last read, so that it is not decoded again while it stays the same.
     head: Mutex<Option<Bytes>>,
-    /// Taken to compile a version, so that many tasks that need it at once compile it once.
-    loading: tokio::sync::Mutex<()>,
+    /// Taken to load a version, so that many tasks that need it at once read it once. Huge work takes the second, as
+    /// whoever has the first may be waiting for its place.
+    loading: [tokio::sync::Mutex<()>; 2],
 }
 
 /// A change to the configuration, which is leased meanwhile.
@@ -104,7 +105,7 @@ impl Configuration {
         if let Some(snapshot) = Some(self.snapshot()).filter(is_current) {
             return Ok(snapshot);
         }
-        let _one_at_a_time = self.shared.loading.lock().await;
+        let _one_at_a_time = self.wait_to_load().await;
         let known = self.snapshot();
         if is_current(&known) {
             return Ok(known);
@@ -127,12 +128,18 @@ impl Configuration {
             tracing::error!(%error, "the application cannot be loaded, so this process runs no case");
         }
         let snapshot = Arc::new(Snapshot::new(config, catalog, defining, unusable));
-        let mut loaded = self.shared.loaded.lock();
+        let (mut loaded, known) = (self.shared.loaded.lock(), self.snapshot());
+        if known.epoch() >= snapshot.epoch() {
+            return Ok(known);
+        }
         known.catalog.versions.iter().for_each(|(version, app)| loaded.add(*version, app.clone()));
         loaded.publish(&snapshot.catalog, &[]);
-        drop(loaded);
         self.shared.current.send_replace(snapshot.clone());
         Ok(snapshot)
+    }
+
+    async fn wait_to_load(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.shared.loading[usize::from(room::is_huge())].lock().await
     }
 
     async fn compiled(&self, version: Version) -> Result<Arc<App>> {
@@ -153,17 +160,19 @@ impl Configuration {
         if wanted.iter().any(|version| version.0 > self.snapshot().versions()) {
             self.refresh().await?;
         }
-        let (_one_at_a_time, loaded) = (self.shared.loading.lock().await, &self.shared.loaded);
-        for &version in wanted {
-            if self.catalog().app(version).is_err() {
-                // A large version that was wanted before goes first, to make room.
-                loaded.lock().publish(&self.snapshot().catalog, wanted);
-                let app = versions::load(&self.storage, version, self.limits()).await?;
-                loaded.lock().add(version, app);
-                loaded.lock().publish(&self.snapshot().catalog, wanted);
-            }
+        let (_one_at_a_time, mut apps) = (self.wait_to_load().await, Vec::new());
+        if let Some(catalog) = Some(self.catalog()).filter(has_all) {
+            return Ok(catalog);
         }
-        Ok(self.catalog())
+        // A large version that was wanted before goes first, to make room.
+        self.shared.loaded.lock().publish(&self.snapshot().catalog, wanted);
+        for &version in wanted {
+            apps.push((version, self.compiled(version).await?));
+        }
+        let mut loaded = self.shared.loaded.lock();
+        apps.into_iter().for_each(|(version, app)| loaded.add(version, app));
+        loaded.publish(&self.snapshot().catalog, wanted);
+        Ok(loaded.catalog.clone())
     }
 
     /// A version that is known to have been deployed, compiled.
@@ -174,7 +183,7 @@ impl Configuration {
 
     pub async fn files(&self, version: Version) -> Result<Files> {
         let source = versions::source(&self.storage, version).await?;
-        let files = source.ok_or_else(|| not_found("version", &version.to_string()))?.0;
+        let files = source.ok_or_else(|| not_found("version", &version.to_string()))?.0.files;
         // Reading them as YAML takes many times their size.
         room::reserve(16 * files.values().map(String::len).sum::<usize>()).await.map(|()| files)
     }

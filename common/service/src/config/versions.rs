@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::record::address;
 use crate::error::{Error, Result};
-use crate::room::Work;
+use crate::room::{LARGE, Work};
 use crate::storage::Storage;
 
 /// About how much memory the versions before the latest keep. Any other is compiled again when it is needed.
@@ -25,9 +25,12 @@ const KEPT_BYTES: usize = 64 << 20;
 static COMPILED: Mutex<BTreeMap<u128, Weak<App>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Encode, Decode)]
-struct Source {
+pub(super) struct Source {
     #[n(0)]
-    files: Files,
+    pub files: Files,
+    /// About how much memory they take when compiled, unless 0.1.0 deployed them.
+    #[n(1)]
+    compiled_bytes: Option<usize>,
 }
 
 fn key(version: Version) -> RowKey {
@@ -40,7 +43,7 @@ fn unreadable(version: Version, halt: Halt) -> Error {
 
 /// The row to write for a new version, which has been compiled to `app`.
 pub(crate) fn row(version: Version, files: &Files, app: &Arc<App>) -> (RowKey, Option<Bytes>) {
-    let row = stored::encode(&Source { files: files.clone() });
+    let row = stored::encode(&Source { files: files.clone(), compiled_bytes: Some(app.bytes) });
     remember(&row, app);
     (key(version), Some(row))
 }
@@ -52,19 +55,20 @@ fn remember(row: &[u8], app: &Arc<App>) {
 }
 
 /// A version's files, and the row that they were read from.
-pub(super) async fn source(storage: &Storage, version: Version) -> Result<Option<(Files, Bytes)>> {
+pub(super) async fn source(storage: &Storage, version: Version) -> Result<Option<(Source, Bytes)>> {
     let Some(row) = storage.rows(&address(), &[key(version)]).await?.pop().flatten() else { return Ok(None) };
-    let Source { files } = stored::decode(&row).map_err(|halt| unreadable(version, halt))?;
-    Ok(Some((files, row)))
+    Ok(Some((stored::decode(&row).map_err(|halt| unreadable(version, halt))?, row)))
 }
 
 pub(super) async fn load(storage: &Storage, version: Version, limits: &Limits) -> Result<Arc<App>> {
     let missing = || unreadable(version, Halt::Damaged("its files are missing".into()));
     // Work that has a place for large cases may be waiting for this, so this must not wait for such a place.
     let reading = storage.room().share(Work::Version, source(storage, version));
-    let (files, row) = reading.await?.ok_or_else(missing)?;
-    let known = COMPILED.lock().get(&xxhash_rust::xxh3::xxh3_128(&row)).and_then(Weak::upgrade);
-    let app = match known {
+    let (Source { files, compiled_bytes }, row) = reading.await?.ok_or_else(missing)?;
+    let known = || COMPILED.lock().get(&xxhash_rust::xxh3::xxh3_128(&row)).and_then(Weak::upgrade);
+    let is_large = compiled_bytes.unwrap_or(32 * row.len()) > LARGE;
+    let _room = if is_large && known().is_none() { Some(storage.room().compile().await?) } else { None };
+    let app = match known() {
         Some(app) => app,
         None => {
             let (app, errors) = casework_model::load(&files, limits);
