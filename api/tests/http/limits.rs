@@ -273,15 +273,3 @@ async fn results_past_case_bytes_break_only_the_wait_that_would_store_them_all()
     child("Waiter", "t.8", "near", "").await;
     assert_eq!(api.case("t.8.near").await["data"]["found"][0]["result"], "y".repeat(400_000));
 }
-
-#[tokio::test]
-async fn an_operation_on_too_many_items_is_refused() {
-    let api = Api::limited("operation_items", 2).await;
-    let payment = |reason| json!({"type": "Payment", "data": {"decline": reason}});
-    api.batch(["stolen", "stolen", "expired"].map(payment)).await.ok();
-    api.run_due_work().await;
-    api.deploy(&format!("{APP}\n# The second version.")).await.ok();
-    api.post("/v1/cases/migrate", json!({"from": 1, "to": 2})).await.refused(413, "`operation_items`");
-    api.post("/v1/broken/skip", json!({"error": "stolen"})).await.refused(413, "`operation_items`");
-    assert_eq!(api.post("/v1/broken/skip", json!({"error": "expired"})).await.ok()["matched"], 1);
-}

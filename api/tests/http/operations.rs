@@ -266,3 +266,39 @@ async fn a_migration_or_a_recalculation_of_more_than_was_confirmed_does_not_star
     }
     assert_eq!(api.all("/v1/operations", 10).await.len(), 2);
 }
+
+/// 2,100 broken cases, whose ids take more than `case_bytes` in an operation's tables.
+async fn many_broken() -> Api {
+    let (api, key) = (Api::limited("case_bytes", 1 << 20).await, "k".repeat(100));
+    api.deploy(
+        "case_types: {T: {stages: {name: A, then: wait}}, F: {stages: {name: A, steps: {set: {data.a: =1 / data.n}}}}}",
+    )
+    .await
+    .ok();
+    api.open("T", &key).await;
+    api.create(json!({"type": "T", "parent": key, "key": key})).await.ok();
+    let parent = format!("{key}.{key}");
+    let faulty = |n| json!({"type": "F", "parent": parent, "key": format!("{n:0100}"), "data": {"n": 0}});
+    api.batch((0..2100).map(faulty)).await.ok();
+    api.run_due_work().await;
+    api
+}
+
+#[tokio::test]
+async fn a_large_operation_is_stored_and_erased_in_pieces() {
+    let api = many_broken().await;
+    let is_any_stored = async || String::from_utf8_lossy(&api.stored().await).contains("!operation:");
+    let retry = async |body| api.with("Idempotency-Key", "k").post("/v1/broken/retry", body).await;
+    retry(json!({"expect": 1500})).await.refused(409, "found 2100");
+    assert!(api.all("/v1/operations", 1).await.is_empty());
+    assert_eq!(api.post("/v1/broken/skip", json!({"error": "zero", "dry_run": true})).await.ok()["matched"], 2100);
+    api.run_due_work().await;
+    assert!(!is_any_stored().await);
+
+    retry(json!({"expect": 2099})).await.refused(409, "found 2100");
+    let started = retry(json!({"expect": 2100})).await.ok();
+    assert_has(&outcome(&api, &started).await, json!({"matched": 2100, "pending": 0, "failed": 2100}));
+    api.advance("8d").await;
+    assert!(!is_any_stored().await);
+    assert_eq!(api.get("/v1/broken?limit=0").await.ok()["total"], 2100);
+}

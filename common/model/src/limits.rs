@@ -45,8 +45,6 @@ limits! {
     batch_bytes = 32 * MIB,
     /// Dependencies of all the cases of one batch.
     batch_dependencies = 100_000,
-    /// Cases of one migration, recalculation or `retain`. A retry or a skip takes half as many broken items.
-    operation_items = 1_000_000,
     /// All the files of an application together.
     app_bytes = 8 * MIB,
     expression_bytes = 4096,

@@ -2,9 +2,11 @@
 
 use casework_calendar::Duration;
 use casework_engine::entries::Pointer;
-use casework_engine::{Address, CaseId, Id, Mend, Version, unknown};
+use casework_engine::paged::Record as _;
+use casework_engine::{Address, CaseId, Id, Json, Lane, Mend, Version, unknown};
 use casework_model::Name;
-use futures::{Stream, TryStreamExt};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -13,13 +15,17 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::drive::KEY_MILLIS;
-use crate::error::{Result, conflict, invalid};
-use crate::handlers::operation::{OPERATION, Operation, SKIP, Tally, Target};
-use crate::queries::{BrokenFilter, CaseFilter, Failure, all_broken, case_ids, check_type};
+use crate::error::{Error, Result, conflict, invalid};
+use crate::handlers::operation::{NewItem, OPERATION, Operation, SKIP, Target, erase_some};
+use crate::queries::{BrokenFilter, CaseFilter, Failure, broken_pointers, case_ids, check_type};
+use crate::room;
+use crate::storage::{Batch, Due, Reading, Record};
 
 const MISFITS_SHOWN: usize = 1000;
 /// The filter is in the head, which each turn of the operation writes.
 const IDS_RECORDED: usize = 100;
+/// About what an item takes in memory while it is being added.
+const ITEM_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Started {
@@ -167,55 +173,88 @@ impl Request<'_> {
         self,
         kind: &str,
         filter: Value,
-        pages: impl Stream<Item = Result<Vec<CaseId>>>,
+        pages: impl Stream<Item = Result<Vec<CaseId>>> + Send,
         mend: Mend,
     ) -> Result<Started> {
-        let (mut pages, mut items, mut tally) =
-            (std::pin::pin!(pages), Vec::new(), Tally::of_cases(self.reader.config.limits()));
-        while let Some(cases) = pages.try_next().await? {
-            cases.iter().for_each(|case| _ = tally.add(case.as_str()));
-            tally.check().await?;
-            items.extend(cases.into_iter().map(|case| Target::Case(case, mend.clone())));
-        }
-        self.start(kind, filter, items).await
+        let item = move |case| (Target::Case(case, mend.clone()), None);
+        self.start(kind, filter, pages.map_ok(move |cases| cases.into_iter().map(&item).collect()).boxed()).await
     }
 
     async fn mend(self, kind: &str, filter: &BrokenFilter, mend: fn(Id) -> Mend) -> Result<Started> {
-        let item = |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
-            Some(case) => Target::Case(case, mend(pointer.part)),
-            None => Target::SetAside(pointer.record),
+        let item = move |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
+            Some(case) => (Target::Case(case, mend(pointer.part)), Some(pointer.at)),
+            None => (Target::SetAside(pointer.record), Some(pointer.at)),
         };
-        let items = all_broken(self.reader, filter).await?.into_iter().map(item).collect();
+        let pages =
+            broken_pointers(self.reader, filter).await?.map_ok(move |page| page.into_iter().map(item).collect());
         let ids = filter.ids.as_ref().map(|ids| ids.iter().take(IDS_RECORDED).cloned().collect());
-        self.start(kind, json!(BrokenFilter { ids, ..filter.clone() }), items).await
+        self.start(kind, json!(BrokenFilter { ids, ..filter.clone() }), pages.boxed()).await
     }
 
-    async fn start(self, kind: &str, mut filter: Value, items: Vec<Target>) -> Result<Started> {
-        let (Self { reader, caller, precautions }, matched) = (self, items.len() as u64);
-        if precautions.dry_run {
-            return precautions.check(matched).map(|()| Started { matched, ..Started::default() });
+    /// Stores the items a page at a time, and the last commit starts the operation. If that never comes, the lease ends
+    /// and a worker erases what was stored.
+    async fn start(self, kind: &str, mut filter: Value, pages: BoxStream<'_, Result<Vec<NewItem>>>) -> Result<Started> {
+        let (mut pages, mut matched, mut leased) = (std::pin::pin!(pages.peekable()), 0, None);
+        let started =
+            |matched, at: &Address| Started { matched, operation: Some(at.name().into()), ..Started::default() };
+        if !self.precautions.dry_run {
+            let (batch, address) = self.lease().await?;
+            if let Some(Operation { matched, .. }) = batch.record(&address).value()? {
+                return batch.commit().await.map(|()| started(matched, &address));
+            }
+            leased = Some((batch, address));
         }
         filter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        let mut name = caller.record_name(reader.storage.token());
+        let filter = Json::from(filter);
         loop {
-            let address = Address::named(OPERATION, &name);
-            let mut batch = reader.config.lease(&address).await?;
-            let (record, now) = (batch.record(&address), batch.now());
-            let matched = match record.value::<Operation>()? {
-                None => {
-                    precautions.check(matched)?;
-                    batch.apply(Operation::new(kind, &caller.actor, filter.into()).start(record, items, now));
-                    matched
-                }
-                Some(earlier) if now < earlier.started_at.plus_millis(KEY_MILLIS) => earlier.matched,
-                // An operation outlasts its `Idempotency-Key`, which has now been used again.
-                Some(_) => {
-                    name = format!("{:032x}", xxh3_128(name.as_bytes()));
-                    batch.commit().await?;
+            let items = pages.try_next().await?.unwrap_or_default();
+            room::reserve(ITEM_BYTES * items.len()).await?;
+            matched += items.len() as u64;
+            let (is_partial, allowed) = (pages.as_mut().peek().await.is_some(), self.precautions.check(matched));
+            // A dry run only counts, and so does a request that has passed what it expects.
+            let Some((mut batch, address)) = leased.take().filter(|_| allowed.is_ok()) else {
+                if is_partial {
                     continue;
                 }
+                return allowed.map(|()| Started { matched, ..Started::default() });
             };
-            return batch.commit().await.map(|()| Started { matched, operation: Some(name), ..Started::default() });
+            let now = batch.now();
+            let add = |operation: Option<Operation>| {
+                let mut operation = operation.unwrap_or_else(|| Operation::new(kind, &self.caller.actor, &filter, now));
+                operation.add(&items)?;
+                (operation.is_partial, operation.finished_at) =
+                    (is_partial, (!is_partial && matched == 0).then_some(now));
+                Ok((operation.entries(&address), operation.store()))
+            };
+            // The pages of earlier commits are let go.
+            let mut reading = Reading::leased(&batch, Record { pages: Default::default(), ..batch.record(&address) });
+            let (entries, stored) = reading.look(add).await?;
+            let due = if is_partial { Due::UNCHANGED } else { Due::on(&Lane::Inbox, now) };
+            let update = reading.record.save(stored, due).with_entries(Vec::new(), entries);
+            batch.apply(update);
+            if !is_partial {
+                return batch.commit().await.map(|()| started(matched, &address));
+            }
+            let kept = batch.commit_keeping(Lane::Inbox, vec![address.clone()]).await?;
+            leased = Some((kept.ok_or(Error::Contended)?, address));
+        }
+    }
+
+    /// Leases the request's record. That exists only if this is a repeat of a request that started its operation.
+    async fn lease(&self) -> Result<(Batch, Address)> {
+        let mut name = self.caller.record_name(self.reader.storage.token());
+        loop {
+            let address = Address::named(OPERATION, &name);
+            let mut batch = self.reader.config.lease(&address).await?;
+            match batch.record(&address).value::<Operation>()? {
+                Some(earlier) if earlier.is_partial => batch.apply(erase_some(&batch, batch.record(&address)).await?),
+                // An operation outlasts its `Idempotency-Key`, which has now been used again.
+                Some(earlier) if batch.now() >= earlier.started_at.plus_millis(KEY_MILLIS) => {
+                    name = format!("{:032x}", xxh3_128(name.as_bytes()));
+                }
+                _ => return Ok((batch, address)),
+            }
+            batch.commit().await?;
         }
     }
 }

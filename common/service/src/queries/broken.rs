@@ -6,6 +6,7 @@ use casework_calendar::Instant;
 use casework_engine::entries::{Listing, Pointer, sort_key_before, sort_key_below};
 use casework_engine::view::BrokenView;
 use casework_engine::{Address, CaseId, Id, cause_of};
+use futures::stream::{self, BoxStream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -13,14 +14,13 @@ use super::known::check_type;
 use super::parts::read_parts;
 use crate::cases::CaseReader;
 use crate::error::{Result, invalid};
-use crate::handlers::operation::{ITEM_BYTES, Tally};
-use crate::page::{Page, Paging, Seen};
+use crate::page::{MOST, Page, Paging, Seen};
 use crate::room;
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
 use crate::storage::set_aside::Note;
 
-/// About what a group of the summary takes in memory.
+/// About what a group of the summary, or an entry with its error, takes in memory.
 const GROUP_BYTES: usize = 500;
 
 /// An item must pass every filter that is given.
@@ -198,19 +198,25 @@ pub(super) async fn broken_counts(storage: &Storage) -> Result<BTreeMap<String, 
     Ok(counts)
 }
 
-/// Oldest first.
-pub(crate) async fn all_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Vec<Pointer>> {
+/// All that match, oldest first and a page at a time. A page may be empty.
+pub(crate) async fn broken_pointers<'a>(
+    reader: &'a CaseReader,
+    filter: &'a BrokenFilter,
+) -> Result<BoxStream<'a, Result<Vec<Pointer>>>> {
     if let Some(named) = named_broken(reader, filter).await? {
-        return named.items.iter().map(|item| pointer(&item.id, item.at)).collect();
+        let pages = named.items.chunks(MOST).map(|page| page.iter().map(|item| pointer(&item.id, item.at)).collect());
+        return Ok(Box::pin(stream::iter(Vec::from_iter(pages))));
     }
-    let (groups, limits) = (filter.groups(&reader.storage, Listing::Broken).await?, reader.config.limits());
-    let (mut all, mut tally) = (Vec::new(), Tally::of_broken(limits));
-    room::reserve(ITEM_BYTES * count(&groups)).await?;
-    let take = |_: &[String], item: Pointer, _: &str| all.extend(tally.add(item.record.as_str()).then_some(item));
-    filter.visit(&reader.storage, &groups, take).await?;
-    tally.check().await?;
-    all.sort_unstable();
-    Ok(all)
+    Ok(Box::pin(stream::try_unfold(Some(filter.floor()), move |after: Option<Option<Vec<u8>>>| async move {
+        let Some(after) = after else { return Ok(None) };
+        let (storage, prefix) = (&reader.storage, [Listing::Broken.group(&[])]);
+        let groups = index::groups(storage, &prefix, None, after.as_deref(), |fields| filter.accepts(fields)).await?;
+        room::reserve(GROUP_BYTES * count(&groups).min(MOST)).await?;
+        let keys = index::lowest_keys(storage, groups, after, MOST).await?;
+        let items = keys.iter().filter_map(|key| Pointer::read_with_error(key));
+        let page = items.filter(|(_, error)| filter.accepts_error(error)).map(|(item, _)| item).collect();
+        Ok(Some((page, (keys.len() == MOST).then(|| keys.last().cloned()))))
+    })))
 }
 
 /// Up to `most` of a case's descendants that are broken.

@@ -12,7 +12,7 @@ mod why;
 mod why_call;
 mod work;
 
-pub(crate) use broken::all_broken;
+pub(crate) use broken::broken_pointers;
 pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::case_ids;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};

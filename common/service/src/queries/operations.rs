@@ -125,7 +125,7 @@ pub async fn operation_items(
 
 /// Adds to each broken item the oldest operation that has yet to get to it.
 pub async fn with_operations(storage: &Storage, mut page: Page<BrokenView>) -> Result<Page<ListedBroken>> {
-    let key = |item: &BrokenView| pointer(&item.id, item.at).map(|Pointer { record, part, .. }| (record, part));
+    let key = |item: &BrokenView| pointer(&item.id, item.at).map(|Pointer { at, record, part }| (at, record, part));
     let keys = &page.items.iter().map(key).collect::<Result<Vec<_>>>()?;
     let mut items: Vec<_> = page.items.drain(..).map(|item| ListedBroken { item, operation: None }).collect();
     let ask = |Pointer { record, .. }| async move {
@@ -149,8 +149,9 @@ async fn listed(storage: &Storage, group: &str) -> Result<Vec<Pointer>> {
 
 async fn named<T>(storage: &Storage, name: &str, look: impl Fn(Operation) -> Result<T, Halt>) -> Result<T> {
     let is_name = name.len() <= 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let look = |operation: Operation| (!operation.is_partial).then(|| look(operation)).transpose();
     let found = if is_name { Reading::peek(storage, &Address::named(OPERATION, name), look).await? } else { None };
-    found.ok_or_else(|| not_found("operation", name))
+    found.flatten().ok_or_else(|| not_found("operation", name))
 }
 
 fn view(operation: &Operation, id: &str) -> Result<OperationView, Halt> {

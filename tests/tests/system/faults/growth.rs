@@ -1,6 +1,7 @@
 //! Small requests that lead to much work in memory, and the memory that each role takes for it.
 
 use futures::future::join_all;
+use redis::Commands;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -22,7 +23,8 @@ case_types:
 "#;
 
 async fn start() -> Rig {
-    let rig = Rig::start_as(defaults().env("TOKIO_WORKER_THREADS", "16"), String::new()).await;
+    let rig =
+        Rig::start_as(defaults().env("CASEWORK_LEASE", "1m").env("TOKIO_WORKER_THREADS", "16"), String::new()).await;
     rig.api.deploy(APP).await;
     rig
 }
@@ -60,5 +62,26 @@ async fn why_is_asked_of_a_family_in_which_many_waits_are_for_many_cases() {
 
     let why = rig.send(Method::GET, &format!("/v1/cases/{top}/why"), "").await;
     assert!(why.contains("too many cases are involved") && why.contains(".w0 waits at"), "{why:.500}");
+    rig.assert_bounded();
+}
+
+/// So many cases would take minutes to create, so the index entry of one is copied under other ids.
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn a_migration_is_started_on_more_ids_than_a_batch_may_hold() {
+    let (rig, count) = (start().await, 35_000);
+    rig.api.post("/v1/cases", json!({"type": "Source", "id": "original"})).await.ok();
+    rig.api.deploy(&format!("{APP}# The next version.")).await;
+    let mut redis = redis::Client::open(rig.redis.url()).unwrap().get_connection().unwrap();
+    let parent = format!("{}.", "p".repeat(99)).repeat(10);
+    for key in redis.keys::<_, Vec<String>>("casework:*:index").unwrap() {
+        let entries: Vec<Vec<u8>> = redis.zrange(&key, 0, -1).unwrap();
+        for start in entries.iter().filter_map(|entry| entry.strip_suffix(b"original")) {
+            let copies = Vec::from_iter((1..count).map(|n| (0, [start, format!("{parent}{n}").as_bytes()].concat())));
+            copies.chunks(1000).for_each(|copies| redis.zadd_multiple(&key, copies).unwrap());
+        }
+    }
+    let started = rig.send(Method::POST, "/v1/cases/migrate", r#"{"from": 2, "to": 3}"#).await;
+    assert_eq!(serde_json::from_str::<Value>(&started).unwrap()["matched"], count);
     rig.assert_bounded();
 }

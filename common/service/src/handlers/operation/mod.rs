@@ -5,17 +5,15 @@ mod record;
 use async_trait::async_trait;
 use casework_engine::paged::Record as _;
 use casework_engine::{Actor, Address, CaseLetter, Instruction, Kind, Lane, Outcome};
-pub(crate) use record::{ITEM_BYTES, MENDING, OPERATION, Operation, Tally, Target};
+pub(crate) use record::{MENDING, NewItem, OPERATION, Operation, Target};
 
 use super::job::{Handler, Job};
 use crate::cases::CaseReader;
 use crate::cases::turn::{Subject, Turns};
 use crate::error::{Error, Result, conflict};
 use crate::storage::set_aside::Note;
-use crate::storage::{Changes, Due, Reading};
+use crate::storage::{Batch, Changes, Due, Reading, Record};
 
-/// How long a finished operation can still be looked up.
-const KEPT_MILLIS: i64 = 7 * 24 * 60 * 60 * 1000;
 pub(crate) const SKIP: &str = "skip";
 
 pub(super) struct Operations;
@@ -30,14 +28,13 @@ impl Handler for Operations {
         *job.lane != Lane::Chores
     }
 
-    async fn run(&self, Job { record, lane, batch, cases }: Job<'_>) -> Result<Changes> {
+    async fn run(&self, Job { record, batch, cases, .. }: Job<'_>) -> Result<Changes> {
         let (address, now) = (record.address.clone(), batch.now());
-        let mut reading = Reading::leased(batch, record);
-        if *lane == Lane::Chores || reading.record.head.is_none() {
-            let entries = reading.all_of::<Operation>().await?.map(|operation| operation.entries(&address));
-            let deleted = reading.record.delete(Due::on(lane, None));
-            return Ok(deleted.with_entries(entries.unwrap_or_default(), Vec::new()).into());
+        let is_over = |found: Operation| found.is_partial || found.expiry().is_some_and(|expiry| expiry <= now);
+        if record.value()?.is_none_or(is_over) {
+            return erase_some(batch, record).await;
         }
+        let mut reading = Reading::leased(batch, record);
         let outcomes: Vec<_> = reading.record.letters::<Outcome>()?.into_iter().map(|(_, outcome)| outcome).collect();
         let turn = |operation: Option<Operation>| {
             let mut operation = operation.unwrap_or_default();
@@ -63,12 +60,27 @@ impl Handler for Operations {
                 }
             });
         }
-        let expiry = operation.finished_at.map(|at| at.plus_millis(KEPT_MILLIS));
-        let due = Due::on(lane, (operation.unsent < operation.matched).then_some(now)).and(&Lane::Chores, expiry);
+        let due = Due::on(&Lane::Inbox, (operation.unsent < operation.matched).then_some(now));
+        let due = due.and(&Lane::Chores, operation.expiry());
         let entries = operation.entries(&address);
         let saved = reading.record.save(operation.store(), due).with_entries(entries_before, entries);
-        Ok(Changes::from(saved.with_mail_read(lane, now)).sending(letters))
+        Ok(Changes::from(saved.with_mail_read(&Lane::Inbox, now)).sending(letters))
     }
+}
+
+/// Erases a piece of a leased operation, which stays due until it is gone. That makes room, so it passes in a full store.
+pub(crate) async fn erase_some(batch: &Batch, record: Record) -> Result<Changes> {
+    let (address, mut reading) = (record.address.clone(), Reading::leased(batch, record));
+    let shed = |operation: Option<Operation>| {
+        let Some(mut operation) = operation else { return Ok((Vec::new(), None)) };
+        Ok((operation.entries(&address), (!operation.shed()?).then(|| operation.store())))
+    };
+    let (entries, rest) = reading.look(shed).await?;
+    let update = match rest {
+        Some(rest) => reading.record.save(rest, Due::on(&Lane::Inbox, None).and(&Lane::Chores, batch.now())),
+        None => reading.record.delete(Due::never(&[Lane::Inbox, Lane::Chores])),
+    };
+    Ok(Changes::from(update.with_entries(entries, Vec::new())).even_if_full())
 }
 
 /// Lets a record that was set aside run again, and returns whether it still was. A case gets a turn at once, and stays
@@ -86,8 +98,6 @@ async fn release(reader: &CaseReader, address: &Address, kind: &str, actor: &Act
             let release = Instruction::Release(actor.clone(), note.error, note.at);
             batch.apply(Turns::new(reader, &batch).run(Subject::Leased(&case), Some(&release)).await?.changes);
         }
-        // On its other lane an operation would expire.
-        None if address.kind() == OPERATION => batch.apply(note.lift(record, Due::on(&Lane::Inbox, now))),
         None if address.kind() == Kind::CALL => {
             batch.apply(note.lift(record, Due::UNCHANGED));
             batch.apply(crate::cases::call::resume(

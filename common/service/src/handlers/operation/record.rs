@@ -2,56 +2,24 @@
 
 use casework_calendar::Instant;
 use casework_engine::entries::Listing;
-use casework_engine::paged::{self, Paged, Record as _, Table, need};
-use casework_engine::{Actor, Address, CaseId, Halt, Id, Json, Kind, Lane, Mend, OperationItem, Outcome, within};
-use casework_model::{Limits, Name};
+use casework_engine::paged::{self, Paged, Table, need, need_each};
+use casework_engine::{Actor, Address, CaseId, Halt, Id, Json, Kind, Mend, OperationItem, Outcome};
+use casework_model::Name;
 use minicbor::{Decode, Encode};
 
-use crate::error::Result;
-use crate::room;
-use crate::storage::{Due, Record, Update};
-
-/// Items sent in one turn.
+/// Items that one turn sends or erases.
 const CHUNK: u64 = 2000;
+/// How long a finished operation can still be looked up.
+const KEPT_MILLIS: i64 = 7 * 24 * 60 * 60 * 1000;
 pub(crate) const OPERATION: Kind = Kind("operation");
 /// The index group of the retries and skips that have not finished.
 pub(crate) const MENDING: &str = "mending";
 
-/// About what an item takes in memory while its operation is being started, besides its id.
-pub(crate) const ITEM_BYTES: usize = 300;
+/// When an item broke, its record and its id. Items are found oldest first, so a table of these grows at its end.
+pub(crate) type BrokenKey = (Instant, Address, Id);
 
-/// Counts the items that are found for an operation, as they are all held until it is stored.
-pub(crate) struct Tally {
-    most_items: usize,
-    most_id_bytes: usize,
-    items: usize,
-    id_bytes: usize,
-}
-
-impl Tally {
-    pub fn of_cases(limits: &Limits) -> Self {
-        Self { most_items: limits.operation_items, most_id_bytes: limits.batch_bytes, items: 0, id_bytes: 0 }
-    }
-
-    /// An operation has each broken item in two tables, so it takes half as many.
-    pub fn of_broken(limits: &Limits) -> Self {
-        Self { most_items: limits.operation_items / 2, most_id_bytes: limits.batch_bytes / 2, items: 0, id_bytes: 0 }
-    }
-
-    /// Returns whether they are still few enough.
-    pub fn add(&mut self, id: &str) -> bool {
-        self.items += 1;
-        self.id_bytes += id.len();
-        self.items <= self.most_items && self.id_bytes <= self.most_id_bytes
-    }
-
-    /// Refuses too many, and waits for room for the others.
-    pub async fn check(&self) -> Result<()> {
-        within(self.items, self.most_items, "operation_items", "items in such an operation")?;
-        within(self.id_bytes, self.most_id_bytes, "batch_bytes", "bytes in the ids of such an operation's items")?;
-        room::reserve(ITEM_BYTES * self.items + 6 * self.id_bytes).await
-    }
-}
+/// An item to add to an operation, with the time at which it broke if it is a broken one.
+pub(crate) type NewItem = (Target, Option<Instant>);
 
 /// What one item is about.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -107,10 +75,13 @@ pub(crate) struct Operation {
     pub gone_items: Table<u64, Target>,
     /// The position of each broken item. It never changes.
     #[n(13)]
-    positions: Table<(Address, Id), u64>,
+    positions: Table<BrokenKey, u64>,
     /// What chose the items.
     #[n(14)]
     pub filter: Json,
+    /// Its items are still being added, or are being erased. Nobody sees it, and a worker that gets it erases it.
+    #[cbor(n(15), default)]
+    pub is_partial: bool,
 }
 
 impl paged::Record for Operation {
@@ -121,22 +92,45 @@ impl paged::Record for Operation {
 }
 
 impl Operation {
-    pub fn new(kind: &str, actor: &Actor, filter: Json) -> Self {
-        Self { kind: kind.into(), actor: Some(actor.clone()), filter, ..Self::default() }
+    pub fn new(kind: &str, actor: &Actor, filter: &Json, started_at: Instant) -> Self {
+        Self { kind: kind.into(), actor: Some(actor.clone()), filter: filter.clone(), started_at, ..Self::default() }
     }
 
-    /// The first state of an operation's record.
-    pub fn start(mut self, record: Record, targets: Vec<Target>, now: Instant) -> Update {
-        (self.started_at, self.finished_at, self.matched) =
-            (now, targets.is_empty().then_some(now), targets.len() as u64);
-        // A table that is made whole has full nodes, and so takes half the memory of one that grows.
-        self.positions = targets.iter().zip(0..).filter_map(|(target, at)| Some((target.broken_item()?, at))).collect();
-        self.pending = (0..).zip(targets).collect();
-        let entries = self.entries(&record.address);
-        record.save(self.store(), Due::on(&Lane::Inbox, now)).with_entries(Vec::new(), entries)
+    pub fn add(&mut self, items: &[NewItem]) -> Result<(), Halt> {
+        need_each(items, |(target, broke_at)| {
+            let position = self.matched;
+            self.matched += 1;
+            if let Some((at, (record, id))) = broke_at.zip(target.broken_item()) {
+                self.positions.insert((at, record, id), position)?;
+            }
+            self.pending.insert(position, target.clone()).map(drop)
+        })
     }
 
-    pub(super) fn entries(&self, address: &Address) -> Vec<Vec<u8>> {
+    /// Takes some items out of its tables, and returns whether none is left.
+    pub(super) fn shed(&mut self) -> Result<bool, Halt> {
+        self.is_partial = true;
+        for _ in 0..CHUNK {
+            if self.pending.pop_first(..)?.is_none()
+                && self.failures.pop_first(..)?.is_none()
+                && self.successes.pop_first(..)?.is_none()
+                && self.gone_items.pop_first(..)?.is_none()
+                && self.positions.pop_first(..)?.is_none()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) fn expiry(&self) -> Option<Instant> {
+        self.finished_at.map(|at| at.plus_millis(KEPT_MILLIS))
+    }
+
+    pub fn entries(&self, address: &Address) -> Vec<Vec<u8>> {
+        if self.is_partial {
+            return Vec::new();
+        }
         let mending = (self.finished_at.is_none() && !self.positions.is_empty()).then_some(MENDING);
         let entry = |group| Listing::Own.entry(&[group], 0, self.started_at, [0; 5], address.as_str(), None);
         [OPERATION.0].into_iter().chain(mending).map(entry).collect()
@@ -147,7 +141,7 @@ impl Operation {
     }
 
     /// Whether each of some broken items is among those that are pending.
-    pub fn has_pending(&self, items: &[(Address, Id)]) -> Result<Vec<bool>, Halt> {
+    pub fn has_pending(&self, items: &[BrokenKey]) -> Result<Vec<bool>, Halt> {
         need(items.iter().filter_map(|item| self.positions.absent_for(item)).collect())?;
         let positions = items.iter().map(|item| self.positions.get(item)).collect::<Result<Vec<_>, _>>()?;
         need(positions.iter().flatten().filter_map(|position| self.pending.absent_for(position)).collect())?;
