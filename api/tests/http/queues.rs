@@ -23,12 +23,7 @@ async fn an_action_that_no_worker_has_is_named_beside_one_that_is_served() {
     let app = APP.replace("  charge: {", "  refund: {queue: payments}\n  charge: {");
     api.deploy(&app.replace("action: charge", "action: refund")).await.ok();
     api.open("Payment", "pay").await;
-    let is_named = async {
-        while queue(&api, "payments").await["unserved_actions"] != json!(["refund"]) {
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(std::time::Duration::from_secs(60), is_named).await.unwrap();
+    assert_has(&queue(&api, "payments").await, json!({"due": 1, "unserved_actions": ["refund"]}));
 }
 
 #[tokio::test]

@@ -116,7 +116,7 @@ async fn a_small_group_is_not_held_up_by(backlog: usize) {
     }
     let small = |calls: &[Value]| calls.iter().filter(|call| call["input"]["group"] == "small").count();
     assert_eq!((calls.len(), small(&calls)), (1000, 100));
-    assert!(small(&calls[..210]) == 100);
+    assert_eq!(small(&calls[..210]), 100);
 }
 
 #[tokio::test]

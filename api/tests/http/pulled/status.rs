@@ -26,7 +26,7 @@ async fn an_action_is_unserved_until_somebody_asks() {
     assert_has(&work["backlogs"][0], json!({"pulled": true, "due": 2, "served": false, "asked_at": null}));
 
     api.succeed(&api.take(json!({"max": 1, "worker": "w1"})).await[0]).await;
-    assert_says(api.why("b").await, &["call: b calls score at work"]);
+    assert_says(api.why("b").await, &["call: b calls score at work: it waits for a worker to take it"]);
     assert_has(&api.work().await, json!({"due": 1, "done": 1, "unserved_actions": []}));
     assert_has(&api.work().await["backlogs"][0], json!({"served": true, "asked_by": "w1"}));
     for name in ["standard", "sla"] {

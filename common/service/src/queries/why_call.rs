@@ -50,6 +50,8 @@ pub(super) async fn explain(
         if *at > snapshot.now(storage.real_now().await?) {
             return Ok(hindrances);
         }
+    } else {
+        reason.text += ": it waits for a worker to take it";
     }
 
     let group = call.order.group.as_ref().filter(|name| !name.is_empty());
