@@ -47,6 +47,8 @@ enum Command {
     Transfer(transfer::Command),
     /// Measure this installation, in a namespace of its own
     Bench(bench::Args),
+    #[command(hide = true)]
+    BenchWorker(casework_worker::WorkerArgs),
 }
 
 /// Exits with 0, 1 for a failure, or 2 for bad usage.
@@ -61,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Operate(command) => block_on(operate::run(command)),
         Command::Transfer(command) => block_on(transfer::run(command)),
         Command::Bench(args) => block_on(bench::run(args)),
+        Command::BenchWorker(args) => block_on(bench::function_worker(args)),
     };
     outcome.unwrap_or_else(|error| {
         output::note(format!("error: {error:#}"));

@@ -10,7 +10,13 @@ slas:
     deadline: {after: 5d, urgency: 20}
 actions:
   ping: {url: "ACTION_URL"}
+  work: {queue: work}
+queues:
+  work: {concurrency: 500}
 case_types:
+  Work:
+    prefix: WORK
+    stages: [{name: Work, steps: [{call: {action: work, group: =data.group, into: data.reply}}]}]
   Timer:
     stages: [{name: Wait, steps: [{id: due, wait: {until: =data.due}}]}]
   Parent:

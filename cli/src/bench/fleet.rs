@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use casework_broker::{Broker, RabbitBroker};
 use casework_service::engine::Lane;
 use casework_store::{Durability, RedisOptions, RedisStore, Store};
@@ -62,26 +62,28 @@ impl<'a> Fleet<'a> {
         Ok(Self { args, namespace, folder: tempfile::tempdir()?, members: Vec::new() })
     }
 
-    pub async fn start(&mut self) -> Result<()> {
+    /// With `has_function` the workers have a Rust function for the action `work`.
+    pub async fn start(&mut self, has_function: bool) -> Result<()> {
         if self.args.redis.is_none() {
-            return self.add("dev").await;
+            ensure!(!has_function, "expected --redis and --amqp for a Rust function, or else --url or a command");
+            return self.add("dev", "dev").await;
         }
         for (role, count) in [("api", 1), ("scheduler", self.args.schedulers), ("worker", self.args.workers)] {
             for _ in 0..count {
-                self.add(role).await?;
+                self.add(role, if role == "worker" && has_function { "bench-worker" } else { role }).await?;
             }
         }
         Ok(())
     }
 
     /// The roles run with default settings, whatever this environment says.
-    async fn add(&mut self, role: &'static str) -> Result<()> {
+    async fn add(&mut self, role: &'static str, subcommand: &str) -> Result<()> {
         let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
         let mut command = Command::new(std::env::current_exe()?);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CASEWORK_")) {
             command.env_remove(name);
         }
-        command.args([role, "--listen", &address, "--namespace", &self.namespace, "--log", "warn"]);
+        command.args([subcommand, "--listen", &address, "--namespace", &self.namespace, "--log", "warn"]);
         match self.args.redis.as_ref().zip(self.args.amqp.as_ref()) {
             Some((redis, amqp)) => command
                 .env("CASEWORK_REDIS", redis)
@@ -103,8 +105,8 @@ impl<'a> Fleet<'a> {
         Ok(())
     }
 
-    pub fn url(&self) -> Result<&str> {
-        Ok(&self.members.first().context("the fleet has not started")?.1)
+    pub fn url(&self) -> &str {
+        self.members.first().map_or("", |(_, url, _)| url)
     }
 
     /// The processes whose use of the machine is reported, by name.

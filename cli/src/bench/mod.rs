@@ -8,6 +8,7 @@ mod rig;
 mod scale;
 mod timers;
 mod usage;
+mod work;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,8 @@ use figures::Figures;
 use fleet::{Fleet, FleetArgs};
 use rig::Rig;
 use serde_json::json;
+use work::WorkArgs;
+pub use work::function_worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,12 +38,18 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     fleet: FleetArgs,
+    #[command(flatten)]
+    work: WorkArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Workload {
     /// N timers due at one instant: created, and completed, per second (100,000)
     Timers,
+    /// N calls that are ready, until each case has stored its reply and resolved (100,000)
+    Work,
+    /// N calls one by one: how soon a worker that is waiting has each (1,000)
+    HandOver,
     /// N parents of ten children each, from the first request to the last parent done (5,000)
     #[value(alias = "fanin")]
     FanIn,
@@ -70,11 +79,11 @@ impl Workload {
     fn usual_size(self) -> usize {
         match self {
             Self::Idle => 20,
-            Self::Chain => 1000,
+            Self::Chain | Self::HandOver => 1000,
             Self::Lateness => 2000,
             Self::FanIn | Self::Features => 5000,
             Self::Split | Self::Dependencies => 10_000,
-            Self::Timers | Self::Memory | Self::Children => 100_000,
+            Self::Timers | Self::Work | Self::Memory | Self::Children => 100_000,
             Self::Steady => 300_000,
             Self::Queries => 1_000_000,
         }
@@ -83,6 +92,8 @@ impl Workload {
     async fn measure(self, rig: &Rig<'_>, size: usize, args: &Args) -> Result<Figures> {
         match self {
             Self::Timers => timers::at_once(rig, size).await,
+            Self::Work => work::throughput(rig, size, &args.work).await,
+            Self::HandOver => work::hand_over(rig, size).await,
             Self::FanIn => scale::fan_in(rig, size).await,
             Self::Lateness => timers::lateness(rig, size).await,
             Self::Steady => timers::steady(rig, size, args.waiting).await,
@@ -104,7 +115,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     for _ in 0..args.runs {
         let mut fleet = Fleet::new(&args.fleet)?;
         let measure = async {
-            fleet.start().await?;
+            fleet.start(matches!(args.workload, Workload::Work) && args.work.needs_function()).await?;
             args.workload.measure(&Rig::new(&fleet).await?, size, &args).await
         };
         let figures = tokio::select! {

@@ -45,6 +45,8 @@ pub struct Rig<'a> {
     pub client: Client,
     fleet: &'a Fleet<'a>,
     app: String,
+    /// That of its own server for actions.
+    pub action_url: String,
     /// Makes the action refuse every call.
     pub is_refusing: Arc<AtomicBool>,
 }
@@ -53,7 +55,8 @@ impl<'a> Rig<'a> {
     pub async fn new(fleet: &'a Fleet<'a>) -> Result<Self> {
         let (listener, is_refusing) =
             (tokio::net::TcpListener::bind("127.0.0.1:0").await?, Arc::<AtomicBool>::default());
-        let app = include_str!("app.yaml").replace("ACTION_URL", &format!("http://{}/", listener.local_addr()?));
+        let action_url = format!("http://{}/", listener.local_addr()?);
+        let app = include_str!("app.yaml").replace("ACTION_URL", &action_url);
         let refusing = is_refusing.clone();
         let answer = move |_: axum::body::Bytes| {
             let status = if refusing.load(Ordering::Relaxed) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
@@ -61,7 +64,7 @@ impl<'a> Rig<'a> {
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
 
-        let rig = Self { client: Client::local(fleet.url()?, "bench")?, fleet, app, is_refusing };
+        let rig = Self { client: Client::local(fleet.url(), "bench")?, fleet, app, action_url, is_refusing };
         rig.deploy("").await?;
         // The first job of each kind would otherwise pay for connections and scripts.
         rig.post("/v1/cases", &json!({"type": "Caller"})).await?;
@@ -70,8 +73,16 @@ impl<'a> Rig<'a> {
     }
 
     pub async fn deploy(&self, addition: &str) -> Result<()> {
-        let files = json!({"files": {"bench.yaml": format!("{}{addition}", self.app)}});
-        self.client.put::<IgnoredAny>("/v1/app", &files).await.map(drop)
+        self.put_app(format!("{}{addition}", self.app)).await
+    }
+
+    /// Makes `work` an HTTP action.
+    pub async fn call_work_at(&self, url: &str) -> Result<()> {
+        self.put_app(self.app.replace("{queue: work}", &json!({"queue": "work", "url": url}).to_string())).await
+    }
+
+    async fn put_app(&self, text: String) -> Result<()> {
+        self.client.put::<IgnoredAny>("/v1/app", &json!({"files": {"bench.yaml": text}})).await.map(drop)
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<()> {
@@ -129,7 +140,15 @@ impl<'a> Rig<'a> {
         Ok(at)
     }
 
+    pub fn url(&self) -> &str {
+        self.fleet.url()
+    }
+
+    pub fn processes(&self) -> Vec<(String, u32)> {
+        self.fleet.processes()
+    }
+
     pub fn usage(&self) -> Usage {
-        Usage::start(self.fleet.processes())
+        Usage::start(self.processes())
     }
 }
