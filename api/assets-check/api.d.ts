@@ -82,7 +82,8 @@ interface Reason {
   kind: string; text: string; case: string; stuck: boolean; depth: number; blockers: string[]; blocker_count: number;
   item: string | null; until: string | null;
 }
-interface HistoryEntry { at: string; event: string; actor: string; [detail: string]: unknown }
+interface DataChange { path: string; from: unknown; to: unknown; omitted?: string[] }
+interface HistoryEntry { at: string; event: string; actor: string; changes?: DataChange[]; [detail: string]: unknown }
 
 interface BrokenGroup {
   action: string | null; step: string; error: string; example: string; count: number;

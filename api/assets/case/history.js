@@ -4,10 +4,11 @@ import { casePath, download } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { dateTime, localised, plain, sentence } from "../core/format.js";
 import { paged, table } from "../ui/table.js";
-import { long } from "../ui/values.js";
+import { long, shown } from "../ui/values.js";
 import { button, card, empty } from "../ui/widgets.js";
 
-const IN_COLUMNS = ["at", "event", "actor"];
+const IN_COLUMNS = ["at", "event", "actor", "changes"];
+const CHANGES_SHOWN = 10;
 const FAILURES = ["step_broke", "call_failed", "dependency_failed", "signal_refused"];
 
 /** @param {[string, unknown]} member */
@@ -15,12 +16,31 @@ function detail([name, value]) {
   return `${name.replaceAll("_", " ")}: ${localised([value].flat().map(plain).join(", "))}`;
 }
 
+/** @param {DataChange} change */
+function change({ path, from, to, omitted = [] }) {
+  const side = (/** @type {string} */ name, /** @type {unknown} */ value) =>
+    omitted.includes(name) ? h("i", {}, "too long to keep") : value === null ? h("i", {}, "blank") : shown(value);
+  return h("li", {}, h("code", {}, long(path, 100)), " ", side("from", from), " → ", side("to", to));
+}
+
+/** @param {DataChange[]} all */
+function changes(all) {
+  const list = (/** @type {DataChange[]} */ some) => h("ul.changes", {}, some.map(change));
+  const rest = all.slice(CHANGES_SHOWN);
+  return [
+    list(all.slice(0, CHANGES_SHOWN)),
+    rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), list(rest)),
+  ];
+}
+
 /** @param {HistoryEntry} entry */
 function event(entry) {
-  const details = Object.entries(entry).filter(([name, value]) => value !== null && !IN_COLUMNS.includes(name));
+  const hidden = entry.changes ? [...IN_COLUMNS, "fields"] : IN_COLUMNS;
+  const details = Object.entries(entry).filter(([name, value]) => value !== null && !hidden.includes(name));
   return [
     h("b", { class: FAILURES.includes(entry.event) && "ink-bad" }, sentence(entry.event).replace(/^Sla/, "SLA")),
     h("small.faint", {}, long(details.map(detail).join(" · "), 400)),
+    entry.changes && changes(entry.changes),
   ];
 }
 

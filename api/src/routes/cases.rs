@@ -162,7 +162,7 @@ pub(super) async fn show_history(
         }
         return export::history(&node.service, &id).await;
     }
-    Ok(Json(queries::history_in(order, &node.service.reader, &id, &paging).await?).into_response())
+    Ok(Json(queries::history_in(order, &node.service.reader, &id, &paging, usize::MAX).await?).into_response())
 }
 
 /// Export a case's events

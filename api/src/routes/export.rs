@@ -8,7 +8,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{HistoryEntry, Json, Refusal, Rejection};
-use casework_service::queries::{self, CaseFilter};
+use casework_service::queries::{self, CaseFilter, Order};
 use casework_service::room::{self, Taken, Work};
 use casework_service::{Error, LeftOut, Page, Paging, Service};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -29,6 +29,8 @@ const PAGE: usize = 500;
 const ROWS: usize = 4;
 /// Histories that are read at once.
 const READ_AHEAD: usize = 32;
+/// How much of each one's changes is read at once.
+const CHANGE_BYTES: usize = 128 << 10;
 /// The most fields of the data that get a column without being asked for.
 const FOUND_FIELDS: usize = 200;
 
@@ -128,8 +130,9 @@ async fn events(service: Service, case: CaseView) -> Result<impl Stream<Item = R
     let read = move |cursor| {
         let (service, id, case_type) = (service.clone(), id.clone(), case_type.clone());
         async move {
+            let paging = Paging { limit: Some(PAGE), cursor };
             let Page { items, next, .. } =
-                match queries::history(&service.reader, &id, &Paging { limit: Some(PAGE), cursor }).await {
+                match queries::history_in(Order::Oldest, &service.reader, &id, &paging, CHANGE_BYTES).await {
                     Err(Error::Rejected(Rejection { kind: Refusal::NotFound, .. })) => Page::whole(Vec::new()),
                     Err(error) if error.is_unreadable() => {
                         return Ok((vec![left_out_event(LeftOut { id, reason: error.to_string() })], None));
@@ -191,8 +194,11 @@ fn case_row(case: CaseView, fields: &[String]) -> Row {
 
 fn event_row(id: &str, case_type: &str, entry: HistoryEntry) -> Row {
     let (activity, transition) = activity(&entry);
-    let HistoryEntry { at, event, actor, details } = entry;
-    vec![id.into(), activity, at.to_string(), actor, transition.into(), case_type.into(), event, cell(details.into())]
+    let HistoryEntry { at, event, actor, details, changes } = entry;
+    let changes = (!changes.is_null()).then(|| ("changes".into(), changes));
+    let details = details.into_iter().map(|(name, value)| (name, Json::from(value))).chain(changes);
+    let details = Json::of(&IndexMap::<_, _>::from_iter(details)).text().into();
+    vec![id.into(), activity, at.to_string(), actor, transition.into(), case_type.into(), event, details]
 }
 
 /// What happened, in words that are the same in every case, and its place in XES's standard life cycle.

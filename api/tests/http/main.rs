@@ -4,6 +4,7 @@ mod access;
 mod app;
 mod calls;
 mod cases;
+mod changes;
 mod errors;
 mod export;
 mod idempotency;

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use casework_service::engine::shorten;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -154,8 +155,18 @@ async fn watched(client: &Client, watch: &Watch, path: &str, render: fn(&Value) 
 
 fn gather_details(event: &mut Value) {
     let mut details: Map<String, Value> = event.as_object().cloned().unwrap_or_default();
-    details.retain(|name, _| !matches!(name.as_str(), "at" | "event" | "actor"));
-    *event = json!({"at": event["at"], "event": event["event"], "actor": event["actor"], "details": details});
+    details.retain(|name, _| !matches!(name.as_str(), "at" | "event" | "actor" | "changes"));
+    let side = |change: &Value, side: &str| match items(&change["omitted"]).contains(&side.into()) {
+        true => "(not kept)".into(),
+        false => shorten(change[side].to_string(), 200),
+    };
+    let change = |it: &Value| format!("{}: {} -> {}", text(&it["path"]), side(it, "from"), side(it, "to"));
+    let changes: Vec<_> = items(&event["changes"]).iter().map(change).collect();
+    if !changes.is_empty() {
+        details.shift_remove("fields");
+    }
+    let details = [text(&details.into()), changes.join("; ")].join(" ");
+    *event = json!({"at": event["at"], "event": event["event"], "actor": event["actor"], "details": details.trim()});
 }
 
 fn explain(why: &Value) -> String {

@@ -7,14 +7,19 @@ use minicbor::{Decode, Encode};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::changes::{self, Change};
 use crate::paged::Rows;
 use crate::stored::{self, Blob};
-use crate::{Actor, CaseId, Halt, Id, Result, Version};
+use crate::{Actor, CaseId, Halt, Id, Json, Result, Version};
 
 /// Past this size the head's events move to a row. A short life needs no row, and a long one rewrites little.
 const HEAD_BYTES: usize = 384;
 /// A row holds about this much at most, so that reading one page of a long history stays cheap.
 const ROW_BYTES: usize = 16 * 1024;
+/// What one event keeps of its changes: at first, and once all the case's events have kept `CASE_CHANGE_BYTES`. The whole
+/// history is in memory when its case is archived.
+const EVENT_CHANGE_BYTES: [usize; 2] = [16 * 1024, 256];
+const CASE_CHANGE_BYTES: usize = 8 << 20;
 
 /// Users see each as its JSON.
 #[derive(Debug, Serialize, Encode, Decode)]
@@ -296,6 +301,16 @@ pub(crate) enum Event {
         #[n(2)]
         error: String,
     },
+    /// Not an event: what the one before it changed in the data.
+    #[serde(skip)]
+    #[n(40)]
+    Changes(#[n(0)] Vec<Change>),
+    /// A step wrote to the data, and no other event tells of it.
+    #[n(41)]
+    DataSet {
+        #[n(0)]
+        step: Name,
+    },
 }
 
 impl Id {
@@ -313,6 +328,9 @@ pub(crate) struct History {
     pub rows: u32,
     #[cbor(n(2), with = "minicbor::bytes")]
     pub newest: Vec<u8>,
+    /// What its events' changes take.
+    #[n(3)]
+    change_bytes: Option<usize>,
     #[cbor(skip)]
     heading: Option<(i64, Actor)>,
     #[cbor(skip)]
@@ -330,6 +348,22 @@ impl History {
         }
         stored::append(event, &mut self.newest);
         self.events += 1;
+    }
+
+    /// How many bytes of changes the next event may keep.
+    pub fn room_for_changes(&self) -> usize {
+        EVENT_CHANGE_BYTES[usize::from(self.change_bytes >= Some(CASE_CHANGE_BYTES))]
+    }
+
+    /// Adds changes to the event that has just been recorded, and returns what they take.
+    pub fn attach(&mut self, changes: Vec<Change>) -> usize {
+        if changes.is_empty() {
+            return 0;
+        }
+        let before = self.newest.len();
+        stored::append(&Event::Changes(changes), &mut self.newest);
+        *self.change_bytes.get_or_insert_default() += self.newest.len() - before;
+        self.newest.len() - before
     }
 
     /// The rows to add.
@@ -355,16 +389,18 @@ impl History {
     pub fn read(&self, row: Option<&[u8]>, created_at: Instant) -> Result<Vec<HistoryEntry>> {
         let row = row.map(stored::decode::<Blob>).transpose()?;
         let mut events = minicbor::Decoder::new(row.as_deref().unwrap_or(&self.newest));
-        let (mut at, mut by, mut entries) = (created_at, String::new(), Vec::new());
+        let (mut at, mut by, mut entries) = (created_at, String::new(), Vec::<HistoryEntry>::new());
         while events.position() < events.input().len() {
             // The checksum has passed, so an event that cannot be read is of a kind that came after this release.
-            let event = events.decode().map_err(|_| Halt::Newer)?;
+            let mut event = events.decode().map_err(|_| Halt::Newer)?;
             if let Event::Heading { offset, actor } = event {
                 (at, by) = (created_at.plus_millis(offset), actor.to_string());
+            } else if let (Event::Changes(list), Some(entry)) = (&mut event, entries.last_mut()) {
+                entry.changes = changes::show(std::mem::take(list));
             } else if let Ok(Value::Object(tagged)) = serde_json::to_value(event)
                 && let Some((event, Value::Object(details))) = tagged.into_iter().next()
             {
-                entries.push(HistoryEntry { at, event, actor: by.clone(), details });
+                entries.push(HistoryEntry { at, event, actor: by.clone(), details, changes: Json::default() });
             }
         }
         Ok(entries)

@@ -7,6 +7,7 @@
 mod address;
 mod case;
 mod cause;
+mod changes;
 mod context;
 pub mod entries;
 mod error;

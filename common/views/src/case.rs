@@ -222,4 +222,8 @@ pub struct HistoryEntry {
     #[serde(flatten)]
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub details: Map<String, Value>,
+    /// What it changed in the data, if anything.
+    #[serde(default, skip_serializing_if = "Json::is_null")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<crate::shapes::DataChange>, required = false))]
+    pub changes: Json,
 }

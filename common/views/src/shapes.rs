@@ -25,6 +25,18 @@ pub enum FieldType {
     Time,
 }
 
+/// A place in a case's data that an event changed. `null` stands for a value that is absent.
+#[derive(Serialize, ToSchema)]
+pub struct DataChange {
+    /// Such as `data.lines[2].amount`.
+    path: String,
+    from: Value,
+    to: Value,
+    /// Which of `from` and `to` were too long to keep, and are `null` for that reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    omitted: Vec<String>,
+}
+
 /// `7` and `"7"` mean the same.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Turn;
 use super::steps::Next;
-use super::write::Source;
+use super::write::{Edit, Source};
 use crate::case::parts::{Broken, Call, Cause, FlowState, Purpose};
 use crate::context::named;
 use crate::error::{attempt, invalid};
@@ -115,8 +115,9 @@ impl Turn<'_> {
         let failure = match result {
             Err(failure) => *failure,
             Ok(reply) => match attempt(self.store_reply(&call, reply))? {
-                Ok(()) => {
+                Ok(edit) => {
                     self.record(Event::CallSucceeded { action: call.action.clone(), step: call.step.clone() })?;
+                    self.keep(edit);
                     self.report_retry(&call, None)?;
                     return self.after_call(&call);
                 }
@@ -144,16 +145,16 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn store_reply(&mut self, call: &Call, reply: Json) -> Result<()> {
+    fn store_reply(&mut self, call: &Call, reply: Json) -> Result<Edit> {
+        let source = Source::Application;
         match &call.purpose {
-            Purpose::Flow(flow) => match &self.step_of(*flow)?.shape {
-                Shape::Call(step) => self.store(Source::Application, *flow, step.into.as_ref(), reply.value()),
-                _ => Ok(()),
-            },
-            Purpose::Detached(Some(at)) => {
-                self.edit(Source::Application, |turn, edit| turn.write_data(edit, at, reply.value()))
+            Purpose::Flow(flow)
+                if let Shape::Call(model::Call { into: Some(into), .. }) = &self.step_of(*flow)?.shape =>
+            {
+                self.edit(source, |turn, edit| turn.write(edit, *flow, into, reply.value()))
             }
-            Purpose::Detached(None) | Purpose::StatusFeed => Ok(()),
+            Purpose::Detached(Some(at)) => self.edit(source, |turn, edit| turn.write_data(edit, at, reply.value())),
+            _ => Ok(self.empty_edit(source)),
         }
     }
 

@@ -8,15 +8,22 @@ use serde_json::Value;
 use super::Turn;
 use crate::case::Undo;
 use crate::case::parts::{FlowItem, Locals};
+use crate::changes::{Allowance, Changes};
 use crate::entries::{indexed_text, indexed_value};
 use crate::error::{attempt, conflict, faulty, invalid};
+use crate::history::Event;
 use crate::json::check_value;
 use crate::{Id, Result};
 
+/// History keeps no longer value of an action's reply, which would double what each call stores. The value is in the data,
+/// or is the `from` of a later change.
+const REPLY_BYTES: usize = 512;
+
 /// Writes that can still be taken back.
-#[derive(Default)]
+#[must_use]
 pub(super) struct Edit {
     data: Vec<Undo>,
+    changes: Changes,
     locals: Option<(Id, Locals)>,
 }
 
@@ -31,30 +38,38 @@ pub(super) enum Source {
 }
 
 impl Turn<'_> {
-    /// Makes the writes of `change`, or if it or the schema refuses, none of them.
-    pub(super) fn edit(
-        &mut self,
-        source: Source,
-        change: impl FnOnce(&mut Self, &mut Edit) -> Result<()>,
-    ) -> Result<()> {
-        let edit = self.try_edit(source, change)?;
+    /// Keeps writes, as the changes of the event that has just been recorded.
+    pub(super) fn keep(&mut self, edit: Edit) {
+        self.run.revised |= !edit.data.is_empty();
+        let bytes = self.case.history.attach(edit.changes.list);
+        self.count(bytes);
+    }
+
+    /// Keeps the writes of a flow's step, as an event of their own if they have changed the data.
+    pub(super) fn keep_as_set(&mut self, flow: Id, edit: Edit) -> Result<()> {
+        if !edit.changes.list.is_empty() {
+            self.record(Event::DataSet { step: self.step_of(flow)?.id.clone() })?;
+        }
         self.keep(edit);
         Ok(())
     }
 
-    pub(super) fn keep(&mut self, edit: Edit) {
-        self.run.revised |= !edit.data.is_empty();
+    pub(super) fn empty_edit(&self, source: Source) -> Edit {
+        let to = if source == Source::Application { REPLY_BYTES } else { usize::MAX };
+        let changes = Changes::new(Allowance { all: self.case.history.room_for_changes(), to });
+        Edit { data: Vec::new(), changes, locals: None }
     }
 
-    /// As [`Self::edit`], for a caller that will either keep the writes or take them back.
-    pub(super) fn try_edit(
+    /// Makes the writes of `change`, or if it or the schema refuses, none of them. The caller must keep them or take them
+    /// back.
+    pub(super) fn edit(
         &mut self,
         source: Source,
         change: impl FnOnce(&mut Self, &mut Edit) -> Result<()>,
     ) -> Result<Edit> {
         let is_checked = source != Source::Flow && self.case_type.schema.is_some();
         let before = is_checked.then(|| self.case.data.get().cloned()).transpose()?;
-        let mut edit = Edit::default();
+        let mut edit = self.empty_edit(source);
         let mut result = change(self, &mut edit);
         if result.is_ok() && is_checked && !edit.data.is_empty() {
             result = self.check_schema(before.as_ref(), source);
@@ -116,6 +131,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn write_data(&mut self, edit: &mut Edit, at: &[Segment], value: Value) -> Result<()> {
+        // If the write is refused, so is the whole edit.
+        edit.changes.compare(&mut at.to_vec(), get_at(self.case.data.get()?, at).unwrap_or(&Value::Null), &value);
         edit.data.extend(self.case.data.set(at, value, self.cx.limits)?);
         Ok(())
     }
@@ -136,8 +153,10 @@ impl Turn<'_> {
     }
 
     /// Stores a result at a step's `into`, if it has one.
-    pub(super) fn store(&mut self, source: Source, flow: Id, into: Option<&Path>, value: Value) -> Result<()> {
-        into.map_or(Ok(()), |into| self.edit(source, |turn, edit| turn.write(edit, flow, into, value)))
+    pub(super) fn store(&mut self, flow: Id, into: Option<&Path>, value: Value) -> Result<()> {
+        let Some(into) = into else { return Ok(()) };
+        let edit = self.edit(Source::Flow, |turn, edit| turn.write(edit, flow, into, value))?;
+        self.keep_as_set(flow, edit)
     }
 
     /// Merges a patch into a flow's item if it has one, else into the data.

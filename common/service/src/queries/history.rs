@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use casework_engine::{Actor, Address, Halt, HistoryEntry, WHOLE_RECORD};
+use casework_engine::{Actor, Address, Halt, HistoryEntry, Json, WHOLE_RECORD};
 use serde::Deserialize;
 use serde_json::Map;
 use utoipa::ToSchema;
@@ -10,11 +10,12 @@ use utoipa::ToSchema;
 use crate::cases::CaseReader;
 use crate::cases::read::head_of;
 use crate::error::{Error, Result, case_id, not_found};
-use crate::page::{Page, Paging, bad_cursor};
+use crate::page::{PAGE_BYTES, Page, Paging, bad_cursor};
+use crate::room;
 use crate::storage::set_aside::Note;
 
 /// Rows that are fetched at once.
-const ROWS: usize = 32;
+const ROWS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -26,11 +27,18 @@ pub enum Order {
 
 /// Oldest first.
 pub async fn history(reader: &CaseReader, id: &str, paging: &Paging) -> Result<Page<HistoryEntry>> {
-    history_in(Order::Oldest, reader, id, paging).await
+    history_in(Order::Oldest, reader, id, paging, usize::MAX).await
 }
 
-/// A cursor is a row and a position in it; it stays good, as the newest events become the next row.
-pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Paging) -> Result<Page<HistoryEntry>> {
+/// A cursor is a row and a position in it; it stays good, as the newest events become the next row. The page ends early
+/// once its events' changes come to `most_bytes`, or to the most for any page.
+pub async fn history_in(
+    order: Order,
+    reader: &CaseReader,
+    id: &str,
+    paging: &Paging,
+    most_bytes: usize,
+) -> Result<Page<HistoryEntry>> {
     let (id, storage) = (case_id(id)?, &reader.storage);
     let address = Address::from(&id);
     let _room;
@@ -51,6 +59,7 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
         event: "step_broke".into(),
         actor: Actor::FlowDependencies.to_string(),
         details: Map::from_iter([("step".into(), WHOLE_RECORD.into()), ("error".into(), note.error.into())]),
+        changes: Json::default(),
     });
     let total = total + u64::from(aside.is_some());
     let position =
@@ -64,7 +73,9 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
     };
 
     let (mut items, unreadable) = (Vec::new(), |halt| Error::reading(format_args!("the history of {id}"), halt));
+    let mut bytes = 0;
     for numbers in numbers.chunks(ROWS) {
+        room::reserve(bytes).await?;
         let wanted: Vec<_> = numbers.iter().filter_map(|number| keys.get(*number).cloned()).collect();
         let rows = match &archived {
             Some(rows) => wanted.iter().map(|key| rows.get(&key[..]).cloned()).collect(),
@@ -73,7 +84,7 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
         if rows.iter().any(Option::is_none) {
             if archived.is_none() && storage.head(&address).await?.as_ref() != Some(&head) {
                 // The case has been archived or purged since its head was read.
-                return Box::pin(history_in(order, reader, id.as_str(), paging)).await;
+                return Box::pin(history_in(order, reader, id.as_str(), paging, most_bytes)).await;
             }
             return Err(unreadable(Halt::Damaged("one of its rows is missing".into())));
         }
@@ -87,9 +98,10 @@ pub async fn history_in(order: Order, reader: &CaseReader, id: &str, paging: &Pa
                 entries.reverse();
             }
             for (at, entry) in entries {
-                if items.len() == paging.size() {
+                if items.len() == paging.size() || bytes >= most_bytes.min(PAGE_BYTES) {
                     return Ok(Page { next: Some(format!("{row}-{at}")), total, ..Page::whole(items) });
                 }
+                bytes += entry.changes.bytes();
                 items.push(entry);
             }
         }

@@ -106,11 +106,11 @@ impl Turn<'_> {
             Ok(edit) => {
                 // Without its key, closing the wait does not tell the key that it was cancelled.
                 *keyed = None;
-                self.keep(edit);
                 self.case.taken.take((offer.key, 0)..(offer.key, offered.settled))?;
                 self.case.taken.insert((offer.key, offered.number), ())?;
                 self.send_letter(offer.answer(Answer::Taken, self.now))?;
                 self.record(Event::SignalReceived { signal: name, key: Some(key) })?;
+                self.keep(edit);
                 self.complete(id, "signal".into()).and_then(|flow| self.go_on(flow))
             }
         }

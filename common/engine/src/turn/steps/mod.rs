@@ -104,13 +104,13 @@ impl Turn<'_> {
         match &step.shape {
             Shape::Nothing => Ok(Next::GoOn),
             Shape::Set(assignments) => {
-                self.edit(Source::Flow, |turn, edit| {
+                let edit = self.edit(Source::Flow, |turn, edit| {
                     assignments.iter().try_for_each(|(path, template)| {
                         let value = turn.in_flow(flow)?.value(template)?.into_owned();
                         turn.write(edit, flow, path, value)
                     })
                 })?;
-                Ok(Next::GoOn)
+                self.keep_as_set(flow, edit).map(|()| Next::GoOn)
             }
             Shape::Assignment(task) => {
                 self.open_assignment(flow, &task.presentation, Awaits::Person { screen: 0 }).map(|()| Next::Wait)

@@ -57,8 +57,8 @@ impl<'a> Turn<'a> {
         let (key, listener) = ((name.clone(), self.case.next_id()), self.listener_for(name, &signal)?);
         self.case.signals.insert(key.clone(), signal)?;
         let Some(Ok(wait)) = listener else { return Ok(()) };
+        let consumed = self.consume_signal(self.assignment(wait)?.flow, &key).map(|(edit, _)| self.keep(edit));
         let flow = self.complete(wait, "signal".into())?;
-        let consumed = self.consume_signal(flow, &key).map(drop);
         self.go_on_unless(flow, consumed)
     }
 
@@ -102,8 +102,8 @@ impl<'a> Turn<'a> {
             let saved = if into.is_some() { &Value::Null } else { self.merge_target(flow)? };
             check_fields(self.app, self.cx.limits, fields, data, Some(saved))?;
         }
-        let Some(data) = data else { return Ok(Edit::default()) };
-        self.try_edit(Source::Request, |turn, edit| match (into, flow) {
+        let Some(data) = data else { return Ok(self.empty_edit(Source::Request)) };
+        self.edit(Source::Request, |turn, edit| match (into, flow) {
             (Some(into), Some(flow)) => turn.write(edit, flow, into, data.clone()),
             (Some(into), None) if into.root == Root::Data => turn.write_data(edit, &into.segments, data.clone()),
             (Some(_), None) => Ok(()),
@@ -130,12 +130,21 @@ impl<'a> Turn<'a> {
         Ok(None)
     }
 
-    /// Takes in a kept signal, and returns who sent it. One whose data is refused stays for the retry.
-    pub(super) fn consume_signal(&mut self, flow: Id, key: &(Name, Id)) -> Result<Option<Actor>> {
-        let Some(data) = self.case.signals.get(key)?.map(|signal| signal.data.value()) else { return Ok(None) };
+    /// Takes in a kept signal, and returns its writes and who sent it. One whose data is refused stays for the retry.
+    fn consume_signal(&mut self, flow: Id, key: &(Name, Id)) -> Result<(Edit, Option<Actor>)> {
+        let data = self.case.signals.get(key)?.map(|signal| signal.data.value()).unwrap_or_default();
         let edit = self.try_signal(self.taker(flow)?, &data)?;
-        self.keep(edit);
-        Ok(self.case.signals.remove(key)?.map(|signal| signal.actor))
+        Ok((edit, self.case.signals.remove(key)?.map(|signal| signal.actor)))
+    }
+
+    /// Takes in a signal that came before its wait, and returns who sent it. History names them for its changes.
+    pub(super) fn consume_kept_signal(&mut self, flow: Id, key: &(Name, Id)) -> Result<Option<Actor>> {
+        let (edit, sender) = self.consume_signal(flow, key)?;
+        let actor = self.run.actor.clone();
+        self.run.actor = sender.clone().unwrap_or_else(|| actor.clone());
+        self.keep_as_set(flow, edit)?;
+        self.run.actor = actor;
+        Ok(sender)
     }
 
     /// Drops the unused signals of one name, or of all. Of those in the agenda, only the ones behind a lock have been

@@ -11,7 +11,6 @@ use crate::mail::{Caller, FlowRequest};
 use crate::names::expected;
 use crate::turn::Turn;
 use crate::turn::eval::Eval;
-use crate::turn::write::Source;
 use crate::{CaseId, CaseLetter, Id, Json, Result};
 
 impl Turn<'_> {
@@ -83,7 +82,7 @@ impl Turn<'_> {
     pub(in crate::turn) fn subflow_ended(&mut self, caller: Id, result: Json) -> Result<()> {
         self.flow_mut(caller)?.state = FlowState::Ready;
         let into = if let Shape::Subflow(step) = &self.step_of(caller)?.shape { step.into.as_ref() } else { None };
-        let stored = self.store(Source::Flow, caller, into, result.value());
+        let stored = self.store(caller, into, result.value());
         self.go_on_unless(caller, stored)
     }
 

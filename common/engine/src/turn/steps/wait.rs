@@ -13,7 +13,6 @@ use crate::json::check_size;
 use crate::mail::Terms;
 use crate::turn::Turn;
 use crate::turn::eval::Eval;
-use crate::turn::write::Source;
 use crate::{Halt, Id, Inquiry, Json, Need, Result};
 
 impl<'a> Turn<'a> {
@@ -49,7 +48,7 @@ impl<'a> Turn<'a> {
             }
             Awaits::Children if self.case.child_counts.open == 0 => self.store_cases(flow, Id::MIN, &awaits)?,
             Awaits::Signal(name, _) if let Some(key) = self.kept_signal(flow, name)? => {
-                actor = self.consume_signal(flow, &key)?
+                actor = self.consume_kept_signal(flow, &key)?
             }
             _ => return self.open_assignment(flow, &wait.presentation, awaits).map(|()| Next::Wait),
         }
@@ -112,7 +111,7 @@ impl<'a> Turn<'a> {
         if length.is_some() {
             return Err(invalid(format!("{cannot}: the list was too long for an earlier or another `data_bytes`")));
         }
-        self.store(Source::Flow, flow, Some(into), cases.value())
+        self.store(flow, Some(into), cases.value())
     }
 
     /// Stores the cases that count so far.

@@ -125,10 +125,14 @@ impl Turn<'_> {
     fn submit(&mut self, flow: Option<crate::Id>, patch: Option<&Value>) -> Result<()> {
         let Some(patch) = patch else { return Ok(()) };
         check_data(patch, self.cx.limits)?;
-        self.edit(Source::Request, |turn, edit| turn.merge(edit, flow, patch))?;
+        let edit = self.edit(Source::Request, |turn, edit| turn.merge(edit, flow, patch))?;
         let fields: Vec<_> =
             patch.as_object().into_iter().flat_map(|map| map.keys()).take(20).map(Into::into).collect();
-        if fields.is_empty() { Ok(()) } else { self.record(Event::DataUpdated { fields }) }
+        if !fields.is_empty() {
+            self.record(Event::DataUpdated { fields })?;
+        }
+        self.keep(edit);
+        Ok(())
     }
 
     fn attach(&mut self, name: &str, url: &str) -> Result<()> {

@@ -11,11 +11,13 @@ use crate::cases::absent::answer_for_absent;
 use crate::cases::archive::Archived;
 use crate::cases::{CaseReader, call, cascades};
 use crate::error::{Error, Result};
+use crate::room;
 use crate::storage::set_aside::{Note, is_set_aside};
 use crate::storage::{Batch, Changes, Due, Reading, Record, Storage};
 
-/// Rows of history that are read at once.
-const ROWS: usize = 256;
+/// Rows of history that are read at once, and calls that are leased at once.
+const ROWS: usize = 32;
+const CALLS: usize = 256;
 
 /// What the store has of a case besides its head and its mail.
 #[derive(Default)]
@@ -48,12 +50,16 @@ impl Traces {
 
     /// The case as the archive keeps it, given its record with every page.
     pub async fn copy(&self, storage: &Storage, record: Record) -> Result<Archived> {
-        let mut rows = Vec::with_capacity(self.rows.len());
+        let (mut rows, mut bytes) = (Vec::with_capacity(self.rows.len()), 0);
         for keys in self.rows[..self.rows.len() - record.pages.len()].chunks(ROWS) {
             for (key, row) in keys.iter().zip(storage.rows(&record.address, keys).await?) {
                 let missing = || Error::in_record(&self.id, Halt::Damaged("some history is missing".into()));
-                rows.push((Blob(key.clone().into()), Blob(row.ok_or_else(missing)?)));
+                let row = row.ok_or_else(missing)?;
+                bytes += row.len();
+                rows.push((Blob(key.clone().into()), Blob(row)));
             }
+            // The archive's object is a second copy.
+            room::reserve(2 * bytes).await?;
         }
         rows.extend(record.pages.into_iter().map(|(page, content)| (Blob(page.row().into()), Blob(content))));
         Ok(Archived { id: self.id.clone(), head: Blob(record.head.unwrap_or_default()), rows })
@@ -96,7 +102,7 @@ impl Traces {
             Err(Error::Damaged { .. }) => Changes::default(),
             answered => answered?,
         };
-        for calls in calls.chunks(ROWS) {
+        for calls in calls.chunks(CALLS) {
             // The lease shows which of them 0.1.0 has set aside.
             batch.lease_more(calls).await?;
             for call in calls {
