@@ -104,8 +104,8 @@ impl TypeView {
 ///
 /// New cases start on the new version, and open ones stay on theirs. Sending the same files again changes nothing.
 #[utoipa::path(put, path = "/v1/app", request_body = Deploy, responses((status = OK, body = Deployed)))]
-pub(super) async fn deploy(node: Backend, Change(_, Deploy { files }): Change<Deploy>) -> Reply<Deployed> {
-    Ok(Json(commands::deploy(&node.service.config, &files).await?))
+pub(super) async fn deploy(node: Backend, Change(caller, Deploy { files }): Change<Deploy>) -> Reply<Deployed> {
+    Ok(Json(commands::deploy(&node.service.config, &caller, &files).await?))
 }
 
 /// Get the files of a version
@@ -159,8 +159,8 @@ pub(super) async fn list_settings(node: Backend, Params(paging): Params<Paging>)
 pub(super) async fn set_setting(
     node: Backend,
     Segment(name): Segment,
-    Change(_, NewValue { value: Lean(value) }): Change<NewValue>,
+    Change(caller, NewValue { value: Lean(value) }): Change<NewValue>,
 ) -> Reply<Setting> {
-    commands::set_setting(&node.service.config, &name, &value).await?;
+    commands::set_setting(&node.service.config, &caller, &name, &value).await?;
     Ok(Json(Setting { name, value: value.into() }))
 }

@@ -1,13 +1,14 @@
-//! The fleet: its queues, its processes, and who the caller is to it.
+//! The fleet: its queues, its processes, its audit log, and who the caller is to it.
 
 use axum::response::Response;
 use axum::{Extension, Json};
 use casework_runtime::{FleetView, Node, Sample};
+use casework_service::engine::HistoryEntry;
 use casework_service::model::Rate;
 use casework_service::queries::QueueView;
-use casework_service::{Caller, Page, Paging, commands};
+use casework_service::{Caller, Page, Paging, commands, queries};
 use serde::Deserialize;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply, at_hand};
 use crate::access::Identity;
@@ -21,6 +22,13 @@ pub(super) struct NewRate {
     #[serde(deserialize_with = "Option::deserialize")]
     #[schema(value_type = Option<String>, required)]
     rate: Option<Rate>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct AuditQuery {
+    /// Only the entries of this kind, such as `deployed`.
+    event: Option<String>,
 }
 
 /// Say who the caller is, and what they may do
@@ -45,6 +53,16 @@ pub(super) async fn show_fleet(node: Backend) -> Reply<FleetView> {
 #[utoipa::path(get, path = "/v1/fleet/samples", params(Paging), responses((status = OK, body = Page<Sample>)))]
 pub(super) async fn list_samples(node: Backend, Params(paging): Params<Paging>) -> List<Sample> {
     at_hand(node.samples().await?, paging)
+}
+
+/// List who deployed, changed a setting or a queue, purged or redacted, newest first
+#[utoipa::path(get, path = "/v1/audit", params(AuditQuery, Paging), responses((status = OK, body = Page<HistoryEntry>)))]
+pub(super) async fn list_audit(
+    node: Backend,
+    Params(AuditQuery { event }): Params<AuditQuery>,
+    Params(paging): Params<Paging>,
+) -> List<HistoryEntry> {
+    Ok(Json(queries::audit(&node.service.storage, event.as_deref(), &paging).await?))
 }
 
 /// Hold a queue's jobs
@@ -72,15 +90,15 @@ pub(super) async fn resume_queue(
 pub(super) async fn set_rate(
     node: Backend,
     Segment(name): Segment,
-    Change(_, NewRate { rate }): Change<NewRate>,
+    Change(caller, NewRate { rate }): Change<NewRate>,
 ) -> Reply<QueueView> {
-    commands::set_rate(&node.service.config, &name, rate).await?;
+    commands::set_rate(&node.service.config, &caller, &name, rate).await?;
     queue(&node, &name).await
 }
 
 async fn set_paused(node: &Node, caller: &Caller, name: &str, paused: bool) -> Result<Response> {
     if !caller.is_repeat() {
-        commands::set_paused(&node.service.config, name, paused).await?;
+        commands::set_paused(&node.service.config, caller, name, paused).await?;
     }
     queue(node, name).await.map(live)
 }

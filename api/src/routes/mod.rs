@@ -44,7 +44,7 @@ pub(crate) fn all() -> Vec<Route> {
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
-            fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples,
+            fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples, fleet::list_audit,
             clock::show_clock;
         Operator, Case:
             cases::create_case, work::claim_next,

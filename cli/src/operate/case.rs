@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use casework_service::engine::shorten;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::case_view::{describe, path, show};
+use super::events;
 use super::list::{Frame, List, Paging, Watch, given};
 use super::table::{items, text};
 use super::verbs::{self, DATA_HELP, Verb};
@@ -142,8 +142,8 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
         Command::List { filter, paging, .. } => filter.list("/v1/cases")?.show(client, &paging).await,
         Command::History { case: None, filter, .. } => filter.list("/v1/history")?.csv(client, false).await,
         Command::History { case: Some(case), csv, paging, .. } => {
-            let events = List::new(format!("{}/history", path(&case)?), "events", &["at", "event", "actor", "details"]);
-            if csv { events.csv(client, false).await } else { events.rows(gather_details).show(client, &paging).await }
+            let events = events::list(format!("{}/history", path(&case)?));
+            if csv { events.csv(client, false).await } else { events.show(client, &paging).await }
         }
     }
 }
@@ -151,22 +151,6 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
 async fn watched(client: &Client, watch: &Watch, path: &str, render: fn(&Value) -> String) -> Result<ExitCode> {
     let frame = |json| Frame { text: render(&json), json, notes: Vec::new() };
     watch.show(client, async || client.get(path).await.map(frame)).await
-}
-
-fn gather_details(event: &mut Value) {
-    let mut details: Map<String, Value> = event.as_object().cloned().unwrap_or_default();
-    details.retain(|name, _| !matches!(name.as_str(), "at" | "event" | "actor" | "changes"));
-    let side = |change: &Value, side: &str| match items(&change["omitted"]).contains(&side.into()) {
-        true => "(not kept)".into(),
-        false => shorten(change[side].to_string(), 200),
-    };
-    let change = |it: &Value| format!("{}: {} -> {}", text(&it["path"]), side(it, "from"), side(it, "to"));
-    let changes: Vec<_> = items(&event["changes"]).iter().map(change).collect();
-    if !changes.is_empty() {
-        details.shift_remove("fields");
-    }
-    let details = [text(&details.into()), changes.join("; ")].join(" ");
-    *event = json!({"at": event["at"], "event": event["event"], "actor": event["actor"], "details": details.trim()});
 }
 
 fn explain(why: &Value) -> String {

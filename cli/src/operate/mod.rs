@@ -6,6 +6,7 @@ mod case;
 mod case_view;
 mod config;
 mod doctor;
+mod events;
 mod list;
 mod operations;
 mod queues;
@@ -51,6 +52,8 @@ pub enum Command {
     Versions(Remote<list::Paging>),
     /// List the application's settings, or change one while cases run
     Settings(Remote<config::Settings>),
+    /// List who deployed, changed a setting or a queue, purged or redacted, newest first
+    Audit(Remote<events::Audit>),
     /// Show the server's time, or move a manual clock
     Clock(Remote<config::Clock>),
     /// Check Redis, RabbitMQ or a running fleet, and say how to fix what is wrong
@@ -93,6 +96,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Retain(remote) => remote.run(config::retain).await,
         Command::Versions(remote) => remote.run(config::versions).await,
         Command::Settings(remote) => remote.run(config::settings).await,
+        Command::Audit(remote) => remote.run(events::audit).await,
         Command::Clock(remote) => remote.run(config::clock).await,
         Command::Doctor(args) => doctor::run(args).await,
     }

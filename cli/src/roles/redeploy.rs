@@ -8,7 +8,7 @@ use anyhow::Result;
 use casework_runtime::Node;
 use casework_service::commands::{self, Deployed};
 use casework_service::model::{Files, Limits, check};
-use casework_service::{Error, Service};
+use casework_service::{Caller, Error, Service};
 use tokio::time::{Instant, sleep};
 
 use crate::app_files;
@@ -34,7 +34,7 @@ impl Source {
 
     /// Returns whether the application is valid, having printed its warnings if so and its errors if not.
     pub async fn deploy(&self, service: &Service) -> casework_service::Result<bool> {
-        match commands::deploy(&service.config, &self.files).await {
+        match commands::deploy(&service.config, &Caller::operator("dev")?, &self.files).await {
             Ok(Deployed { version, changed }) => {
                 let warnings = check(&self.files, &self.limits).warnings;
                 if !warnings.is_empty() {

@@ -18,6 +18,7 @@ mod secrets;
 mod value;
 mod yaml;
 
+pub use compile::secrets::names_a_secret;
 pub use compile::{Checked, check, compile, load};
 pub use definition::*;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};

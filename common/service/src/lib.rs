@@ -22,6 +22,9 @@ mod format1;
 // Records: leases, commits, pages and the index.
 mod storage;
 
+// Who changed the configuration or erased something.
+mod audit;
+
 // What is deployed, set and paused.
 mod config;
 

@@ -59,19 +59,31 @@ impl World {
                 "store filled"
             }
             7 => {
-                self.try_once(async |service| commands::set_paused(&service.config, queue, true).await).await;
+                self.try_once(async |service| {
+                    commands::set_paused(&service.config, &workload::operator("ada"), queue, true).await
+                })
+                .await;
                 self.pause(0..4000).await;
-                self.try_once(async |service| commands::set_paused(&service.config, queue, false).await).await;
+                self.try_once(async |service| {
+                    commands::set_paused(&service.config, &workload::operator("ada"), queue, false).await
+                })
+                .await;
                 "queue paused"
             }
             8 => {
                 let rate = Rate { count: self.below(5..200) as u32, per: seconds(1) };
-                self.try_once(async |service| commands::set_rate(&service.config, queue, Some(rate)).await).await;
+                self.try_once(async |service| {
+                    commands::set_rate(&service.config, &workload::operator("ada"), queue, Some(rate)).await
+                })
+                .await;
                 "rate set"
             }
             9 => {
                 let files = workload::application(self.below(0..workload::EDITIONS));
-                self.try_once(async |service| commands::deploy(&service.config, &files).await).await;
+                self.try_once(async |service| {
+                    commands::deploy(&service.config, &workload::operator("ada"), &files).await
+                })
+                .await;
                 "deployed"
             }
             _ => {
@@ -98,8 +110,12 @@ impl World {
         sleep(frozen.unwrap_or_default() + millis(500)).await;
         let snapshot = self.service.config.refresh().await.expect("a sound store");
         for queue in snapshot.queue_names() {
-            commands::set_paused(&self.service.config, queue, false).await.expect("a sound store");
-            commands::set_rate(&self.service.config, queue, None).await.expect("a sound store");
+            commands::set_paused(&self.service.config, &workload::operator("ada"), queue, false)
+                .await
+                .expect("a sound store");
+            commands::set_rate(&self.service.config, &workload::operator("ada"), queue, None)
+                .await
+                .expect("a sound store");
         }
     }
 }

@@ -24,7 +24,9 @@ pub struct Report {
 pub fn simulate(seed: u64, is_traced: bool) -> Report {
     World::run(seed, async |world| {
         *world.trace.lines.lock() = is_traced.then(Vec::new);
-        commands::deploy(&world.service.config, &workload::application(0)).await.expect("a valid application");
+        commands::deploy(&world.service.config, &workload::operator("ada"), &workload::application(0))
+            .await
+            .expect("a valid application");
         for role in [Role::Api, Role::Scheduler] {
             let (world, count) = (world.clone(), world.below(1..3) as usize);
             tokio::spawn(async move { world.supervise(role, count).await });

@@ -21,6 +21,7 @@ use crate::fault::{Fault, Odds, Point, Rule, Trap};
 use crate::process::{Process, Role};
 use crate::trace::{Trace, millis};
 use crate::violation::Violation;
+use crate::workload::operator;
 
 const PARTITIONS: u16 = 3;
 /// 2027-01-04 09:00:50 UTC, so that a schedule of every minute first fires ten seconds into a run.
@@ -180,7 +181,9 @@ fn keep_compiled() {
     let deploy = async {
         let service = Service::new(Arc::new(EmbeddedStore::in_memory(1)), Options::default());
         for edition in 0..EDITIONS {
-            commands::deploy(&service.config, &application(edition)).await.unwrap_or_else(|error| panic!("{error}"));
+            commands::deploy(&service.config, &operator("ada"), &application(edition))
+                .await
+                .unwrap_or_else(|error| panic!("{error}"));
         }
         service
     };

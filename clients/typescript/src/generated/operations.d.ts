@@ -16,6 +16,8 @@ export class Operations {
  listAssignments(query?: types.ListAssignmentsQuery, options?: RequestOptions): Listing<types.ListedAssignment>;
  /** Claim the first ready, unlocked task in some workbaskets */
  claimNext(body: types.ClaimNext, options?: RequestOptions): Promise<types.Assignment | null>;
+ /** List who deployed, changed a setting or a queue, purged or redacted, newest first */
+ listAudit(query?: types.ListAuditQuery, options?: RequestOptions): Listing<types.HistoryEntry>;
  /** List broken items, oldest first */
  listBroken(query?: types.ListBrokenQuery, options?: RequestOptions): Listing<types.ListedBroken>;
  /** Run broken items' steps again */

@@ -6,6 +6,7 @@ export class Operations {
  listVersions(query, options) { return this.list("/v1/app/versions", {query}, options); }
  listAssignments(query, options) { return this.list("/v1/assignments", {query}, options); }
  claimNext(body, options) { return this.send("POST", "/v1/assignments/next", {body}, options); }
+ listAudit(query, options) { return this.list("/v1/audit", {query}, options); }
  listBroken(query, options) { return this.list("/v1/broken", {query}, options); }
  retryBroken(body, options) { return this.send("POST", "/v1/broken/retry", {body}, options); }
  skipBroken(body, options) { return this.send("POST", "/v1/broken/skip", {body}, options); }

@@ -208,6 +208,15 @@ export type Continue = {
   /** Refuses the verb if the case is no longer at this revision. */
   revision?: number | null;
 };
+/** A place in a case's data that an event changed. `null` stands for a value that is absent. */
+export type DataChange = {
+  from: any;
+  /** Which of `from` and `to` were too long to keep, and are `null` for that reason. */
+  omitted?: string[];
+  /** Such as `data.lines[2].amount`. */
+  path: string;
+  to: any;
+};
 export type Dependencies = {
   add?: Prerequisite[] | null;
   remove?: TextOrNumber[] | null;
@@ -293,6 +302,8 @@ export type HeldLock = {
 export type HistoryEntry = {
   actor: string;
   at: string;
+  /** What it changed in the data, if anything. */
+  changes?: DataChange[];
   event: string;
 } & Record<string, any>;
 export type Identity = {
@@ -805,6 +816,14 @@ export type ListAssignmentsQuery = {
   operator?: string;
   /** Leaves out the waits. */
   kind?: "task";
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListAuditQuery = {
+  /** Only the entries of this kind, such as `deployed`. */
+  event?: string;
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
   limit?: number;
   /** The `next` of the page before. */

@@ -25,7 +25,7 @@ mod holidays;
 mod queues;
 mod schemas;
 mod scope;
-mod secrets;
+pub(crate) mod secrets;
 mod slas;
 mod sources;
 mod splits;

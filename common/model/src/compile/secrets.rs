@@ -22,7 +22,8 @@ const ENDINGS: [&str; 11] = [
 const IN_REQUESTS: [&str; 4] = ["key", "sig", "auth", "xauth"];
 const ENDINGS_IN_REQUESTS: [&str; 3] = ["authorization", "cookie", "signature"];
 
-fn names_a_secret(name: &str, in_request: bool) -> bool {
+/// Whether the name of a setting, or of a header or a parameter in a request, is one that secrets have.
+pub fn names_a_secret(name: &str, in_request: bool) -> bool {
     let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     ends_in(&ENDINGS) || (in_request && (IN_REQUESTS.contains(&name.as_str()) || ends_in(&ENDINGS_IN_REQUESTS)))

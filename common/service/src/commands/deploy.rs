@@ -7,6 +7,8 @@ use casework_model::{App, Files};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::audit::Deed;
+use crate::caller::Caller;
 use crate::config::{Configuration, Edit, versions};
 use crate::error::{Error, Result};
 use crate::handlers::schedule;
@@ -18,7 +20,7 @@ pub struct Deployed {
     pub changed: bool,
 }
 
-pub async fn deploy(config: &Configuration, files: &Files) -> Result<Deployed> {
+pub async fn deploy(config: &Configuration, caller: &Caller, files: &Files) -> Result<Deployed> {
     let size = files.iter().map(|(name, text)| name.len() + text.len()).sum();
     within(size, config.limits().app_bytes, "app_bytes", "bytes in an application")?;
     // Aliases can make a large application of small files, so every deploy takes the room.
@@ -35,6 +37,7 @@ pub async fn deploy(config: &Configuration, files: &Files) -> Result<Deployed> {
             add_version(&mut edit, files, app);
         }
         let version = edit.config.deployed_at.len() as u32;
+        edit.audit(caller, &Deed::Deployed { version });
         config.commit(edit).await.map(|()| Deployed { version, changed })
     };
     config.storage.patiently(attempt).await

@@ -21,6 +21,8 @@ pub use snapshot::{Pace, Snapshot};
 use tokio::sync::watch;
 use versions::Loaded;
 
+use crate::audit::Deed;
+use crate::caller::Caller;
 use crate::error::{Error, Result, not_found};
 use crate::room;
 use crate::storage::{Batch, Changes, Due, Record, Storage};
@@ -55,6 +57,13 @@ pub(crate) struct Edit {
 impl Edit {
     pub fn now(&self) -> Instant {
         self.batch.now()
+    }
+
+    /// Adds the change to the audit log, unless it has left the configuration as it was.
+    pub fn audit(&mut self, caller: &Caller, deed: &Deed) {
+        if self.config != self.before.config {
+            self.batch.apply(deed.by(caller, &self.batch));
+        }
     }
 }
 
@@ -211,6 +220,22 @@ impl Configuration {
             let mut edit = self.edit().await?;
             let result = change(&mut edit.config, &edit.before)?;
             self.commit(edit).await.map(|()| result)
+        };
+        self.storage.patiently(attempt).await
+    }
+
+    /// As [`Self::change`], for a person's change. `change` says what it has done, for the audit log.
+    pub(crate) async fn change_by<'a>(
+        &self,
+        caller: &Caller,
+        change: impl Fn(&mut Config, &Snapshot) -> Result<Deed<'a>>,
+    ) -> Result<()> {
+        let change = &change;
+        let attempt = || async move {
+            let mut edit = self.edit().await?;
+            let deed = change(&mut edit.config, &edit.before)?;
+            edit.audit(caller, &deed);
+            self.commit(edit).await
         };
         self.storage.patiently(attempt).await
     }

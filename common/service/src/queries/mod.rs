@@ -30,3 +30,5 @@ pub(crate) use work::assignment_pointers;
 pub use work::{
     AssignmentFilter, ListedAssignment, ListedLock, SlaFilter, assignments, late_slas, locks, options, workbaskets,
 };
+
+pub use crate::audit::audit;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use casework_calendar::Instant;
-use casework_engine::{Address, Lane};
+use casework_engine::{Address, Kind, Lane};
 use casework_store::{Epoch, LeaseRequest, Loaded, Partition, RealTime, Target};
 use parking_lot::Mutex;
 
@@ -171,6 +171,11 @@ impl Batch {
     /// A record that is leased, or else an empty one, which must be new and such that nobody else can name it.
     pub fn record(&self, address: &Address) -> Record {
         self.changes.lock().record(address).cloned().unwrap_or_else(|| Record::new(address.clone()))
+    }
+
+    /// An unused address in its partition, for a kind of record whose name says where it is.
+    pub fn new_address(&self, kind: Kind) -> Address {
+        Address::named(kind, format_args!("{}:{}", self.partition.0, self.storage.token()))
     }
 
     /// A record as it will be once some changes have been applied.

@@ -100,7 +100,7 @@ impl Batch {
         if letters.is_empty() && backlog.is_empty() {
             return None;
         }
-        let address = Address::named(OUTBOX, format_args!("{}:{}", self.partition.0, self.storage.token()));
+        let address = self.new_address(OUTBOX);
         self.apply(Record::new(address.clone()).put(&Outbox { letters, backlog }, due));
         Some(address)
     }

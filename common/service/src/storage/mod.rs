@@ -36,8 +36,10 @@ use crate::error::{Error, Result};
 use crate::measure::{Measure, Observer};
 use crate::room::{self, Room};
 
-/// Letters on their way to other partitions. Its name starts with the number of the partition that it is in.
+/// Letters on their way to other partitions, and an entry of the audit log. Each is written along with other records, so its
+/// name starts with the number of their partition.
 pub(crate) const OUTBOX: Kind = Kind("outbox");
+pub(crate) const AUDIT: Kind = Kind("audit");
 /// About how much one lease or one fetch loads.
 const LOAD_BYTES: u32 = 1 << 20;
 /// How long a request keeps trying for records that others have leased: past a dead process's lease.
@@ -91,8 +93,10 @@ impl Storage {
     pub fn partition_of(&self, address: &Address) -> Partition {
         let (text, count) = (address.as_str(), self.store().partitions().max(1));
         let number = || address.name().split(':').next()?.parse().ok();
-        // An outbox may have been restored from a namespace with more partitions.
-        if let Some(number) = (address.kind() == OUTBOX).then(number).flatten().filter(|number| *number < count) {
+        // It may have been restored from a namespace with more partitions.
+        if let Some(number) =
+            matches!(address.kind(), OUTBOX | AUDIT).then(number).flatten().filter(|number| *number < count)
+        {
             return Partition(number);
         }
         let family = text.split(['.', '!']).next().filter(|family| !family.is_empty()).unwrap_or(text);

@@ -177,7 +177,11 @@ impl Story<'_> {
         let ids = world.create((0..world.below(2..6)).map(case).collect()).await;
         for edition in (0..EDITIONS).rev().filter(|_| action == "roam") {
             world.pause(0..1500).await;
-            world.try_once(async |api| commands::deploy(&api.config, &application(edition)).await).await;
+            world
+                .try_once(async |api| {
+                    commands::deploy(&api.config, &super::operator("ada"), &application(edition)).await
+                })
+                .await;
         }
         self.meddle(&ids[0]).await;
     }

@@ -35,12 +35,12 @@ fn a_take_that_a_pause_overtakes_gets_nothing() {
         within(seconds(1), "two calls", async || world.attempts().len() == 2).await;
         let take = world.trap(Fault::Block, take_from(Phase::Before, "slow"));
         take.sprung().await;
-        commands::set_paused(&world.service.config, "outside", true).await.unwrap();
+        commands::set_paused(&world.service.config, &operator("ada"), "outside", true).await.unwrap();
         drop(take);
 
         sleep(seconds(60)).await;
         assert_eq!((world.attempts().len(), jobs(world, "action.slow", |depth| depth.leased).await), (2, 0));
-        commands::set_paused(&world.service.config, "outside", false).await.unwrap();
+        commands::set_paused(&world.service.config, &operator("ada"), "outside", false).await.unwrap();
     });
 }
 
@@ -57,12 +57,16 @@ fn a_rate_holds_across_schedulers_and_workers() {
 #[test]
 fn a_new_rate_applies_at_once() {
     on(FLEET, async |world| {
-        commands::set_rate(&world.service.config, "guarded", Some("1/h".parse().unwrap())).await.unwrap();
+        commands::set_rate(&world.service.config, &operator("ada"), "guarded", Some("1/h".parse().unwrap()))
+            .await
+            .unwrap();
         world.create(callers("c", "fragile", 2)).await;
         sleep(seconds(5)).await;
         assert_eq!(times(world, "fragile").len(), 1);
 
-        commands::set_rate(&world.service.config, "guarded", Some("10/s".parse().unwrap())).await.unwrap();
+        commands::set_rate(&world.service.config, &operator("ada"), "guarded", Some("10/s".parse().unwrap()))
+            .await
+            .unwrap();
         within(seconds(1), "the second call", async || times(world, "fragile").len() == 2).await;
     });
 }
@@ -70,7 +74,9 @@ fn a_new_rate_applies_at_once() {
 #[test]
 fn a_scheduler_that_dies_while_it_counts_a_rate_holds_up_no_timer() {
     on(&[FLEET, &[Role::Scheduler]].concat(), async |world| {
-        commands::set_rate(&world.service.config, "flow-dependencies", Some("5/s".parse().unwrap())).await.unwrap();
+        commands::set_rate(&world.service.config, &operator("ada"), "flow-dependencies", Some("5/s".parse().unwrap()))
+            .await
+            .unwrap();
         let crash = world.trap(Fault::Crash, commit_of(Phase::Before, "!pace"));
         world.create(vec![parent("p", "Task", &[1, 1, 1]), task("t", 2000)]).await;
 

@@ -26,8 +26,9 @@ fn a_turn_that_began_before_a_cascade_cannot_commit_after_it() {
 #[test]
 fn a_call_that_is_queued_is_not_made_although_the_cascade_has_not_reached_its_case() {
     on(FLEET, async |world| {
-        let pause =
-            async |is_paused, queue| commands::set_paused(&world.service.config, queue, is_paused).await.unwrap();
+        let pause = async |is_paused, queue| {
+            commands::set_paused(&world.service.config, &operator("ada"), queue, is_paused).await.unwrap()
+        };
         pause(true, "guarded").await;
         world.create(order()).await;
         within(seconds(2), "two calls", async || jobs(world, "action.fragile", |depth| depth.due).await == 2).await;

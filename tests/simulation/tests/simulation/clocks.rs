@@ -12,7 +12,7 @@ use crate::support::*;
 fn on_a_manual_clock(roles: &[Role], test: impl AsyncFnOnce(&World)) {
     World::run(0, async |world| {
         commands::start_manual_clock(&world.service.config, Instant::from_millis(world.now())).await.unwrap();
-        commands::deploy(&world.service.config, &application(0)).await.unwrap();
+        commands::deploy(&world.service.config, &operator("ada"), &application(0)).await.unwrap();
         roles.iter().for_each(|role| drop(world.start(*role)));
         Box::pin(test(world)).await;
         advance(world, "1m").await;
@@ -55,7 +55,7 @@ fn a_contended_job_comes_back_while_the_manual_clock_stands_still() {
 fn a_schedule_fires_for_a_time_that_passed_between_two_deploys_while_no_worker_ran() {
     on(&[Role::Scheduler], async |world| {
         sleep(seconds(15)).await;
-        commands::deploy(&world.service.config, &application(1)).await.unwrap();
+        commands::deploy(&world.service.config, &operator("ada"), &application(1)).await.unwrap();
         world.start(Role::Worker);
         resolves(world, "Tick-1", seconds(1)).await;
     });

@@ -14,7 +14,7 @@ fn a_full_store_refuses_creation_and_loses_or_breaks_nothing() {
 
         let refusal = commands::create(&api.writer, &operator("client"), task("more", 1)).await.unwrap_err();
         assert!(matches!(refusal, Error::Unavailable(why) if why.contains("maxmemory")));
-        commands::set_paused(&api.config, "outside", true).await.unwrap();
+        commands::set_paused(&api.config, &operator("ada"), "outside", true).await.unwrap();
         assert!((1..2000).contains(&world.reached("refused by a full store")));
         assert_eq!(world.reached("lease expired"), 0);
 

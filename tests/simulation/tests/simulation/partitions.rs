@@ -124,7 +124,7 @@ fn a_case_on_a_version_that_its_partition_has_not_heard_of_is_not_taken_for_dama
     on(FLEET, async |world| {
         let announcing = world.trap(Fault::Block, |point| matches!(point.step, Step::Announce));
         let deployer = world.start(Role::Api).service();
-        tokio::spawn(async move { commands::deploy(&deployer.config, &application(1)).await });
+        tokio::spawn(async move { commands::deploy(&deployer.config, &operator("ada"), &application(1)).await });
         announcing.sprung().await;
         for api in world.living(Role::Api) {
             api.service().config.refresh().await.unwrap();

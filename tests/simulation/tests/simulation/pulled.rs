@@ -35,7 +35,7 @@ async fn none(world: &World, actions: &[&str], wait: Duration) {
 }
 
 async fn deploy(world: &World, edition: u64) {
-    commands::deploy(&world.service.config, &application(edition)).await.unwrap();
+    commands::deploy(&world.service.config, &operator("ada"), &application(edition)).await.unwrap();
 }
 
 #[test]

@@ -28,7 +28,9 @@ case_types:
   Idle: {stages: [{name: S, then: wait}]}
 "#;
     World::run(0, async |world| {
-        commands::deploy(&world.service.config, &[("app.yaml".to_owned(), app.to_owned())].into()).await.unwrap();
+        commands::deploy(&world.service.config, &operator("ada"), &[("app.yaml".to_owned(), app.to_owned())].into())
+            .await
+            .unwrap();
         FLEET.iter().for_each(|role| drop(world.start(*role)));
         sleep(millis(100)).await;
         Box::pin(test(world)).await;
@@ -62,13 +64,13 @@ fn a_late_reply_does_not_reach_a_new_case_and_the_new_call_goes_to_its_own_actio
             world.create(vec![new_case("Caller", Some("c"), json!({"action": "quick"}))]).await;
             reply.sprung().await;
             resolve_and_purge(world, "c").await;
-            commands::set_paused(&world.service.config, "standard", true).await.unwrap();
+            commands::set_paused(&world.service.config, &operator("ada"), "standard", true).await.unwrap();
             world.create(vec![new_case("Caller", Some("c"), json!({"action": action}))]).await;
             drop(reply);
             sleep(seconds(1)).await;
             assert_eq!(case(world, "c").await.data["key"], json!(null));
 
-            commands::set_paused(&world.service.config, "standard", false).await.unwrap();
+            commands::set_paused(&world.service.config, &operator("ada"), "standard", false).await.unwrap();
             within(seconds(15), "a reply", async || case(world, "c").await.data["key"].is_string()).await;
             let [_, (_, call)] = &world.attempts()[..] else { panic!("expected two attempts") };
             assert_eq!(call.action, action);
@@ -95,7 +97,7 @@ fn a_purge_answers_an_operation_that_waits_for_a_retried_call() {
     on_app(async |world| {
         world.create(vec![new_case("Caller", Some("fail"), json!({"action": "quick"}))]).await;
         within(seconds(1), "its failure", async || case(world, "fail").await.broken.len() == 1).await;
-        commands::set_paused(&world.service.config, "standard", true).await.unwrap();
+        commands::set_paused(&world.service.config, &operator("ada"), "standard", true).await.unwrap();
         let operation = start(world, false).await;
         within(seconds(1), "the retry", async || case(world, "fail").await.broken.is_empty()).await;
         resolve_and_purge(world, "fail").await;
@@ -150,13 +152,13 @@ fn a_purge_leaves_no_mail_for_a_new_case_however_much_there_is() {
     on_app(async |world| {
         let parent = || vec![new_case("Parent", Some("p"), json!({}))];
         world.create(parent()).await;
-        commands::set_paused(&world.service.config, "flow-dependencies", true).await.unwrap();
+        commands::set_paused(&world.service.config, &operator("ada"), "flow-dependencies", true).await.unwrap();
         for child in 1..=600 {
             resolve(world, &format!("p.{child}")).await;
         }
         commands::purge(&world.service.reader, &operator("ana"), "p").await.unwrap();
         world.create(parent()).await;
-        commands::set_paused(&world.service.config, "flow-dependencies", false).await.unwrap();
+        commands::set_paused(&world.service.config, &operator("ada"), "flow-dependencies", false).await.unwrap();
 
         sleep(seconds(5)).await;
         assert_eq!(case(world, "p").await.children.open, 600);

@@ -20,7 +20,7 @@ pub const FLEET: &[Role] = &[Role::Api, Role::Scheduler, Role::Worker];
 /// Runs a test on a deployed application, then starts the roles that are missing and runs the checkers.
 pub fn on(roles: &[Role], test: impl AsyncFnOnce(&World)) {
     World::run(0, async |world| {
-        commands::deploy(&world.service.config, &application(0)).await.unwrap();
+        commands::deploy(&world.service.config, &operator("ada"), &application(0)).await.unwrap();
         roles.iter().for_each(|role| drop(world.start(*role)));
         sleep(millis(100)).await;
         Box::pin(test(world)).await;

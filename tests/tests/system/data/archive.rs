@@ -24,7 +24,7 @@ async fn a_family_leaves_on_time_without_a_trace_and_reads_as_before() {
     assert_refused(verb(&api, "gone-1.a", "reopen").await, 409, "archived");
     assert_eq!(api.post("/v1/cases", json!({"type": "Order", "id": "gone-1", "data": data})).await.status, 200);
     assert_refused(api.post("/v1/cases", json!({"type": "Task", "id": "gone-1"})).await, 409, "exists");
-    assert!(!dev.stores("gone-1").await);
+    assert_eq!(dev.stores("gone-1").await, 0);
 
     let api = dev.process.restart().await;
     let dependant = api.post("/v1/cases", json!({"type": "Task", "depends_on": ["gone-1.a"]})).await.ok();

@@ -83,12 +83,12 @@ impl Dev {
         Self { api: process.api(), process, folder }
     }
 
-    /// Stops it, and says whether anything in its store still has this text.
-    async fn stores(&mut self, needle: &str) -> bool {
+    /// Stops it, and says how often its store still has this text.
+    async fn stores(&mut self, needle: &str) -> usize {
         assert!(self.process.stop().await.success());
         let file = self.folder.path().join("all.export");
         succeeds(casework(&["export", text(&file), "--data", text(self.folder.path())])).await;
-        std::fs::read(file).unwrap().windows(needle.len()).any(|window| window == needle.as_bytes())
+        std::fs::read(file).unwrap().windows(needle.len()).filter(|window| *window == needle.as_bytes()).count()
     }
 }
 

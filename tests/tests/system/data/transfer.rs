@@ -113,7 +113,13 @@ async fn an_embedded_store_moves_into_a_running_fleet_and_back() {
 /// Exports a namespace of one task, doing something to it once the task has been written.
 async fn export_while(meddle: impl AsyncFnOnce(&casework_service::Service)) -> bool {
     let service = casework_runtime::Node::in_memory().service;
-    commands::deploy(&service.config, &[("app.yaml".into(), APP.into())].into()).await.unwrap();
+    commands::deploy(
+        &service.config,
+        &casework_service::Caller::operator("ada").unwrap(),
+        &[("app.yaml".into(), APP.into())].into(),
+    )
+    .await
+    .unwrap();
     let task = casework_service::NewCase { case_type: "Task".into(), id: Some("T".into()), ..Default::default() };
     commands::create(&service.writer, &casework_service::Caller::operator("ana").unwrap(), task).await.unwrap();
     let mut meddle = Some(meddle(&service));

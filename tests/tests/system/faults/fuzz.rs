@@ -189,7 +189,9 @@ async fn work(service: &Service) -> bool {
 async fn namespace_at_work() -> Vec<Dumped> {
     let service = service();
     let app = include_str!("app.yaml").replace("MOCK", "{env: NOWHERE}");
-    commands::deploy(&service.config, &[("app.yaml".to_owned(), app)].into()).await.unwrap();
+    commands::deploy(&service.config, &Caller::operator("ada").unwrap(), &[("app.yaml".to_owned(), app)].into())
+        .await
+        .unwrap();
     let mut dependant = task("dependant", 0);
     dependant["depends_on"] = json!(["top", "late"]);
     let late = json!({"type": "Late", "id": "late", "data": {"done": 0, "wait": 3000, "log": []}});
@@ -198,11 +200,13 @@ async fn namespace_at_work() -> Vec<Dumped> {
     commands::create_batch(&service.writer, &Caller::operator("ana").unwrap(), cases, false).await.unwrap();
     // The children start, and two of them end while their letters wait in a paused queue.
     for is_paused in [false, true] {
-        commands::set_paused(&service.config, "flow-dependencies", is_paused).await.unwrap();
+        commands::set_paused(&service.config, &Caller::operator("ada").unwrap(), "flow-dependencies", is_paused)
+            .await
+            .unwrap();
         assert!(work(&service).await);
         tokio::time::advance(std::time::Duration::from_millis(10)).await;
     }
-    commands::set_paused(&service.config, "flow-dependencies", false).await.unwrap();
+    commands::set_paused(&service.config, &Caller::operator("ada").unwrap(), "flow-dependencies", false).await.unwrap();
     let (items, more) = service.storage.store().dump(PARTITION, None).await.unwrap();
     assert!(more.is_none() && items.iter().any(|item| matches!(item, Dumped::Mail { .. })), "{items:?}");
     items

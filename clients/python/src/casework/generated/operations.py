@@ -25,6 +25,9 @@ class Operations:
     def claim_next(self, body: types.ClaimNext, *, idempotency_key: str | None = None) -> types.Assignment | None:
         """Claim the first ready, unlocked task in some workbaskets"""
         return self._send("POST", "/v1/assignments/next", body=body, idempotency_key=idempotency_key)
+    def list_audit(self, **query: Unpack[types.ListAuditQuery]) -> Listing[types.HistoryEntry]:
+        """List who deployed, changed a setting or a queue, purged or redacted, newest first"""
+        return self._list("/v1/audit", None, query)
     def list_broken(self, **query: Unpack[types.ListBrokenQuery]) -> Listing[types.ListedBroken]:
         """List broken items, oldest first"""
         return self._list("/v1/broken", None, query)

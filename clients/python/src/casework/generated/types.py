@@ -91,6 +91,16 @@ class Clock(TypedDict):
     manual: bool
     now: str
 
+DataChange = TypedDict(
+    "DataChange",
+    {
+        "from": Any,
+        "omitted": NotRequired[list[str]],
+        "path": str,
+        "to": Any,
+    },
+)
+
 class Dependency(TypedDict):
     case: str
     failed: bool
@@ -397,6 +407,11 @@ class ListAssignmentsQuery(TypedDict):
     workbasket: NotRequired[list[str]]
     operator: NotRequired[str]
     kind: NotRequired[Literal["task"]]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
+class ListAuditQuery(TypedDict):
+    event: NotRequired[str]
     limit: NotRequired[int]
     cursor: NotRequired[str]
 

@@ -10,6 +10,7 @@ use super::answers::is_unheard;
 use super::family::{Family, Removal, archived_children, with_children};
 use super::seal::Seal;
 use super::traces::Traces;
+use crate::audit::Deed;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::turn::catch_up;
@@ -19,7 +20,7 @@ use crate::storage::set_aside::is_set_aside;
 
 struct Purge<'a> {
     reader: &'a CaseReader,
-    operator: String,
+    caller: &'a Caller,
     /// Members with more mail than a lease loads. They read it first, or it would be left for a new case of their id.
     behind: Mutex<Vec<CaseId>>,
 }
@@ -33,9 +34,9 @@ pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64
         let top = id.top();
         return Err(conflict(format!("expected a top-level case, found a member of {top}: a family is purged whole")));
     }
-    let purge = Purge { reader, operator: caller.name(), behind: Mutex::default() };
+    let purge = Purge { reader, caller, behind: Mutex::default() };
     let purged = reader.storage.patiently(|| purge.attempt(&id)).await?;
-    tracing::info!(case = %id, operator = purge.operator, purged, "a family was purged");
+    tracing::info!(case = %id, operator = caller.name(), purged, "a family was purged");
     Ok(purged)
 }
 
@@ -50,8 +51,9 @@ impl Purge<'_> {
         let family =
             Family::lease(self.reader, &batch, top, self).await?.ok_or_else(|| not_found("case", top.as_str()))?;
         let count = family.found + 1;
-        let changes = family.remove(self).await?;
-        batch.commit_with(changes).await.map(|()| count)
+        let mut changes = family.remove(self).await?;
+        changes.add(Deed::Purged { case: top.as_str(), cases: count }.by(self.caller, &batch));
+        batch.commit_with(changes.even_if_full()).await.map(|()| count)
     }
 
     /// The index still has the status of a case that cannot be read.
@@ -82,7 +84,9 @@ impl Removal for Purge<'_> {
         if case.resolved_at().is_none() {
             return Err(still_open(id));
         }
-        if let Some((operator, until)) = case.locked(batch.now()).filter(|(operator, _)| *operator != self.operator) {
+        if let Some((operator, until)) =
+            case.locked(batch.now()).filter(|(operator, _)| *operator != self.caller.name())
+        {
             return Err(Refusal::Locked.because(format!("{id} is locked by {operator} until {until}")).into());
         }
         // Its dependants have yet to hear of its resolution, or it has children yet to be born or mail to read.

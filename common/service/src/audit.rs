@@ -1,0 +1,79 @@
+//! Who changed the configuration or erased something, and when.
+//!
+//! An entry is a record of its own, written in the commit that makes the change, and is never changed or removed.
+
+use casework_calendar::Instant;
+use casework_engine::entries::Listing;
+use casework_engine::{Actor, HistoryEntry, Json};
+use casework_model::{Name, Rate};
+use minicbor::{Decode, Encode};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::caller::Caller;
+use crate::error::{Result, invalid};
+use crate::page::{Page, Paging, Seen};
+use crate::storage::{AUDIT, Batch, Due, Record, Storage, Update, index};
+
+const EVENTS: [&str; 7] = ["deployed", "setting_changed", "rate_changed", "paused", "resumed", "purged", "redacted"];
+
+/// Users see each as its JSON, under one of [`EVENTS`].
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Deed<'a> {
+    Deployed { version: u32 },
+    SettingChanged { setting: &'a str, from: Option<Value>, to: Option<Value> },
+    RateChanged { queue: &'a str, rate: Option<Rate> },
+    Paused { queue: &'a str },
+    Resumed { queue: &'a str },
+    Purged { case: &'a str, cases: u64 },
+}
+
+#[derive(Encode, Decode)]
+struct Entry {
+    #[n(0)]
+    at: Instant,
+    #[n(1)]
+    actor: Actor,
+    #[n(2)]
+    event: Name,
+    #[n(3)]
+    details: Json,
+}
+
+impl Deed<'_> {
+    /// The entry to commit with a batch that does the deed.
+    pub fn by(&self, caller: &Caller, batch: &Batch) -> Update {
+        let tagged = serde_json::to_value(self).unwrap_or_default();
+        let (event, details) = tagged.as_object().and_then(|tagged| tagged.iter().next()).unzip();
+        let (at, event) = (batch.now(), event.map(Name::from).unwrap_or_default());
+        // The index is read in rising order, so time runs backwards in it.
+        let backwards = Instant::MIN.plus_millis(Instant::MAX.millis() - at.millis());
+        let [_, _, _, tie @ ..] = (!batch.storage.time().tie(batch.real)).to_be_bytes();
+        let address = batch.new_address(AUDIT);
+        let listed = Listing::Own.entry(&[AUDIT.0, &event], 0, backwards, tie, address.as_str(), None);
+        let entry = Entry { at, actor: caller.actor.clone(), event, details: Json::of(&details) };
+        Record::new(address).put(&entry, Due::UNCHANGED).with_entries(Vec::new(), vec![listed])
+    }
+}
+
+/// Newest first; with `event`, only the entries of that kind.
+pub async fn audit(storage: &Storage, event: Option<&str>, paging: &Paging) -> Result<Page<HistoryEntry>> {
+    if let Some(event) = event.filter(|event| !EVENTS.contains(event)) {
+        let (known, found) = (EVENTS.join(", "), casework_engine::shorten(event.into(), 100));
+        return Err(invalid(format!("expected `event` to be one of {known}, found {found:?}")));
+    }
+    let group = Listing::Own.group(&Vec::from_iter([AUDIT.0].into_iter().chain(event)));
+    let page = index::scan(storage, &[group], None, |_| true, paging).await?;
+    let addresses: Vec<_> = page.items.iter().map(|pointer| pointer.record.clone()).collect();
+    let show = |Entry { at, actor, event, details }| HistoryEntry {
+        at,
+        event: event.to_string(),
+        actor: actor.to_string(),
+        details: serde_json::from_str(details.text()).unwrap_or_default(),
+        changes: Json::default(),
+    };
+    let heads = addresses.iter().zip(storage.first_heads(&addresses).await?);
+    let reads = heads.map(|(address, head)| Ok(Record { head, ..Record::new(address.clone()) }.value()?.map(show)));
+    Ok(page.showing(Seen::of(&addresses, reads.collect())?))
+}
