@@ -1,6 +1,6 @@
 //! Bulk operations: retrying or skipping broken items, migrating cases, recalculating SLAs, and archiving sooner.
 
-use casework_calendar::Duration;
+use casework_calendar::{Duration, Instant};
 use casework_engine::entries::Pointer;
 use casework_engine::paged::Record as _;
 use casework_engine::{Address, CaseId, Id, Json, Lane, Mend, Version, unknown};
@@ -104,6 +104,7 @@ pub async fn migrate(
     let mut started = Started::default();
     while let Some(cases) = pages.try_next().await? {
         started.matched += cases.len() as u64;
+        let cases = ids_of(&cases);
         for (case, misfit) in cases.iter().zip(reader.each(&cases, |case, cx| case.misfit(cx, to)).await?) {
             let misfit = match misfit {
                 Err(error) if error.is_unreadable() => Some(error.to_string()),
@@ -131,8 +132,9 @@ pub async fn recalculate(
     if let Some(name) = calendar.filter(|name| !calendars.contains_key(*name)) {
         return Err(unknown("a calendar", name, calendars.keys().map(Name::as_str)).into());
     }
-    let concerned = |cases: Vec<CaseId>| async move {
-        let (found, mut concerned) = (reader.each(&cases, |case, _| case.uses_calendar(calendar)).await?, Vec::new());
+    let concerned = |cases: Vec<(CaseId, Instant)>| async move {
+        let found = reader.each(&ids_of(&cases), |case, _| case.uses_calendar(calendar)).await?;
+        let mut concerned = Vec::new();
         for (case, uses) in cases.into_iter().zip(found) {
             // A case that cannot be read here may use the calendar, so it is not passed over.
             if uses.as_ref().is_err_and(|error| error.is_unreadable()) || uses? == Some(true) {
@@ -163,9 +165,13 @@ pub async fn retain(
     check_type(reader, case_type).await?;
     let resolved = CaseFilter { case_type: case_type.map(Into::into), open: Some(false), ..CaseFilter::default() };
     let tops =
-        case_ids(reader, resolved).map_ok(|all| all.into_iter().filter(|case| case.parent().is_none()).collect());
+        case_ids(reader, resolved).map_ok(|all| all.into_iter().filter(|(case, _)| case.parent().is_none()).collect());
     let filter = json!({"type": case_type, "retain": longest});
     Request { reader, caller, precautions }.start_on("retain", filter, tops, Mend::Retain(longest.into())).await
+}
+
+fn ids_of(cases: &[(CaseId, Instant)]) -> Vec<CaseId> {
+    cases.iter().map(|(case, _)| case.clone()).collect()
 }
 
 impl Request<'_> {
@@ -173,17 +179,17 @@ impl Request<'_> {
         self,
         kind: &str,
         filter: Value,
-        pages: impl Stream<Item = Result<Vec<CaseId>>> + Send,
+        pages: impl Stream<Item = Result<Vec<(CaseId, Instant)>>> + Send,
         mend: Mend,
     ) -> Result<Started> {
-        let item = move |case| (Target::Case(case, mend.clone()), None);
+        let item = move |(case, created_at)| (Target::Case(case, mend.clone()), created_at);
         self.start(kind, filter, pages.map_ok(move |cases| cases.into_iter().map(&item).collect()).boxed()).await
     }
 
     async fn mend(self, kind: &str, filter: &BrokenFilter, mend: fn(Id) -> Mend) -> Result<Started> {
         let item = move |pointer: Pointer| match pointer.case().filter(|_| pointer.part.0 > 0) {
-            Some(case) => (Target::Case(case, mend(pointer.part)), Some(pointer.at)),
-            None => (Target::SetAside(pointer.record), Some(pointer.at)),
+            Some(case) => (Target::Case(case, mend(pointer.part)), pointer.at),
+            None => (Target::SetAside(pointer.record), pointer.at),
         };
         let pages =
             broken_pointers(self.reader, filter).await?.map_ok(move |page| page.into_iter().map(item).collect());
@@ -207,7 +213,10 @@ impl Request<'_> {
         filter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         let filter = Json::from(filter);
         loop {
-            let items = pages.try_next().await?.unwrap_or_default();
+            let mut items = pages.try_next().await?.unwrap_or_default();
+            if let Some(started_at) = leased.as_ref().map(|(batch, _)| batch.now()) {
+                self.leave_out_later(&mut items, started_at).await?;
+            }
             room::reserve(ITEM_BYTES * items.len()).await?;
             matched += items.len() as u64;
             let (is_partial, allowed) = (pages.as_mut().peek().await.is_some(), self.precautions.check(matched));
@@ -238,6 +247,17 @@ impl Request<'_> {
             let kept = batch.commit_keeping(Lane::Inbox, vec![address.clone()]).await?;
             leased = Some((kept.ok_or(Error::Contended)?, address));
         }
+    }
+
+    /// Leaves out the items that have come into being since the operation began to list them. Its letters are dated by its
+    /// start, and a case that is younger takes them for those of a purged case with the same id. An item that is ahead of
+    /// the clock stays: the clock has been set back, and its case allows for that.
+    async fn leave_out_later(&self, items: &mut Vec<NewItem>, started_at: Instant) -> Result<()> {
+        if items.iter().any(|(_, at)| *at > started_at) {
+            let now = self.reader.config.refresh().await?.now(self.reader.storage.health().await?.now);
+            items.retain(|(_, at)| *at <= started_at || *at > now);
+        }
+        Ok(())
     }
 
     /// Leases the request's record. That exists only if this is a repeat of a request that started its operation.

@@ -175,8 +175,8 @@ pub fn case_pages(
     })
 }
 
-/// The ids of the cases that pass a filter with no `parent` or `index`, oldest first, a page at a time.
-pub(crate) fn case_ids(reader: &CaseReader, filter: CaseFilter) -> BoxStream<'_, Result<Vec<CaseId>>> {
+/// The cases that pass a filter with no `parent` or `index`, and when each was created: oldest first, a page at a time.
+pub(crate) fn case_ids(reader: &CaseReader, filter: CaseFilter) -> BoxStream<'_, Result<Vec<(CaseId, Instant)>>> {
     let first = Paging { limit: Some(MOST), cursor: None };
     Box::pin(try_unfold((filter, Some(first)), move |(filter, paging)| async move {
         let Some(paging) = paging else { return Ok(None) };
@@ -184,7 +184,7 @@ pub(crate) fn case_ids(reader: &CaseReader, filter: CaseFilter) -> BoxStream<'_,
             (&filter.sources(&reader.storage)[0].prefixes, |fields: &[String]| filter.accepts(fields));
         let page = index::scan(&reader.storage, prefixes, None, accepts, &paging).await?;
         let next = page.next.map(|cursor| Paging { cursor: Some(cursor), ..paging });
-        Ok(Some((page.items.iter().filter_map(Pointer::case).collect(), (filter, next))))
+        Ok(Some((page.items.iter().filter_map(|item| Some((item.case()?, item.at))).collect(), (filter, next))))
     }))
 }
 

@@ -3,6 +3,7 @@
 use casework_service::commands;
 use casework_service::engine::Resolution;
 use casework_service::queries::{self, BrokenFilter};
+use casework_store::LeaseRequest;
 
 use crate::support::*;
 
@@ -16,9 +17,7 @@ async fn resolve_and_purge(world: &World, id: &str) {
     commands::purge(&world.service.reader, &operator("ana"), id).await.unwrap();
 }
 
-/// The checkers expect every case to stay, so they are left out.
-fn on_app(test: impl AsyncFnOnce(&World)) {
-    let app = r#"
+const APP: &str = r#"
 actions: {quick: {}, slow: {}}
 queues: {standard: {max_attempts: 1}}
 case_types:
@@ -27,8 +26,11 @@ case_types:
   Parent: {stages: [{name: S, steps: [{create_case: {type: Idle, for_each: =lists.range(600)}}]}]}
   Idle: {stages: [{name: S, then: wait}]}
 "#;
+
+/// The checkers expect every case to stay, so they are left out.
+fn on_app(test: impl AsyncFnOnce(&World)) {
     World::run(0, async |world| {
-        commands::deploy(&world.service.config, &operator("ada"), &[("app.yaml".to_owned(), app.to_owned())].into())
+        commands::deploy(&world.service.config, &operator("ada"), &[("app.yaml".to_owned(), APP.to_owned())].into())
             .await
             .unwrap();
         FLEET.iter().for_each(|role| drop(world.start(*role)));
@@ -120,6 +122,41 @@ fn an_operation_leaves_a_new_case_of_a_purged_id_alone() {
         ends_without_success(world, &operation).await;
         assert_eq!(case(world, "c").await.broken.len(), 1);
     });
+}
+
+#[test]
+fn an_operation_leaves_out_a_case_that_is_created_while_it_lists_its_items() {
+    for migrates in [false, true] {
+        on_app(async |world| {
+            let (api, ops) = (world.living(Role::Api)[0].service(), operator("ops"));
+            let faulty = |id| vec![new_case("Faulty", Some(id), json!({}))];
+            world.create(faulty("before")).await;
+            let next = [("app.yaml".to_owned(), format!("{APP}settings: {{edition: 2}}"))].into();
+            commands::deploy(&world.service.config, &ops, &next).await.unwrap();
+            let leased = world.trap(Fault::Block, |point| {
+                let is_it = |lease: &LeaseRequest| format!("{:?}", lease.target).contains("!operation:");
+                point.phase == Phase::After && matches!(point.step, Step::Lease(lease) if is_it(lease))
+            });
+            let start = async {
+                match migrates {
+                    true => commands::migrate(&api.reader, &ops, 2, 1, Default::default()).await,
+                    false => commands::skip(&api.reader, &ops, &BrokenFilter::default(), Default::default()).await,
+                }
+            };
+            let meanwhile = async {
+                leased.sprung().await;
+                sleep(millis(50)).await;
+                world.create(faulty("during")).await;
+                drop(leased);
+            };
+            let operation = tokio::join!(start, meanwhile).0.unwrap().operation.unwrap();
+
+            let view = async || queries::operation(&world.service.storage, &operation).await.unwrap();
+            within(seconds(20), "the operation to end", async || view().await.pending == 0).await;
+            let (view, wanted) = (view().await, u64::from(!migrates));
+            assert_eq!((view.matched, view.succeeded, view.gone), (wanted, wanted, 0));
+        });
+    }
 }
 
 #[test]

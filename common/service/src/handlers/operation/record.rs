@@ -18,8 +18,8 @@ pub(crate) const MENDING: &str = "mending";
 /// When an item broke, its record and its id. Items are found oldest first, so a table of these grows at its end.
 pub(crate) type BrokenKey = (Instant, Address, Id);
 
-/// An item to add to an operation, with the time at which it broke if it is a broken one.
-pub(crate) type NewItem = (Target, Option<Instant>);
+/// An item to add to an operation, with the time at which it broke, or else at which its case was created.
+pub(crate) type NewItem = (Target, Instant);
 
 /// What one item is about.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -97,11 +97,11 @@ impl Operation {
     }
 
     pub fn add(&mut self, items: &[NewItem]) -> Result<(), Halt> {
-        need_each(items, |(target, broke_at)| {
+        need_each(items, |(target, at)| {
             let position = self.matched;
             self.matched += 1;
-            if let Some((at, (record, id))) = broke_at.zip(target.broken_item()) {
-                self.positions.insert((at, record, id), position)?;
+            if let Some((record, id)) = target.broken_item() {
+                self.positions.insert((*at, record, id), position)?;
             }
             self.pending.insert(position, target.clone()).map(drop)
         })
