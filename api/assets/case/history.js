@@ -19,7 +19,7 @@ function detail([name, value]) {
 /** @param {DataChange} change */
 function change({ path, from, to, omitted = [] }) {
   const side = (/** @type {string} */ name, /** @type {unknown} */ value) =>
-    omitted.includes(name) ? h("i", {}, "too long to keep") : value === null ? h("i", {}, "blank") : shown(value);
+    omitted.includes(name) ? h("i", {}, "not kept") : value === null ? h("i", {}, "blank") : shown(value);
   return h("li", {}, h("code", {}, long(path, 100)), " ", side("from", from), " → ", side("to", to));
 }
 

@@ -57,7 +57,7 @@ pub(crate) fn all() -> Vec<Route> {
         Admin, Case:
             app::set_setting,
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
-            verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge,
+            verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge, verbs::redact,
             broken::retry_broken, broken::skip_broken,
             operations::migrate, operations::recalculate, operations::retain,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,

@@ -2,6 +2,7 @@
 
 use axum::response::Response;
 use axum::{Extension, Json};
+use casework_service::commands::Redacted;
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{Id, Refusal, Resolution, Route, Verb, read_requirements};
 use casework_service::model::{Lean, Limits, Name};
@@ -264,6 +265,27 @@ pub(super) async fn purge(node: Backend, Segment(id): Segment, Change(caller, pu
         }
     }
     Ok(Json(Purged { purged: commands::purge(&node.service.reader, &caller, &id).await?, id }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Redact {
+    /// Places in the data, such as `data.email` or `data.lines[2].name`.
+    paths: Vec<String>,
+    /// Refuses the verb if the case is no longer at this revision.
+    revision: Option<u64>,
+}
+
+/// Erase some values of a case's data, past and present
+///
+/// The case may be open, resolved or archived. Copies of the values go too, from all of the case but its other data.
+#[utoipa::path(post, path = "/v1/cases/{id}/redact", request_body = Redact, responses((status = OK, body = Redacted)))]
+pub(super) async fn redact(
+    node: Backend,
+    Segment(id): Segment,
+    Change(caller, body): Change<Redact>,
+) -> Reply<Redacted> {
+    Ok(Json(commands::redact(&node.service.reader, &caller, &id, body.revision, &body.paths).await?))
 }
 
 async fn apply(

@@ -19,6 +19,7 @@ mod operations;
 mod options;
 mod pulled;
 mod queues;
+mod redact;
 mod signals;
 mod stored;
 mod support;

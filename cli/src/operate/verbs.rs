@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use casework_service::commands::Redacted;
 use casework_service::engine::Resolution;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -78,6 +79,15 @@ pub enum Verb {
     Purge {
         #[command(flatten)]
         target: Target,
+    },
+    /// Erase values from a case's data, history and calls, for good
+    #[command(after_help = "Example:\n  casework case redact E-1 data.email data.address")]
+    Redact {
+        #[command(flatten)]
+        target: Target,
+        /// Places in the data, such as data.email
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<String>,
     },
     /// Set a case's status
     SetStatus {
@@ -245,8 +255,21 @@ pub async fn run(verb: &Verb, client: &Client) -> Result<ExitCode> {
         }
     }
     let reply: Value = client.post(&format!("{path}/{name}"), &body).await?;
-    let Some(purged) = reply["purged"].as_u64() else { return case_view::show(client, &reply) };
-    output::report(client.json(), &reply, format!("Purged {}.", counted(purged, "case"))).map(|()| ExitCode::SUCCESS)
+    let sentence = match verb {
+        Verb::Purge { .. } => format!("Purged {}.", counted(reply["purged"].as_u64().unwrap_or(0), "case")),
+        Verb::Redact { paths, .. } => redacted(paths.len(), &serde_json::from_value(reply.clone())?),
+        _ => return case_view::show(client, &reply),
+    };
+    output::report(client.json(), &reply, sentence).map(|()| ExitCode::SUCCESS)
+}
+
+fn redacted(paths: usize, Redacted { id, not_found, copies }: &Redacted) -> String {
+    let mut lines =
+        vec![format!("Redacted {} of {id}.", counted(paths.saturating_sub(not_found.len()) as u64, "path"))];
+    let list = |paths: &[String]| text(&paths.into());
+    lines.extend((!not_found.is_empty()).then(|| format!("It has no value at {}.", list(not_found))));
+    lines.extend((!copies.is_empty()).then(|| format!("Copies are left at {}: redact those too.", list(copies))));
+    lines.join("\n")
 }
 
 fn find_assignment<'a>(case: &'a Value, wanted: &str, key: Option<&str>) -> Result<&'a Value> {

@@ -28,13 +28,14 @@ const REQUESTS: [&str; 13] = [
     "migrate",
     "recalculate",
 ];
-const CASE_VERBS: [&str; 16] = [
+const CASE_VERBS: [&str; 17] = [
     "perform",
     "continue",
     "reassign",
     "update",
     "attach",
     "purge",
+    "redact",
     "set-status",
     "change-stage",
     "reopen",

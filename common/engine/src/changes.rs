@@ -1,11 +1,12 @@
 //! What a write changed in a case's data, as its history keeps it.
 
-use casework_model::{Path, Root, Segment};
+use casework_model::Segment;
 use minicbor::{Decode, Encode};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Json;
+use crate::eraser::data_path;
+use crate::{Eraser, Json};
 
 /// What a change takes besides its values and the keys of its path.
 const OVERHEAD: usize = 8;
@@ -26,9 +27,26 @@ pub(crate) struct Change {
     pub to: Json,
     #[n(2)]
     pub from: Json,
-    /// Whether `from` and `to` were too long to keep.
+    /// Whether `from` and `to` were too long to keep, or have been redacted.
     #[n(3)]
     omitted: Option<[bool; 2]>,
+}
+
+impl Change {
+    /// What a redaction did to a place in the data.
+    pub fn redacted(at: Vec<Segment>) -> Self {
+        Self { at, to: Json::default(), from: Json::default(), omitted: Some([true, false]) }
+    }
+
+    /// Returns whether that has changed it. A path below a redacted one is cut, as its keys are part of the value.
+    pub fn redact(&mut self, eraser: &mut Eraser) -> bool {
+        let taken = [&mut self.from, &mut self.to].map(|side| eraser.take_from(&self.at, side));
+        let Some(length) = eraser.covers(&self.at) else { return taken.contains(&true) };
+        let (is_below, [from, to]) = (length < self.at.len(), self.omitted.unwrap_or_default());
+        self.omitted = Some([from || taken[0] || is_below, to || taken[1] || is_below]);
+        self.at.truncate(length);
+        true
+    }
 }
 
 /// The changes of one event.
@@ -97,7 +115,7 @@ pub(crate) fn show(changes: Vec<Change>) -> Json {
     let show = |Change { at, from, to, omitted }| {
         let sides = ["from", "to"].into_iter().zip(omitted.unwrap_or_default());
         let omitted = sides.filter_map(|(side, is_omitted)| is_omitted.then_some(side)).collect();
-        Shown { path: Path { root: Root::Data, segments: at }.to_string(), from, to, omitted }
+        Shown { path: data_path(&at), from, to, omitted }
     };
     Json::of(&Vec::from_iter(changes.into_iter().map(show)))
 }

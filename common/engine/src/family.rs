@@ -266,7 +266,7 @@ impl Family {
             after.had.retain(|(had, _)| had != status);
             after.had.push((status.clone(), self.tick));
         }
-        if !statuses.is_empty() {
+        if !statuses.is_empty() || !result.is_null() {
             self.set_result(case, &mut after, result)?;
         }
 

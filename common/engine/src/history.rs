@@ -1,5 +1,6 @@
 //! A case's history: the newest events in its head, the older ones in numbered rows.
 
+use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_model::Name;
 use casework_views::HistoryEntry;
@@ -311,6 +312,11 @@ pub(crate) enum Event {
         #[n(0)]
         step: Name,
     },
+    #[n(42)]
+    Redacted {
+        #[n(0)]
+        paths: Vec<String>,
+    },
 }
 
 impl Id {
@@ -366,7 +372,41 @@ impl History {
         self.newest.len() - before
     }
 
-    /// The rows to add.
+    /// All its rows: those that are stored, and those that this turn has added. [`Self::replace_rows`] must follow.
+    pub fn rows_after(&mut self, stored: &[Bytes]) -> Vec<Bytes> {
+        stored.iter().cloned().chain(self.spilled.drain(..).filter_map(|(_, row)| row)).collect()
+    }
+
+    /// Gives each event in the rows and in the head to `change`, which returns whether it has changed it.
+    pub fn rewrite(&mut self, rows: &mut [Bytes], mut change: impl FnMut(&mut Event) -> bool) -> Result<()> {
+        let mut rewrite = |old: &[u8]| {
+            let (mut events, mut new) = (minicbor::Decoder::new(old), Vec::with_capacity(old.len()));
+            while events.position() < old.len() {
+                let (start, mut event) = (events.position(), events.decode().map_err(|_| Halt::Newer)?);
+                match change(&mut event) {
+                    true => stored::append(&event, &mut new),
+                    false => new.extend(&old[start..events.position()]),
+                }
+            }
+            Ok::<_, Halt>((new != old).then_some(new))
+        };
+        for row in rows {
+            if let Some(new) = rewrite(&stored::decode::<Blob>(row)?)? {
+                *row = stored::encode(&Blob(new.into()));
+            }
+        }
+        if let Some(new) = rewrite(&self.newest)? {
+            self.newest = new;
+        }
+        Ok(())
+    }
+
+    pub fn replace_rows(&mut self, stored: &[Bytes], rows: Vec<Bytes>) {
+        let changed = rows.into_iter().zip(0..).filter(|(row, number)| stored.get(*number as usize) != Some(row));
+        self.spilled.extend(changed.map(|(row, number)| (Self::row(number), Some(row))));
+    }
+
+    /// The rows to add or replace.
     pub fn close(&mut self) -> Rows {
         if self.newest.len() > HEAD_BYTES {
             self.spill();

@@ -10,6 +10,7 @@ mod cause;
 mod changes;
 mod context;
 pub mod entries;
+mod eraser;
 mod error;
 mod family;
 mod history;
@@ -32,6 +33,7 @@ pub use case::{Birth, Cascade, CascadesSeen, Case, Lock, Requirement, Saved};
 pub use casework_views::HistoryEntry;
 pub use cause::cause_of;
 pub use context::{Budget, Catalog, Context, Facts, Standing, unknown};
+pub use eraser::Eraser;
 pub use error::{Halt, Need, Refusal, Rejection, within};
 pub use family::{Family, Inquiry};
 pub use ids::{Actor, CaseId, Id, Lane, Version};
@@ -44,6 +46,6 @@ pub use mail::{
 };
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation, SignalFate, check_keyed_signal};
-pub use verb::{Command, Instruction, NewChild, Resolution, Route, Verb, WHOLE_RECORD};
+pub use verb::{Command, Instruction, NewChild, Redaction, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

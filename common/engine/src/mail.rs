@@ -163,6 +163,14 @@ pub enum CaseLetter {
     DependencyGone(#[n(0)] CaseId),
     #[n(19)]
     Offer(#[n(0)] Box<Offer>),
+    /// Keep this in place of a child's result.
+    #[n(20)]
+    ResultRedacted {
+        #[n(0)]
+        key: Name,
+        #[n(1)]
+        result: Json,
+    },
 }
 
 impl CaseLetter {
@@ -176,7 +184,7 @@ impl CaseLetter {
 
     pub fn lane(&self) -> Lane {
         match self {
-            Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist => Lane::Inbox,
+            Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist | Self::ResultRedacted { .. } => Lane::Inbox,
             Self::Signal { .. } | Self::Offer(_) | Self::CallEnded { .. } | Self::Operate { .. } => Lane::Inbox,
             Self::Start
             | Self::ChildResolved { .. }
@@ -369,7 +377,8 @@ impl CallLetter {
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(flat)]
 pub enum FamilyLetter {
-    /// A case exists, and has had these statuses since `New` or since its last letter, in this order.
+    /// A case exists, and has had these statuses since `New` or since its last letter, in this order. With no status,
+    /// a result is one that has been redacted.
     #[n(0)]
     Member {
         #[n(0)]

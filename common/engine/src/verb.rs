@@ -1,7 +1,8 @@
 //! What can be asked of a case: by a user, or by the service itself.
 
+use bytes::Bytes;
 use casework_calendar::Instant;
-use casework_model::Name;
+use casework_model::{Name, Segment};
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
@@ -21,6 +22,18 @@ pub enum Instruction {
     RetireAt(Instant),
     /// Notes in the history that the case was set aside for this error at this time, and who has let it run again.
     Release(Actor, String, Instant),
+    /// The values that it has erased are in [`Effects::eraser`](crate::Effects), for the records of the case's calls.
+    Redact(Redaction),
+}
+
+#[derive(Clone, Debug)]
+pub struct Redaction {
+    pub actor: Actor,
+    pub revision: Option<u64>,
+    /// Places in the data.
+    pub paths: Vec<Vec<Segment>>,
+    /// The content of all the case's [`history_rows`](crate::Case::history_rows).
+    pub history: Vec<Bytes>,
 }
 
 /// The step of a broken item that is a whole record.

@@ -27,6 +27,7 @@ pub(crate) enum Deed<'a> {
     Paused { queue: &'a str },
     Resumed { queue: &'a str },
     Purged { case: &'a str, cases: u64 },
+    Redacted { case: &'a str, paths: &'a [String] },
 }
 
 #[derive(Encode, Decode)]

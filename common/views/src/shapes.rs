@@ -32,7 +32,7 @@ pub struct DataChange {
     path: String,
     from: Value,
     to: Value,
-    /// Which of `from` and `to` were too long to keep, and are `null` for that reason.
+    /// Which of `from` and `to` were too long to keep or have been redacted, and are `null` for that reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     omitted: Vec<String>,
 }

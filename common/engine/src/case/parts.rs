@@ -77,6 +77,13 @@ pub(crate) enum FlowItem {
     Loose(#[n(0)] Json),
 }
 
+impl FlowItem {
+    /// What the flow itself keeps of it.
+    pub fn value_mut(&mut self) -> Option<&mut Json> {
+        if let Self::Page { was: value, .. } | Self::Loose(value) = self { Some(value) } else { None }
+    }
+}
+
 /// Who hears when a flow ends.
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(flat)]
@@ -261,6 +268,12 @@ impl Assignment {
     /// The name and the key of the signal that it waits for.
     pub fn signal(&self) -> Option<(&Name, Option<&Keyed>)> {
         if let Awaits::Signal(name, keyed) = &self.awaits { Some((name, keyed.as_deref())) } else { None }
+    }
+
+    /// Why it refused the last signal that its key offered it.
+    pub fn refusal_mut(&mut self) -> Option<&mut String> {
+        let Awaits::Signal(_, Some(keyed)) = &mut self.awaits else { return None };
+        keyed.refused.as_mut().map(|(_, why)| why)
     }
 
     pub fn calendar(&self) -> Option<&Name> {

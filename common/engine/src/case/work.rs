@@ -65,6 +65,12 @@ pub(crate) enum Task {
     Letter(#[n(0)] Box<CaseLetter>),
 }
 
+impl Task {
+    pub fn letter_mut(&mut self) -> Option<&mut CaseLetter> {
+        if let Self::Letter(letter) = self { Some(letter) } else { None }
+    }
+}
+
 #[derive(Debug, Encode, Decode)]
 #[cbor(flat)]
 pub(crate) enum Outgoing {

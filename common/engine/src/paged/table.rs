@@ -105,6 +105,12 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.range(..)
     }
 
+    pub fn all_mut(&mut self) -> Result<impl Iterator<Item = &mut V>> {
+        self.all().map(drop)?;
+        self.tree.iter_mut().for_each(|tree| tree.changed = true);
+        Ok(self.entries.values_mut())
+    }
+
     pub fn keys(&self, range: impl RangeBounds<K>) -> Result<Vec<K>> {
         Ok(self.range(range)?.map(|(key, _)| key.clone()).collect())
     }

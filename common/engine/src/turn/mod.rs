@@ -15,6 +15,7 @@ mod flows;
 mod migrate;
 mod outbox;
 mod recalculate;
+mod redact;
 mod resolve;
 mod slas;
 mod stage_flows;
@@ -35,7 +36,8 @@ use crate::case::work::{CaseLane, Run, Work};
 use crate::error::attempt;
 use crate::history::Event;
 use crate::{
-    Actor, Birth, Budget, Cascade, Case, CaseLetter, Context, Id, Instruction, Lane, Letter, Lock, Result, Version,
+    Actor, Birth, Budget, Cascade, Case, CaseLetter, Context, Eraser, Id, Instruction, Lane, Letter, Lock, Result,
+    Version,
 };
 
 /// What a turn asks its caller to commit along with the case.
@@ -57,6 +59,7 @@ pub struct Effects {
     /// An input's consequences go on in the next turn.
     pub unfinished: bool,
     pub observations: Vec<Observation>,
+    pub eraser: Option<Box<Eraser>>,
 }
 
 /// Something for the metrics.

@@ -73,7 +73,7 @@ async fn give<T>(
     let turned = match batch.head(&id.into()) {
         Some(_) => Turns::new(reader, &batch).run(Subject::Leased(id), instruction.filter(|_| !is_repeat)).await,
         None if reader.archive.get(id).await?.is_some() => {
-            Err(conflict(format!("{id} is archived, so it can be read or purged but not changed")))
+            Err(conflict(format!("{id} is archived, so it can be read, redacted or purged but not changed")))
         }
         None => Err(not_found("case", id.as_str())),
     };

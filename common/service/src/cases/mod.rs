@@ -9,6 +9,7 @@ mod cycles;
 pub(crate) mod drive;
 mod line;
 pub(crate) mod read;
+pub(crate) mod redact;
 pub(crate) mod remove;
 pub(crate) mod turn;
 

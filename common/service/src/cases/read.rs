@@ -98,6 +98,18 @@ impl CaseReader {
         seen.ok_or_else(|| not_found("case", id.as_str()))
     }
 
+    /// Looks at a case whose every page is at hand, such as one from the archive.
+    pub(super) async fn whole<T>(
+        &self,
+        id: &CaseId,
+        record: Record,
+        now: Instant,
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<T> {
+        let seen = CaseReading::new(&self.config, Reading::whole(record)).look(id, now, |_| None, look).await?;
+        seen.ok_or_else(|| not_found("case", id.as_str()))
+    }
+
     /// Looks at a case, in the store or in the archive.
     pub(crate) async fn one<T>(&self, id: &CaseId, look: impl Fn(Case, &Context) -> Result<T, Halt>) -> Result<T> {
         let seen = self.each(std::slice::from_ref(id), look).await?.pop().unwrap_or(Ok(None))?;

@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
 use casework_engine::{
-    Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Facts, Family, FamilyLetter, Halt, Instruction, Lane,
-    Lock, Need, Saved, Standing, Trace,
+    Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Eraser, Facts, Family, FamilyLetter, Halt, Instruction,
+    Lane, Lock, Need, Saved, Standing, Trace,
 };
 
 use super::absent::inherited_mail;
@@ -35,6 +35,8 @@ pub(crate) struct Turned {
     pub postponed: bool,
     /// The case has more to do at once.
     pub unfinished: bool,
+    /// What a redaction has erased.
+    pub eraser: Option<Box<Eraser>>,
 }
 
 /// The case that a turn is of.
@@ -182,7 +184,7 @@ impl<'a> Turns<'a> {
             self.next.push_front(Next::KeepLock(root, lock));
         }
         let (postponed, unfinished) = (effects.postponed || is_behind_mail, effects.unfinished || more_mail);
-        Ok(Turned { adopted: effects.adopted, postponed, unfinished, ..Turned::default() })
+        Ok(Turned { adopted: effects.adopted, postponed, unfinished, eraser: effects.eraser, ..Turned::default() })
     }
 
     /// About how much the batch will hold.

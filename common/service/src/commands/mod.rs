@@ -19,4 +19,5 @@ pub use signals::{NewSignal, OrCreate, send_signals};
 pub use verbs::{apply, apply_quietly};
 
 pub use crate::cases::create::{create, create_batch};
+pub use crate::cases::redact::{Redacted, redact};
 pub use crate::cases::remove::purge::purge;

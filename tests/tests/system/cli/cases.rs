@@ -39,6 +39,8 @@ async fn a_case_is_worked_from_creation_to_purge() {
     shell.says("case history A", "AT EVENT ACTOR DETAILS…created…action_performed ana…action=approve…resolved").await;
     assert_eq!(column(&shell.json("case history A --limit 1").await, "event"), ["created"]);
     shell.says("case history A", r#"data_updated ana data.ok: null -> true…data.by: null -> "ben""#).await;
+    shell.says("case redact A data.by data.bye", "Redacted 1 path of A.…It has no value at data.bye.").await;
+    shell.says("case history A", "data.by: null -> (not kept)…redacted").await;
     shell.says("case purge A --as dora", "Purged 1 case.").await;
     shell.says("audit", "AT EVENT ACTOR DETAILS…purged dora case=A cases=1…deployed…version=1").await;
     shell.refuses(1, "case show A", "A").await;

@@ -40,6 +40,13 @@ impl Turn<'_> {
                 self.check_revision(command)?;
                 self.accept_signal(signal, data.as_ref(), &command.actor, *may_update)?;
             }
+            // What is due waits, so that it cannot send the values anywhere. Letters that are yet to be sent go first.
+            Instruction::Redact(_) if !self.run.is_over() || self.case.is_sending() => self.effects.postponed = true,
+            Instruction::Redact(redaction) => {
+                self.check_lock(&redaction.actor)?;
+                self.check_quoted(redaction.revision)?;
+                self.input(redaction.actor.clone(), |turn| turn.redact(redaction))?;
+            }
             _ if !self.apply_due()? => self.effects.postponed = true,
             Instruction::Adopt(actor, children) => {
                 self.check_lock(actor)?;
@@ -59,13 +66,17 @@ impl Turn<'_> {
 
     fn check_revision(&self, command: &Command) -> Result<()> {
         let must_quote = matches!(command.verb, Verb::Perform { .. } | Verb::Update { .. });
-        match (command.revision, self.case.revision) {
+        if must_quote && command.revision.is_none() && self.case_type.locking == Locking::Optimistic {
+            let name = &self.case_type.name;
+            return Err(invalid(format!("expected the `revision` that was read, as {name} is locked optimistically")));
+        }
+        self.check_quoted(command.revision)
+    }
+
+    fn check_quoted(&self, revision: Option<u64>) -> Result<()> {
+        match (revision, self.case.revision) {
             (Some(quoted), current) if quoted != current => Err(conflict(format!(
                 "expected revision {quoted}, found {current}: the case has changed since it was read"
-            ))),
-            (None, _) if must_quote && self.case_type.locking == Locking::Optimistic => Err(invalid(format!(
-                "expected the `revision` that was read, as {} is locked optimistically",
-                self.case_type.name
             ))),
             _ => Ok(()),
         }

@@ -1,0 +1,166 @@
+use serde_json::{Value, json};
+
+use crate::support::{Api, assert_has};
+
+const APP: &str = r#"
+actions: {charge: {}, pulled: {}}
+flows:
+  show: [{assignment: {workbasket: w, instructions: "='Write to ' + params.to", view: {to: =params.to}}}]
+  faulty: [{wait: {timer: =data.person.email}}]
+case_types:
+  Claim:
+    index: {email: =data.person.email}
+    stages:
+      - name: Work
+        steps:
+          - subflow: {flow: show, params: {to: =data.person.email}, spin_off: true}
+          - subflow: {flow: faulty, spin_off: true}
+          - call: {action: charge, input: {decline: "='no card for ' + data.person.email"}, wait: false}
+          - call: {action: pulled, group: =data.person.email, input: {who: =data.person, n: 41}, wait: false}
+          - split_for_each: {over: data.lines, steps: [{assignment: {workbasket: w}}]}
+          - wait: {signal: moved, into: data.person}
+  Family:
+    retain: 1d
+    stages:
+      - name: Work
+        steps: [{create_case: {type: Member, key: kid}}, {wait: {cases: {type: Member}}}, {wait: {children: resolved}}]
+  Member:
+    result: {to: =data.email, n: 1}
+    stages: [{name: Work, then: wait}]
+  Note:
+    schema: {type: object, required: [email]}
+    stages: [{name: Work, then: wait}]
+"#;
+
+async fn start() -> Api {
+    let api = Api::start().await;
+    api.deploy(APP).await.ok();
+    api
+}
+
+async fn redact(api: &Api, id: &str, paths: Value) -> Value {
+    let reply = api.by("dora").verb(id, "redact", json!({"paths": paths})).await.ok();
+    api.run_due_work().await;
+    reply
+}
+
+async fn stores(api: &Api, text: &str) -> bool {
+    String::from_utf8_lossy(&api.stored().await).contains(text)
+}
+
+#[tokio::test]
+async fn a_value_goes_from_every_part_of_an_open_case_which_then_goes_on() {
+    let api = start().await;
+    let person = json!({"email": "first@secret.example", "age": 41, "town": "Leeds"});
+    let data = json!({"person": person, "lines": [{"iban": "secret-iban", "n": 1}]});
+    api.create(json!({"type": "Claim", "id": "a", "data": data})).await.ok();
+    api.run_due_work().await;
+    for n in 0..30 {
+        api.verb("a", "update", json!({"data": {"person": {"email": format!("{n}@secret.example")}}})).await.ok();
+    }
+    api.verb("a", "attach", json!({"name": "From 7@secret.example", "url": "mailto:7@secret.example"})).await.ok();
+    api.verb("a", "signal", json!({"signal": "moved", "data": {"email": "next@secret.example", "town": "York"}}))
+        .await
+        .ok();
+    api.by("dora").verb("a", "lock", json!({})).await.ok();
+    api.verb("a", "signal", json!({"signal": "moved", "data": {"email": "last@secret.example"}})).await.ok();
+    let events = api.all("/v1/cases/a/history", 50).await.len();
+    assert!(stores(&api, "secret").await);
+
+    let paths = json!(["data.person.email", "data.person.age", "data.lines[0].iban", "data.emial"]);
+    api.verb("a", "redact", json!({"paths": paths})).await.refused(423, "dora");
+    assert_eq!(redact(&api, "a", paths.clone()).await, json!({"id": "a", "not_found": ["data.emial"], "copies": []}));
+    assert!(!stores(&api, "secret").await);
+
+    let case = api.case("a").await;
+    assert_eq!(case["data"], json!({"person": {"town": "Leeds"}, "lines": [{"n": 1}]}));
+    assert!(case["broken"].to_string().contains("no card for [redacted]"), "{case}");
+    let history = api.all("/v1/cases/a/history", 50).await;
+    let update = history.iter().find(|event| event["event"] == "data_updated").unwrap();
+    let gone = |omitted| json!({"path": "data.person.email", "from": null, "to": null, "omitted": omitted});
+    assert_eq!(update["changes"], json!([gone(json!(["from", "to"]))]));
+    assert_has(&history[events], json!({"event": "redacted", "actor": "dora", "paths": paths}));
+    assert_eq!((history.len(), &history[events]["changes"][0]), (events + 1, &gone(json!(["from"]))));
+    assert_has(&api.all("/v1/audit?event=redacted", 5).await[0], json!({"actor": "dora", "case": "a", "paths": paths}));
+
+    let taken = api.post("/v1/calls/take", json!({"actions": ["pulled"], "max": 5})).await.ok();
+    let inputs = Vec::from_iter(taken["calls"].as_array().unwrap().iter().map(|call| &call["input"]));
+    assert_eq!(inputs, [&json!({"who": {"email": "[redacted]", "age": "[redacted]", "town": "Leeds"}, "n": 41})]);
+    api.by("dora").verb("a", "unlock", json!({})).await.ok();
+    let branch = case["assignments"].as_array().unwrap().iter().find(|task| task["key"] == 0).unwrap();
+    let done = api.verb("a", "perform", json!({"assignment": branch["id"], "action": "submit"})).await.ok();
+    assert_has(
+        &done,
+        json!({"status": "Resolved-Completed", "data": {"person": {"town": "York"}, "lines": [{"n": 1}]}}),
+    );
+}
+
+#[tokio::test]
+async fn other_fields_with_the_value_are_named_and_left_until_they_are_asked_for() {
+    let api = start().await;
+    let data = json!({"email": "a@secret.example", "old": ["a@secret.example"], "note": "Ask A@secret.example."});
+    api.create(json!({"type": "Note", "id": "a", "data": data})).await.ok();
+    api.verb("a", "update", json!({"data": {"old": null, "by": {"b@secret.example": 1}}})).await.ok();
+    api.verb("a", "update", json!({"data": {"by": {"c@secret.example": 1, "d@secret.example": 1}}})).await.ok();
+
+    let copies = redact(&api, "a", json!(["data.email", "data.by"])).await["copies"].take();
+    assert_eq!(copies, json!(["data.note", "data.old[0]"]));
+    assert_eq!(api.case("a").await["data"], json!({"note": "Ask A@secret.example."}));
+    redact(&api, "a", copies).await;
+    assert!(!stores(&api, "secret").await);
+    api.verb("a", "update", json!({"data": {"n": 1}})).await.ok();
+    redact(&api, "a", json!(["data"])).await;
+    assert_eq!(api.case("a").await["data"], json!({}));
+}
+
+#[tokio::test]
+async fn a_result_goes_from_the_parent_and_the_family_too() {
+    for is_locked in [false, true] {
+        let api = start().await;
+        api.open("Family", "f").await;
+        api.verb("f.kid", "update", json!({"data": {"email": "kid@secret.example"}})).await.ok();
+        if is_locked {
+            api.by("ana").verb("f", "lock", json!({})).await.ok();
+        }
+        api.verb("f.kid", "resolve", json!({})).await.ok();
+        api.run_due_work().await;
+        redact(&api, "f.kid", json!(["data.email"])).await;
+        assert!(!stores(&api, "secret").await);
+        assert_eq!(api.case("f.kid").await["result"], json!({"to": "[redacted]", "n": 1}));
+    }
+}
+
+#[tokio::test]
+async fn an_archived_case_is_redacted_where_it_is() {
+    let api = start().await;
+    api.open("Family", "f").await;
+    let data = json!({"email": "kid@secret.example", "long": "x".repeat(5000)});
+    api.verb("f.kid", "update", json!({"data": data})).await.ok();
+    api.verb("f.kid", "resolve", json!({})).await.ok();
+    api.advance("2d").await;
+    assert_eq!(api.get("/v1/cases").await.ok()["total"], 0);
+
+    redact(&api, "f.kid", json!(["data.email"])).await;
+    let (case, history) = (api.case("f.kid").await, Value::from(api.all("/v1/cases/f.kid/history", 3).await));
+    assert_has(&case, json!({"data": {"long": data["long"]}, "updated_by": "dora"}));
+    assert!(!format!("{case}{history}").contains("secret") && history.to_string().contains("redacted"), "{history}");
+    assert_eq!(api.get("/v1/cases").await.ok()["total"], 0);
+    assert_eq!(api.case("f").await["status"], "Resolved-Completed");
+}
+
+#[tokio::test]
+async fn a_redaction_that_is_refused_says_why() {
+    let api = start().await;
+    api.open("Member", "a").await;
+    for (body, status, why) in [
+        (json!({"paths": []}), 422, "1 to 100"),
+        (json!({"paths": ["email"]}), 422, "data.email"),
+        (json!({"paths": ["params.a"]}), 422, "starts with data"),
+        (json!({"paths": [format!("data.{}", "a".repeat(500))]}), 422, "500 bytes"),
+        (json!({"paths": ["data.a"], "revision": 9}), 409, "revision 9"),
+    ] {
+        api.verb("a", "redact", body).await.refused(status, why);
+    }
+    api.verb("b", "redact", json!({"paths": ["data.a"]})).await.refused(404, "b");
+    assert!(api.all("/v1/audit?event=redacted", 5).await.is_empty());
+}

@@ -1,0 +1,209 @@
+//! Redaction: erasing some of the data, past and present, with the copies of it in the rest of the case.
+
+use casework_model::Name;
+use serde_json::{Value, json};
+
+use super::Turn;
+use crate::case::parts::{Call, Cause, FlowItem, Locals, Reporting};
+use crate::case::work::Task;
+use crate::changes::Change;
+use crate::eraser::data_path;
+use crate::history::Event;
+use crate::{CaseLetter, Eraser, FamilyLetter, Json, Redaction, Result};
+
+impl Turn<'_> {
+    /// The values are all taken before any copy is looked for, as a copy may be of a value that only history still has.
+    pub(super) fn redact(&mut self, Redaction { paths, history, .. }: &Redaction) -> Result<()> {
+        let (mut eraser, mut rows) = (Eraser::new(paths), self.case.history.rows_after(history));
+        let mut data = self.case.data.get()?.clone();
+        let erased = eraser.take(&[], &mut data);
+        self.take_from_work(&mut eraser)?;
+        self.case.history.rewrite(&mut rows, |event| event.take(&mut eraser))?;
+
+        eraser.find_copies(&mut Vec::new(), &data);
+        self.case.history.rewrite(&mut rows, |event| event.erase_copies(&mut eraser))?;
+        self.case.history.replace_rows(history, rows);
+        self.case.data.set(&[], if data.is_null() { json!({}) } else { data }, self.cx.limits)?;
+        self.erase_in_flows(&eraser)?;
+        self.erase_in_work(&eraser)?;
+        self.erase_in_results(&eraser)?;
+
+        self.record(Event::Redacted { paths: paths.iter().map(|path| data_path(path)).collect() })?;
+        self.case.history.attach(erased.into_iter().map(Change::redacted).collect());
+        // The index is then worked out again.
+        self.run.revised = true;
+        self.effects.eraser = Some(Box::new(eraser));
+        Ok(())
+    }
+
+    /// Takes the values from what flows remember of the data, and from what is on its way into it.
+    fn take_from_work(&mut self, eraser: &mut Eraser) -> Result<()> {
+        for flow in self.case.flows.all_mut()? {
+            if let FlowItem::Page { at, was } = &mut flow.locals.item {
+                eraser.take_from(at, was);
+            }
+        }
+        self.case.signals.all_mut()?.for_each(|signal| eraser.take_arriving(&mut signal.data));
+        for letter in self.case.agenda.all_mut()?.filter_map(Task::letter_mut) {
+            match letter {
+                CaseLetter::Signal { data, .. } | CaseLetter::CallEnded { result: Ok(data), .. } => {
+                    eraser.take_arriving(data);
+                }
+                CaseLetter::Offer(offer) => offer.signal.iter_mut().for_each(|it| eraser.take_arriving(&mut it.data)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn erase_in_flows(&mut self, eraser: &Eraser) -> Result<()> {
+        for flow in self.case.flows.all_mut()? {
+            let Locals { item, key, params, error, .. } = &mut flow.locals;
+            erase_in(eraser, [key, params, error].into_iter().chain(item.value_mut()));
+        }
+        for branch in self.case.ended.all_mut()? {
+            erase_in(eraser, [&mut branch.key, &mut branch.result]);
+        }
+        for assignment in self.case.assignments.all_mut()? {
+            erase_in(eraser, [&mut assignment.key, &mut assignment.view]);
+            assignment.instructions.iter_mut().for_each(|text| _ = eraser.erase_in_text(text));
+            // The key itself stays while the wait is open, as nothing else could end it.
+            assignment.refusal_mut().into_iter().for_each(|text| _ = eraser.erase_in_text(text));
+        }
+        for attachment in self.case.attachments.all_mut()? {
+            eraser.erase_in_text(&mut attachment.name);
+            eraser.erase_in_text(&mut attachment.url);
+        }
+        Ok(())
+    }
+
+    fn erase_in_work(&mut self, eraser: &Eraser) -> Result<()> {
+        let erase_in_call = |call: &mut Call| _ = eraser.erase_in_call(&mut call.input, &mut call.group);
+        self.case.calls.all_mut()?.for_each(erase_in_call);
+        for item in self.case.broken.all_mut()? {
+            eraser.erase_in_text(&mut item.error);
+            match &mut item.cause {
+                Cause::Call(call) => erase_in_call(call),
+                Cause::Join(_, branch) => erase_in(eraser, [&mut branch.1].into_iter().chain(branch.0.value_mut())),
+                Cause::Step(_) | Cause::Stage(..) | Cause::Sla(_) | Cause::Wait(_) | Cause::Dependency(_) => {}
+            }
+        }
+        erase_in(eraser, self.case.signals.all_mut()?.map(|signal| &mut signal.data));
+        self.case.agenda.all_mut()?.filter_map(Task::letter_mut).for_each(|letter| erase_in_letter(eraser, letter));
+        Ok(())
+    }
+
+    /// The parent and the family's dependency index have the case's own result too.
+    fn erase_in_results(&mut self, eraser: &Eraser) -> Result<()> {
+        let kept = self.case.children.all()?.filter_map(|(key, child)| {
+            let mut result = child.resolution.as_ref()?.1.clone();
+            eraser.erase_in_json(&mut result).then(|| (key.clone(), result))
+        });
+        Vec::from_iter(kept).iter().try_for_each(|(key, result)| self.replace_kept_result(key, result))?;
+
+        let (case, mut result) = (self.case.id.clone(), self.case.result()?);
+        if !eraser.erase_in_json(&mut result) {
+            return Ok(());
+        }
+        self.case.set_result(result.clone())?;
+        if let Some(parent) = case.parent() {
+            self.tell(&parent, CaseLetter::ResultRedacted { key: case.key().into(), result: result.clone() })?;
+        }
+        if self.case.reporting != Reporting::Silent {
+            let case_type = self.case.origin.case_type.clone();
+            self.tell_family(FamilyLetter::Member { case, case_type, statuses: Vec::new(), result })?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a child's result, also where a lock has kept its letter waiting.
+    pub(super) fn result_redacted(&mut self, child: &Name, redacted: &Json) -> Result<()> {
+        for letter in self.case.agenda.all_mut()?.filter_map(Task::letter_mut) {
+            if let CaseLetter::ChildResolved { key, result, .. } = letter
+                && key == child
+            {
+                *result = redacted.clone();
+            }
+        }
+        self.replace_kept_result(child, redacted)
+    }
+
+    fn replace_kept_result(&mut self, key: &Name, redacted: &Json) -> Result<()> {
+        let resolution = self.case.children.get_mut(key)?.and_then(|child| child.resolution.as_mut());
+        if let Some((_, result)) = resolution.filter(|(_, result)| !result.is_null()) {
+            let (before, all) = (std::mem::replace(result, redacted.clone()), &mut self.case.child_counts.result_bytes);
+            *all = all.map(|bytes| bytes.saturating_sub(before.bytes()) + redacted.bytes());
+        }
+        Ok(())
+    }
+}
+
+impl Eraser {
+    /// Returns whether the call has changed. It leaves a group whose name is a copy.
+    pub fn erase_in_call(&self, input: &mut Json, group: &mut Option<Name>) -> bool {
+        self.erase_in_json(input) | group.take_if(|name| self.erase_in_text(name)).is_some()
+    }
+}
+
+fn erase_in<'a>(eraser: &Eraser, all: impl IntoIterator<Item = &'a mut Json>) {
+    all.into_iter().for_each(|json| _ = eraser.erase_in_json(json));
+}
+
+fn erase_in_letter(eraser: &Eraser, letter: &mut CaseLetter) {
+    match letter {
+        CaseLetter::ChildResolved { result: json, .. }
+        | CaseLetter::WaitEnded { cases: json, .. }
+        | CaseLetter::FlowEnded { result: Ok(json), .. }
+        | CaseLetter::Signal { data: json, .. }
+        | CaseLetter::CallEnded { result: Ok(json), .. } => erase_in(eraser, [json]),
+        CaseLetter::FlowEnded { result: Err(error), .. } => _ = eraser.erase_in_text(error),
+        CaseLetter::CallEnded { result: Err(failure), .. } => {
+            eraser.erase_in_text(&mut failure.message);
+            eraser.erase_in_json(&mut failure.body);
+        }
+        CaseLetter::RunFlow(request) => erase_in(eraser, [&mut request.params]),
+        CaseLetter::Offer(offer) => erase_in(eraser, offer.signal.as_mut().map(|signal| &mut signal.data)),
+        CaseLetter::Watch(..)
+        | CaseLetter::Park(_)
+        | CaseLetter::Wake
+        | CaseLetter::Enlist
+        | CaseLetter::Start
+        | CaseLetter::ChildReopened { .. }
+        | CaseLetter::DependencyResolved { .. }
+        | CaseLetter::DependencyGone(_)
+        | CaseLetter::Cascade(_)
+        | CaseLetter::Cascaded
+        | CaseLetter::WaitImpossible { .. }
+        | CaseLetter::CancelFlow(_)
+        | CaseLetter::Operate { .. }
+        | CaseLetter::ResultRedacted { .. } => {}
+    }
+}
+
+/// Each returns whether it has changed the event.
+impl Event {
+    fn take(&mut self, eraser: &mut Eraser) -> bool {
+        let Self::Changes(changes) = self else { return false };
+        let changed = changes.iter_mut().filter_map(|change| change.redact(eraser).then_some(())).count();
+        changes.dedup_by(|next, first| next.at == first.at && eraser.covers(&first.at).is_some());
+        changed > 0
+    }
+
+    fn erase_copies(&mut self, eraser: &mut Eraser) -> bool {
+        match self {
+            Self::Changes(changes) => {
+                for Change { at, from, to, .. } in changes {
+                    [from, to].map(|side| side.value()).iter().for_each(|side: &Value| eraser.find_copies(at, side));
+                }
+                false
+            }
+            Self::CallFailed { error: text, .. }
+            | Self::StepBroke { error: text, .. }
+            | Self::UrgencyNotAdded { error: text, .. }
+            | Self::Attached { name: text } => eraser.erase_in_text(text),
+            Self::SignalReceived { key: Some(key), .. } => eraser.erase_in_text(key),
+            Self::SignalRefused { key, error, .. } => eraser.erase_in_text(key) | eraser.erase_in_text(error),
+            _ => false,
+        }
+    }
+}
