@@ -94,9 +94,9 @@ interface Started { matched: number; operation: string | null; failed: number; f
 interface Operation {
   id: string; kind: string; started_by: string; started_at: string; finished_at: string | null;
   matched: number; pending: number; succeeded: number; gone: number; failed: number; failures: Failure[];
-  filter: Record<string, unknown> | null;
+  filter: Record<string, unknown> | null; cancelled: number; cancelled_by: string | null;
 }
-interface OperationItem { case: string; item: string | null; outcome: "pending" | "succeeded" | "gone" | "failed"; error: string | null }
+interface OperationItem { case: string; item: string | null; outcome: "pending" | "succeeded" | "gone" | "failed" | "cancelled"; error: string | null }
 
 interface CaseType { name: string; stages: { name: string; alternate: boolean }[]; index: string[] }
 interface CensusRow { type: string; version: number; stage: string | null; status: string; count: number }

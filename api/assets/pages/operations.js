@@ -29,7 +29,7 @@ import {
 /** @type {Record<string, string>} */
 const TITLES = { retry: "Retry", skip: "Skip", migrate: "Migration", recalculate: "Recalculation" };
 /** @type {Record<OperationItem["outcome"], import("../core/messages.js").Tone>} */
-const TONES = { pending: "info", succeeded: "good", gone: "warn", failed: "bad" };
+const TONES = { pending: "info", succeeded: "good", gone: "warn", failed: "bad", cancelled: "warn" };
 const MISFITS_SHOWN = 5;
 
 /** Operations that have ended, and so need not be watched closely. @type {Set<string>} */
@@ -88,7 +88,8 @@ const errorOf = ({ error }) => (error ? h("div.error", {}, long(error, 400)) : n
 const titleOf = ({ kind, matched }) => `${TITLES[kind] ?? sentence(kind)} of ${plural(matched, "item")}`;
 
 /** @param {Operation} operation */
-function state({ pending, failed, gone }) {
+function state({ pending, failed, gone, cancelled_by }) {
+  if (cancelled_by) return badge(`Cancelled by ${cancelled_by}`, "warn");
   if (pending) return badge("Running", "info");
   if (failed) return badge("Finished with failures", "warn");
   return gone ? badge("Finished; some had gone", "warn") : badge("Finished", "good");
@@ -136,7 +137,7 @@ export function operationsPage({ id }) {
 
 /** @param {Operation} operation */
 function outcome(operation) {
-  const { id, matched, pending, succeeded, failed, gone, filter } = operation;
+  const { id, matched, pending, succeeded, failed, gone, cancelled, filter } = operation;
   const summary = pending
     ? "It goes on if you leave this page. An item stays pending while its queue is paused, its case is locked or its call has attempts left."
     : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}`;
@@ -157,6 +158,7 @@ function outcome(operation) {
       figure("Succeeded", number(succeeded), null, succeeded ? "good" : "plain"),
       figure("Gone", number(gone), null, gone ? "warn" : "plain"),
       figure("Failed", number(failed), null, failed ? "bad" : "plain"),
+      cancelled > 0 && figure("Cancelled", number(cancelled), null, "warn"),
     ),
     card("What it acts on", [filter && scope(filter), items]),
   ];

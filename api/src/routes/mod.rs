@@ -59,7 +59,7 @@ pub(crate) fn all() -> Vec<Route> {
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
             verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge, verbs::redact,
             broken::retry_broken, broken::skip_broken,
-            operations::migrate, operations::recalculate, operations::retain,
+            operations::migrate, operations::recalculate, operations::retain, operations::cancel_operation,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,
             clock::move_clock;
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply};
-use crate::extract::{Backend, Change, Params, Segment, live};
+use crate::extract::{Backend, Change, NoFields, Params, Segment, live};
 use crate::problem::Result;
 
 #[derive(Deserialize, ToSchema)]
@@ -107,7 +107,20 @@ pub(super) async fn show_operation(node: Backend, Segment(id): Segment) -> Reply
     Ok(Json(queries::operation(&node.service.storage, &id).await?))
 }
 
-/// List an operation's items: the pending, then the failed, the gone and those that succeeded
+/// Stop an operation
+///
+/// The items that it has not got to are left as they are. An operation that has finished does not change.
+#[utoipa::path(post, path = "/v1/operations/{id}/cancel", responses((status = OK, body = OperationView)))]
+pub(super) async fn cancel_operation(
+    node: Backend,
+    Segment(id): Segment,
+    Change(caller, _): Change<NoFields>,
+) -> Result<Response> {
+    commands::cancel(&node.service.reader, &caller, &id).await?;
+    Ok(live(Json(queries::operation(&node.service.storage, &id).await?)))
+}
+
+/// List an operation's items: the pending, then the failed, the gone, those that succeeded and the cancelled
 #[utoipa::path(get, path = "/v1/operations/{id}/items", params(ItemQuery, Paging), responses(
     (status = OK, body = Page<ItemView>),
 ))]

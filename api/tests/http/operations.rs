@@ -157,6 +157,34 @@ async fn an_item_that_another_operation_dealt_with_is_gone_and_no_success() {
 }
 
 #[tokio::test]
+async fn a_cancelled_operation_leaves_the_items_whose_letters_are_waiting() {
+    let api = declined().await;
+    for id in ["a", "b"] {
+        api.by("ana").verb(id, "lock", json!({})).await.ok();
+    }
+    let skip = api.post("/v1/broken/skip", json!({})).await.ok();
+    assert_has(&outcome(&api, &skip).await, json!({"pending": 2, "cancelled": 0, "cancelled_by": null}));
+    let path = format!("/v1/operations/{}", skip["operation"].as_str().unwrap());
+    let cancelled = api.by("ben").post(&format!("{path}/cancel"), json!({})).await.ok();
+    assert_has(&cancelled, json!({"pending": 0, "succeeded": 2, "cancelled": 2, "cancelled_by": "ben"}));
+    for id in ["a", "b"] {
+        api.by("ana").verb(id, "unlock", json!({})).await.ok();
+    }
+    api.advance("1h").await;
+
+    assert_eq!(api.post(&format!("{path}/cancel"), json!({})).await.ok(), cancelled);
+    assert_eq!(api.each("operation", "/v1/broken").await, [Value::Null, Value::Null]);
+    assert_eq!(
+        api.each("outcome", &format!("{path}/items")).await,
+        ["succeeded", "succeeded", "cancelled", "cancelled"]
+    );
+    assert_eq!(api.each("case", &format!("{path}/items?outcome=cancelled")).await, ["a", "b"]);
+    api.advance("8d").await;
+    assert!(!String::from_utf8_lossy(&api.stored().await).contains("!operation:"));
+    api.post(&format!("{path}/cancel"), json!({})).await.refused(404, "operation");
+}
+
+#[tokio::test]
 async fn a_case_that_another_migration_moved_is_gone() {
     let api = Api::start().await;
     api.open("Task", "a").await;

@@ -38,7 +38,7 @@ pub enum Command {
     Calls(Remote<Group<calls::Command>>),
     /// Find the steps that failed, and retry or skip them
     Broken(Remote<Group<broken::Command>>),
-    /// List the bulk operations, such as retries and migrations, or show the outcome of one
+    /// List the bulk operations, such as retries and migrations, or show or cancel one
     Operations(Remote<operations::Args>),
     /// List or release the locks that operators hold on cases
     Locks(Remote<Group<work::Locks>>),

@@ -27,12 +27,15 @@ pub struct Args {
     /// The operation to show, with its failures
     #[arg(conflicts_with = "watch")]
     id: Option<String>,
-    /// Wait for it to finish, and exit with 1 if any item failed
+    /// Wait for it to finish, and exit with 1 if any item failed or was cancelled
     #[arg(long, requires = "id")]
     wait: bool,
     /// List its items, each with its outcome
     #[arg(long, requires = "id", conflicts_with = "wait")]
     items: bool,
+    /// Stop it, and leave the items that it has not got to
+    #[arg(long, requires = "id", conflicts_with_all = ["wait", "items"])]
+    cancel: bool,
     #[command(flatten)]
     paging: Paging,
 }
@@ -49,12 +52,16 @@ pub struct Bulk {
 
 pub async fn run(args: Args, client: &Client) -> Result<ExitCode> {
     const COLUMNS: &[&str] =
-        &["id", "kind", "started_by", "started_at", "matched", "pending", "succeeded", "gone", "failed"];
+        &["id", "kind", "started_by", "started_at", "matched", "pending", "succeeded", "gone", "failed", "cancelled"];
     match args.id {
         None => List::new("/v1/operations", "operations", COLUMNS).show(client, &args.paging).await,
         Some(id) if args.items => {
             let path = format!("/v1/operations/{}/items", segment(&id)?);
             List::new(&path, "items", &["case", "item", "outcome", "error"]).show(client, &args.paging).await
+        }
+        Some(id) if args.cancel => {
+            let cancelled = client.post(&format!("/v1/operations/{}/cancel", segment(&id)?), &json!({})).await?;
+            show(client, &cancelled).map(|()| ExitCode::SUCCESS)
         }
         Some(id) if args.wait => wait(client, &id).await,
         Some(id) => show(client, &fetch(client, &id).await?).map(|()| ExitCode::SUCCESS),
@@ -128,7 +135,7 @@ async fn wait(client: &Client, id: &str) -> Result<ExitCode> {
         bar.set_position(done);
     };
     drop(bar);
-    show(client, &operation).map(|()| output::exit(operation.failed == 0))
+    show(client, &operation).map(|()| output::exit(operation.failed + operation.cancelled == 0))
 }
 
 /// What may be holding an operation up, as far as the server will say.
@@ -148,6 +155,9 @@ fn counts(operation: &OperationView) -> String {
     let mut text = format!("{} succeeded, {} failed", HumanCount(operation.succeeded), HumanCount(operation.failed));
     if operation.gone > 0 {
         text += &format!(", {} already gone", HumanCount(operation.gone));
+    }
+    if let Some(operator) = &operation.cancelled_by {
+        text += &format!(", {} cancelled by {operator}", HumanCount(operation.cancelled));
     }
     if operation.pending > 0 {
         text += &format!(", {} pending", HumanCount(operation.pending));

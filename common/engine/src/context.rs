@@ -6,7 +6,7 @@ use std::sync::Arc;
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
 
-use crate::{Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Version};
+use crate::{Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Version};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -63,6 +63,15 @@ pub fn unknown<'a>(what: &str, name: &str, among: impl IntoIterator<Item = &'a s
     Refusal::Invalid.because(format!("expected the name of {what}, found {name:?}{hint}"))
 }
 
+/// What an operation wants of a case, now that the turn of one of its items has come.
+#[derive(Clone, Debug)]
+pub enum Ruling {
+    /// What the item's letter says.
+    Proceed,
+    /// Nothing, and no report: the operation has been cancelled.
+    Cancelled,
+}
+
 /// What the caller has found out about other records, in answer to a [`Need`].
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -71,6 +80,8 @@ pub struct Facts {
     pub cycles: BTreeMap<CaseId, Option<Vec<CaseId>>>,
     /// For each wait that was asked about, the cases that count so far.
     pub counted: BTreeMap<Id, Json>,
+    /// By [`OperationItem::of`](crate::OperationItem::of). Those for the letters in the mail are given unasked.
+    pub rulings: BTreeMap<(Address, Option<Instant>), Ruling>,
     /// For a case with a [`Case::lock_root`](crate::Case::lock_root), that root's lock. It is given unasked.
     pub root_lock: Option<Lock>,
     /// The [`Case::cascade`](crate::Case::cascade) of each ancestor, from the top down. They are given unasked.

@@ -3,7 +3,7 @@
 use casework_model::{EvalError, Fault};
 
 use crate::paged::PageId;
-use crate::{CaseId, Inquiry, Version};
+use crate::{CaseId, Inquiry, OperationItem, Version};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Halt {
@@ -32,6 +32,8 @@ pub enum Need {
     Cycle(Vec<CaseId>),
     /// What the family's dependency index [answers](crate::Family::answer) to this.
     Counted(Box<Inquiry>),
+    /// The [`Ruling`](crate::Ruling) of this item's operation.
+    Ruling(Box<OperationItem>),
 }
 
 /// An input that cannot be applied. From a step it makes a broken item; from a verb, an error reply.

@@ -293,6 +293,11 @@ pub struct Outcome {
 }
 
 impl OperationItem {
+    /// What tells its operation from any other.
+    pub fn of(&self) -> (Address, Option<Instant>) {
+        (self.operation.clone(), self.started_at)
+    }
+
     pub fn report(&self, error: Option<String>, at: Instant) -> Letter {
         self.letter(error, false, at)
     }

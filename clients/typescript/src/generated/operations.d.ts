@@ -70,6 +70,8 @@ export class Operations {
  raiseTicket(id: string, body: types.RaiseTicket, options?: RequestOptions): Promise<types.Case>;
  /** Move an assignment to a workbasket or to an operator */
  reassign(id: string, body: types.Reassign, options?: RequestOptions): Promise<types.Case>;
+ /** Erase some values of a case's data, past and present */
+ redact(id: string, body: types.Redact, options?: RequestOptions): Promise<types.Redacted>;
  /** Reopen a resolved case */
  reopen(id: string, body?: types.Reopen, options?: RequestOptions): Promise<types.Case>;
  /** Move a timer or an SLA */
@@ -104,7 +106,9 @@ export class Operations {
  listOperations(query?: types.ListOperationsQuery, options?: RequestOptions): Listing<types.Operation>;
  /** Get an operation's progress and failures */
  showOperation(id: string, options?: RequestOptions): Promise<types.Operation>;
- /** List an operation's items: the pending, then the failed, the gone and those that succeeded */
+ /** Stop an operation */
+ cancelOperation(id: string, options?: RequestOptions): Promise<types.Operation>;
+ /** List an operation's items: the pending, then the failed, the gone, those that succeeded and the cancelled */
  listOperationItems(id: string, query?: types.ListOperationItemsQuery, options?: RequestOptions): Listing<types.OperationItem>;
  /** List the queues with their depths */
  listQueues(query?: types.ListQueuesQuery, options?: RequestOptions): Listing<types.Queue>;

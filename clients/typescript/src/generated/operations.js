@@ -33,6 +33,7 @@ export class Operations {
  purge(path, body, options) { return this.send("POST", "/v1/cases/{id}/purge", {path, body}, options); }
  raiseTicket(path, body, options) { return this.send("POST", "/v1/cases/{id}/raise-ticket", {path, body}, options); }
  reassign(path, body, options) { return this.send("POST", "/v1/cases/{id}/reassign", {path, body}, options); }
+ redact(path, body, options) { return this.send("POST", "/v1/cases/{id}/redact", {path, body}, options); }
  reopen(path, body, options) { return this.send("POST", "/v1/cases/{id}/reopen", {path, body}, options); }
  reschedule(path, body, options) { return this.send("POST", "/v1/cases/{id}/reschedule", {path, body}, options); }
  resolve(path, body, options) { return this.send("POST", "/v1/cases/{id}/resolve", {path, body}, options); }
@@ -50,6 +51,7 @@ export class Operations {
  listLocks(query, options) { return this.list("/v1/locks", {query}, options); }
  listOperations(query, options) { return this.list("/v1/operations", {query}, options); }
  showOperation(path, options) { return this.send("GET", "/v1/operations/{id}", {path}, options); }
+ cancelOperation(path, options) { return this.send("POST", "/v1/operations/{id}/cancel", {path}, options); }
  listOperationItems(path, query, options) { return this.list("/v1/operations/{id}/items", {path, query}, options); }
  listQueues(query, options) { return this.list("/v1/queues", {query}, options); }
  setRate(path, body, options) { return this.send("PUT", "/v1/queues/{name}", {path, body}, options); }

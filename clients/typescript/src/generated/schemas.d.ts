@@ -211,7 +211,7 @@ export type Continue = {
 /** A place in a case's data that an event changed. `null` stands for a value that is absent. */
 export type DataChange = {
   from: any;
-  /** Which of `from` and `to` were too long to keep, and are `null` for that reason. */
+  /** Which of `from` and `to` were too long to keep or have been redacted, and are `null` for that reason. */
   omitted?: string[];
   /** Such as `data.lines[2].amount`. */
   path: string;
@@ -315,7 +315,7 @@ export type Identity = {
   tokens: boolean;
 };
 /** In the order in which an operation's items are listed. */
-export type ItemOutcome = "pending" | "failed" | "gone" | "succeeded";
+export type ItemOutcome = "pending" | "failed" | "gone" | "succeeded" | "cancelled";
 export type KeptSignal = {
   at: string;
   by: string;
@@ -457,6 +457,9 @@ export type NewValue = {
 /** Why an operator cannot work on an assignment. */
 export type Obstacle = "assigned" | "not_allowed" | "locked";
 export type Operation = {
+  /** Items that it never got to. One that was under way leaves this count when its outcome comes. */
+  cancelled: number;
+  cancelled_by: string | null;
   failed: number;
   /** The first thousand. */
   failures: Failure[];
@@ -600,6 +603,19 @@ export type Recalculation = {
   dry_run?: boolean | null;
   /** Refuses the request if more match than this. */
   expect?: number | null;
+};
+export type Redact = {
+  /** Places in the data, such as `data.email` or `data.lines[2].name`. */
+  paths: string[];
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type Redacted = {
+  /** Up to 100 other places in the data that have or had one of the values. They are left as they are. */
+  copies: string[];
+  id: string;
+  /** The paths at which the case has no value, and no past one. */
+  not_found: string[];
 };
 export type Refusal = {
   detail?: string;
@@ -945,7 +961,7 @@ export type ListOperationsQuery = {
   cursor?: string;
 };
 export type ListOperationItemsQuery = {
-  outcome?: "pending" | "failed" | "gone" | "succeeded";
+  outcome?: "pending" | "failed" | "gone" | "succeeded" | "cancelled";
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
   limit?: number;
   /** The `next` of the page before. */

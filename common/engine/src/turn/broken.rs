@@ -9,7 +9,7 @@ use crate::case::work::Work;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::json::shorten;
-use crate::{Actor, FamilyLetter, Id, Mend, OperationItem, Result, WHOLE_RECORD};
+use crate::{Actor, FamilyLetter, Halt, Id, Mend, Need, OperationItem, Result, Ruling, WHOLE_RECORD};
 
 /// Errors are part of an index entry.
 pub(super) const ERROR_CHARACTERS: usize = 300;
@@ -40,7 +40,9 @@ impl Turn<'_> {
 
     /// Does one item of an operation and reports how it went. A repeat of the letter changes nothing.
     pub(super) fn operate(&mut self, item: &OperationItem, actor: &Actor, mend: &Mend) -> Result<()> {
-        if item.mark(&mut self.case.operated)? {
+        let ruling = self.cx.facts.rulings.get(&item.of());
+        let ruling = ruling.ok_or_else(|| Halt::Need(Need::Ruling(item.clone().into())))?;
+        if matches!(ruling, Ruling::Cancelled) || item.mark(&mut self.case.operated)? {
             return Ok(());
         }
         let error = match mend {

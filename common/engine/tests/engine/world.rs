@@ -208,6 +208,7 @@ impl World {
                 let family = self.families.get(&id.top()).map_or(&nobody, |(_, family)| family);
                 facts.counted.insert(inquiry.wait, family.answer(&inquiry).unwrap());
             }
+            Need::Ruling(item) => _ = facts.rulings.insert(item.of(), casework_engine::Ruling::Proceed),
             need => unreachable!("{need:?} is supplied elsewhere"),
         }
     }

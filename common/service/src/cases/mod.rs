@@ -11,6 +11,7 @@ mod line;
 pub(crate) mod read;
 pub(crate) mod redact;
 pub(crate) mod remove;
+pub(crate) mod ruling;
 pub(crate) mod turn;
 
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use casework_engine::{
 
 use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
-use super::{CaseReader, call, cascades, cycles};
+use super::{CaseReader, call, cascades, cycles, ruling};
 use crate::error::{Error, Result, conflict, not_found};
 use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
@@ -139,7 +139,12 @@ impl<'a> Turns<'a> {
         self.trace = self.trace.take().or_else(|| mail.iter().find_map(|(_, letter)| letter.trace().cloned()));
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let tie = self.batch.storage.time().tie(self.batch.real);
-        let facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
+        let mut facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
+        for (_, letter) in mail.iter().filter(|_| !is_new) {
+            if let CaseLetter::Operate { item, .. } = letter {
+                facts.rulings.insert(item.of(), Box::pin(ruling::of(self.batch, item)).await?);
+            }
+        }
         let can_wait = is_new && instruction.is_none();
         let new_bytes = if let Subject::New(birth, _) = subject { birth.data.bytes() } else { 0 };
         let mut inputs =
@@ -322,6 +327,7 @@ impl Supply for Inputs<'_> {
                 let counted = Reading::peek(&reader.storage, &FamilyLetter::address(self.id), answer).await?;
                 self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([]).into()));
             }
+            Need::Ruling(item) => _ = self.facts.rulings.insert(item.of(), ruling::of(batch, &item).await?),
             Need::Cycle(from) => self.facts.cycles.extend(cycles::paths_to(reader, self.id, from).await?),
         }
         Ok(())

@@ -15,11 +15,12 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::drive::KEY_MILLIS;
-use crate::error::{Error, Result, conflict, invalid};
+use crate::cases::ruling::Notice;
+use crate::error::{Error, Result, conflict, invalid, not_found};
 use crate::handlers::operation::{NewItem, OPERATION, Operation, SKIP, Target, erase_some};
-use crate::queries::{BrokenFilter, CaseFilter, Failure, broken_pointers, case_ids, check_type};
+use crate::queries::{BrokenFilter, CaseFilter, Failure, broken_pointers, case_ids, check_type, operation_address};
 use crate::room;
-use crate::storage::{Batch, Due, Reading, Record};
+use crate::storage::{Batch, Changes, Due, Reading, Record};
 
 const MISFITS_SHOWN: usize = 1000;
 /// The filter is in the head, which each turn of the operation writes.
@@ -168,6 +169,27 @@ pub async fn retain(
         case_ids(reader, resolved).map_ok(|all| all.into_iter().filter(|(case, _)| case.parent().is_none()).collect());
     let filter = json!({"type": case_type, "retain": longest});
     Request { reader, caller, precautions }.start_on("retain", filter, tops, Mend::Retain(longest.into())).await
+}
+
+/// Stops an operation, unless it has finished. The letters that it has sent are dropped by their cases.
+pub async fn cancel(reader: &CaseReader, caller: &Caller, name: &str) -> Result<()> {
+    let address = operation_address(name)?;
+    let attempt = || async {
+        let batch = reader.config.try_lease(std::slice::from_ref(&address)).await?;
+        let found = batch.record(&address).value::<Operation>()?.filter(|operation| !operation.is_partial);
+        let mut operation = found.ok_or_else(|| not_found("operation", name))?;
+        if operation.finished_at.is_some() {
+            return batch.commit().await;
+        }
+        let before = operation.entries(&address);
+        (operation.cancelled_by, operation.finished_at) = (Some(caller.actor.clone()), Some(batch.now()));
+        let (entries, notice) = (operation.entries(&address), Notice::Cancelled.rows(operation.started_at));
+        let due = Due::on(&Lane::Chores, operation.expiry());
+        let update =
+            batch.record(&address).save(operation.store(), due).with_rows(notice).with_entries(before, entries);
+        batch.commit_with(Changes::from(update).even_if_full()).await
+    };
+    reader.storage.patiently(attempt).await
 }
 
 fn ids_of(cases: &[(CaseId, Instant)]) -> Vec<CaseId> {

@@ -19,6 +19,7 @@ pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagra
 pub use history::{Order, history, history_in};
 pub use known::{Named, check_known};
 pub(crate) use known::{check_type, versions_in_use};
+pub(crate) use operations::operation_address;
 pub use operations::{
     Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,
     with_operations,

@@ -42,6 +42,11 @@ pub struct OperationView {
     /// Items that something else had dealt with by the time that their turn came.
     pub gone: u64,
     pub failed: u64,
+    /// Items that it never got to. One that was under way leaves this count when its outcome comes.
+    #[serde(default)]
+    #[schema(required)]
+    pub cancelled: u64,
+    pub cancelled_by: Option<String>,
     /// The first thousand.
     pub failures: Vec<Failure>,
 }
@@ -62,6 +67,7 @@ pub enum ItemOutcome {
     Failed,
     Gone,
     Succeeded,
+    Cancelled,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -103,17 +109,19 @@ pub async fn operation_items(
     only: Option<ItemOutcome>,
     paging: &Paging,
 ) -> Result<Page<ItemView>> {
-    use ItemOutcome::{Failed, Gone, Pending, Succeeded};
+    use ItemOutcome::{Cancelled, Failed, Gone, Pending, Succeeded};
     let place = |cursor: &String| cursor.split_once('-').and_then(|(a, b)| Some((a.parse().ok()?, b.parse().ok()?)));
     let start: (usize, u64) = paging.cursor.as_ref().map_or(Some((0, 0)), place).ok_or_else(bad_cursor)?;
     let page = |operation: Operation| {
-        let counts = [operation.count_pending(), operation.failed, operation.gone, operation.succeeded];
+        let (pending, cancelled) = pending_and_cancelled(&operation);
+        let counts = [pending, operation.failed, operation.gone, operation.succeeded, cancelled];
         let (mut found, mut total) = (Vec::new(), 0);
-        for outcome in [Pending, Failed, Gone, Succeeded].into_iter().filter(|one| only.is_none_or(|only| only == *one))
+        for outcome in
+            [Pending, Failed, Gone, Succeeded, Cancelled].into_iter().filter(|one| only.is_none_or(|only| only == *one))
         {
             let number = outcome as usize;
             total += counts[number];
-            let room = if number < start.0 { 0 } else { paging.size() + 1 - found.len() };
+            let room = if number < start.0 || counts[number] == 0 { 0 } else { paging.size() + 1 - found.len() };
             let items = items(&operation, outcome, if number == start.0 { start.1 } else { 0 }, room)?;
             found.extend(items.into_iter().map(|(key, item)| (format!("{number}-{key}"), item)));
         }
@@ -148,14 +156,23 @@ async fn listed(storage: &Storage, group: &str) -> Result<Vec<Pointer>> {
 }
 
 async fn named<T>(storage: &Storage, name: &str, look: impl Fn(Operation) -> Result<T, Halt>) -> Result<T> {
-    let is_name = name.len() <= 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     let look = |operation: Operation| (!operation.is_partial).then(|| look(operation)).transpose();
-    let found = if is_name { Reading::peek(storage, &Address::named(OPERATION, name), look).await? } else { None };
+    let found = Reading::peek(storage, &operation_address(name)?, look).await?;
     found.flatten().ok_or_else(|| not_found("operation", name))
+}
+
+pub(crate) fn operation_address(name: &str) -> Result<Address> {
+    let is_name = name.len() <= 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_name.then(|| Address::named(OPERATION, name)).ok_or_else(|| not_found("operation", name))
+}
+
+fn pending_and_cancelled(operation: &Operation) -> (u64, u64) {
+    if operation.cancelled_by.is_some() { (0, operation.count_pending()) } else { (operation.count_pending(), 0) }
 }
 
 fn view(operation: &Operation, id: &str) -> Result<OperationView, Halt> {
     let failure = |(_, ItemView { case, item, error, .. })| Failure { case, item, error: error.unwrap_or_default() };
+    let (pending, cancelled) = pending_and_cancelled(operation);
     Ok(OperationView {
         id: id.into(),
         kind: operation.kind.to_string(),
@@ -164,10 +181,12 @@ fn view(operation: &Operation, id: &str) -> Result<OperationView, Halt> {
         started_at: operation.started_at,
         finished_at: operation.finished_at,
         matched: operation.matched,
-        pending: operation.count_pending(),
+        pending,
         succeeded: operation.succeeded,
         gone: operation.gone,
         failed: operation.failed,
+        cancelled,
+        cancelled_by: operation.cancelled_by.as_ref().map(ToString::to_string),
         failures: items(operation, ItemOutcome::Failed, 0, FAILURES_SHOWN)?.into_iter().map(failure).collect(),
     })
 }
@@ -186,7 +205,7 @@ fn items(operation: &Operation, outcome: ItemOutcome, from: u64, most: usize) ->
         ItemOutcome::Failed => {
             return run(&operation.failures, from, most, |(target, error)| show(target, Some(error)));
         }
-        ItemOutcome::Pending => &operation.pending,
+        ItemOutcome::Pending | ItemOutcome::Cancelled => &operation.pending,
         ItemOutcome::Gone => &operation.gone_items,
         ItemOutcome::Succeeded => &operation.successes,
     };

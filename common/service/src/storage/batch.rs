@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use casework_calendar::Instant;
-use casework_engine::{Address, Kind, Lane};
+use casework_engine::{Address, Kind, Lane, Ruling};
 use casework_store::{Epoch, LeaseRequest, Loaded, Partition, RealTime, Target};
 use parking_lot::Mutex;
 
@@ -45,14 +45,28 @@ pub(crate) struct Batch {
     contended: Mutex<Vec<Address>>,
     /// Rows of records that it does not lease, as they were read. Its commit is refused if one has changed since.
     pub(super) expected: Mutex<BTreeMap<Row, Option<Bytes>>>,
+    /// Those of the operations whose items its cases have met, so that it reads each once.
+    pub rulings: Mutex<BTreeMap<(Address, Option<Instant>), Ruling>>,
     pub(super) leases: Leases,
 }
 
 impl Batch {
     pub(super) fn new(storage: &Storage, partition: Partition) -> Self {
-        let (real, epoch, now, changes, contended, expected) = Default::default();
+        let (real, epoch, now, changes, contended, expected, rulings) = Default::default();
         let (leases, began) = (Leases::new(storage.clone(), partition), tokio::time::Instant::now());
-        Self { storage: storage.clone(), partition, real, epoch, now, began, changes, contended, expected, leases }
+        Self {
+            storage: storage.clone(),
+            partition,
+            real,
+            epoch,
+            now,
+            began,
+            changes,
+            contended,
+            expected,
+            rulings,
+            leases,
+        }
     }
 
     /// Leases distinct records of one partition, or fails with [`Error::Contended`].

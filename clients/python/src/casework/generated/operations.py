@@ -106,6 +106,9 @@ class Operations:
     def reassign(self, id: str, body: types.Reassign, *, idempotency_key: str | None = None) -> types.Case:
         """Move an assignment to a workbasket or to an operator"""
         return self._send("POST", "/v1/cases/{id}/reassign", path=id, body=body, idempotency_key=idempotency_key)
+    def redact(self, id: str, body: types.Redact, *, idempotency_key: str | None = None) -> types.Redacted:
+        """Erase some values of a case's data, past and present"""
+        return self._send("POST", "/v1/cases/{id}/redact", path=id, body=body, idempotency_key=idempotency_key)
     def reopen(self, id: str, body: types.Reopen | None = None, *, idempotency_key: str | None = None) -> types.Case:
         """Reopen a resolved case"""
         return self._send("POST", "/v1/cases/{id}/reopen", path=id, body=body, idempotency_key=idempotency_key)
@@ -157,8 +160,11 @@ class Operations:
     def show_operation(self, id: str) -> types.Operation:
         """Get an operation's progress and failures"""
         return self._send("GET", "/v1/operations/{id}", path=id)
+    def cancel_operation(self, id: str, *, idempotency_key: str | None = None) -> types.Operation:
+        """Stop an operation"""
+        return self._send("POST", "/v1/operations/{id}/cancel", path=id, idempotency_key=idempotency_key)
     def list_operation_items(self, id: str, **query: Unpack[types.ListOperationItemsQuery]) -> Listing[types.OperationItem]:
-        """List an operation's items: the pending, then the failed, the gone and those that succeeded"""
+        """List an operation's items: the pending, then the failed, the gone, those that succeeded and the cancelled"""
         return self._list("/v1/operations/{id}/items", id, query)
     def list_queues(self, **query: Unpack[types.ListQueuesQuery]) -> Listing[types.Queue]:
         """List the queues with their depths"""

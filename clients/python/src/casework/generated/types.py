@@ -160,7 +160,7 @@ class HeldLock(TypedDict):
 
 HistoryEntry: TypeAlias = dict[str, Any]
 
-ItemOutcome: TypeAlias = Literal["pending", "failed", "gone", "succeeded"]
+ItemOutcome: TypeAlias = Literal["pending", "failed", "gone", "succeeded", "cancelled"]
 
 class KeptSignal(TypedDict):
     at: str
@@ -278,6 +278,15 @@ class Recalculation(TypedDict):
     calendar: NotRequired[str | None]
     dry_run: NotRequired[bool | None]
     expect: NotRequired[int | None]
+
+class Redact(TypedDict):
+    paths: list[str]
+    revision: NotRequired[int | None]
+
+class Redacted(TypedDict):
+    copies: list[str]
+    id: str
+    not_found: list[str]
 
 RefusalReason: TypeAlias = Literal["lost", "gone", "invalid"]
 
@@ -495,7 +504,7 @@ class ListOperationsQuery(TypedDict):
     cursor: NotRequired[str]
 
 class ListOperationItemsQuery(TypedDict):
-    outcome: NotRequired[Literal["pending", "failed", "gone", "succeeded"]]
+    outcome: NotRequired[Literal["pending", "failed", "gone", "succeeded", "cancelled"]]
     limit: NotRequired[int]
     cursor: NotRequired[str]
 
@@ -634,6 +643,8 @@ class NewSignal(TypedDict):
     ttl: NotRequired[str | None]
 
 class Operation(TypedDict):
+    cancelled: int
+    cancelled_by: str | None
     failed: int
     failures: list[Failure]
     filter: dict[str, Any] | None

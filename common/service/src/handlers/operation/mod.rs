@@ -9,6 +9,7 @@ pub(crate) use record::{MENDING, NewItem, OPERATION, Operation, Target};
 
 use super::job::{Handler, Job};
 use crate::cases::CaseReader;
+use crate::cases::ruling::Notice;
 use crate::cases::turn::{Subject, Turns};
 use crate::error::{Error, Result, conflict};
 use crate::storage::set_aside::Note;
@@ -40,7 +41,7 @@ impl Handler for Operations {
             let mut operation = operation.unwrap_or_default();
             let before = operation.entries(&address);
             operation.count(&outcomes, now)?;
-            Ok((before, operation.take_unsent(&address)?, operation))
+            Ok((before, operation.take_unsent(&address, now)?, operation))
         };
         let (entries_before, items, operation) = reading.look(turn).await?;
 
@@ -60,7 +61,7 @@ impl Handler for Operations {
                 }
             });
         }
-        let due = Due::on(&Lane::Inbox, (operation.unsent < operation.matched).then_some(now));
+        let due = Due::on(&Lane::Inbox, operation.sends_at(now));
         let due = due.and(&Lane::Chores, operation.expiry());
         let entries = operation.entries(&address);
         let saved = reading.record.save(operation.store(), due).with_entries(entries_before, entries);
@@ -78,7 +79,7 @@ pub(crate) async fn erase_some(batch: &Batch, record: Record) -> Result<Changes>
     let (entries, rest) = reading.look(shed).await?;
     let update = match rest {
         Some(rest) => reading.record.save(rest, Due::on(&Lane::Inbox, None).and(&Lane::Chores, batch.now())),
-        None => reading.record.delete(Due::never(&[Lane::Inbox, Lane::Chores])),
+        None => reading.record.delete(Due::never(&[Lane::Inbox, Lane::Chores])).with_rows(Notice::removal()),
     };
     Ok(Changes::from(update.with_entries(entries, Vec::new())).even_if_full())
 }

@@ -82,6 +82,9 @@ pub(crate) struct Operation {
     /// Its items are still being added, or are being erased. Nobody sees it, and a worker that gets it erases it.
     #[cbor(n(15), default)]
     pub is_partial: bool,
+    /// What is pending then counts as cancelled, unless it was under way and its outcome still comes.
+    #[n(16)]
+    pub cancelled_by: Option<Actor>,
 }
 
 impl paged::Record for Operation {
@@ -123,7 +126,7 @@ impl Operation {
         Ok(false)
     }
 
-    pub(super) fn expiry(&self) -> Option<Instant> {
+    pub fn expiry(&self) -> Option<Instant> {
         self.finished_at.map(|at| at.plus_millis(KEPT_MILLIS))
     }
 
@@ -165,8 +168,20 @@ impl Operation {
         Ok(())
     }
 
+    /// When it next has items to send.
+    pub(super) fn sends_at(&self, now: Instant) -> Option<Instant> {
+        (self.unsent < self.matched && self.cancelled_by.is_none()).then_some(now)
+    }
+
     /// The next items to send.
-    pub(super) fn take_unsent(&mut self, address: &Address) -> Result<Vec<(OperationItem, Target)>, Halt> {
+    pub(super) fn take_unsent(
+        &mut self,
+        address: &Address,
+        now: Instant,
+    ) -> Result<Vec<(OperationItem, Target)>, Halt> {
+        if self.sends_at(now).is_none_or(|at| at > now) {
+            return Ok(Vec::new());
+        }
         let until = (self.unsent + CHUNK).min(self.matched);
         let item = |(&position, target): (_, &Target)| {
             (OperationItem { operation: address.clone(), position, started_at: Some(self.started_at) }, target.clone())
