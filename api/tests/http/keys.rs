@@ -1,3 +1,4 @@
+use casework_service::{Caller, commands};
 use serde_json::{Value, json};
 
 use crate::access::{guarded, with_token};
@@ -95,6 +96,23 @@ async fn a_repeat_under_an_idempotency_key_sends_nothing() {
     assert_eq!(send(&keyed, body).await.headers["idempotent-replayed"], "true");
     api.run_due_work().await;
     assert_eq!(api.each("key", "/v1/signals").await, ["x"]);
+}
+
+/// Calling the command itself is what a process does that dies before it has kept its reply.
+#[tokio::test]
+async fn a_signal_whose_reply_was_never_kept_is_not_taken_for_another_under_its_key() {
+    let api = deployed(Api::start().await).await;
+    let (reader, caller) = (&api.node.service.reader, Caller::operator("ana").unwrap().with_key(b"k"));
+    let send = async |data| {
+        let signal = serde_json::from_str(&json!({"signal": "placed", "key": "x", "data": data}).to_string());
+        commands::send_signals(reader, &caller, true, vec![signal.unwrap()], false).await
+    };
+    send(1).await.unwrap();
+    let refusal = send(2).await.unwrap_err();
+    assert!(refusal.to_string().contains("another request"), "{refusal}");
+    send(1).await.unwrap();
+    api.run_due_work().await;
+    assert_eq!(api.each("data", "/v1/signals").await, [1]);
 }
 
 #[tokio::test]

@@ -100,7 +100,7 @@ impl Turn<'_> {
         let (Some(kept), Some(waiting)) = (key.signals.get_mut(&signal)?, key.waits.get_mut(&waiter)?) else {
             return Ok(0);
         };
-        // The times are those of the sending and of the wait, so a fleet that is behind comes to the same result.
+        // The times are those of the sending and of the wait, so no signal expires because the fleet is behind.
         if kept.sent.expires_at < waiter.since.at {
             return self.remove(signal, SignalFate::Expired).map(|()| 0);
         }

@@ -15,8 +15,12 @@ pub(crate) const MARK: Kind = Kind("once");
 /// How long an `Idempotency-Key` lasts.
 pub(crate) const KEY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
-#[derive(Encode, Decode)]
-pub(crate) struct Mark {}
+#[derive(Default, Encode, Decode)]
+pub(crate) struct Mark {
+    /// Tells a request that is stored in pieces from another with the same key.
+    #[n(0)]
+    pub request: Option<u64>,
+}
 
 /// When what is kept for an `Idempotency-Key` expires.
 pub(crate) fn key_expiry(batch: &Batch) -> Due {
@@ -84,7 +88,7 @@ async fn give<T>(
     };
     batch.apply(turned.changes);
     if let Some(mark) = mark.filter(|_| !turned.postponed && !is_repeat) {
-        batch.apply(batch.record(&mark).put(&Mark {}, key_expiry(&batch)));
+        batch.apply(batch.record(&mark).put(&Mark::default(), key_expiry(&batch)));
     }
     let progress = match (turned.postponed, turned.unfinished) {
         (true, _) => Progress::Postponed,

@@ -1,12 +1,13 @@
 //! Sending signals by key. Each becomes a letter in its key's mail, so a sender never waits for a busy key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use casework_calendar::{Duration, Instant};
 use casework_engine::keys::{Digest, KeyLetter, Moment, Payload, Sent, key_text};
 use casework_engine::{
-    Address, Json, Refusal, Rejection, check_data, check_keyed_signal, check_value, read_json, unknown, within,
+    Address, Json, Refusal, Rejection, Version, check_data, check_keyed_signal, check_value, read_json, unknown, within,
 };
 use casework_model::{App, Fault, Name, Writer, check_name, normalize};
 use casework_store::Partition;
@@ -15,11 +16,12 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::drive::{MARK, Mark, key_expiry};
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, conflict, invalid};
 use crate::queries::versions_in_use;
 use crate::storage::{Batch, Changes, Storage};
 use crate::{room, trace};
@@ -83,12 +85,14 @@ pub async fn send_signals(
     snapshot.check_usable()?;
     let latest =
         snapshot.config.latest().ok_or_else(|| invalid("no application is deployed, so nothing takes a signal"))?;
-    let mut checks = Checks { reader, may_update, latest: config.app(latest).await?, in_use: None };
+    let mut checks = Checks { reader, may_update, latest: config.app(latest).await?, in_use: Vec::new() };
+    let mut request = Xxh3Default::new();
     let mut pieces = BTreeMap::<Partition, Vec<(usize, Vec<Checked>)>>::new();
     for (position, signal) in signals.into_iter().enumerate() {
         let checked =
             checks.check(position, signal).await.map_err(|error| blame(error, is_batch.then_some(position)))?;
         let Payload { data, or_create } = &checked.payload;
+        (&*checked.signal, &*checked.key, checked.id.as_deref(), data.text()).hash(&mut request);
         let bytes = checked.key.len() + data.bytes() + or_create.as_ref().map_or(0, |(_, data)| data.bytes());
         let of_partition = pieces.entry(storage.partition_of(&checked.digest().address())).or_default();
         match of_partition.last_mut().filter(|(size, piece)| *size < PIECE_BYTES && piece.len() < PIECE_SIGNALS) {
@@ -107,6 +111,12 @@ pub async fn send_signals(
     let marks: Vec<_> = marks.collect();
     let batches =
         join_all(marks.iter().map(|mark| config.lease(mark))).await.into_iter().collect::<Result<Vec<_>>>()?;
+    let request = Some(request.finish());
+    for (mark, batch) in marks.iter().zip(&batches) {
+        if batch.record(mark).value::<Mark>()?.is_some_and(|first| first.request != request) {
+            return Err(conflict("this Idempotency-Key was used for another request"));
+        }
+    }
     let Some((at, real)) = batches.iter().map(|batch| (batch.now(), batch.real)).max() else { return Ok(()) };
     let (tie, zone) = (storage.time().ties(real, count), &checks.latest.time_zone);
     let letter = |checked: Checked| {
@@ -124,7 +134,7 @@ pub async fn send_signals(
                 if record.head.is_none() {
                     changes.send(piece.into_iter().map(&letter));
                     if caller.once.is_some() {
-                        changes.add(record.put(&Mark {}, key_expiry(&batch)));
+                        changes.add(record.put(&Mark { request }, key_expiry(&batch)));
                     }
                 }
                 batch.commit_with(changes).await?;
@@ -169,8 +179,8 @@ struct Checks<'a> {
     reader: &'a CaseReader,
     may_update: bool,
     latest: Arc<App>,
-    /// Loaded once the latest version has refused a signal.
-    in_use: Option<Vec<Arc<App>>>,
+    /// Listed once the latest version has refused a signal. The last to accept one comes first.
+    in_use: Vec<Version>,
 }
 
 impl Checks<'_> {
@@ -178,40 +188,51 @@ impl Checks<'_> {
         let (NewSignal { signal, key, data, id, ttl, or_create }, limits) = (request, self.reader.config.limits());
         let signal = Name::from(&*normalize(&signal));
         check_name(&signal).map_err(|why| invalid(format!("not a valid name for a signal: {why}")))?;
-        let text = |json: &Json, what| key_text(&read_json(json, limits)?, what, limits);
-        let (key, id) = (text(&key, "`key`")?, (!id.is_null()).then(|| text(&id, "`id`")).transpose()?);
+        let (key, id) = {
+            let _parsing = room::parse(key.bytes().max(id.bytes())).await?;
+            let text = |json: &Json, what| key_text(&read_json(json, limits)?, what, limits);
+            (text(&key, "`key`")?, (!id.is_null()).then(|| text(&id, "`id`")).transpose()?)
+        };
         let ttl = ttl.as_deref().unwrap_or(DEFAULT_TTL).parse().map_err(|error| invalid(format!("ttl: {error}")))?;
         let or_create = match or_create {
             Some(case) => Some(self.check_case(case).await?),
             None => None,
         };
-        let mut verdict = self.try_on(std::slice::from_ref(&self.latest), &signal, &data).await?;
-        if verdict.is_err() {
-            if self.in_use.is_none() {
-                self.in_use = Some(versions_in_use(self.reader).await?);
-            }
-            verdict = self.try_on(self.in_use.as_deref().unwrap_or_default(), &signal, &data).await?;
-        }
-        Ok(Checked { position: position as u64, signal, key, id, ttl, payload: Payload { data: verdict?, or_create } })
+        let data = match self.try_on(&self.latest, &signal, &data).await? {
+            Some(Ok(data)) => data,
+            _ => self.try_on_all(&signal, &data).await?,
+        };
+        Ok(Checked { position: position as u64, signal, key, id, ttl, payload: Payload { data, or_create } })
     }
 
-    /// The data as it is stored, if a wait of one of these versions could take it.
-    async fn try_on(&self, apps: &[Arc<App>], signal: &Name, data: &Json) -> Result<Result<Json, Rejection>> {
+    /// It holds one version at a time, as all of them together may not fit in memory.
+    async fn try_on_all(&mut self, signal: &Name, data: &Json) -> Result<Json> {
+        if self.in_use.is_empty() {
+            self.in_use = versions_in_use(self.reader).await?;
+        }
+        let (mut refusal, mut known) = (None, BTreeSet::new());
+        for at in 0..self.in_use.len() {
+            let app = self.reader.config.app(self.in_use[at]).await?;
+            match self.try_on(&app, signal, data).await? {
+                Some(Ok(data)) => {
+                    self.in_use[..=at].rotate_right(1);
+                    return Ok(data);
+                }
+                refused => refusal = refusal.or(refused.and_then(Result::err)),
+            }
+            known.extend(app.signal_waits(None).filter_map(|(_, on)| on.key.as_ref().and(on.fixed_name())));
+        }
+        let unknown = || unknown("a signal that some wait with a `key` takes", signal, known.iter().map(Name::as_str));
+        Err(refusal.unwrap_or_else(unknown).into())
+    }
+
+    /// The data as it is stored, if a wait of this version could take it. `None` if none has the signal's name.
+    async fn try_on(&self, app: &App, signal: &Name, data: &Json) -> Result<Option<Result<Json, Rejection>>> {
         let (limits, _parsing) = (self.reader.config.limits(), room::parse(data.bytes()).await?);
         let data = read_json(data, limits)?;
         check_value(&data, limits)?;
-        let mut refusal = None;
-        for verdict in apps.iter().filter_map(|app| check_keyed_signal(app, limits, signal, &data, self.may_update)) {
-            match verdict {
-                Ok(()) => return Ok(Ok(data.into())),
-                Err(rejection) => _ = refusal.get_or_insert(rejection),
-            }
-        }
-        Ok(Err(refusal.unwrap_or_else(|| {
-            let waits = apps.iter().flat_map(|app| app.signal_waits(None)).filter(|(_, on)| on.key.is_some());
-            let known: Vec<_> = waits.filter_map(|(_, on)| on.fixed_name()).collect();
-            unknown("a signal that some wait with a `key` takes", signal, known.iter().map(Name::as_str))
-        })))
+        let verdict = check_keyed_signal(app, limits, signal, &data, self.may_update);
+        Ok(verdict.map(|verdict| verdict.map(|()| data.into())))
     }
 
     async fn check_case(&self, OrCreate { case_type, data }: OrCreate) -> Result<(Name, Json)> {

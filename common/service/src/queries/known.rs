@@ -4,7 +4,6 @@
 //! lacks, and only if cases are on them.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use casework_engine::{Case, CaseId, Context, Version, unknown};
 use casework_model::{App, Name, is_resolved, normalize};
@@ -92,17 +91,13 @@ pub async fn check_known(reader: &CaseReader, what: Named, name: &str, case: Opt
 }
 
 /// The latest version and those that have open cases, newest first.
-pub(crate) async fn versions_in_use(reader: &CaseReader) -> Result<Vec<Arc<App>>> {
+pub(crate) async fn versions_in_use(reader: &CaseReader) -> Result<Vec<Version>> {
     let mut versions = BTreeSet::from_iter(reader.config.snapshot().config.latest());
     for fields in census(reader).await?.keys() {
         let [_, version, _, status] = &fields[..] else { continue };
         versions.extend(version.parse().ok().map(Version).filter(|_| !is_resolved(status)));
     }
-    let mut apps = Vec::new();
-    for version in versions.into_iter().rev() {
-        apps.push(reader.config.app(version).await?);
-    }
-    Ok(apps)
+    Ok(versions.into_iter().rev().collect())
 }
 
 /// For a filter. An empty type is that of a broken item that is not a case's.

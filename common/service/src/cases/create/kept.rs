@@ -28,9 +28,9 @@ pub(super) struct Generated {
     /// The first runs of numbers: the first of each, and how many.
     #[n(1)]
     runs: Vec<(u64, u64)>,
-    /// No generated id has a lower number.
+    /// No generated id has a lower number: of a top-level case, and of a child.
     #[n(2)]
-    lowest: u64,
+    lowest: [u64; 2],
     /// The version that gave top-level ids their prefixes.
     #[n(3)]
     version: Version,
@@ -54,15 +54,18 @@ impl Stem<'_> {
 
 impl Generated {
     pub fn of(orders: &[Order], version: Option<Version>) -> Self {
-        let mut runs: Vec<(u64, u64)> = Vec::new();
-        for id in generated(orders).into_iter().filter_map(|index| orders[index].id.as_ref()) {
-            let number = id.as_str().rsplit(['.', '-']).next().and_then(|last| last.parse().ok()).unwrap_or_default();
+        let (mut runs, mut lowest) = (Vec::<(u64, u64)>::new(), [u64::MAX; 2]);
+        for Order { id, parent, .. } in generated(orders).into_iter().map(|index| &orders[index]) {
+            let Some(id) = id else { continue };
+            let number: u64 =
+                id.as_str().rsplit(['.', '-']).next().and_then(|last| last.parse().ok()).unwrap_or_default();
+            let lowest = &mut lowest[usize::from(parent.is_some())];
+            *lowest = number.min(*lowest);
             match runs.last_mut() {
                 Some((first, count)) if *first + *count == number => *count += 1,
                 _ => runs.push((number, 1)),
             }
         }
-        let lowest = runs.iter().map(|(first, _)| *first).min().unwrap_or_default();
         runs.truncate(RUNS);
         Self { request: fingerprint(orders), runs, lowest, version: version.unwrap_or(Version(1)) }
     }
@@ -115,11 +118,11 @@ impl Generated {
         let mut last_children = reader.each(&parents, |case, _| Ok(case.last_child_number())).await?.into_iter();
         let mut left = Vec::new();
         for (stem, count) in stems {
-            let last = match &stem {
-                Stem::Prefix(prefix) => last_taken(&reader.storage, prefix).await?,
-                Stem::Parent(_) => last_children.next().transpose()?.flatten().unwrap_or(0),
+            let (first, last) = match &stem {
+                Stem::Prefix(prefix) => (self.lowest[0], last_taken(&reader.storage, prefix).await?),
+                Stem::Parent(_) => (self.lowest[1], last_children.next().transpose()?.flatten().unwrap_or(0)),
             };
-            left.push((stem, count, self.lowest..last + 1));
+            left.push((stem, count, first..last + 1));
         }
         let mut width = 1;
         while !left.is_empty() {

@@ -8,19 +8,29 @@ use casework_engine::paged::need_each;
 use casework_engine::{Case, CaseId};
 
 use crate::error::{Result, unless_damaged};
-use crate::storage::{Batch, Reading};
+use crate::storage::{Batch, Reading, Record};
+
+/// How many keys are read at once.
+const KEYS: usize = 1000;
 
 /// Whether a key has yet to hear that a leased case has taken its signal.
 pub(super) async fn is_unheard(batch: &Batch, id: &CaseId) -> Result<bool> {
     let taken = |case: Option<Case>| case.map_or(Ok(Vec::new()), |case| case.taken_offers());
     let taken = Reading::leased(batch, batch.record(&id.into())).look(taken).await?;
-    for offers in taken.chunk_by(|one, other| one.0 == other.0) {
-        let awaits = |key: Key| {
-            let mut awaits = false;
-            need_each(offers, |(_, offer)| key.awaits_answer(*offer).map(|it| awaits |= it)).map(|()| awaits)
-        };
-        if unless_damaged(Reading::peek(&batch.storage, &offers[0].0.address(), awaits).await)? == Some(true) {
-            return Ok(true);
+    let by_key = Vec::from_iter(taken.chunk_by(|one, other| one.0 == other.0));
+    let mut left = &by_key[..];
+    while !left.is_empty() {
+        let addresses = Vec::from_iter(left.iter().take(KEYS).map(|offers| offers[0].0.address()));
+        let heads = batch.storage.first_heads(&addresses).await?;
+        for ((offers, address), head) in left.split_off(..heads.len()).into_iter().flatten().zip(addresses).zip(heads) {
+            let awaits = |key: Option<Key>| {
+                let (Some(key), mut awaits) = (key, false) else { return Ok(false) };
+                need_each(*offers, |(_, offer)| key.awaits_answer(*offer).map(|it| awaits |= it)).map(|()| awaits)
+            };
+            let mut reading = Reading::unleased(&batch.storage, Record { head, ..Record::new(address) });
+            if unless_damaged(reading.look(awaits).await.map(Some))? == Some(true) {
+                return Ok(true);
+            }
         }
     }
     Ok(false)
