@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use casework_api::Access;
 use casework_service::calls::{self, Terms};
+use casework_service::engine::keys::Digest;
 use casework_service::engine::{Address, Lane, Version, stored};
 use casework_service::model::Limits;
 use casework_service::room::{self, Work};
@@ -162,6 +163,25 @@ async fn a_case_that_is_set_aside_cannot_be_skipped_and_its_history_tells_of_the
     assert_eq!(mended[..broken.len()], broken);
     assert_has(&mended[broken.len()], json!({"event": "step_retried", "actor": "admin"}));
     assert_eq!(api.get("/v1/broken").await.ok()["total"], 0);
+}
+
+#[tokio::test]
+async fn a_wait_whose_key_is_set_aside_is_stuck_until_that_is_retried() {
+    let api = Api::start().await;
+    api.deploy("case_types: {Keyed: {stages: [{name: S, steps: [{wait: {signal: go, key: k}}]}]}}").await.ok();
+    api.open("Keyed", "a").await;
+    api.run_due_work().await;
+    let key = Digest::of("go", "k").address();
+    strike_out(&api, key.as_str()).await;
+    api.post("/v1/signals", json!({"signal": "go", "key": "k"})).await.ok();
+    api.run_due_work().await;
+    assert_has(
+        &api.get("/v1/cases/a/why").await.ok()["reasons"][0],
+        json!({"stuck": true, "item": format!("{key}:0")}),
+    );
+    assert_has(&mend(&api, "retry").await, json!({"succeeded": 1}));
+    api.run_due_work().await;
+    assert_eq!(api.case("a").await["status"], "Resolved-Completed");
 }
 
 #[tokio::test]

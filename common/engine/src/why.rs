@@ -5,6 +5,7 @@ pub use casework_views::{Reason, ReasonKind};
 
 use crate::case::parts::{Assignment, Awaits, FlowState};
 use crate::case::work::CaseLane;
+use crate::keys::Digest;
 use crate::{Case, CaseId, Context, Id, Lane, Result};
 
 /// At most this many reasons of one sort are given for a case, and this many cases followed for a reason.
@@ -19,6 +20,8 @@ pub enum Lead {
     Wait(Id, Demand),
     /// The call's record knows its attempts.
     Call(Id, Name),
+    /// The record of this key offers the wait its signals.
+    Key(Digest),
     /// Work is due on this lane.
     Due(Lane),
     /// The case's broken item.
@@ -161,7 +164,11 @@ impl Case {
                     text += &format!(" with the key {:?}", keyed.key);
                     text.extend(keyed.refused.iter().map(|(_, why)| format!(", and has refused one: {why}")));
                 }
-                (ReasonKind::Signal, text, Lead::None)
+                (
+                    ReasonKind::Signal,
+                    text,
+                    keyed.as_ref().map_or(Lead::None, |keyed| Lead::Key(Digest::of(signal, &keyed.key))),
+                )
             }
             Awaits::Children => {
                 let open: Vec<_> =

@@ -154,6 +154,13 @@ async fn follow(
         Lead::Call(call, action) => {
             hindered = why_call::explain(&reader.storage, &snapshot, (case, call, action), &mut reason).await?;
         }
+        Lead::Key(key) => {
+            if let Some(item) = Note::item(&reader.storage, &key.address()).await? {
+                reason.text +=
+                    &format!(", but only one that is sent to the case can come, as the key is broken: {}", item.error);
+                (reason.stuck, reason.item) = (true, Some(item.id));
+            }
+        }
         Lead::Due(lane) => {
             let queue = snapshot.catalog.queue_of(&lane).unwrap_or(DEPENDENCY_QUEUE).to_owned();
             let why = hindrance(&snapshot, &lane)
