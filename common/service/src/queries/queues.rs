@@ -1,14 +1,14 @@
 //! Queue depths, as the store counts them.
 
 use casework_engine::Lane;
-use casework_model::DEPENDENCY_QUEUE;
+use casework_model::{DEPENDENCY_QUEUE, Rate};
 use casework_store::Depth;
 use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::broken::broken_counts;
-use crate::calls::{self, BacklogView};
+use crate::calls::{self, BacklogView, GroupView};
 use crate::cases::CaseReader;
 use crate::config::Snapshot;
 use crate::error::Result;
@@ -66,10 +66,19 @@ impl QueueView {
         limited.map(|backlog| backlog.due).sum::<u64>() >= self.due.max(1)
     }
 
-    /// How many calls of one of its backlogs are running, or wait for nothing but a worker.
+    /// How many calls of one of its backlogs are running, or could start within a second if there were workers. A rate
+    /// and a breaker leave at least one, or else workers that are scaled to none would never come back.
     pub fn demand(&self, backlog: &BacklogView) -> u64 {
-        let is_held = self.paused || self.rate.is_some() || self.held_actions.contains(&backlog.action);
-        backlog.running + if is_held || backlog.limited { 0 } else { backlog.due }
+        let slots = self.per_group.concurrency.map_or(u64::MAX, u64::from);
+        let held = |group: &GroupView| group.waiting.saturating_sub(slots.saturating_sub(group.running));
+        let ready = backlog.due.saturating_sub(backlog.groups.iter().map(held).sum());
+        let most = match self.rate.as_ref().and_then(|rate| rate.parse::<Rate>().ok()) {
+            _ if self.paused || backlog.limited => 0,
+            _ if self.held_actions.contains(&backlog.action) => 1,
+            Some(rate) => (f64::from(rate.count) / rate.per.as_secs_f64()).ceil() as u64,
+            None => u64::MAX,
+        };
+        backlog.running + ready.min(most)
     }
 }
 

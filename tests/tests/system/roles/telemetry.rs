@@ -167,6 +167,11 @@ case_types: {{T: {{stages: [{{name: S, steps: [{{call: {{action: =data.action, g
     ] {
         assert_eq!(api.metric(series).await, Some(value), "{series}");
     }
+    let demand = async || api.metric(r#"casework_action_demand{action="score""#).await;
+    for (rate, calls) in [("2/s", 2.0), ("1/h", 1.0)] {
+        api.put("/v1/queues/standard", json!({"rate": rate})).await.ok();
+        assert_eq!(demand().await, Some(calls), "{rate}");
+    }
     api.post("/v1/queues/standard/pause", json!({})).await.ok();
-    assert_eq!(api.metric(r#"casework_action_demand{action="score""#).await, Some(0.0));
+    assert_eq!(demand().await, Some(0.0));
 }
