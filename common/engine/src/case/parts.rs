@@ -4,9 +4,9 @@ use casework_calendar::Instant;
 use casework_model::{FlowRef, Name, Segment};
 use minicbor::{Decode, Encode};
 
-use super::signals::Keyed;
+use crate::keys::{Digest, KeyLetter, Moment, Waiter};
 use crate::mail::{Caller, Terms};
-use crate::{Actor, CaseId, Id, Json, OperationItem};
+use crate::{Actor, CaseId, Id, Json, Letter, OperationItem};
 
 /// A step of a version.
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -278,6 +278,28 @@ impl Assignment {
 
     pub fn calendar(&self) -> Option<&Name> {
         if let Awaits::Timer { business: Some(business), .. } = &self.awaits { Some(&business.0) } else { None }
+    }
+}
+
+/// What a signal wait with a key has besides.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub(crate) struct Keyed {
+    #[n(0)]
+    pub key: Name,
+    #[n(1)]
+    pub since: Moment,
+    /// The number of the last offer that it refused, and why.
+    #[n(2)]
+    pub refused: Option<(u64, String)>,
+}
+
+impl Keyed {
+    pub fn waiter(&self, case: &CaseId, wait: Id) -> Waiter {
+        Waiter { since: self.since, case: case.clone(), wait }
+    }
+
+    pub fn cancelled(&self, signal: &str, case: &CaseId, wait: Id, now: Instant) -> Letter {
+        KeyLetter::Cancelled(self.waiter(case, wait)).to(Digest::of(signal, &self.key), now)
     }
 }
 

@@ -6,9 +6,9 @@ use minicbor::{Decode, Encode};
 
 use super::Case;
 use super::work::{CaseLane, Task};
-use crate::keys::{Answer, Digest, KeyLetter, Moment, Waiter};
+use crate::keys::{Answer, Digest};
 use crate::mail::Sending;
-use crate::{Actor, CaseId, CaseLetter, Id, Json, Letter, Result};
+use crate::{Actor, CaseLetter, Id, Json, Letter, Result};
 
 #[derive(Debug, Encode, Decode)]
 pub(crate) struct Signal {
@@ -19,28 +19,6 @@ pub(crate) struct Signal {
     /// Absent if 0.1.0 accepted it.
     #[n(2)]
     pub sending: Option<Sending>,
-}
-
-/// What a signal wait with a key has besides.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
-pub(crate) struct Keyed {
-    #[n(0)]
-    pub key: Name,
-    #[n(1)]
-    pub since: Moment,
-    /// The number of the last offer that it refused, and why.
-    #[n(2)]
-    pub refused: Option<(u64, String)>,
-}
-
-impl Keyed {
-    pub fn waiter(&self, case: &CaseId, wait: Id) -> Waiter {
-        Waiter { since: self.since, case: case.clone(), wait }
-    }
-
-    pub fn cancelled(&self, signal: &str, case: &CaseId, wait: Id, now: Instant) -> Letter {
-        KeyLetter::Cancelled(self.waiter(case, wait)).to(Digest::of(signal, &self.key), now)
-    }
 }
 
 /// A signal wherever it is kept.

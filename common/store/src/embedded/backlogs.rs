@@ -8,9 +8,8 @@ use super::backlog::{BacklogState, GroupName};
 use super::clock::later;
 use super::effects::{Effects, Key, Value};
 use super::receipts::Receipts;
-use super::shard::Shard;
 use crate::backlog::TAKE_STEPS;
-use crate::{ASKED_WITHIN, AttemptId, AttemptLease, BacklogEdit, DueTime, Lane, RealTime, TakeRequest, Taken};
+use crate::{ASKED_WITHIN, AttemptId, AttemptLease, BacklogEdit, DueTime, Epoch, Lane, RealTime, TakeRequest, Taken};
 
 /// The time of a turn that is to come at once.
 const AT_ONCE: DueTime = -(1 << 50);
@@ -88,7 +87,7 @@ impl Backlogs {
         }
     }
 
-    fn take(&mut self, request: &TakeRequest, now: RealTime, effects: &mut Effects) -> Vec<AttemptId> {
+    fn take_anew(&mut self, request: &TakeRequest, now: RealTime, effects: &mut Effects) -> Vec<AttemptId> {
         let TakeRequest { lane, limits, .. } = request;
         let (time, mut expires) = (request.now.unwrap_or(now.millis()), later(now, request.lease));
         while !self.open(lane).expiring_at(expires).is_empty() {
@@ -126,44 +125,38 @@ impl Backlogs {
         }
         attempts
     }
-}
 
-impl Shard {
-    pub fn take(&mut self, request: &TakeRequest, now: RealTime, effects: &mut Effects) -> Taken {
-        let attempts = match self.backlogs.receipts.get(request.receipt, now).copied() {
-            Some(expires) => self.backlogs.open(&request.lane).expiring_at(expires),
-            None if self.epoch > request.epoch => Vec::new(),
-            None => self.backlogs.take(request, now, effects),
+    /// `epoch` is the partition's.
+    pub fn take(&mut self, request: &TakeRequest, epoch: Epoch, now: RealTime, effects: &mut Effects) -> Taken {
+        let attempts = match self.receipts.get(request.receipt, now).copied() {
+            Some(expires) => self.open(&request.lane).expiring_at(expires),
+            None if epoch > request.epoch => Vec::new(),
+            None => self.take_anew(request, now, effects),
         };
-        Taken { now, epoch: self.epoch, attempts, outlook: self.backlogs.open(&request.lane).outlook() }
+        Taken { now, epoch, attempts, outlook: self.open(&request.lane).outlook() }
     }
 
-    pub fn edit_backlog(&mut self, lane: &Lane, edit: &BacklogEdit, now: RealTime, effects: &mut Effects) {
-        let is_repeat = edit.receipt.is_some_and(|receipt| self.receipts.get(receipt, now).is_some());
-        if is_repeat || edit.epoch.is_some_and(|epoch| self.epoch > epoch) {
-            return;
-        }
-        edit.receipt.into_iter().for_each(|receipt| self.receipts.add(receipt, (), now));
-        let backlogs = &mut self.backlogs;
+    /// Returns whether it has made any attempt wait.
+    pub fn edit(&mut self, lane: &Lane, edit: &BacklogEdit, now: RealTime, effects: &mut Effects) -> bool {
         for attempt in &edit.end {
-            if backlogs.open(lane).end(attempt, effects) {
-                for lane in backlogs.blocked.remove(attempt.group()).into_iter().flatten() {
-                    backlogs.open(&lane).resting.insert((AT_ONCE, attempt.group().into()));
+            if self.open(lane).end(attempt, effects) {
+                for lane in self.blocked.remove(attempt.group()).into_iter().flatten() {
+                    self.open(&lane).resting.insert((AT_ONCE, attempt.group().into()));
                     effects.wake(&lane, 0);
                 }
             }
         }
-        let backlog = backlogs.open(lane);
+        let backlog = self.open(lane);
         let added = edit.add.iter().filter(|(at, attempt)| backlog.add(attempt, *at, false, effects)).count();
-        self.commits += u64::from(added > 0);
         edit.delay.iter().for_each(|(at, attempt)| _ = backlog.add(attempt, *at, true, effects));
         edit.cancel.iter().for_each(|attempt| backlog.remove(attempt, effects));
-        let Some(extension) = &edit.extend else { return };
+        let Some(extension) = &edit.extend else { return added > 0 };
         for attempt in &extension.attempts {
             if let Some(old) = backlog.lease_of(attempt).cloned() {
                 let progress = extension.progress.clone().or(old.progress);
                 backlog.grant(AttemptLease { expires: later(now, extension.lease), progress, ..old }, effects);
             }
         }
+        added > 0
     }
 }

@@ -190,7 +190,8 @@ impl Store for EmbeddedStore {
     }
 
     async fn take(&self, request: &TakeRequest) -> Result<Taken> {
-        self.step(request.partition, |shard, now, effects| shard.take(request, now, effects)).await
+        self.step(request.partition, |shard, now, effects| shard.backlogs.take(request, shard.epoch, now, effects))
+            .await
     }
 
     async fn backlog(&self, partition: Partition, lane: &Lane, query: &BacklogQuery) -> Result<Backlog> {

@@ -10,7 +10,7 @@ use super::jobs::{Jobs, earlier};
 use super::leases::Leases;
 use super::receipts::Receipts;
 use super::records::Records;
-use crate::{Depth, Depths, DueTime, Epoch, Lane, RealTime};
+use crate::{BacklogEdit, Depth, Depths, DueTime, Epoch, Lane, RealTime};
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -61,6 +61,14 @@ impl LaneState {
 }
 
 impl Shard {
+    pub fn edit_backlog(&mut self, lane: &Lane, edit: &BacklogEdit, now: RealTime, effects: &mut Effects) {
+        let is_repeat = edit.receipt.is_some_and(|receipt| self.receipts.get(receipt, now).is_some());
+        if !is_repeat && edit.epoch.is_none_or(|epoch| self.epoch <= epoch) {
+            edit.receipt.into_iter().for_each(|receipt| self.receipts.add(receipt, (), now));
+            self.commits += u64::from(self.backlogs.edit(lane, edit, now, effects));
+        }
+    }
+
     pub fn raise_epoch(&mut self, epoch: Epoch, effects: &mut Effects) {
         if epoch > self.epoch {
             self.epoch = epoch;

@@ -3,8 +3,8 @@
 use casework_model::{Name, SignalWait};
 
 use super::all_of;
-use crate::case::parts::Awaits;
-use crate::case::signals::{Keyed, Signal};
+use crate::case::parts::{Awaits, Keyed};
+use crate::case::signals::Signal;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::keys::{Answer, Digest, KeyLetter, Moment, Offer, OfferedSignal, key_text};
