@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::jobs::recover;
 use crate::storage::backlog::edit_of;
 use crate::storage::set_aside::{Note, is_set_aside};
-use crate::storage::{Batch, Changes, Due, Storage, Update};
+use crate::storage::{Batch, Changes, Due, Record, Storage, Update};
 
 /// The most calls that are leased at once, and about the most bytes.
 const CALLS: usize = 512;
@@ -83,21 +83,24 @@ async fn requeue(storage: &Storage, calls: &[(Address, Found)], now: Instant) ->
         let call = record.value().and_then(|call| Ok(record.letters()?.into_iter().fold(call, fold)));
         has_more_mail |= record.more_mail;
         let (due, mut changes) = (Due::never(lanes).and(&Lane::Inbox, None), Changes::default());
-        let update = match call {
+        // Once another process has put the call in its backlog, its case may change it at any moment.
+        let write =
+            |record: Record, call, due| if record.mail.is_empty() { record.keep(due) } else { record.put(call, due) };
+        let update = match &call {
             // A call that 0.1.0 set aside stays out of the backlog until it is retried.
-            Ok(Some(call)) if is_set_aside(&record) => record.put(&call, due),
+            Ok(Some(call)) if is_set_aside(&record) => write(record, call, due),
             Ok(Some(call)) => {
                 by_action.entry(call.order.action.clone()).or_default().push((call.attempt(), call.entry(now)));
-                record.put(&call, due).with_strikes(0)
+                write(record, call, due).with_strikes(0)
             }
             // Another process has been here, and the case may be ordering the call anew.
             Ok(None) if record.head.is_none() && record.mail.is_empty() && record.strikes == 0 => record.keep(due),
             Ok(None) => forget(&mut batch, address, due).await?,
             Err(error @ Error::Damaged { .. }) => {
-                changes.send(address.owner().map(|case| give_up(address, &error, STANDARD_QUEUE).to(&case, now)));
+                changes.send(address.owner().map(|case| give_up(address, error, STANDARD_QUEUE).to(&case, now)));
                 forget(&mut batch, address, due).await?
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.clone()),
         };
         changes.add(update.with_mail_read(&Lane::Inbox, now));
         batch.apply(changes);
