@@ -3,7 +3,7 @@
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use casework_worker::{Worker, WorkerArgs};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -39,7 +39,6 @@ pub async fn function_worker(args: WorkerArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// As the peers do it: the queue is paused while the calls are made ready, and the time counts from its resumption.
 pub async fn throughput(rig: &Rig<'_>, count: usize, args: &WorkArgs) -> Result<Figures> {
     if let Some(url) = &args.url {
         rig.call_work_at(if url == "own" { &rig.action_url } else { url }).await?;
@@ -50,17 +49,30 @@ pub async fn throughput(rig: &Rig<'_>, count: usize, args: &WorkArgs) -> Result<
         command.args(rest).env("CASEWORK_SERVER", rig.url()).stdin(Stdio::null()).kill_on_drop(true);
         command.spawn().with_context(|| format!("{program} did not start"))
     });
-    let program = program.transpose()?;
-    processes.extend(program.as_ref().and_then(|program| program.id()).map(|id| ("handler".into(), id)));
+    let Some(mut program) = program.transpose()? else { return run_calls(rig, count, args, processes).await };
+    processes.extend(program.id().map(|id| ("handler".into(), id)));
+    tokio::select! {
+        figures = run_calls(rig, count, args, processes) => figures,
+        status = program.wait() => bail!("the handler ended before its work did, with {}", status?),
+    }
+}
+
+/// As the peers do it: the queue is paused while the calls are made ready, and the time counts from its resumption.
+async fn run_calls(rig: &Rig<'_>, count: usize, args: &WorkArgs, processes: Vec<(String, u32)>) -> Result<Figures> {
     let case = |number: usize| json!({"type": "Work", "data": {"group": number as u64 % args.groups}});
     rig.post("/v1/cases", &case(0)).await?;
     rig.finish("Work", 1).await?;
 
     rig.post("/v1/queues/work/pause", &json!({})).await?;
     let creating = timed(rig.create(count, BATCH, case)).await?;
-    let usage = Usage::start(processes);
+    let (usage, late) = (Usage::start(processes), format!("/v1/cases/WORK-{}", count - count / 20));
     let seconds = timed(async {
         rig.post("/v1/queues/work/resume", &json!({})).await?;
+        // Counting costs the store far more than looking at one case, so it starts only near the end.
+        let (began, patience) = (Instant::now(), Duration::from_millis(count as u64));
+        while rig.client.get::<Value>(&late).await?["resolved_at"].is_null() && began.elapsed() < patience {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
         rig.finish("Work", count + 1).await
     })
     .await?;
