@@ -17,7 +17,10 @@ use crate::replies::{self, Unstored};
 use crate::reply_room::ReplyRoom;
 
 /// How many calls may wait for their replies to be stored, beyond those that have a slot.
-const UNSTORED: usize = 2048;
+const UNSTORED: usize = 3 * replies::MOST_IN_A_LOT;
+/// After a take that left calls behind, this is how long to wait for as many free slots again. Otherwise quick calls would
+/// be taken a few at a time, as their slots come free.
+const QUICK: Duration = Duration::from_millis(2);
 /// A call that is still in hand this long after its timeout is hung, and its lease is left to run out.
 const HUNG: Duration = Duration::from_secs(120);
 
@@ -54,13 +57,15 @@ impl Maker {
             let terms = Terms { most: free[0].num_permits(), lease, puller: None };
             match calls::take(&node.service.calls, &self.action, terms).await {
                 Ok(took) => {
-                    let rest = took.rest;
+                    let (rest, started) = (took.rest, took.attempts.len() as u32);
                     self.start(took, &mut free, &over);
                     drop(free);
                     if std::mem::take(&mut failures) > 0 {
                         node.readiness.clear_trouble(&part);
                     }
-                    if !rest.is_zero() {
+                    if rest.is_zero() {
+                        _ = tokio::time::timeout(QUICK, pools[1].acquire_many(started)).await;
+                    } else {
                         let wait = calls::wait(&node.service.calls, std::slice::from_ref(&self.action), rest);
                         node.stop.run_until_cancelled(wait).await;
                     }

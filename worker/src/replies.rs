@@ -1,16 +1,23 @@
 //! Storing the replies of an action's calls.
 
 use std::any::Any;
+use std::ops::Range;
+use std::time::Duration;
 
 use casework_runtime::Node;
 use casework_service::calls::{self, CallToken, Reply};
 use casework_service::{Error, delay};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 /// Replies gather while this many lots are being stored.
 const LOTS: usize = 2;
-const MOST_IN_A_LOT: usize = 1024;
+pub(crate) const MOST_IN_A_LOT: usize = 4096;
+/// A lot waits for more replies this long for each that it has, up to a limit. Its cases are spread over the partitions,
+/// so a small lot is mostly overhead. A few replies never wait.
+const LINGER_EACH: Duration = Duration::from_micros(50);
+const LINGER: Range<Duration> = Duration::from_millis(1)..Duration::from_millis(50);
 /// A reply that the store will not take is given up after this many tries, which is about a minute. Its call is then
 /// made again.
 const TRIES: u32 = 36;
@@ -34,9 +41,20 @@ pub(crate) async fn store(node: Node, mut over: mpsc::UnboundedReceiver<Unstored
             }
             Some(_) = retrying.join_next() => {}
             1.. = over.recv_many(&mut lot, MOST_IN_A_LOT), if storing.len() < LOTS => {
+                linger(&mut over, &mut lot).await;
                 storing.spawn(try_once(node.clone(), std::mem::take(&mut lot)));
             }
             else => return,
+        }
+    }
+}
+
+async fn linger(over: &mut mpsc::UnboundedReceiver<Unstored>, lot: &mut Vec<Unstored>) {
+    let began = Instant::now();
+    loop {
+        let (wait, room) = (LINGER.end.min(LINGER_EACH * lot.len() as u32), MOST_IN_A_LOT - lot.len());
+        if wait < LINGER.start || timeout_at(began + wait, over.recv_many(lot, room)).await.unwrap_or(0) == 0 {
+            return;
         }
     }
 }

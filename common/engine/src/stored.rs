@@ -71,22 +71,11 @@ pub fn open(envelope: &[u8]) -> Result<(u32, &[u8])> {
 
 /// Adds a value's CBOR, with no envelope, to some bytes.
 pub fn append(value: &(impl Encode<()> + ?Sized), bytes: &mut Vec<u8>) {
-    /// minicbor writes a byte at a time, and its own writer for a `Vec` is a call into another crate for each.
-    struct Appender<'a>(&'a mut Vec<u8>);
-    impl Write for Appender<'_> {
-        type Error = Infallible;
-
-        #[inline]
-        fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
-            self.0.extend_from_slice(bytes);
-            Ok(())
-        }
-    }
-    minicbor::encode(value, Appender(bytes)).expect("no stored type refuses to be written to memory");
+    minicbor::encode(value, bytes).expect("no stored type refuses to be written to memory");
 }
 
 /// The length of a value's CBOR.
-pub(crate) fn length(value: &impl Encode<()>) -> usize {
+pub fn length(value: &impl Encode<()>) -> usize {
     struct Counter(usize);
     impl Write for Counter {
         type Error = Infallible;

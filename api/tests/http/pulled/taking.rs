@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use casework_api::Access;
+use casework_service::room::{self, Work};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -171,4 +172,19 @@ async fn the_calls_of_an_action_follow_it_to_another_queue() {
         }
     }
     assert_eq!(api.get("/v1/cases?open=true").await.ok()["total"], 0);
+}
+
+#[tokio::test]
+async fn a_take_that_waits_for_room_holds_no_call_meanwhile() {
+    let api = start("").await;
+    api.job("a", json!({"text": "x".repeat(500_000)})).await;
+    let mut places = Vec::new();
+    for _ in 0..6 {
+        places.push(api.node.service.storage.room().share(Work::Calls, room::keep(room::LARGE)).await.unwrap());
+    }
+    let waiter = waiter(&api).await;
+    until("the call is back", async || api.work().await["due"] == 1).await;
+    assert!(!waiter.is_finished());
+    drop(places);
+    assert_has(&waiter.await.unwrap()[0], json!({"case": "a", "attempt": 1}));
 }

@@ -44,9 +44,9 @@ pub async fn finish(calls: &Calls, replies: Vec<(CallToken, Reply)>) -> Result<V
     let ends: Vec<_> = replies.into_iter().map(|(token, reply)| (token, Ending::Reply(reply))).collect();
     let mut verdicts = vec![Err(Error::Contended); ends.len()];
     let (began, mut failures) = (tokio::time::Instant::now(), 0);
-    let mut left = round(calls, &ends, &mut verdicts, Telling::ByTurn).await;
+    let mut left = try_each(calls, &ends, &mut verdicts, Telling::ByTurn).await;
     while left > 0 && began.elapsed() < PATIENCE {
-        let before = std::mem::replace(&mut left, round(calls, &ends, &mut verdicts, Telling::ByTurn).await);
+        let before = std::mem::replace(&mut left, try_each(calls, &ends, &mut verdicts, Telling::ByTurn).await);
         if left == before {
             tokio::time::sleep(delay::contention(failures, calls.reader.storage.jitter())).await;
             failures += 1;
@@ -59,15 +59,15 @@ pub async fn finish(calls: &Calls, replies: Vec<(CallToken, Reply)>) -> Result<V
 pub async fn try_finish(calls: &Calls, replies: Vec<(CallToken, Reply)>) -> Vec<Option<(CallToken, Reply, Error)>> {
     let ends: Vec<_> = replies.into_iter().map(|(token, reply)| (token, Ending::Reply(reply))).collect();
     let mut verdicts = vec![Err(Error::Contended); ends.len()];
-    round(calls, &ends, &mut verdicts, Telling::ByTurn).await;
+    try_each(calls, &ends, &mut verdicts, Telling::ByTurn).await;
     let unstored = |((token, ending), verdict): (End, Verdict)| {
-        verdict.err().and_then(|error| Some((token, ending.as_reply()?, error)))
+        verdict.err().and_then(|error| Some((token, ending.as_reply()?.into_owned(), error)))
     };
     ends.into_iter().zip(verdicts).map(unstored).collect()
 }
 
 /// Tries once each end whose verdict is [`Error::Contended`], and returns how many still have that.
-pub(super) async fn round(calls: &Calls, ends: &[End], verdicts: &mut [Verdict], telling: Telling) -> usize {
+pub(super) async fn try_each(calls: &Calls, ends: &[End], verdicts: &mut [Verdict], telling: Telling) -> usize {
     let storage = &calls.reader.storage;
     let is_open = |verdict: &Verdict| matches!(verdict, Err(Error::Contended));
     let open = ends.iter().enumerate().filter(|(at, _)| is_open(&verdicts[*at]));
@@ -130,7 +130,11 @@ async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<
     let cases = by_case().map(|of_case| of_case[0].2.0.case.as_str().into()).collect();
     let Some(batch) = Batch::begin(storage, ends[0].0, Target::Free(cases), None).await? else { return Ok(Vec::new()) };
     let mut batch = config.prepare(batch).await?;
-    let snapshot = config.snapshot();
+    let mut snapshot = config.snapshot();
+    // Another process may have heard of a deploy first, and handed out the calls of a new action.
+    if ends.iter().any(|(.., (token, _))| !snapshot.catalog.unpinned.actions.contains_key(&token.action)) {
+        snapshot = config.refresh().await?;
+    }
     snapshot.check_usable()?;
 
     let leased: Vec<_> = by_case().filter(|of_case| batch.has(&(&of_case[0].2.0.case).into())).flatten().collect();

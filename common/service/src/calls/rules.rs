@@ -1,5 +1,6 @@
 //! What the end of an attempt does to its call.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use casework_calendar::Instant;
@@ -61,10 +62,10 @@ pub(super) fn is_last_attempt(queue: &Queue, number: u32, is_probe: bool) -> boo
 
 impl Ending {
     /// How it counts for the metrics and the breaker.
-    pub fn as_reply(&self) -> Option<Reply> {
+    pub fn as_reply(&self) -> Option<Cow<'_, Reply>> {
         match self {
-            Self::Reply(reply) => Some(reply.clone()),
-            Self::Expired => Some(Reply::failure(EXPIRED, Some(Duration::ZERO))),
+            Self::Reply(reply) => Some(Cow::Borrowed(reply)),
+            Self::Expired => Some(Cow::Owned(Reply::failure(EXPIRED, Some(Duration::ZERO)))),
             Self::WorkerDied => None,
         }
     }
@@ -82,8 +83,10 @@ pub(super) fn end(
     (call.round, call.has_expired) = (call.round + 1, !matches!(ending, Ending::Reply(_)));
     call.strikes = if let Ending::WorkerDied = ending { call.strikes + 1 } else { 0 };
     // A call that kills workers fails, so that its case has a broken item that can be skipped as well as retried.
-    let Some(reply) =
-        ending.as_reply().or_else(|| (call.strikes >= STRIKES).then(|| Reply::failure(KILLS_WORKERS, None)))
+    let Some(reply) = ending
+        .as_reply()
+        .map(Cow::into_owned)
+        .or_else(|| (call.strikes >= STRIKES).then(|| Reply::failure(KILLS_WORKERS, None)))
     else {
         return Next::Attempt(call.into());
     };

@@ -100,7 +100,7 @@ fn group_limits(snapshot: &Snapshot, action: &Action) -> GroupLimits {
 impl From<AttemptLease> for TakenView {
     fn from(AttemptLease { attempt, expires, taker, progress }: AttemptLease) -> Self {
         Self {
-            case: Call::named_by(&attempt).and_then(|(record, ..)| record.owner()).unwrap_or_default().to_string(),
+            case: Call::named_by(&attempt).and_then(|named| named.record.owner()).unwrap_or_default().to_string(),
             group: group_name(attempt.group()),
             worker: puller(&taker),
             until: instant(expires),
@@ -189,6 +189,7 @@ pub(crate) async fn is_in_hand(storage: &Storage, partition: Partition, action: 
 pub(crate) async fn next_attempt(storage: &Storage, snapshot: &Snapshot, action: &Action) -> Result<Option<Instant>> {
     let backlog = read(storage, action, &BacklogQuery { leases: 1, ..BacklogQuery::default() }).await?;
     let lane = Lane::Action(action.name.clone());
+    // One may have been taken since the caller counted them, and is then no longer in the outlook.
     if backlog.leases.iter().any(|lease| puller(&lease.taker).is_none()) {
         return Ok(Some(Instant::MIN));
     }

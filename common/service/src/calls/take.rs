@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::{Address, Json, Lane, Trace, stored};
 use casework_model::{Action, Name, Queue};
 use casework_store::{GroupLimits, Outlook, TakeRequest};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use super::finish::{Telling, round};
+use super::finish::{Telling, try_each};
 use super::rules::{self, Ending};
 use super::token::{CallToken, Taker};
+use super::wake::Backlog;
 use super::{Calls, upkeep};
-use crate::cases::call::Call;
+use crate::cases::call::{Call, SMALL_CALL};
 use crate::cases::cascades::CascadeRows;
 use crate::config::{Pace, Snapshot};
 use crate::error::{Error, Result};
@@ -71,26 +73,49 @@ pub async fn take(calls: &Calls, action: &Name, terms: Terms<'_>) -> Result<Took
     calls.reader.storage.room().share(Work::Calls, Box::pin(gather(calls, action, terms))).await
 }
 
+/// What a take has got so far.
+#[derive(Default)]
+struct Got {
+    attempts: Vec<Attempt>,
+    bytes: usize,
+    /// It has put calls back for lack of this much room. Their leases could run out during a wait for that.
+    lacks: Option<usize>,
+}
+
+impl Got {
+    /// An input is held as it is stored, decoded, and as the body of a request or a reply.
+    fn room_with(&self, more: usize) -> usize {
+        3 * (self.bytes + more)
+    }
+
+    fn try_reserve(&mut self, room: usize) -> bool {
+        self.lacks = (!room::try_reserve(room)).then_some(room);
+        self.lacks.is_none()
+    }
+}
+
 async fn gather(calls: &Calls, name: &Name, terms: Terms<'_>) -> Result<Took> {
-    let (mut attempts, mut bytes) = (Vec::new(), 0);
+    let mut got = Got::default();
     let (action, rest) = loop {
         let snapshot = calls.reader.config.snapshot();
         let taking = Taking::new(calls, &snapshot, name, &terms)?;
-        let rest = match taking.step(&mut attempts, &mut bytes).await {
+        let rest = match taking.step(&mut got).await {
             Ok(rest) => rest,
-            Err(error) if attempts.is_empty() => return Err(error),
+            Err(error) if got.attempts.is_empty() => return Err(error),
             Err(_) => POLL,
         };
-        if !rest.is_zero() || attempts.len() >= terms.most || bytes >= BYTES {
-            break (taking.action.clone(), rest);
+        match got.lacks.take() {
+            Some(room) if got.attempts.is_empty() => room::reserve(room).await?,
+            Some(_) => break (taking.action.clone(), Duration::ZERO),
+            None if rest.is_zero() && got.attempts.len() < terms.most && got.bytes < BYTES => {}
+            None => break (taking.action.clone(), rest),
         }
     };
     if rest.is_zero() {
         calls.backlogs.of(name).wake.notify_one();
     }
-    interleave(&mut attempts);
-    // An input is held as it is stored, decoded, and as the body of a request or a reply.
-    Ok(Took { action, attempts, rest, room: room::keep(3 * bytes).await? })
+    interleave(&mut got.attempts);
+    Ok(Took { action, rest, room: room::keep(got.room_with(0)).await?, attempts: got.attempts })
 }
 
 /// Each group got its share in one piece. This deals them out one by one.
@@ -114,6 +139,7 @@ struct Taking<'a> {
     action: &'a Arc<Action>,
     queue: &'a Queue,
     lane: Lane,
+    backlog: Arc<Backlog>,
 }
 
 impl<'a> Taking<'a> {
@@ -121,21 +147,21 @@ impl<'a> Taking<'a> {
         snapshot.check_usable()?;
         let lane = Lane::Action(name.clone());
         match snapshot.catalog.unpinned.actions.get(name).zip(snapshot.queue(&lane)) {
-            Some((action, queue)) => Ok(Self { calls, snapshot, terms, action, queue, lane }),
+            Some((action, queue)) => {
+                Ok(Self { calls, snapshot, terms, action, queue, lane, backlog: calls.backlogs.of(name) })
+            }
             None => Err(Error::Unavailable(format!("expected a deployed action, found {name}"))),
         }
     }
 
     /// Adds to the attempts, and returns how long to rest.
-    async fn step(&self, attempts: &mut Vec<Attempt>, bytes: &mut usize) -> Result<Duration> {
+    async fn step(&self, got: &mut Got) -> Result<Duration> {
         let storage = &self.calls.reader.storage;
-        let fit = (BYTES - *bytes).div_ceil(self.calls.backlogs.of(&self.action.name).call_bytes.load(Relaxed).max(1));
-        let wanted = (self.terms.most - attempts.len()).min(fit).min(ATTEMPTS);
+        let fit = (BYTES - got.bytes).div_ceil(self.backlog.call_bytes.load(Relaxed).max(1));
+        let wanted = (self.terms.most - got.attempts.len()).min(fit).min(ATTEMPTS);
         let (is_paused, pace) = (self.snapshot.catalog.is_paused(&self.lane), self.snapshot.pace(&self.lane));
         // Even a take of nothing ends delays, and shows that somebody is asking.
-        let Some((outlook, now)) =
-            self.ask(if is_paused || pace.is_some() { 0 } else { wanted }, attempts, bytes).await?
-        else {
+        let Some((outlook, now)) = self.ask(if is_paused || pace.is_some() { 0 } else { wanted }, got).await? else {
             return Ok(Duration::ZERO);
         };
         let until = |time: Instant| match self.snapshot.manual_time() {
@@ -146,7 +172,7 @@ impl<'a> Taking<'a> {
         let real = storage.real_now().await?;
         let expires = outlook.expires.map_or(POLL, |at| Duration::from_micros((at.0 - real.0).max(0) as u64));
         if expires.is_zero()
-            && attempts.is_empty()
+            && got.attempts.is_empty()
             && upkeep::expire(self.calls, self.partition(), &self.action.name).await? > 0
         {
             return Ok(Duration::ZERO);
@@ -159,25 +185,18 @@ impl<'a> Taking<'a> {
             }
             None => Ok(Duration::ZERO),
             Some(pace) => match until(pace_opens(storage, &pace).await?) {
-                Duration::ZERO => Ok(self.ask_at(&pace, now, wanted, attempts, bytes).await?.map_or(PACE_BUSY, until)),
+                Duration::ZERO => Ok(self.ask_at(&pace, now, wanted, got).await?.map_or(PACE_BUSY, until)),
                 closed => Ok(closed),
             },
         }
     }
 
     /// Takes as many as a pace allows. Returns when it allows more, or `None` if another taker is at it.
-    async fn ask_at(
-        &self,
-        pace: &Pace,
-        now: Instant,
-        wanted: usize,
-        attempts: &mut Vec<Attempt>,
-        bytes: &mut usize,
-    ) -> Result<Option<Instant>> {
+    async fn ask_at(&self, pace: &Pace, now: Instant, wanted: usize, got: &mut Got) -> Result<Option<Instant>> {
         let Some(allowance) = Allowance::lease(&self.calls.reader.storage, pace, now).await? else { return Ok(None) };
-        let before = attempts.len();
-        self.ask(wanted.min(allowance.jobs as usize), attempts, bytes).await?;
-        Ok(Some(allowance.spend((attempts.len() - before) as i64).await))
+        let before = got.attempts.len();
+        self.ask(wanted.min(allowance.jobs as usize), got).await?;
+        Ok(Some(allowance.spend((got.attempts.len() - before) as i64).await))
     }
 
     fn partition(&self) -> casework_store::Partition {
@@ -198,12 +217,7 @@ impl<'a> Taking<'a> {
     }
 
     /// One take from the store. Returns what is left and the time, or `None` if the configuration has changed.
-    async fn ask(
-        &self,
-        most: usize,
-        attempts: &mut Vec<Attempt>,
-        bytes: &mut usize,
-    ) -> Result<Option<(Outlook, Instant)>> {
+    async fn ask(&self, most: usize, got: &mut Got) -> Result<Option<(Outlook, Instant)>> {
         let (storage, snapshot, action) = (&self.calls.reader.storage, self.snapshot, &self.action.name);
         let taker =
             Taker { puller: self.terms.puller.map(Into::into), is_probe: snapshot.breaker(&self.lane).is_some() };
@@ -223,7 +237,7 @@ impl<'a> Taking<'a> {
         let token = |attempt| CallToken::new(action.clone(), request.partition, attempt, taker.is_probe, taken.now);
         let (mut tokens, now): (Vec<_>, _) =
             (taken.attempts.into_iter().filter_map(token).collect(), snapshot.now(taken.now));
-        let loaded = self.load(&mut tokens, now, attempts, bytes).await;
+        let loaded = self.load(&mut tokens, now, got).await;
         upkeep::put_back(storage, tokens, now, false).await?;
         loaded?;
         let is_current = self.calls.reader.config.snapshot_since(taken.epoch).await?.epoch() == snapshot.epoch();
@@ -232,29 +246,23 @@ impl<'a> Taking<'a> {
 
     /// Checks attempts against their calls' records, and adds those that are to be made. It leaves in `tokens` those
     /// that there was no room for.
-    async fn load(
-        &self,
-        tokens: &mut Vec<CallToken>,
-        now: Instant,
-        attempts: &mut Vec<Attempt>,
-        bytes: &mut usize,
-    ) -> Result<()> {
+    async fn load(&self, tokens: &mut Vec<CallToken>, now: Instant, got: &mut Got) -> Result<()> {
         let storage = &self.calls.reader.storage;
-        while !tokens.is_empty() && *bytes < BYTES {
-            let call_bytes = &self.calls.backlogs.of(&self.action.name).call_bytes;
-            room::reserve(3 * (*bytes + tokens.len() * call_bytes.load(Relaxed)).min(BYTES)).await?;
-            let records: Vec<Address> = tokens.iter().map(|token| token.record.clone()).collect();
-            let (mut heads, mut total) = (storage.first_heads(&records).await?, *bytes);
+        while !tokens.is_empty() && got.bytes < BYTES {
+            let (mut heads, mut total) = (self.read(tokens, got).await?, got.bytes);
             // Calls can be far larger than the last ones, by which the number to take was chosen.
             heads.retain(|head| {
                 let fits = total < BYTES;
                 total += head.as_ref().map_or(0, |head| head.len());
                 fits
             });
-            let cascades = CascadeRows::above(storage, tokens[..heads.len()].iter().map(|token| &token.case)).await?;
             let loaded: usize = heads.iter().flatten().map(|head| head.len()).sum();
-            call_bytes.store(loaded / heads.len().max(1), Relaxed);
-            *bytes += loaded;
+            if heads.is_empty() || !got.try_reserve(got.room_with(loaded)) {
+                break;
+            }
+            self.backlog.call_bytes.store(loaded / heads.len(), Relaxed);
+            got.bytes += loaded;
+            let cascades = CascadeRows::above(storage, tokens[..heads.len()].iter().map(|token| &token.case)).await?;
 
             let (mut stale, mut damaged, mut put_off, mut has_last_try) = (Vec::new(), Vec::new(), Vec::new(), false);
             for (token, head) in tokens.drain(..heads.len()).zip(heads) {
@@ -275,7 +283,7 @@ impl<'a> Taking<'a> {
                     }
                     Ok(Some(call)) => {
                         has_last_try |= call.strikes == STRIKES - 1;
-                        attempts.push(self.attempt(call, token));
+                        got.attempts.push(self.attempt(call, token));
                     }
                     Err(error @ Error::Damaged { .. }) => {
                         damaged.push((token, Ending::Reply(super::Reply::failure(error, None))))
@@ -292,12 +300,30 @@ impl<'a> Taking<'a> {
             let (is_real, must_rest) = (self.snapshot.manual_time().is_none(), has_last_try || !put_off.is_empty());
             upkeep::put_back(storage, put_off, now.plus_millis(if is_real { PUT_OFF_MILLIS } else { 0 }), is_real)
                 .await?;
-            round(self.calls, &damaged, &mut vec![Err(Error::Contended); damaged.len()], Telling::ByMail).await;
+            try_each(self.calls, &damaged, &mut vec![Err(Error::Contended); damaged.len()], Telling::ByMail).await;
             if must_rest && (has_last_try || !is_real) {
                 self.calls.last_tries.let_others_leave().await;
             }
         }
         Ok(())
+    }
+
+    /// The records of as many of the first calls as there is room for at once.
+    async fn read(&self, tokens: &[CallToken], got: &mut Got) -> Result<Vec<Option<Bytes>>> {
+        let storage = &self.calls.reader.storage;
+        let records: Vec<Address> = tokens.iter().map(|token| token.record.clone()).collect();
+        if tokens.iter().all(|token| token.is_small) && room::try_reserve(got.room_with(0) + tokens.len() * SMALL_CALL)
+        {
+            return storage.small_heads(&records).await;
+        }
+        let expected = (tokens.len() * self.backlog.call_bytes.load(Relaxed)).min(BYTES - got.bytes);
+        if !got.try_reserve(got.room_with(expected)) {
+            return Ok(Vec::new());
+        }
+        match storage.heads_that_fit(&records).await? {
+            heads if heads.is_empty() && got.try_reserve(room::LARGE) => storage.first_heads(&records).await,
+            heads => Ok(heads),
+        }
     }
 
     fn attempt(&self, call: Call, token: CallToken) -> Attempt {

@@ -8,7 +8,7 @@ use casework_model::Name;
 use casework_store::{AttemptId, Partition, RealTime};
 use minicbor::{Decode, Encode};
 
-use crate::cases::call::Call;
+use crate::cases::call::{Call, Named};
 
 /// Who has taken an attempt. The backlog keeps it while the attempt is taken.
 #[derive(Default, Encode, Decode)]
@@ -35,6 +35,7 @@ pub struct CallToken {
     pub(super) record: Address,
     pub(super) place: u64,
     pub(super) round: u32,
+    pub(super) is_small: bool,
 }
 
 impl CallToken {
@@ -45,8 +46,20 @@ impl CallToken {
         is_probe: bool,
         taken_at: RealTime,
     ) -> Option<Self> {
-        let (record, place, round) = Call::named_by(&attempt).filter(|(record, ..)| record.kind() == Kind::CALL)?;
-        Some(Self { action, partition, attempt, is_probe, taken_at, case: record.owner()?, record, place, round })
+        let Named { record, place, round, is_small } =
+            Call::named_by(&attempt).filter(|named| named.record.kind() == Kind::CALL)?;
+        Some(Self {
+            action,
+            partition,
+            attempt,
+            is_probe,
+            taken_at,
+            case: record.owner()?,
+            record,
+            place,
+            round,
+            is_small,
+        })
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -8,7 +8,7 @@ use casework_model::Name;
 use casework_store::{BacklogEdit, BacklogQuery, Depths, GroupLimits, Partition, TakeRequest};
 
 use super::Calls;
-use super::finish::{Telling, round};
+use super::finish::{Telling, try_each};
 use super::rules::Ending;
 use super::token::{CallToken, Taker};
 use crate::config::Snapshot;
@@ -65,7 +65,7 @@ pub(super) async fn expire(calls: &Calls, partition: Partition, action: &Name) -
     });
     let ends: Vec<_> = expired.collect();
     let mut verdicts = vec![Err(Error::Contended); ends.len()];
-    round(calls, &ends, &mut verdicts, Telling::ByMail).await;
+    try_each(calls, &ends, &mut verdicts, Telling::ByMail).await;
     if let expired @ 1.. = verdicts.iter().filter(|verdict| matches!(verdict, Ok(None))).count() as u64 {
         tracing::warn!(%action, expired, "the leases of some calls ran out");
         storage.observe(Measure::Recovered { expired, resent: 0 });

@@ -40,11 +40,26 @@ pub(crate) struct Call {
     pub was_probe: bool,
     #[n(8)]
     pub trace: Option<Trace>,
+    /// Until an attempt has failed, the record has no more than [`SMALL_CALL`] bytes.
+    #[cbor(n(9), default)]
+    is_small: bool,
+}
+
+pub(crate) const SMALL_CALL: usize = 1024;
+
+/// What an attempt's name tells.
+pub(crate) struct Named {
+    pub record: Address,
+    pub place: u64,
+    pub round: u32,
+    /// The record has no more than [`SMALL_CALL`] bytes.
+    pub is_small: bool,
 }
 
 impl Call {
     pub fn new(order: CallOrder, place: u64) -> Self {
         Self {
+            is_small: stored::length(&order) < SMALL_CALL - 128,
             order,
             failures: 0,
             waiting: None,
@@ -66,15 +81,17 @@ impl Call {
             _ => format_compact!("{:02x}", 100 - priority.unwrap_or(100).min(100)),
         };
         let (round, address) = (self.round, CallLetter::address(case, *call));
-        let order = format_args!("{rank}{:014x}{round:x}:{address}", self.place);
+        let size = if self.is_small && self.waiting.is_none() { "s" } else { "" };
+        let order = format_args!("{rank}{:014x}{round:x}{size}:{address}", self.place);
         AttemptId::new(group.as_deref().unwrap_or_default(), order)
     }
 
-    /// The record, the place and the round that an attempt's name has.
-    pub fn named_by(attempt: &AttemptId) -> Option<(Address, u64, u32)> {
+    pub fn named_by(attempt: &AttemptId) -> Option<Named> {
         let (numbers, address) = attempt.order().split_once(':')?;
         let (place, round) = numbers.get(if numbers.starts_with('~') { 14 } else { 2 }..)?.split_at_checked(14)?;
-        Some((Address::parse(address), u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?))
+        let (round, is_small) = round.strip_suffix('s').map_or((round, false), |round| (round, true));
+        let (place, round) = (u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?);
+        Some(Named { record: Address::parse(address), place, round, is_small })
     }
 
     /// How its current attempt enters a backlog.

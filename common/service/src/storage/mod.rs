@@ -176,14 +176,33 @@ impl Storage {
 
     /// The heads of as many of the first addresses as there is room for: usually all, and at least one.
     pub(crate) async fn first_heads(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
+        let heads = self.heads_that_fit(addresses).await?;
+        match addresses.first().filter(|_| heads.is_empty()) {
+            Some(first) => self.read_large(self.partition_of(first), Read::Head(first.as_str().into())).await,
+            None => Ok(heads),
+        }
+    }
+
+    /// As [`first_heads`](Self::first_heads), but it never waits for room, and so may give none.
+    pub(crate) async fn heads_that_fit(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
+        self.read_heads(addresses, |partitions| room::allowed().min(room::LARGE / 2 / partitions.max(1))).await
+    }
+
+    /// Heads that the caller has room for. With no limit to keep to, the store reads them far more cheaply.
+    pub(crate) async fn small_heads(&self, addresses: &[Address]) -> Result<Vec<Option<Bytes>>> {
+        self.read_heads(addresses, |_| u32::MAX as usize).await
+    }
+
+    /// `most` gives the bytes to read from each of so many partitions.
+    async fn read_heads(&self, addresses: &[Address], most: fn(usize) -> usize) -> Result<Vec<Option<Bytes>>> {
         let mut by_partition = BTreeMap::<Partition, (Vec<usize>, Vec<Read>)>::new();
         for (position, address) in addresses.iter().enumerate() {
             let (positions, reads) = by_partition.entry(self.partition_of(address)).or_default();
             positions.push(position);
             reads.push(Read::Head(address.as_str().into()));
         }
-        let most = room::LARGE / 2 / by_partition.len().max(1);
-        let reads = by_partition.iter().map(|(partition, (_, reads))| self.read_first(*partition, reads, most));
+        let most = most(by_partition.len());
+        let reads = by_partition.iter().map(|(partition, (_, reads))| self.read_fitting(*partition, reads, most));
         let (answers, mut heads) = (try_join_all(reads).await?, vec![None; addresses.len()]);
         let mut known = addresses.len();
         for ((positions, _), answers) in by_partition.values().zip(answers) {
@@ -196,13 +215,17 @@ impl Storage {
 
     /// Answers the first of some reads, and as many more as fit both `most` bytes and the work's share.
     async fn read_first(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
-        let mut answers = self.store().read_some(partition, reads, room::allowed().min(most) as u32).await?;
-        if answers.is_empty() {
-            room::reserve(room::LARGE).await?;
-            answers = self.store().read(partition, &reads[..1]).await?;
-        }
-        room::count_loaded(answers.iter().flatten().map(Bytes::len).sum());
-        Ok(answers)
+        let answers = self.read_fitting(partition, reads, room::allowed().min(most)).await?;
+        if answers.is_empty() { self.read_large(partition, reads[0].clone()).await } else { Ok(answers) }
+    }
+
+    async fn read_fitting(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
+        Ok(counted(self.store().read_some(partition, reads, most as u32).await?))
+    }
+
+    async fn read_large(&self, partition: Partition, read: Read) -> Result<Vec<Option<Bytes>>> {
+        room::reserve(room::LARGE).await?;
+        Ok(counted(self.store().read(partition, &[read]).await?))
     }
 
     pub(crate) async fn head(&self, address: &Address) -> Result<Option<Bytes>> {
@@ -237,4 +260,9 @@ impl Storage {
             }
         }
     }
+}
+
+fn counted(answers: Vec<Option<Bytes>>) -> Vec<Option<Bytes>> {
+    room::count_loaded(answers.iter().flatten().map(Bytes::len).sum());
+    answers
 }

@@ -1,5 +1,7 @@
 //! Editing a backlog, taking from it and looking at it. `lua/backlog.lua` describes its keys.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use redis::Script;
 
@@ -42,13 +44,20 @@ pub(super) async fn edit(store: &RedisStore, partition: Partition, lane: &str, e
     let receipt = edit.receipt.map(|receipt| receipt.to_string());
     let mut call = call(store, &EDIT_BACKLOG, partition, lane, receipt.as_slice())?;
     call.optional(edit.epoch.map(epoch_text)).arg(RECEIPT_MILLIS);
-    call.run(texts(&edit.end));
+    let groups = Vec::from_iter(edit.end.chunk_by(|one, next| one.group() == next.group()));
+    call.arg(groups.len());
+    for attempts in groups {
+        call.arg(attempts[0].group()).run(texts(attempts));
+    }
     for timed in [&edit.add, &edit.delay] {
         call.run(timed.iter().map(|(at, attempt)| (at, attempt.as_str())));
     }
     call.run(texts(&edit.cancel));
     match &edit.extend {
-        Some(extend) => call.run(texts(&extend.attempts)).span(extend.lease).optional(extend.progress.as_deref()),
+        Some(extend) => call
+            .run(BTreeSet::from_iter(texts(&extend.attempts)))
+            .span(extend.lease)
+            .optional(extend.progress.as_deref()),
         None => call.arg(0),
     };
     store.send(call.replicated()).await

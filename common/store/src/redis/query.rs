@@ -1,8 +1,10 @@
 //! Reading records and the index without a lease.
 
+use std::mem::discriminant;
+
 use bytes::Bytes;
 
-use super::script::{ENTRIES, GROUPS, READ, row_field};
+use super::script::{Call, ENTRIES, GROUPS, READ, row_field};
 use super::store::RedisStore;
 use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
 
@@ -15,16 +17,28 @@ pub(super) async fn read(
     reads: &[Read],
     byte_limit: u32,
 ) -> Result<Vec<Option<Bytes>>> {
-    let (mut heads, mut rows) = (Vec::new(), Vec::new());
-    for read in reads {
-        match read {
-            Read::Head(id) => heads.push(id.as_str()),
-            Read::Row(id, key) => rows.push(row_field(id, key)),
+    let runs = Vec::from_iter(reads.chunk_by(|one, next| discriminant(one) == discriminant(next)));
+    let hash = |run: &[Read]| if let Read::Head(_) = run[0] { "heads" } else { "rows" };
+    let add_fields = |call: &mut Call, run: &[Read]| {
+        for read in run {
+            match read {
+                Read::Head(id) => call.arg(id.as_str()),
+                Read::Row(id, key) => call.arg(row_field(id, key)),
+            };
         }
+    };
+    if let ([run], u32::MAX) = (&runs[..], byte_limit) {
+        store.check(partition)?;
+        let mut call = store.keys.command("HMGET", partition, hash(run));
+        add_fields(&mut call, run);
+        return store.send(&call).await;
     }
-    let kinds: String = reads.iter().map(|read| if let Read::Head(_) = read { 'h' } else { 'r' }).collect();
     let mut call = store.call(&READ, partition, &[])?;
-    store.send(call.arg((byte_limit, kinds)).run(heads).run(rows)).await
+    call.arg(byte_limit);
+    for run in runs {
+        add_fields(call.arg((hash(run), run.len())), run);
+    }
+    store.send(&call).await
 }
 
 pub(super) async fn groups(store: &RedisStore, partition: Partition, query: &GroupQuery) -> Result<Vec<Group>> {

@@ -70,6 +70,12 @@ impl Keys {
         format!("casework:{{{}:{}}}:", self.namespace, partition.0)
     }
 
+    /// Starts a plain command on one of a partition's keys, which costs Redis a fraction of any script.
+    pub fn command(&self, name: &str, partition: Partition, key: &str) -> Call {
+        let key = self.prefix(partition) + key;
+        Call(Request::plain(redis::cmd(name).arg(&key).take(), &key))
+    }
+
     /// Starts a call with the keys and arguments that the prelude reads.
     pub fn call(&self, script: &'static Script, partition: Partition, lanes: &[&str], own_keys: &[String]) -> Call {
         let prefix = self.prefix(partition);

@@ -95,3 +95,20 @@ async fn a_group_with_nothing_due_or_running_leaves_nothing_in_redis() {
         assert_eq!(left(), before);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn leases_that_are_over_are_forgotten_while_another_goes_on() {
+    let redis = Redis::start();
+    let s = Rig::new(Arc::new(Url(redis.url()))).await;
+    s.edit(add("long/1")).await;
+    s.taken(casework_store::TakeRequest { taker: "bob".into(), ..take(1) }).await;
+    for _ in 0..100 {
+        s.edit(add("short/1")).await;
+        assert_eq!(s.taken(take(1)).await, "short/1");
+        s.edit(extend("short/1", LONG, None)).await;
+        s.edit(end("short/1")).await;
+    }
+    let takers = redis.cli(&["hvals", &redis.cli(&["keys", "*:takers:*"])]);
+    assert!(takers.contains("bob") && takers.lines().count() <= 3, "{takers}");
+}

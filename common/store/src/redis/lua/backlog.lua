@@ -1,5 +1,5 @@
--- Follows the prelude in each script about a backlog, which is that of the first lane. That lane's `due` has the attempts
--- that are delayed or waiting, so that they are counted like any jobs.
+-- Follows the prelude in each script about a backlog, which is that of the first lane. That lane's `due` has the
+-- attempts that are delayed or waiting, so that they are counted like any jobs.
 
 local lane = lanes[1]
 local delayed = KEYS[own_keys]      -- sorted set: attempt -> due time, until a take finds it due
@@ -7,7 +7,7 @@ local waiting = KEYS[own_keys + 1]  -- sorted set: attempts, all with the score 
 local sizes = KEYS[own_keys + 2]    -- sorted set: group -> how many of its attempts are waiting
 local turns = KEYS[own_keys + 3]    -- sorted set: group -> its place in the round, unless it is resting or blocked
 local taken = KEYS[own_keys + 4]    -- sorted set: attempt -> when its lease runs out
-local takers = KEYS[own_keys + 5]   -- hash: attempt -> taker
+local takers = KEYS[own_keys + 5]   -- hash: such a time -> taker, as no two leases run out together
 local progress = KEYS[own_keys + 6] -- hash: attempt -> progress
 local running = KEYS[own_keys + 7]  -- hash: group -> how many of its attempts are taken
 -- These two are the partition's, as an attempt that ends on one lane can let its group go on on another.
@@ -42,6 +42,21 @@ local function add_all(key, score, members)
   local list = {}
   for i = 1, #members do list[2 * i - 1], list[2 * i] = score, members[i] end
   apply('ZADD', key, list)
+end
+
+-- Leases attempts until about some time, and returns the exact one. It also looks at a few other leases and forgets
+-- those that are over, so that ending an attempt need not.
+local function lease_attempts(attempts, taker, deadline)
+  for _, other in ipairs(call('HRANDFIELD', takers, '3')) do
+    if call('ZCOUNT', taken, other, other) == 0 then call('HDEL', takers, other) end
+  end
+  while call('HSETNX', takers, digits(deadline), taker) == 0 do deadline = deadline + 1 end
+  add_all(taken, digits(deadline), attempts)
+  return digits(deadline)
+end
+
+local function taker_at(deadline)
+  return call('HGET', takers, digits(deadline))
 end
 
 -- Puts groups at the end of the round, unless they are in it.

@@ -1,6 +1,6 @@
--- Applies an edit. Its further key is the receipt, if it has one. ARGV ends with the epoch, the receipt's life, a run of
--- attempts to end, runs of (time, attempt)s to add and to delay, a run to cancel, and a run to extend with their lease
--- and progress.
+-- Applies an edit. Its further key is the receipt, if it has one. ARGV ends with the epoch, the receipt's life, a count
+-- of groups with a name and a run of attempts to end for each, runs of (time, attempt)s to add and to delay, a run to
+-- cancel, and a sorted run to extend with their lease and progress.
 
 local receipt, known_epoch, receipt_life = KEYS[own_keys + 10], argument(), argument()
 if known_epoch ~= '' and epoch() > known_epoch then return 0 end
@@ -34,26 +34,24 @@ local function unblock(group, woken)
   end
 end
 
-local function finish(attempts)
-  if #attempts == 0 then return end
-  -- Nearly always they are all taken, and then none has to be looked up.
-  if apply('ZREM', taken, attempts) < #attempts then
-    local were_taken, others = {}, {}
-    for i, taker in ipairs(lookup('HMGET', takers, attempts)) do table.insert(taker and were_taken or others, attempts[i]) end
-    remove(others)
-    attempts = were_taken
-  end
-  apply('HDEL', takers, attempts)
-  if exists(progress) then apply('HDEL', progress, attempts) end
-  local groups, counts = count_groups(attempts)
-  local idle, woken, any_blocked = {}, {}, exists(blocked)
-  for _, group in ipairs(groups) do
-    if call('HINCRBY', running, group, -counts[group]) <= 0 then idle[#idle + 1] = group end
-    if any_blocked then unblock(group, woken) end
+local function finish(groups)
+  if groups == 0 then return end
+  local ended, idle, woken, any_blocked, any_progress = 0, {}, {}, exists(blocked), exists(progress)
+  for _ = 1, groups do
+    local group, from, to = argument(), run(1)
+    local count = apply('ZREM', taken, ARGV, from, to)
+    if count <= to - from then remove(slice(ARGV, from, to)) end
+    if count > 0 then
+      ended = ended + count
+      if any_progress then apply('HDEL', progress, ARGV, from, to) end
+      if call('HINCRBY', running, group, -count) <= 0 then idle[#idle + 1] = group end
+      if any_blocked then unblock(group, woken) end
+    end
   end
   apply('HDEL', running, idle)
-  call('HINCRBY', meta, 'leased:' .. lane.name, 0 - #attempts)
-  call('HINCRBY', meta, 'done:' .. lane.name, #attempts)
+  if not exists(taken) then call('DEL', takers) end
+  call('HINCRBY', meta, 'leased:' .. lane.name, 0 - ended)
+  call('HINCRBY', meta, 'done:' .. lane.name, ended)
 end
 
 -- Reads a run of (time, attempt)s, and makes those due that the backlog lacks. Returns them as pairs, and alone.
@@ -61,7 +59,8 @@ local function read_new()
   local from, to = run(2)
   local attempts, timed, new = slice(ARGV, from + 1, to, 2), {}, {}
   if #attempts == 0 then return timed, new end
-  local is_due, is_taken, earliest = lookup_any('ZMSCORE', lane.due, attempts), lookup_any('HMGET', takers, attempts), nil
+  local is_due, is_taken = lookup_any('ZMSCORE', lane.due, attempts), lookup_any('ZMSCORE', taken, attempts)
+  local earliest
   for i, attempt in ipairs(attempts) do
     if not is_due[i] and not is_taken[i] then
       local time = ARGV[from + 2 * i - 2]
@@ -75,20 +74,22 @@ local function read_new()
 end
 
 local function extend()
-  local attempts, extended, reports = slice(ARGV, run(1)), {}, {}
+  local attempts, names, leases, reports = slice(ARGV, run(1)), {}, {}, {}
   if #attempts == 0 then return end
-  local deadline, report = digits(clock() + number()), argument()
-  for i, taker in ipairs(lookup('HMGET', takers, attempts)) do
-    if taker then
-      extended[#extended + 1] = attempts[i]
+  local deadline, report = clock() + number(), argument()
+  for i, score in ipairs(lookup('ZMSCORE', taken, attempts)) do
+    if score then
+      names[score] = names[score] or taker_at(score)
+      if #leases == 0 or leases[#leases].taker ~= names[score] then leases[#leases + 1] = { taker = names[score] } end
+      table.insert(leases[#leases], attempts[i])
       if report ~= '' then push(reports, attempts[i], report) end
     end
   end
-  add_all(taken, deadline, extended)
+  for _, lease in ipairs(leases) do deadline = lease_attempts(lease, lease.taker, deadline) + 1 end
   apply('HSET', progress, reports)
 end
 
-finish(slice(ARGV, run(1)))
+finish(number())
 local _, added = read_new()
 make_wait(added)
 apply('ZADD', delayed, (read_new()))

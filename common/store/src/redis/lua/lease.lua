@@ -1,5 +1,5 @@
 -- Leases records and loads them.
--- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight and the backoff.
+-- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight and backoff.
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
 local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
@@ -38,7 +38,8 @@ local function load(ids, may_stop)
       end
     end
   end
-  local found, letters, left, body = {}, {}, byte_limit, reader(mail, fields)
+  local found, letters, left = {}, {}, byte_limit
+  local head, body = reader(heads, ids, #ids), reader(mail, fields, #fields)
   local function load_mail(i, before, count)
     local bodies = {}
     for n = 1, math.min(count, mail_limit) do
@@ -48,19 +49,12 @@ local function load(ids, may_stop)
     end
     letters[#letters + 1] = { i - 1, bodies, #bodies < count and 1 or 0 }
   end
-  -- Every job comes through here, so heads are fetched without a reader's call for each.
-  local i, size = 0, 8
-  while i < #ids do
-    local values = call('HMGET', heads, unpack(ids, i + 1, math.min(i + size, #ids)))
-    size = math.min(size * 8, CHUNK)
-    for n = 1, #values do
-      i = i + 1
-      local value, box = values[n], boxes[i]
-      found[i] = value
-      if value then left = left - #value end
-      if box then load_mail(i, box[1], box[2]) end
-      if may_stop and left <= 0 then return found, letters end
-    end
+  for i = 1, #ids do
+    local value, box = head(i), boxes[i]
+    found[i] = value
+    if value then left = left - #value end
+    if box then load_mail(i, box[1], box[2]) end
+    if may_stop and left <= 0 then break end
   end
   return found, letters
 end

@@ -1,7 +1,7 @@
 -- Opens every script: it names a partition's keys, and reads the arguments that all scripts share.
 --
 -- KEYS: the partition's keys, then those of each lane concerned, then any of the script's own.
--- ARGV: the hints' channel, the partition's number, a run of the lanes' names, then the script's own, which it reads in order.
+-- ARGV: the hints' channel, the partition's number, a run of the lanes' names, then the script's own, read in order.
 -- A "run" is a count followed by that many elements, laid out so that a command can take it as it is.
 
 local meta = KEYS[1]       -- hash: epoch, commits, returns (see dump.rs), and leased:, done: and newest: for each lane
@@ -114,16 +114,17 @@ local function lookup(command, key, list, first, last)
   return answers or {}
 end
 
--- Returns a function that gives the value of `fields[at]` in a hash, for rising `at`. It fetches ahead in runs that
--- double, so that a script which stops at some number of bytes has fetched little more than it used.
-local function reader(key, fields)
-  local from, values, size = 1, {}, 2
+-- Returns a function that gives the value of `fields[at]` in a hash, for rising `at` up to `last`. It fetches ahead in
+-- runs that grow, so that a script which stops at some number of bytes has not fetched all the rest.
+local function reader(key, fields, last)
+  local before, to, size, values = 0, 0, 1, nil
   return function(at)
-    if at >= from + #values then
-      size = at == from + #values and math.min(size * 2, CHUNK) or 4
-      from, values = at, call('HMGET', key, unpack(fields, at, math.min(at + size - 1, #fields)))
+    if at > to then
+      size = at == to + 1 and math.min(size * 8, 512) or 8
+      before, to = at - 1, math.min(at + size - 1, last)
+      values = call('HMGET', key, unpack(fields, at, to))
     end
-    return values[at - from + 1]
+    return values[at - before]
   end
 end
 

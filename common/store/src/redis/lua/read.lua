@@ -1,21 +1,16 @@
 -- Reads heads and rows, as many as fit some number of bytes.
--- ARGV ends with that number, an `h` or an `r` for each read in their order, a run of heads and a run of rows.
+-- ARGV ends with that number, and any number of runs, each after the word `heads` or `rows`.
 
-local left, kinds = number(), argument()
-local head = reader(heads, slice(ARGV, run(1)))
-local row = reader(rows, slice(ARGV, run(1)))
-
-local answers, heads_read = {}, 0
-for i = 1, #kinds do
-  local answer
-  if kinds:sub(i, i) == 'h' then
-    heads_read = heads_read + 1
-    answer = head(heads_read)
-  else
-    answer = row(i - heads_read)
+local left, answers, count = number(), {}, 0
+while position < #ARGV do
+  local key, from, to = argument() == 'heads' and heads or rows, run(1)
+  local value = reader(key, ARGV, to)
+  for at = from, to do
+    local answer = value(at)
+    if answer then left = left - #answer end
+    if left < 0 then return answers end
+    count = count + 1
+    answers[count] = answer
   end
-  if answer then left = left - #answer end
-  if left < 0 then break end
-  answers[i] = answer
 end
 return answers

@@ -13,9 +13,9 @@ end
 
 local attempts = lease_count > 0 and call('ZRANGE', taken, '0', lease_count - 1) or {}
 for _, attempt in ipairs(slice(ARGV, run(1))) do attempts[#attempts + 1] = attempt end
-local deadlines, reports = lookup('ZMSCORE', taken, attempts), lookup('HMGET', progress, attempts)
-for i, taker in ipairs(lookup('HMGET', takers, attempts)) do
-  if taker then leases[#leases + 1] = { attempts[i], tonumber(deadlines[i]), taker, reports[i] } end
+local reports = lookup('HMGET', progress, attempts)
+for i, score in ipairs(lookup('ZMSCORE', taken, attempts)) do
+  if score then leases[#leases + 1] = { attempts[i], tonumber(score), taker_at(score), reports[i] } end
 end
 
 local asked = call('HGET', meta, 'asked:' .. lane.name)

@@ -38,7 +38,8 @@ local function end_delays()
   apply('ZREM', delayed, due)
   make_wait(due)
   local prefix = lane.name .. '\0'
-  local rested = call('ZRANGE', resting, '[' .. prefix, '(' .. prefix .. time_text(time + 1), 'BYLEX', 'LIMIT', '0', steps)
+  local from, to = '[' .. prefix, '(' .. prefix .. time_text(time + 1)
+  local rested = call('ZRANGE', resting, from, to, 'BYLEX', 'LIMIT', '0', steps)
   apply('ZREM', resting, rested)
   for i = 1, #rested do rested[i] = rested[i]:sub(#prefix + 17) end
   give_turns(rested)
@@ -100,13 +101,8 @@ end_delays()
 repeat until #attempts == most or steps <= 0 or not play_round()
 
 if #attempts > 0 then
-  local deadline, fields = now + lease, {}
-  while call('ZCOUNT', taken, digits(deadline), digits(deadline)) > 0 do deadline = deadline + 1 end
-  for i = 1, #attempts do fields[2 * i - 1], fields[2 * i] = attempts[i], taker end
   apply('ZREM', lane.due, attempts)
-  add_all(taken, digits(deadline), attempts)
-  apply('HSET', takers, fields)
   call('HINCRBY', meta, 'leased:' .. lane.name, #attempts)
-  call('SET', receipt, digits(deadline), 'PX', receipt_life)
+  call('SET', receipt, lease_attempts(attempts, taker, now + lease), 'PX', receipt_life)
 end
 return reply(attempts)
