@@ -166,6 +166,39 @@ async fn a_case_that_is_set_aside_cannot_be_skipped_and_its_history_tells_of_the
 }
 
 #[tokio::test]
+async fn what_format_1_lacked_has_an_envelope_that_notices_any_changed_byte() {
+    let api = Api::start().await;
+    let app = "case_types: {Keyed: {stages: [{name: S, steps: [{wait: {signal: go, key: k}}]}]}}";
+    api.deploy(app).await.ok();
+    api.open("Keyed", "a").await;
+    api.by("ana").verb("a", "lock", json!({})).await.ok();
+    api.deploy(&format!("x-n: 2\n{app}")).await.ok();
+    let migration = api.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
+    api.post(&format!("/v1/operations/{}/cancel", migration["operation"].as_str().unwrap()), json!({})).await.ok();
+    api.post("/v1/signals", json!({"signal": "go", "key": "other", "data": {"n": 1}})).await.ok();
+    api.run_due_work().await;
+
+    let (storage, mut seen) = (&api.node.service.storage, Vec::new());
+    for partition in storage.partitions() {
+        let check = |piece: Vec<Dumped>| {
+            for dumped in piece {
+                let part = if let Dumped::Head { .. } = dumped { "head" } else { "row" };
+                let (Dumped::Head { id, value } | Dumped::Row { id, value, .. }) = dumped else { continue };
+                let changed = |at: usize| [&value[..at], &[!value[at]], &value[at + 1..]].concat();
+                assert!(stored::open(&value).is_ok(), "{id}");
+                assert!((0..value.len()).all(|at| stored::open(&changed(at)).is_err()), "{id}");
+                seen.push(format!("{} {part}", Address::parse(&id).kind().0));
+            }
+            Ok(())
+        };
+        storage.sweep(partition, check).await.unwrap();
+    }
+    for part in ["key head", "key row", "audit head", "operation row"] {
+        assert!(seen.iter().any(|other| other == part), "{part} is not among {seen:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_wait_whose_key_is_set_aside_is_stuck_until_that_is_retried() {
     let api = Api::start().await;
     api.deploy("case_types: {Keyed: {stages: [{name: S, steps: [{wait: {signal: go, key: k}}]}]}}").await.ok();
