@@ -101,8 +101,8 @@ impl Maker {
                 let mut held = ReplyRoom::new(storage.room().replies.clone());
                 let call = actions.call(action, &attempt, trace, &mut held).instrument(span);
                 let reply = storage.room().share(Work::Calls, call).await;
+                let holds = Box::new((held.keep(reply.bytes()).await, in_hand, unstored));
                 drop(slot);
-                let holds = Box::new((held.shrink(reply.bytes()), in_hand, unstored));
                 _ = over.send(Unstored { token: attempt.token, reply, holds });
             });
         }

@@ -25,8 +25,6 @@ use crate::reply_room::ReplyRoom;
 const GZIP_OVERHEAD: usize = 1024;
 /// A reply that is no longer than this is read without waiting for room.
 const SMALL_REPLY: usize = 16 << 10;
-/// One that is no longer than this needs none while it waits to be stored, among thousands.
-const TINY_REPLY: usize = 2 << 10;
 
 #[derive(Serialize)]
 struct Request<'a> {
@@ -87,8 +85,8 @@ impl Http {
         }
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
-        if is_packed || body.len() > TINY_REPLY {
-            held.reserve(if is_packed { limit } else { body.len() }).await?;
+        if is_packed {
+            held.reserve(limit).await?;
         }
         let body = unpack(body, header(CONTENT_ENCODING), limit);
         held.parse(body.as_ref().map_or(0, Vec::len)).await?;

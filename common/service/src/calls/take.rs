@@ -160,6 +160,10 @@ impl<'a> Taking<'a> {
         let fit = (BYTES - got.bytes).div_ceil(self.backlog.call_bytes.load(Relaxed).max(1));
         let wanted = (self.terms.most - got.attempts.len()).min(fit).min(ATTEMPTS);
         let (is_paused, pace) = (self.snapshot.catalog.is_paused(&self.lane), self.snapshot.pace(&self.lane));
+        // Calls that are put back have used up their groups' rates.
+        if self.queue.per_group.rate.is_some() && !self.try_reserve(wanted, got) {
+            return Ok(Duration::ZERO);
+        }
         // Even a take of nothing ends delays, and shows that somebody is asking.
         let Some((outlook, now)) = self.ask(if is_paused || pace.is_some() { 0 } else { wanted }, got).await? else {
             return Ok(Duration::ZERO);
@@ -257,10 +261,11 @@ impl<'a> Taking<'a> {
                 fits
             });
             let loaded: usize = heads.iter().flatten().map(|head| head.len()).sum();
-            if heads.is_empty() || !got.try_reserve(got.room_with(loaded)) {
+            let Some(mean) = loaded.checked_div(heads.len()) else { break };
+            self.backlog.call_bytes.store(mean, Relaxed);
+            if !got.try_reserve(got.room_with(loaded)) {
                 break;
             }
-            self.backlog.call_bytes.store(loaded / heads.len(), Relaxed);
             got.bytes += loaded;
             let cascades = CascadeRows::above(storage, tokens[..heads.len()].iter().map(|token| &token.case)).await?;
 
@@ -308,6 +313,11 @@ impl<'a> Taking<'a> {
         Ok(())
     }
 
+    /// Room for some more calls, if they are as large as the last.
+    fn try_reserve(&self, calls: usize, got: &mut Got) -> bool {
+        got.try_reserve(got.room_with((calls * self.backlog.call_bytes.load(Relaxed)).min(BYTES - got.bytes)))
+    }
+
     /// The records of as many of the first calls as there is room for at once.
     async fn read(&self, tokens: &[CallToken], got: &mut Got) -> Result<Vec<Option<Bytes>>> {
         let storage = &self.calls.reader.storage;
@@ -316,8 +326,7 @@ impl<'a> Taking<'a> {
         {
             return storage.small_heads(&records).await;
         }
-        let expected = (tokens.len() * self.backlog.call_bytes.load(Relaxed)).min(BYTES - got.bytes);
-        if !got.try_reserve(got.room_with(expected)) {
+        if !self.try_reserve(tokens.len(), got) {
             return Ok(Vec::new());
         }
         match storage.heads_that_fit(&records).await? {

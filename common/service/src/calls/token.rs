@@ -8,7 +8,7 @@ use casework_model::Name;
 use casework_store::{AttemptId, Partition, RealTime};
 use minicbor::{Decode, Encode};
 
-use crate::cases::call::{Call, Named};
+use crate::cases::call::{AttemptName, Call};
 
 /// Who has taken an attempt. The backlog keeps it while the attempt is taken.
 #[derive(Default, Encode, Decode)]
@@ -46,7 +46,7 @@ impl CallToken {
         is_probe: bool,
         taken_at: RealTime,
     ) -> Option<Self> {
-        let Named { record, place, round, is_small } =
+        let AttemptName { record, place, round, is_small } =
             Call::named_by(&attempt).filter(|named| named.record.kind() == Kind::CALL)?;
         Some(Self {
             action,

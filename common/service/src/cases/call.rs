@@ -48,7 +48,7 @@ pub(crate) struct Call {
 pub(crate) const SMALL_CALL: usize = 1024;
 
 /// What an attempt's name tells.
-pub(crate) struct Named {
+pub(crate) struct AttemptName {
     pub record: Address,
     pub place: u64,
     pub round: u32,
@@ -86,12 +86,12 @@ impl Call {
         AttemptId::new(group.as_deref().unwrap_or_default(), order)
     }
 
-    pub fn named_by(attempt: &AttemptId) -> Option<Named> {
+    pub fn named_by(attempt: &AttemptId) -> Option<AttemptName> {
         let (numbers, address) = attempt.order().split_once(':')?;
         let (place, round) = numbers.get(if numbers.starts_with('~') { 14 } else { 2 }..)?.split_at_checked(14)?;
         let (round, is_small) = round.strip_suffix('s').map_or((round, false), |round| (round, true));
         let (place, round) = (u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?);
-        Some(Named { record: Address::parse(address), place, round, is_small })
+        Some(AttemptName { record: Address::parse(address), place, round, is_small })
     }
 
     /// How its current attempt enters a backlog.

@@ -61,6 +61,14 @@ pub struct OrCreate {
     pub data: Json,
 }
 
+impl Hash for NewSignal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { signal, key, data, id, ttl, or_create } = self;
+        let or_create = or_create.as_ref().map(|case| (&case.case_type, case.data.text()));
+        (signal, [key, data, id].map(Json::text), ttl, or_create).hash(state);
+    }
+}
+
 /// A signal that has passed every check.
 struct Checked {
     position: u64,
@@ -89,10 +97,10 @@ pub async fn send_signals(
     let mut request = Xxh3Default::new();
     let mut pieces = BTreeMap::<Partition, Vec<(usize, Vec<Checked>)>>::new();
     for (position, signal) in signals.into_iter().enumerate() {
+        signal.hash(&mut request);
         let checked =
             checks.check(position, signal).await.map_err(|error| blame(error, is_batch.then_some(position)))?;
         let Payload { data, or_create } = &checked.payload;
-        (&*checked.signal, &*checked.key, checked.id.as_deref(), data.text()).hash(&mut request);
         let bytes = checked.key.len() + data.bytes() + or_create.as_ref().map_or(0, |(_, data)| data.bytes());
         let of_partition = pieces.entry(storage.partition_of(&checked.digest().address())).or_default();
         match of_partition.last_mut().filter(|(size, piece)| *size < PIECE_BYTES && piece.len() < PIECE_SIGNALS) {

@@ -115,12 +115,12 @@ local function lookup(command, key, list, first, last)
 end
 
 -- Returns a function that gives the value of `fields[at]` in a hash, for rising `at` up to `last`. It fetches ahead in
--- runs that grow, so that a script which stops at some number of bytes has not fetched all the rest.
+-- runs that double, so that a script which stops at some number of bytes has fetched little more than it used.
 local function reader(key, fields, last)
-  local before, to, size, values = 0, 0, 1, nil
+  local before, to, size, values = 0, 0, 4, nil
   return function(at)
     if at > to then
-      size = at == to + 1 and math.min(size * 8, 512) or 8
+      size = at == to + 1 and math.min(size * 2, CHUNK) or 4
       before, to = at - 1, math.min(at + size - 1, last)
       values = call('HMGET', key, unpack(fields, at, to))
     end
