@@ -1,9 +1,10 @@
-//! Private Redis and RabbitMQ servers for casework's tests, run by `deploy/local` on loopback.
+//! Private Redis, RabbitMQ and PostgreSQL servers for casework's tests, run by `deploy/local` on loopback.
 //!
 //! It never touches a server that it did not start, and never leaves one behind: each ends when its value is dropped
 //! or the test process ends, however it ends. Every call blocks, and panics on failure. Learn [`Redis`] and
 //! [`RabbitMq`] first. `CASEWORK_SERVERS=PREFIX[:PREFIX]` chooses other builds.
 
+mod postgres;
 mod proxy;
 mod rabbitmq;
 mod redis;
@@ -14,6 +15,7 @@ mod watchdog;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use postgres::Postgres;
 pub use proxy::Proxy;
 pub use rabbitmq::RabbitMq;
 pub use redis::Redis;

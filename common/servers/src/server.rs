@@ -18,7 +18,7 @@ impl Server {
     /// Makes the folder, and starts nothing yet.
     pub(crate) fn new(kind: &'static str) -> Self {
         let dir = tempfile::Builder::new().prefix("casework-").tempdir().expect("a temporary folder").keep();
-        let watchdog = watchdog(r#""$0" kill "$1" "$2"; rm -rf "$2""#, &[SCRIPT.as_ref(), kind.as_ref(), dir.as_ref()]);
+        let watchdog = watchdog(r#""$0" wipe "$1" "$2"; rm -rf "$2""#, &[SCRIPT.as_ref(), kind.as_ref(), dir.as_ref()]);
         Self { kind, dir, watchdog }
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use casework_servers::{Cluster, Proxy, Redis, Sentinel};
+use casework_servers::{Cluster, Postgres, Proxy, Redis, Sentinel};
 
 fn eventually(condition: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
@@ -35,6 +35,18 @@ fn redis_keeps_its_data_and_configuration_across_a_kill_and_ends_on_drop() {
     assert_eq!(redis.cli(&["get", "key"]), "kept");
     assert_eq!(redis.cli(&["config", "get", "maxmemory"]), "maxmemory\n8388608");
     drop(redis);
+    assert!(is_free(port));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_keeps_its_data_across_a_kill_and_ends_on_drop() {
+    let postgres = Postgres::start();
+    let port = postgres.port();
+    postgres.sql("CREATE TABLE kept AS SELECT 7");
+    postgres.restart();
+    assert_eq!(postgres.sql("SELECT * FROM kept"), "7");
+    drop(postgres);
     assert!(is_free(port));
 }
 
@@ -85,12 +97,13 @@ fn a_server_ends_when_its_test_process_is_killed() {
 
 #[test]
 #[ignore = "needs Redis and RabbitMQ"]
-fn run_passes_on_the_exit_status_and_stops_both_servers() {
-    let output = local(&["run", "sh", "-c", "echo $CASEWORK_REDIS $CASEWORK_AMQP; exit 7"]).output().unwrap();
+fn run_passes_on_the_exit_status_and_stops_the_servers() {
+    let output =
+        local(&["run", "sh", "-c", "echo $CASEWORK_REDIS $CASEWORK_AMQP $CASEWORK_DATABASE; exit 7"]).output().unwrap();
     assert_eq!(output.status.code(), Some(7));
     let urls = String::from_utf8(output.stdout).unwrap();
     let ports: Vec<u16> = urls.split([':', '/', ' ']).filter_map(|part| part.parse().ok()).collect();
-    assert_eq!(ports.into_iter().map(is_free).collect::<Vec<_>>(), [true, true]);
+    assert_eq!(ports.into_iter().map(is_free).collect::<Vec<_>>(), [true, true, true]);
 }
 
 #[test]
