@@ -9,10 +9,11 @@ x-role: &role
   read_only: true
   cap_drop: [ALL]
   volumes: ["archive:/var/lib/casework"]
-  depends_on: [redis, rabbitmq]
+  depends_on: [redis, rabbitmq, postgres]
   environment: &fleet
     CASEWORK_REDIS: redis://:${SERVERS_PASSWORD:?set it to letters and digits}@redis:6379
     CASEWORK_AMQP: amqp://casework:${SERVERS_PASSWORD}@rabbitmq:5672
+    CASEWORK_DATABASE: postgres://casework:${SERVERS_PASSWORD}@postgres:5432/casework
     CASEWORK_ARCHIVE: /var/lib/casework/archive
 
 services:
@@ -53,6 +54,17 @@ services:
       RABBITMQ_DEFAULT_PASS: ${SERVERS_PASSWORD}
     volumes: ["rabbitmq:/var/lib/rabbitmq"]
 
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    command: [postgres, -c, shared_buffers=512MB, -c, max_wal_size=4GB]
+    # Parallel queries need more than the 64 MB that a container gets.
+    shm_size: 512mb
+    environment:
+      POSTGRES_USER: casework
+      POSTGRES_PASSWORD: ${SERVERS_PASSWORD}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
@@ -73,4 +85,5 @@ volumes:
   archive:
   redis:
   rabbitmq:
+  postgres:
   prometheus:

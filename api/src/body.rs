@@ -47,7 +47,7 @@ pub(crate) enum Load {
     App,
     /// Results or tokens of calls. They can be sent again as they are, so they need no `Idempotency-Key`.
     Results,
-    /// A request for calls. It may wait long, so it holds no room meanwhile, and it ends if the client goes away.
+    /// A request for calls or events. It may wait long, so it holds no room meanwhile, and it ends if the client goes away.
     Wait,
 }
 

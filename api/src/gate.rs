@@ -45,7 +45,7 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     };
     parts.extensions.insert(identity);
     let room = gate.service.storage.room();
-    if parts.method.is_safe() {
+    if parts.method.is_safe() && !matches!(gate.load, Load::Wait) {
         let _taken = room.requests.take(LEAST_WEIGHT).await?;
         return room.share(Work::Request, answer(Request::from_parts(parts, body), next)).await;
     }

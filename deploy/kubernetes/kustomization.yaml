@@ -1,5 +1,5 @@
-# The three roles. Redis, RabbitMQ, Prometheus, KEDA and the Secret `casework` are yours to provide: see
-# docs/operating.md.
+# The three roles. Redis, RabbitMQ, PostgreSQL, Prometheus, KEDA and the Secret `casework` are yours to provide:
+# see docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [api.yaml, scheduler.yaml, worker.yaml, keda.yaml]

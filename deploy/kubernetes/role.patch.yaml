@@ -18,6 +18,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: casework
+          # CASEWORK_REDIS, CASEWORK_AMQP, CASEWORK_DATABASE and CASEWORK_TOKEN_LIST.
           envFrom:
             - secretRef: {name: casework}
           ports:

@@ -22,6 +22,18 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No API reports on the fleet"}
 
+  - name: a database that stays behind is reported
+    interval: 1m
+    input_series:
+      - {series: 'casework_database_lag_seconds{instance="a"}', values: 0 90 0 0+60x10}
+    alert_rule_test:
+      - {alertname: CaseworkDatabaseBehind, eval_time: 9m, exp_alerts: []}
+      - alertname: CaseworkDatabaseBehind
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The database is 8m 0s behind"}
+
   - name: one process that loses Redis is unready, and all of them mean that it is down
     interval: 1m
     input_series:

@@ -38,6 +38,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "Redis could lose acknowledged data"}
+      - alert: CaseworkDatabaseBehind
+        expr: max by (namespace) (casework_database_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The database is {{ $value | humanizeDuration }} behind"}
       - alert: CaseworkApiErrors
         expr: >-
           sum by (namespace) (rate(casework_http_requests_total{status=~"5.."}[5m]))

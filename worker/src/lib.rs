@@ -7,6 +7,7 @@ mod action;
 mod attempt;
 mod calls;
 mod consumer;
+mod copier;
 mod http;
 mod replies;
 mod reply_room;
@@ -86,6 +87,9 @@ impl Worker {
                 lanes: BTreeMap::new(),
                 shared_slots: BTreeMap::new(),
             };
+            if node.service.reader.database().is_some() {
+                consumers.tasks.spawn(copier::run(node.clone()));
+            }
             let mut snapshots = node.service.config.snapshots();
             while node.persist("configuration", || node.service.config.refresh()).await.is_some() {
                 let snapshot = snapshots.borrow_and_update().clone();

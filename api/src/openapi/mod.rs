@@ -25,7 +25,11 @@ const PROBLEMS: [(&str, &str); 2] = [
         "400 malformed, 401 no valid token, 403 not allowed, 404 not found, 409 wrong state or stale revision, 413 \
          over a limit, 422 understood but invalid, 423 locked",
     ),
-    ("5XX", "503 the store is unreachable, full or busy, so try again; 500 stored data is damaged"),
+    (
+        "5XX",
+        "503 the store or the database is unreachable, full or busy, so try again; 501 it needs --database; 500 stored data \
+         is damaged",
+    ),
 ];
 
 pub(crate) fn document() -> OpenApi {

@@ -17,7 +17,7 @@ use crate::body::{MOST_CALLS, check_calls};
 use crate::extract::{Backend, Change, Received, parse_unchecked};
 use crate::problem::{Problem, Result};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_LEASE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const PROGRESS_BYTES: usize = 1024;
 
@@ -251,7 +251,7 @@ fn read_result(result: &Json, limits: &Limits) -> Result<(String, Outcome), Stri
     Ok((token, Outcome::failure(shorten(message, 300), (retry != Some(false)).then_some(after))))
 }
 
-fn duration(key: &str, text: &str, longest: Duration) -> Result<Duration, String> {
+pub(super) fn duration(key: &str, text: &str, longest: Duration) -> Result<Duration, String> {
     let found = shorten(text.into(), 60);
     match text.parse::<calendar::Duration>().ok().and_then(|duration| duration.exact()) {
         Some(duration) if duration <= longest => Ok(duration),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use casework_runtime::Node;
-use casework_service::queries::{CaseFilter, Named, check_known};
+use casework_service::queries::{CaseFilter, Named, check_known, search};
+use futures::future::OptionFuture;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -28,6 +29,11 @@ pub(super) struct CaseQuery {
     #[serde(rename = "index")]
     #[param(style = DeepObject, explode, inline, value_type = Option<BTreeMap<String, casework_views::shapes::IndexValue>>)]
     _index: Option<String>,
+    /// A condition over `data`, `case` and `now`, such as `data.amount > 500`. It also finds archived cases.
+    #[serde(rename = "where")]
+    condition: Option<String>,
+    /// The field to sort by, such as `data.amount`, or `-data.amount` for the highest first.
+    sort: Option<String>,
 }
 
 pub(super) struct Matching(pub CaseFilter);
@@ -36,7 +42,7 @@ impl FromRequestParts<Arc<Node>> for Matching {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
-        let Params(CaseQuery { case_type, status, stage, parent, open, version, .. }) =
+        let Params(CaseQuery { case_type, status, stage, parent, open, version, condition, sort, .. }) =
             Params::from_request_parts(parts, node).await?;
         let indexed = |(name, value): (String, String)| Some((member("index", &name)?.into(), value));
         let index: Vec<(String, _)> = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
@@ -44,6 +50,9 @@ impl FromRequestParts<Arc<Node>> for Matching {
         for (what, name) in Vec::from_iter(types.chain(index.iter().map(|(name, _)| (Named::Index, name)))) {
             check_known(&node.service.reader, what, name, parent.as_deref()).await?;
         }
-        Ok(Self(CaseFilter { case_type, status, stage, parent, open, version, index }))
+        let condition =
+            OptionFuture::from(condition.as_ref().map(|text| search::condition(&node.service.reader, text)));
+        let (condition, sort) = (condition.await.transpose()?, sort.as_deref().map(search::sort).transpose()?);
+        Ok(Self(CaseFilter { case_type, status, stage, parent, open, version, index, condition, sort }))
     }
 }

@@ -95,6 +95,8 @@ pub(super) async fn create_batch(node: Backend, Change(caller, batch): Change<Ba
 }
 
 /// List cases, oldest first
+///
+/// With `where` or `sort`, the database answers.
 #[utoipa::path(get, path = "/v1/cases", params(CaseQuery, Paging, Shape, Columns), responses(
     (status = OK, body = Page<CaseView>),
 ))]

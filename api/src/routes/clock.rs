@@ -3,6 +3,7 @@
 use axum::Json;
 use casework_service::calendar::Instant;
 use casework_service::commands::{self, ClockMove};
+use casework_service::{Error, copy};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -37,7 +38,8 @@ pub(super) async fn show_clock(node: Backend) -> Reply<Clock> {
 
 /// Move a manual clock
 ///
-/// It stops at each due time on its way, and all that can run there runs first.
+/// It stops at each due time on its way, and all that can run there runs first. It returns once the database has
+/// caught up.
 #[utoipa::path(post, path = "/v1/clock", request_body = MoveClock, responses((status = OK, body = Clock)))]
 pub(super) async fn move_clock(node: Backend, Change(_, body): Change<MoveClock>) -> Reply<Clock> {
     let to = match (body.advance, body.to) {
@@ -45,8 +47,8 @@ pub(super) async fn move_clock(node: Backend, Change(_, body): Change<MoveClock>
         (None, Some(time)) => ClockMove::To(time),
         _ => return Err(Problem::invalid("expected exactly one of `advance` and `to`")),
     };
-    Ok(Json(Clock {
-        now: commands::move_clock(&node.service.config, &to, body.jump == Some(true)).await?,
-        manual: true,
-    }))
+    let now = commands::move_clock(&node.service.config, &to, body.jump == Some(true)).await?;
+    let behind = |error| Error::Unavailable(format!("the clock has moved to {now}, but {error}"));
+    copy::catch_up(&node.service.reader).await.map_err(behind)?;
+    Ok(Json(Clock { now, manual: true }))
 }

@@ -6,6 +6,7 @@ mod calls;
 mod case_filter;
 mod cases;
 mod clock;
+mod events;
 mod export;
 mod fleet;
 mod operations;
@@ -46,6 +47,7 @@ pub(crate) fn all() -> Vec<Route> {
             operations::list_operations, operations::show_operation, operations::list_operation_items,
             fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples, fleet::list_audit,
             clock::show_clock;
+        Viewer, Wait: events::list_events;
         Operator, Case:
             cases::create_case, work::claim_next,
             verbs::perform, verbs::continue_wait, verbs::signal, verbs::attach, verbs::lock, verbs::unlock;

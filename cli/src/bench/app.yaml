@@ -30,6 +30,11 @@ case_types:
   Task:
     index: {customer: =data.customer}
     stages: [{name: Work, steps: [{id: work, assignment: {workbasket: desk}}]}]
+  Dispute:
+    index: {merchant: =data.merchant, amount: =data.amount}
+    stages:
+      - {name: Intake, status: Open, steps: [{when: =data.pause != null, wait: {timer: =data.pause}}]}
+      - {name: Review, steps: [{id: review, assignment: {workbasket: disputes}}]}
   Untouched:
     stages: [{name: Work, then: wait}]
   Reviewed:

@@ -23,6 +23,12 @@ pub struct FleetArgs {
     /// The RabbitMQ to measure
     #[arg(long, env = "CASEWORK_AMQP", hide_env_values = true, value_name = "URL", requires = "redis")]
     amqp: Option<String>,
+    /// The PostgreSQL to copy to; on the embedded backend, SQLite by default
+    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
+    database: Option<String>,
+    /// Copy to the database, which otherwise only the workloads that need it do
+    #[arg(long)]
+    pub copying: bool,
     /// Passed on to the roles
     #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = ["strict", "relaxed"])]
     durability: String,
@@ -43,6 +49,10 @@ fn named_process(text: &str) -> Result<(String, u32), String> {
 }
 
 impl FleetArgs {
+    fn database(&self) -> Option<&str> {
+        if self.copying { self.database.as_deref() } else { Some("none") }
+    }
+
     pub fn backend(&self) -> &'static str {
         if self.redis.is_some() { "redis and rabbitmq" } else { "embedded" }
     }
@@ -91,6 +101,7 @@ impl<'a> Fleet<'a> {
                 .args(["--durability", &self.args.durability]),
             None => command.arg("--data").arg(self.folder.path()),
         };
+        command.envs(self.args.database().map(|database| ("CASEWORK_DATABASE", database)));
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
 
         let (url, began) = (format!("http://{address}"), Instant::now());
@@ -119,6 +130,10 @@ impl<'a> Fleet<'a> {
         let had_started = !self.members.is_empty();
         for (.., child) in &mut self.members {
             child.kill().await?;
+        }
+        if let Some(url) = self.args.database().filter(|url| had_started && *url != "none") {
+            let dropped = casework_runtime::postgres(url, &self.namespace)?.destroy().await;
+            dropped.with_context(|| format!("the namespace {} was not removed", self.namespace))?;
         }
         let Some((url, amqp)) = self.args.redis.clone().zip(self.args.amqp.as_ref()).filter(|_| had_started) else {
             return Ok(());

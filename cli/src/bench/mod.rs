@@ -1,5 +1,6 @@
 //! `casework bench`: measures an installation with a fleet of its own, in a namespace of its own, through HTTP.
 
+mod database;
 mod features;
 mod figures;
 mod fleet;
@@ -71,6 +72,10 @@ enum Workload {
     Dependencies,
     /// Depths, lists, worklists and `why` with N open cases (1,000,000)
     Queries,
+    /// N events a second for twenty seconds: how far behind the database is (20,000)
+    Copy,
+    /// Searches of N cases in the database (1,000,000)
+    Search,
     /// Every other feature, N times each (5,000)
     Features,
 }
@@ -85,7 +90,8 @@ impl Workload {
             Self::Split | Self::Dependencies => 10_000,
             Self::Timers | Self::Work | Self::Memory | Self::Children => 100_000,
             Self::Steady => 300_000,
-            Self::Queries => 1_000_000,
+            Self::Copy => 20_000,
+            Self::Queries | Self::Search => 1_000_000,
         }
     }
 
@@ -104,12 +110,15 @@ impl Workload {
             Self::Children => scale::children(rig, size).await,
             Self::Dependencies => scale::dependencies(rig, size).await,
             Self::Queries => queries::measure(rig, size).await,
+            Self::Copy => database::copy(rig, size).await,
+            Self::Search => database::search(rig, size).await,
             Self::Features => features::measure(rig, size).await,
         }
     }
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(mut args: Args) -> Result<ExitCode> {
+    args.fleet.copying |= matches!(args.workload, Workload::Copy | Workload::Search);
     let size = args.size.map_or(args.workload.usual_size(), |size| size as usize);
     let mut runs = Vec::new();
     for _ in 0..args.runs {

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use casework_api::Access;
-use casework_runtime::{Logging, Node, Process};
+use casework_runtime::{Logging, Node, Process, postgres};
+use casework_service::database::Database;
 use casework_worker::Worker;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -50,6 +51,10 @@ pub struct Args {
     /// Deploy the examples even over another application
     #[arg(long, requires = "server")]
     force: bool,
+    // Nor is this, as it names a fleet's database there.
+    /// Copy the cases to this PostgreSQL, in place of SQLite. Its schema `casework_demo` is replaced
+    #[arg(long, value_name = "URL", conflicts_with = "server")]
+    database: Option<String>,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -65,7 +70,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut logging = Logging::default();
     logging.log = std::env::var("CASEWORK_LOG").ok().or(Some("error".into()));
     logging.install()?;
-    let node = Node::in_memory();
+    let database = args.database.as_ref().map_or(Ok(Database::sqlite(None)), |url| postgres(url, "casework_demo"))?;
+    database.destroy().await?;
+    let node = Node::in_memory_with(database);
     let process = listen(&node, args.listen).await?;
     let desk = Desk { server: format!("http://{}", process.address()), token: None };
     let serving = tokio::spawn(serve_all(process, node.clone(), Worker::new(), Access::open()));

@@ -88,6 +88,12 @@ pub struct Create {
 
 #[derive(clap::Args, Serialize)]
 pub struct Filter {
+    /// Only cases for which this holds, archived ones too, such as "data.amount > 500"
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    r#where: Option<String>,
+    /// Sort by this field, such as data.amount, or -data.amount for the highest first
+    #[arg(long, value_name = "FIELD", allow_hyphen_values = true)]
+    sort: Option<String>,
     /// Only cases of this type
     #[arg(long)]
     r#type: Option<String>,

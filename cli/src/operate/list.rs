@@ -19,6 +19,7 @@ use crate::output;
 
 /// Items asked for at once.
 const PAGE: usize = 1000;
+const NOTABLE_LAG_MS: u64 = 5000;
 
 #[derive(clap::Args)]
 pub struct Paging {
@@ -130,6 +131,8 @@ impl List {
         let more = page.next.as_ref().map(|_| format!("{shown} of {total} {}: --limit or --all shows more", self.noun));
         let mut notes = if page.items.is_empty() { self.doubts(client).await } else { Vec::from_iter(more) };
         notes.extend(page.left_out.iter().map(|LeftOut { id, reason }| format!("{id} is left out: {reason}")));
+        let lag = page.lag_ms.filter(|lag| *lag >= NOTABLE_LAG_MS);
+        notes.extend(lag.map(|lag| format!("the database is {} s behind, so this may miss changes", lag / 1000)));
         if client.json() {
             return Ok(Frame { json: serde_json::to_value(page)?, text: String::new(), notes });
         }
@@ -155,7 +158,7 @@ impl List {
             let page: Page<Value> = client.call(request.query(&[("cursor", &all.next)])).await?;
             all.items.extend(page.items);
             all.left_out.extend(page.left_out);
-            (all.next, all.total) = (page.next, page.total);
+            (all.next, all.total, all.lag_ms) = (page.next, page.total, page.lag_ms);
             if all.next.is_none() || all.items.len() >= most {
                 return Ok(all);
             }

@@ -7,6 +7,7 @@ mod case_view;
 mod config;
 mod doctor;
 mod events;
+mod feed;
 mod list;
 mod operations;
 mod queues;
@@ -30,6 +31,8 @@ pub enum Command {
     Case(Remote<Group<case::Command>>),
     /// List the work that waits for people, most urgent first, or take the next task
     Assignments(Remote<work::Assignments>),
+    /// Print the events of all cases as JSON Lines, or follow them
+    Events(Remote<feed::Args>),
     /// List the SLAs that are late, or work them out again after a calendar has changed
     Slas(Remote<work::Slas>),
     /// Show each queue's depth and age, or pause, resume or slow one
@@ -85,6 +88,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Case(remote) => remote.run(async |group, client| case::run(group.command, client).await).await,
         Command::Assignments(remote) => remote.run(work::assignments).await,
+        Command::Events(remote) => remote.run(feed::run).await,
         Command::Slas(remote) => remote.run(work::slas).await,
         Command::Queues(remote) => remote.run(queues::run).await,
         Command::Calls(remote) => remote.run(async |group, client| calls::run(group.command, client).await).await,

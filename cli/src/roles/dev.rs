@@ -70,7 +70,11 @@ impl Args {
     }
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(mut args: Args) -> Result<ExitCode> {
+    // The environment's database belongs with the environment's Redis.
+    if (args.memory || args.data.is_some()) && args.settings.database == std::env::var("CASEWORK_DATABASE").ok() {
+        args.settings.database.take_if(|_| std::env::var_os("CASEWORK_REDIS").is_some());
+    }
     let usage = |problem| clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit();
     let backend = args.backend().unwrap_or_else(usage);
     let access = args.access.access(args.listen)?;
@@ -81,7 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let process = Process::start(args.listen).await?;
     let node = match backend {
         Backend::Embedded(folder) => process.embed(&args.settings, folder).await?,
-        Backend::Servers => match process.connect(&args.settings).await? {
+        Backend::Servers => match process.connect_alone(&args.settings).await? {
             Some(node) => node,
             None => return Ok(ExitCode::SUCCESS),
         },

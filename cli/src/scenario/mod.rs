@@ -39,6 +39,9 @@ pub struct Args {
     /// Run on this RabbitMQ
     #[arg(long, env = "CASEWORK_AMQP", hide_env_values = true, value_name = "URL", requires = "redis")]
     amqp: Option<String>,
+    /// Run with this PostgreSQL, in schemas that are deleted afterwards, and not with SQLite
+    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL", requires = "redis")]
+    database: Option<String>,
     /// Run in memory, which is the default, even if the environment names servers
     #[arg(long)]
     memory: bool,
@@ -66,7 +69,11 @@ impl Verdict {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let servers = args.redis.zip(args.amqp).filter(|_| !args.memory).map(|(redis, amqp)| Servers { redis, amqp });
+    let servers = args.redis.zip(args.amqp).filter(|_| !args.memory).map(|(redis, amqp)| Servers {
+        redis,
+        amqp,
+        database: args.database,
+    });
     let mut found = file::find(&args.files);
     if let Some(only) = &args.only {
         found.retain(|found| found.scenario.is_err() || found.name.as_ref().is_some_and(|name| name.contains(only)));

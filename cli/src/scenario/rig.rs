@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use casework_api::Access;
 use casework_broker::{Broker, MemoryBroker, RabbitBroker};
-use casework_runtime::Node;
+use casework_runtime::{Node, postgres};
+use casework_service::database::Database;
 use casework_service::{Archive, Options, Service, commands};
 use casework_store::{Durability, EmbeddedStore, RealTime, RedisOptions, RedisStore};
 use casework_worker::Worker;
@@ -26,6 +27,7 @@ const STARTUP: Duration = Duration::from_secs(10);
 pub struct Servers {
     pub redis: String,
     pub amqp: String,
+    pub database: Option<String>,
 }
 
 /// Blocks. Nothing here waits on the outside, so the runtime's clock is paused and a run repeats exactly.
@@ -33,7 +35,7 @@ pub fn in_memory(scenario: &Scenario) -> Result<Option<Failure>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
     runtime.block_on(async {
         let store = EmbeddedStore::simulated(PARTITIONS, RealTime(scenario.start.millis().max(0) * 1000));
-        let service = Service::new(Arc::new(store), Options { seed: 0, ..with_archive() });
+        let service = Service::new(Arc::new(store), Options { seed: 0, ..options(Database::sqlite(None)) });
         play(scenario, &Node::new(service, Arc::new(MemoryBroker::new()))).await
     })
 }
@@ -44,23 +46,28 @@ pub async fn on_servers(scenario: &Scenario, servers: &Servers, stop: &Cancellat
     let (url, durability) = (servers.redis.clone(), Durability::Relaxed);
     let options = RedisOptions { url, namespace: namespace.clone(), partitions: PARTITIONS, durability };
     broker.health().await?;
-    let service = Service::new(Arc::new(RedisStore::connect(options).await?), with_archive());
+    let database = servers.database.as_ref().map_or(Ok(Database::sqlite(None)), |url| postgres(url, &namespace))?;
+    let service = Service::new(Arc::new(RedisStore::connect(options).await?), self::options(database));
     let node = Node { stop: stop.child_token(), ..Node::new(service, broker) };
     let outcome = play(scenario, &node).await;
     erase(&node).await.with_context(|| format!("the namespace {namespace} could not be deleted"))?;
     outcome
 }
 
-/// Without one, no family would leave the store when its `retain` has passed.
-fn with_archive() -> Options {
-    Options { archive: Some(Archive::in_memory()), ..Options::default() }
+/// Without an archive, no family would leave the store when its `retain` has passed.
+fn options(database: Database) -> Options {
+    Options { archive: Some(Archive::in_memory()), database: Some(database), ..Options::default() }
 }
 
 async fn erase(node: &Node) -> Result<()> {
     for lane in casework_service::engine::Lane::BUILT_IN {
         node.broker.delete(&lane.to_string()).await?;
     }
-    Ok(node.service.storage.store().destroy().await?)
+    node.service.storage.store().destroy().await?;
+    if let Some(database) = node.service.reader.database() {
+        database.destroy().await?;
+    }
+    Ok(())
 }
 
 /// Returns once the roles have stopped.

@@ -1,4 +1,4 @@
-//! `casework export` and `casework restore`: a whole namespace to a file and back, straight from and into its store.
+//! The commands that work straight on a namespace's store: `export`, `restore` and `detach-database`.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek};
@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use casework_runtime::Settings;
 use casework_service::transfer::{self, ExportSummary};
-use casework_service::{Service, queries};
+use casework_service::{Service, copy, queries};
 use tempfile::NamedTempFile;
 
 use crate::output::{counted, note, progress, report};
@@ -23,12 +23,20 @@ pub enum Command {
     Export(Args),
     /// Load an export into an empty namespace
     Restore(Args),
+    /// Have a namespace stop keeping track of changes for its database. Take --database from its workers first
+    DetachDatabase(Namespace),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    file: PathBuf,
+    #[command(flatten)]
+    namespace: Namespace,
 }
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("store").args(["data", "redis"]).required(true).multiple(true))]
-pub struct Args {
-    file: PathBuf,
+pub struct Namespace {
     /// The folder of an embedded store that no process has open, in place of Redis
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -43,13 +51,23 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     let (args, summary, verb, place) = match &command {
         Command::Export(args) => (args, export(args).await?, "exported", "to"),
         Command::Restore(args) => (args, restore(args).await?, "restored", "from"),
+        Command::DetachDatabase(namespace) => return detach(namespace).await,
     };
     let cases = counted(summary.cases, "case");
-    report(args.json, &summary, format_args!("{verb} {cases} {place} {}", args.file.display()))?;
+    report(args.namespace.json, &summary, format_args!("{verb} {cases} {place} {}", args.file.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-impl Args {
+async fn detach(namespace: &Namespace) -> Result<ExitCode> {
+    namespace.data.as_deref().map(check_has_data).transpose()?;
+    let had_one = copy::detach(&namespace.open().await?.reader).await?;
+    let sentence =
+        if had_one { "detached: drop the namespace's schema before it is used again" } else { "it had no database" };
+    report(namespace.json, &serde_json::json!({"detached": had_one}), sentence)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Namespace {
     async fn open(&self) -> Result<Service> {
         Ok(match &self.data {
             Some(folder) => self.settings.open_store(folder).await?,
@@ -60,11 +78,11 @@ impl Args {
 
 /// The file gets its name only when it is whole and on disk, so a failure leaves an earlier export as it was.
 async fn export(args: &Args) -> Result<ExportSummary> {
-    args.data.as_deref().map(check_has_data).transpose()?;
+    args.namespace.data.as_deref().map(check_has_data).transpose()?;
     let cannot_write = || format!("cannot write {}", args.file.display());
     ensure!(args.file.is_file() || !args.file.exists(), "{}: it is not an ordinary file", cannot_write());
     let folder = args.file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let service = args.open().await?;
+    let service = args.namespace.open().await?;
     for _ in 0..TRIES {
         let draft = NamedTempFile::new_in(folder).with_context(cannot_write)?;
         let bar = progress("exporting", Some(queries::census(&service.reader).await?.values().sum()));
@@ -100,7 +118,7 @@ async fn restore(args: &Args) -> Result<ExportSummary> {
     let mut file = File::open(&args.file).with_context(|| format!("cannot read {}", name()))?;
     let summary = ExportSummary::of(BufReader::new(&file)).with_context(name)?;
     file.rewind().with_context(|| format!("cannot read {} a second time", name()))?;
-    let service = args.open().await?;
+    let service = args.namespace.open().await?;
     let bar = progress("restoring", Some(summary.cases));
     transfer::restore(&service.config, summary, BufReader::new(file), |cases| bar.inc(cases)).await?;
     drop(bar);

@@ -47,6 +47,8 @@ pub enum Listing {
     Signals = b'g',
     /// Its key as an [`indexed_value`], then as `Signals`.
     SignalsByKey = b'y',
+    /// No fields: the cases that the database has yet to hear of, the one that changed longest ago first.
+    Uncopied = b'u',
     /// For the service's own records: what they are.
     Own = b'z',
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_model::Name;
-use casework_views::HistoryEntry;
+use casework_views::{HistoryEntry, SlaRun};
 use minicbor::{Decode, Encode};
 use serde::Serialize;
 use serde_json::Value;
@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::changes::{self, Change};
 use crate::paged::Rows;
 use crate::stored::{self, Blob};
+use crate::summary::EndedSla;
 use crate::{Actor, CaseId, Halt, Id, Json, Result, Version};
 
 /// Past this size the head's events move to a row. A short life needs no row, and a long one rewrites little.
@@ -317,6 +318,10 @@ pub(crate) enum Event {
         #[n(0)]
         paths: Vec<String>,
     },
+    /// Not an event: how an SLA ended, which the database needs and no event tells.
+    #[serde(skip)]
+    #[n(43)]
+    SlaEnded(#[n(0)] EndedSla),
 }
 
 impl Id {
@@ -345,6 +350,12 @@ pub(crate) struct History {
 
 impl History {
     pub fn record(&mut self, offset: i64, actor: &Actor, event: &Event) {
+        self.note(offset, actor, event);
+        self.events += 1;
+    }
+
+    /// Keeps something that does not count as an event.
+    pub fn note(&mut self, offset: i64, actor: &Actor, event: &Event) {
         if self.newest.len() > ROW_BYTES {
             self.spill();
         }
@@ -353,7 +364,6 @@ impl History {
             stored::append(&Event::Heading { offset, actor: actor.clone() }, &mut self.newest);
         }
         stored::append(event, &mut self.newest);
-        self.events += 1;
     }
 
     /// How many bytes of changes the next event may keep.
@@ -425,8 +435,13 @@ impl History {
         number.to_be_bytes().to_vec()
     }
 
-    /// The events in a row, or with `None` the newest.
-    pub fn read(&self, row: Option<&[u8]>, created_at: Instant) -> Result<Vec<HistoryEntry>> {
+    /// The events in a row, or with `None` the newest. Each SLA that ended comes with the number of them before its end.
+    pub fn read(
+        &self,
+        row: Option<&[u8]>,
+        created_at: Instant,
+        mut on_sla: impl FnMut(usize, SlaRun),
+    ) -> Result<Vec<HistoryEntry>> {
         let row = row.map(stored::decode::<Blob>).transpose()?;
         let mut events = minicbor::Decoder::new(row.as_deref().unwrap_or(&self.newest));
         let (mut at, mut by, mut entries) = (created_at, String::new(), Vec::<HistoryEntry>::new());
@@ -437,6 +452,8 @@ impl History {
                 (at, by) = (created_at.plus_millis(offset), actor.to_string());
             } else if let (Event::Changes(list), Some(entry)) = (&mut event, entries.last_mut()) {
                 entry.changes = changes::show(std::mem::take(list));
+            } else if let Event::SlaEnded(sla) = event {
+                on_sla(entries.len(), sla.run(at));
             } else if let Ok(Value::Object(tagged)) = serde_json::to_value(event)
                 && let Some((event, Value::Object(details))) = tagged.into_iter().next()
             {

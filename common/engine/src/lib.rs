@@ -23,6 +23,7 @@ mod offer;
 pub mod paged;
 mod requirements;
 pub mod stored;
+mod summary;
 mod turn;
 mod verb;
 pub mod view;

@@ -168,19 +168,14 @@ impl Case {
     }
 
     fn show_sla(&self, id: Id, sla: &Sla, app: &App) -> Result<SlaView> {
-        let (level, assignment) = match sla.owner {
-            SlaOwner::Case => (SlaLevel::Case, None),
-            SlaOwner::Stage => (SlaLevel::Stage, None),
-            SlaOwner::Flow(_) => (SlaLevel::Flow, None),
-            SlaOwner::Assignment(id) => (SlaLevel::Assignment, Some(id)),
-        };
+        let assignment = if let SlaOwner::Assignment(id) = sla.owner { Some(id) } else { None };
         let task = assignment.map(|id| self.assignments.get(&id)).transpose()?.flatten();
         let (goal_at, deadline_at) = sla.times();
         Ok(SlaView {
             id: id.to_string(),
             name: sla.name.to_string(),
             case: self.id.to_string(),
-            level,
+            level: sla.owner.level(),
             assignment: assignment.map(|id| id.to_string()),
             task: task.map(|task| task.place.step_id(app).into()),
             workbasket: task.and_then(|task| text(&task.workbasket)),

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use casework_service::members;
 use casework_service::queries::QueueView;
+use casework_service::{copy, members};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
@@ -18,9 +18,15 @@ type Gauges<const N: usize> = Family<Labels<N>, Gauge>;
 /// The registry is empty if the store does not answer, as an old or a zero depth would mislead an autoscaler.
 pub(crate) async fn read(node: &Node) -> Registry {
     let mut registry = Registry::with_prefix(PREFIX);
-    let read = futures::future::try_join(node.queues(), members::members(&node.service.storage));
-    let Ok(Ok((queues, members))) = tokio::time::timeout(PATIENCE, read).await else { return registry };
+    let (storage, reader) = (&node.service.storage, &node.service.reader);
+    let read = futures::future::try_join3(node.queues(), members::members(storage), copy::lag_ms(reader));
+    let Ok(Ok((queues, members, lag_ms))) = tokio::time::timeout(PATIENCE, read).await else { return registry };
 
+    if let Some(lag_ms) = lag_ms {
+        let lag: Gauge =
+            new(&mut registry, "database_lag_seconds", "The age of the oldest change that is not yet copied");
+        lag.set(lag_ms as f64 / 1000.0);
+    }
     let jobs: Gauges<2> = new(&mut registry, "queue_jobs", "Jobs in the store, by state");
     for queue in &queues {
         let QueueView { scheduled, due, in_flight, broken, .. } = *queue;

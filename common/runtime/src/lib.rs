@@ -28,7 +28,7 @@ pub use metrics::Metrics;
 pub use node::{Node, Readiness};
 pub use process::Process;
 pub use role_args::RoleArgs;
-pub use settings::{LimitArgs, Settings};
+pub use settings::{LimitArgs, Settings, postgres};
 pub use trace::TraceParent;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

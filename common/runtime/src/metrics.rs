@@ -36,6 +36,7 @@ pub struct Metrics {
     store_memory: Gauge,
     store_risks: Gauge,
     broker_up: Gauge,
+    copy_failures: Counter,
     created: Counter,
     resolved: Counter,
     broken: Counter,
@@ -94,6 +95,7 @@ impl Default for Metrics {
             ),
             store_risks: new(r, "store_risks", "Settings under which acknowledged data could be lost"),
             broker_up: new(r, "broker_up", "Whether the broker takes this process's messages"),
+            copy_failures: new(r, "database_copy_failures", "Tries at copying to the database that failed"),
             created: new(r, "cases_created", "Cases created"),
             resolved: new(r, "cases_resolved", "Cases resolved"),
             broken: new(r, "items_broken", "Work that became a broken item"),
@@ -180,6 +182,10 @@ impl Metrics {
 
     pub(crate) fn note_broker(&self, is_up: bool) {
         self.broker_up.set(is_up.into());
+    }
+
+    pub fn note_copying(&self, has_worked: bool) {
+        self.copy_failures.inc_by((!has_worked).into());
     }
 
     pub(crate) fn note_request(&self, method: &str, route: &str, status: u16, took: Duration) {

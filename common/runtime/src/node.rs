@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use casework_broker::{Broker, MemoryBroker};
+use casework_service::database::Database;
 use casework_service::{Archive, Options, Service, delay};
 use casework_store::EmbeddedStore;
 use parking_lot::Mutex;
@@ -62,8 +63,13 @@ impl Node {
 
     /// An empty namespace that needs no server, and is lost when it is dropped.
     pub fn in_memory() -> Self {
+        Self::in_memory_with(Database::sqlite(None))
+    }
+
+    pub fn in_memory_with(database: Database) -> Self {
         let metrics = Arc::<Metrics>::default();
-        let options = metrics.observing(Options { archive: Some(Archive::in_memory()), ..Options::default() });
+        let (archive, database) = (Some(Archive::in_memory()), Some(database));
+        let options = metrics.observing(Options { archive, database, ..Options::default() });
         let service = Service::new(Arc::new(EmbeddedStore::in_memory(PARTITIONS)), options);
         Self { metrics, ..Self::new(service, Arc::new(MemoryBroker::new())) }
     }

@@ -8,7 +8,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use casework_broker::{Broker, MemoryBroker};
-use casework_service::{Archive, Options, Service, delay, upgrade};
+use casework_service::database::Database;
+use casework_service::{Archive, Options, Service, copy, delay, upgrade};
 use casework_store::Store;
 use futures::FutureExt;
 use tokio::net::TcpListener;
@@ -25,6 +26,8 @@ use crate::{Error, Metrics, Node, Readiness, Result, Settings, otlp};
 /// The longest time from a stop to the exit. It is longer than a worker waits for its jobs, and shorter than the 30
 /// seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(27);
+/// The database beside an embedded store.
+const SQLITE_FILE: &str = "casework.sqlite";
 
 /// A process that serves its probes and heeds SIGTERM and SIGINT. It is unready until it [runs](Self::run) a node.
 pub struct Process {
@@ -81,6 +84,17 @@ impl Process {
         Ok(upgraded.map(|()| node))
     }
 
+    /// As [`connect`](Self::connect), with a database in memory if none is given. A namespace that is being copied to a
+    /// PostgreSQL is left to that.
+    pub async fn connect_alone(&self, settings: &Settings) -> Result<Option<Node>> {
+        let Some(node) = self.connect(settings).await? else { return Ok(None) };
+        if settings.database.is_some() || copy::is_to_postgres(&node.service.storage).await? {
+            return Ok(Some(node));
+        }
+        let options = Options { database: Some(Database::sqlite(None)), ..settings.options(None)? };
+        Ok(Some(self.node(settings, node.service.storage.store().clone(), node.broker, options)))
+    }
+
     /// Repeats a step of starting for as long as its failure may pass. `None` if the process is stopped meanwhile.
     async fn persist<T, F>(&self, waiting: &str, step: impl Fn() -> F + Sync) -> Result<Option<T>>
     where
@@ -110,6 +124,9 @@ impl Process {
         let store = settings.embedded_store(folder)?;
         let mut options = settings.options(folder)?;
         options.archive.get_or_insert_with(Archive::in_memory);
+        if settings.database.is_none() {
+            options.database = Some(Database::sqlite(folder.map(|folder| folder.join(SQLITE_FILE)).as_deref()));
+        }
         let node = self.node(settings, store, Arc::new(MemoryBroker::new()), options);
         upgrade::run(&node.service.config).await?;
         Ok(node)

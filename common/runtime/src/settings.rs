@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casework_broker::{Broker, RabbitBroker};
+use casework_service::database::Database;
 use casework_service::model::Limits;
 use casework_service::{Archive, Options, Service, calendar, upgrade};
 use casework_store::{Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
@@ -37,6 +38,9 @@ pub struct Settings {
     /// Where resolved cases go after their `retain`: a folder, or s3://BUCKET/PREFIX
     #[arg(long, env = "CASEWORK_ARCHIVE", hide_env_values = true, value_name = "LOCATION")]
     pub archive: Option<String>,
+    /// PostgreSQL, for search and the feed: postgres://USER:PASSWORD@HOST:PORT/NAME; or `none`
+    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
+    pub database: Option<String>,
     #[command(flatten)]
     limits: LimitArgs,
     /// How long a dead process holds up its cases [default: 8s]
@@ -75,6 +79,12 @@ fn lease(text: &str) -> Result<Duration, String> {
     let duration = text.parse::<calendar::Duration>().map_err(|error| error.to_string())?;
     let allowed = Duration::from_millis(100)..=Duration::from_secs(3600);
     duration.exact().filter(|lease| allowed.contains(lease)).ok_or_else(|| "expected 100ms to 1h".into())
+}
+
+/// Checks the URL, and does not connect yet.
+pub fn postgres(url: &str, namespace: &str) -> Result<Database> {
+    install_tls();
+    Database::postgres(url, namespace).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// Converts a namespace that other processes may be using, if 0.1.0 wrote it.
@@ -117,6 +127,12 @@ impl Settings {
         options.lease = self.lease.unwrap_or(options.lease);
         let location = self.archive.clone().or_else(|| Some(folder?.join("archive").to_string_lossy().into()));
         options.archive = location.map(|location| Archive::open(&location, &self.namespace)).transpose()?;
+        options.database = self
+            .database
+            .as_deref()
+            .filter(|url| *url != "none")
+            .map(|url| postgres(url, &self.namespace))
+            .transpose()?;
         Ok(options)
     }
 

@@ -25,6 +25,21 @@ pub enum Error {
     /// What it names must be left as it is.
     #[error("{0} was written by a newer release of casework, and is left to it: upgrade this process")]
     Newer(String),
+    #[error(
+        "this needs a database, and there is none: start the APIs and the workers with --database URL (CASEWORK_DATABASE)"
+    )]
+    NoDatabase,
+}
+
+impl From<casework_database::Error> for Error {
+    fn from(error: casework_database::Error) -> Self {
+        use casework_database::Error::{Invalid, Rebuilt, TooSlow, Unavailable};
+        match error {
+            Unavailable(_) => Self::Unavailable(error.to_string()),
+            Invalid(_) | TooSlow => invalid(error),
+            Rebuilt => conflict(error),
+        }
+    }
 }
 
 impl Error {

@@ -31,6 +31,9 @@ mod config;
 // Reading, running, creating and removing cases.
 mod cases;
 
+// Copying cases to the database.
+pub mod copy;
+
 // What each kind of record does when it is due.
 mod handlers;
 
@@ -57,6 +60,7 @@ mod service;
 pub use caller::Caller;
 pub use cases::{Archive, BatchOutcome, CaseReader, CaseWriter, NewCase};
 pub use casework_calendar as calendar;
+pub use casework_database as database;
 pub use casework_engine as engine;
 pub use casework_model as model;
 pub use config::{Configuration, Pace, Snapshot};

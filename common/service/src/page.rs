@@ -32,6 +32,10 @@ pub struct Page<T> {
     #[serde(default)]
     #[schema(required)]
     pub left_out: Vec<LeftOut>,
+    /// For a search: the age of the oldest change that the database does not have yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub lag_ms: Option<u64>,
     #[serde(skip)]
     pub cursors: Cursors,
 }
@@ -106,7 +110,14 @@ impl<T> Seen<T> {
 impl<T> Page<T> {
     /// A list that has only this page.
     pub fn whole(items: Vec<T>) -> Self {
-        Self { total: items.len() as u64, items, next: None, left_out: Vec::new(), cursors: Cursors::default() }
+        Self {
+            total: items.len() as u64,
+            items,
+            next: None,
+            left_out: Vec::new(),
+            lag_ms: None,
+            cursors: Cursors::default(),
+        }
     }
 
     /// One page of a list that is all at hand.
@@ -123,7 +134,14 @@ impl<T> Page<T> {
     }
 
     pub(crate) fn with<U>(self, items: Vec<U>) -> Page<U> {
-        Page { items, next: self.next, total: self.total, left_out: self.left_out, cursors: self.cursors }
+        Page {
+            items,
+            next: self.next,
+            total: self.total,
+            left_out: self.left_out,
+            lag_ms: self.lag_ms,
+            cursors: self.cursors,
+        }
     }
 
     /// The same page, with what was found for its items in their place. It ends where that does.

@@ -67,6 +67,8 @@ pub struct Room {
     pub requests: Pool,
     pub large_requests: Pool,
     pub exports: Pool,
+    /// Pages of the feed while they are read.
+    pub(crate) feeds: Pool,
     /// Each has a pool for large work and one for huge work.
     cases: [Pool; 2],
     copies: [Pool; 2],
@@ -88,6 +90,7 @@ impl Default for Room {
             requests: Pool::new(64 * MIB),
             large_requests: Pool::new(96 * MIB),
             exports: Pool::new(4 * LARGE),
+            feeds: Pool::new(16 * MIB),
             cases: places(6),
             copies: places(4),
             calls: places(6),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use casework_database::Database;
 use casework_model::Limits;
 use casework_store::Store;
 
@@ -29,6 +30,7 @@ pub struct Service {
 pub struct Options {
     pub limits: Limits,
     pub archive: Option<Archive>,
+    pub database: Option<Database>,
     /// How long a lease lasts unless it is renewed, which is how long a dead process delays its cases.
     pub lease: Duration,
     /// Seeds tokens and jitter. No two processes may share it.
@@ -39,17 +41,17 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (lease, seed) = (Duration::from_secs(8), fastrand::u64(..));
-        Self { limits: Limits::default(), archive: None, lease, seed, observer: Arc::new(|_| {}) }
+        Self { limits: Limits::default(), archive: None, database: None, lease, seed, observer: Arc::new(|_| {}) }
     }
 }
 
 impl Service {
     /// A store that 0.1.0 may have written needs an [upgrade](crate::upgrade) before anything else.
     pub fn new(store: Arc<dyn Store>, options: Options) -> Self {
-        let Options { limits, archive, lease, seed, observer } = options;
+        let Options { limits, archive, database, lease, seed, observer } = options;
         let storage = Storage::new(store, lease, limits.case_bytes, seed, observer);
-        let config = Configuration::new(storage.clone(), limits);
-        let reader = CaseReader::new(config.clone(), archive);
+        let config = Configuration::new(storage.clone(), limits, database.is_some());
+        let reader = CaseReader::new(config.clone(), archive, database);
         let writer = CaseWriter::new(reader.clone());
         let last_tries = LastTries::default();
         Self {

@@ -213,7 +213,8 @@ pub struct Commit {
     pub partition: Partition,
     /// Names this commit's receipt, which lasts a minute.
     pub receipt: Token,
-    /// The leases that fence this commit and end with it. With none, the commit may only send mail.
+    /// The leases that fence this commit and end with it. With none, it may only send mail and change entries
+    /// that no lease guards.
     pub leases: Vec<Token>,
     /// Rows that were read without a lease, and must still have these values (never empty ones) or be absent.
     pub expects: Vec<(RecordId, RowKey, Option<Bytes>)>,

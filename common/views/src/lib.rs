@@ -6,8 +6,10 @@ mod case;
 mod options;
 #[cfg(feature = "openapi")]
 pub mod shapes;
+mod summary;
 mod why;
 
 pub use case::*;
 pub use options::*;
+pub use summary::*;
 pub use why::*;

@@ -94,6 +94,8 @@ export class Operations {
  showClock(options?: RequestOptions): Promise<types.Clock>;
  /** Move a manual clock */
  moveClock(body?: types.MoveClock, options?: RequestOptions): Promise<types.Clock>;
+ /** Read the events of all cases */
+ listEvents(query?: types.ListEventsQuery, options?: RequestOptions): Promise<types.Feed>;
  /** Describe the store, the broker and the processes */
  showFleet(options?: RequestOptions): Promise<types.Fleet>;
  /** List the queues' depths and throughput over the last hour, oldest first */

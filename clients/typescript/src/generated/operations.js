@@ -45,6 +45,7 @@ export class Operations {
  census(query, options) { return this.list("/v1/census", {query}, options); }
  showClock(options) { return this.send("GET", "/v1/clock", {}, options); }
  moveClock(body, options) { return this.send("POST", "/v1/clock", {body}, options); }
+ listEvents(query, options) { return this.send("GET", "/v1/events", {query}, options); }
  showFleet(options) { return this.send("GET", "/v1/fleet", {}, options); }
  listSamples(query, options) { return this.list("/v1/fleet/samples", {query}, options); }
  eventLog(query, options) { return this.send("GET", "/v1/history", {query}, options); }

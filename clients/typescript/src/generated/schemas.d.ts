@@ -262,6 +262,22 @@ export type Fault = {
   /** What was probably meant. */
   suggestion?: string | null;
 };
+export type Feed = {
+  items: FeedEvent[];
+  /** The age of the oldest change that the database does not have yet. */
+  lag_ms: number;
+  /** The `after` of the next request, even if there are no items. */
+  next: string;
+};
+export type FeedEvent = {
+  actor: string;
+  at: string;
+  case: string;
+  event: string;
+  /** Its number in the case's history, from 1. */
+  sequence: number;
+  type: string;
+} & Record<string, any>;
 export type FieldType = "text" | "number" | "boolean" | "date" | "time";
 export type FinishCalls = {
   results: CallResult[];
@@ -894,6 +910,10 @@ export type ListCasesQuery = {
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
   index?: Record<string, string | number | bigint | boolean>;
+  /** A condition over `data`, `case` and `now`, such as `data.amount > 500`. It also finds archived cases. */
+  where?: string;
+  /** The field to sort by, such as `data.amount`, or `-data.amount` for the highest first. */
+  sort?: string;
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
   limit?: number;
   /** The `next` of the page before. */
@@ -910,6 +930,10 @@ export type ExportCasesQuery = {
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
   index?: Record<string, string | number | bigint | boolean>;
+  /** A condition over `data`, `case` and `now`, such as `data.amount > 500`. It also finds archived cases. */
+  where?: string;
+  /** The field to sort by, such as `data.amount`, or `-data.amount` for the highest first. */
+  sort?: string;
   /** The top-level fields of the data that get a column, separated by commas. */
   fields?: string;
 };
@@ -926,6 +950,14 @@ export type CensusQuery = {
   limit?: number;
   /** The `next` of the page before. */
   cursor?: string;
+};
+export type ListEventsQuery = {
+  /** The `next` of the last reply. Without it, the feed is read from its beginning. */
+  after?: string;
+  /** 100 by default; more than 10,000 counts as 10,000. A reply ends early at about 2 MiB. */
+  limit?: number;
+  /** How long to wait for an event, such as `20s`: `0s` by default, and at most `60s`. */
+  wait?: string;
 };
 export type ListSamplesQuery = {
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
@@ -944,6 +976,10 @@ export type EventLogQuery = {
   version?: number;
   /** Values of the type's `index`, by name. Each is sent as `index[NAME]=VALUE` or `index.NAME=VALUE`. */
   index?: Record<string, string | number | bigint | boolean>;
+  /** A condition over `data`, `case` and `now`, such as `data.amount > 500`. It also finds archived cases. */
+  where?: string;
+  /** The field to sort by, such as `data.amount`, or `-data.amount` for the highest first. */
+  sort?: string;
   /** Always `csv`. */
   format?: string;
 };

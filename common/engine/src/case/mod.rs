@@ -423,7 +423,7 @@ impl Case {
 
     /// The events in one of its history's rows, or with `None` the newest.
     pub fn history(&self, row: Option<&[u8]>) -> Result<Vec<HistoryEntry>> {
-        self.history.read(row, self.origin.created_at)
+        self.history.read(row, self.origin.created_at, |_, _| {})
     }
 
     pub(crate) fn result(&self) -> Result<Json> {

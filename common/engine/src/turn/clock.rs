@@ -62,7 +62,7 @@ impl Milestone {
         Self { at, basis, fired: false, passed: None }
     }
 
-    pub(super) fn has_passed(&self) -> bool {
+    pub fn has_passed(&self) -> bool {
         self.passed.unwrap_or(self.fired)
     }
 

@@ -11,6 +11,7 @@ use crate::case::work::{Slot, Task};
 use crate::context::named;
 use crate::error::{attempt, invalid};
 use crate::history::Event;
+use crate::summary::EndedSla;
 use crate::{Halt, Id, Result};
 
 impl<'a> Turn<'a> {
@@ -149,7 +150,9 @@ impl<'a> Turn<'a> {
 
     /// Escalation steps that are running finish, even if one of them is what ended the SLA.
     pub(super) fn end_sla(&mut self, id: Option<Id>) -> Result<()> {
-        let Some(mut sla) = id.map(|id| self.unbook(id)).transpose()?.flatten() else { return Ok(()) };
+        let Some(id) = id else { return Ok(()) };
+        let Some(mut sla) = self.unbook(id)? else { return Ok(()) };
+        self.case.history.note(self.case.age, &self.run.actor, &Event::SlaEnded(EndedSla::of(id, &sla, self.now)));
         let added = sla.added_urgency;
         self.add_urgency(&mut sla, added.saturating_neg())?;
         for flow in sla.escalations {

@@ -18,10 +18,20 @@ const MAX_KEYS_TO_SUGGEST_FROM: usize = 100;
 
 /// The value, and the steps that it took to copy it out.
 pub(super) fn run(tree: &Node, scope: &dyn Scope, budget: &Budget) -> Outcome<(Value, usize)> {
+    with_value(tree, scope, budget, |value| {
+        let before = budget.left();
+        Ok((value.to_json(budget)?, before - budget.left()))
+    })
+}
+
+pub(super) fn with_value<T>(
+    tree: &Node,
+    scope: &dyn Scope,
+    budget: &Budget,
+    read: impl FnOnce(&Val) -> Outcome<T>,
+) -> Outcome<T> {
     let fetched = Default::default();
-    let value = Evaluation { scope, budget, fetched: &fetched }.eval(tree, None)?;
-    let before = budget.left();
-    Ok((value.to_json(budget)?, before - budget.left()))
+    read(&Evaluation { scope, budget, fetched: &fetched }.eval(tree, None)?)
 }
 
 /// One evaluation. Values borrow for `'a`, from the tree and from what was fetched from a scope that lives for `'s`.

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 use std::thread;
 
-use cel::ParseError;
+use cel::common::ast::SourceInfo;
+use cel::{IdedExpr, ParseError};
 use serde_json::Value;
 
 use super::budget::{Budget, MAX_STEPS};
@@ -56,19 +57,10 @@ impl ExprError {
 impl Expr {
     /// Checks and prepares an expression, given without its leading `=`. Safe to call on a small stack.
     pub fn compile(source: &str, limit_bytes: usize) -> Result<Self, ExprError> {
-        if source.len() > limit_bytes {
-            let message =
-                format!("expected an expression within the limit of {limit_bytes} bytes, found {}", source.len());
-            return Err(ExprError::new(message, 0));
-        }
         if source.trim().is_empty() {
             return Err(ExprError::new("expected an expression after `=`, found nothing", 0));
         }
-        let (tree, facts) = thread::scope(|scope| {
-            let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || parse(source));
-            let parser = parser.map_err(|error| ExprError::new(format!("cannot start the parser: {error}"), 0))?;
-            parser.join().unwrap_or_else(|_| Err(ExprError::new("expected a CEL expression, found invalid syntax", 0)))
-        })?;
+        let (tree, facts) = with_syntax(source, limit_bytes, |ast, positions| lower(ast, positions, source))?;
         Ok(Self(Arc::new(Compiled { source: source.to_owned(), tree, facts })))
     }
 
@@ -93,6 +85,11 @@ impl Expr {
     /// The places under `data` that it reads by name.
     pub(crate) fn data_paths(&self) -> &[Vec<Segment>] {
         &self.0.facts.data_paths
+    }
+
+    /// The place under `data` that it reads, if it does nothing else.
+    pub(super) fn data_path(&self) -> Option<Vec<Segment>> {
+        self.0.tree.data_path()
     }
 
     pub fn calendars_named(&self) -> Vec<&str> {
@@ -126,14 +123,31 @@ impl Expr {
     }
 }
 
-fn parse(source: &str) -> Result<(Node, Facts), ExprError> {
+/// Parses an expression, and gives its syntax to `read`. Both happen on a stack of their own.
+pub(super) fn with_syntax<T: Send>(
+    source: &str,
+    limit_bytes: usize,
+    read: impl FnOnce(&IdedExpr, &SourceInfo) -> Result<T, ExprError> + Send,
+) -> Result<T, ExprError> {
+    if source.len() > limit_bytes {
+        let message = format!("expected an expression within the limit of {limit_bytes} bytes, found {}", source.len());
+        return Err(ExprError::new(message, 0));
+    }
+    thread::scope(|scope| {
+        let work = || parse(source).and_then(|(ast, positions)| read(&ast, &positions));
+        let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, work);
+        let parser = parser.map_err(|error| ExprError::new(format!("cannot start the parser: {error}"), 0))?;
+        parser.join().unwrap_or_else(|_| Err(ExprError::new("expected a CEL expression, found invalid syntax", 0)))
+    })
+}
+
+fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), ExprError> {
     let read = |text: &str| library::parser().parse_with_source_info(text);
     let parsed = read(source).or_else(|errors| read(&without_long_numbers(source, &errors.errors)));
-    let (ast, positions) = parsed.map_err(|errors| {
+    parsed.map_err(|errors| {
         let (message, offset) = errors.errors.first().map_or(("", 0), |error| (&error.msg, offset_of(error, source)));
         ExprError::new(syntax_message(message, &source[offset..]), offset)
-    })?;
-    lower(&ast, &positions, source)
+    })
 }
 
 fn offset_of(error: &ParseError, source: &str) -> usize {

@@ -16,7 +16,7 @@ use super::tree::{Access, Element, Function, Loop, LoopKind, Native, Node, Opera
 use super::{Decimal, ExprError, Segment, Var, clipped, library};
 
 /// Evaluation recurses once per level, and must fit a 2 MiB stack in a debug build.
-const MAX_DEPTH: usize = 100;
+pub(super) const MAX_DEPTH: usize = 100;
 
 const TYPES: [&str; 9] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type"];
 
@@ -53,6 +53,11 @@ type Lowered<T = Node> = Result<T, ExprError>;
 pub(super) fn lower(ast: &IdedExpr, positions: &SourceInfo, source: &str) -> Lowered<(Node, Facts)> {
     let mut lowering = Lowering { source, positions, locals: Vec::new(), depth: 0, facts: Facts::default() };
     Ok((lowering.node(ast)?, lowering.facts))
+}
+
+/// Where the parser places a part of the source, in bytes.
+pub(super) fn offset(ast: &IdedExpr, positions: &SourceInfo, source: &str) -> usize {
+    source.floor_char_boundary(positions.offset_for(ast.id).map_or(0, |(start, _)| start as usize))
 }
 
 struct Lowering<'a> {
@@ -290,7 +295,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn offset(&self, ast: &IdedExpr) -> usize {
-        self.source.floor_char_boundary(self.positions.offset_for(ast.id).map_or(0, |(start, _)| start as usize))
+        offset(ast, self.positions, self.source)
     }
 
     fn error(&self, ast: &IdedExpr, message: impl Into<String>) -> ExprError {

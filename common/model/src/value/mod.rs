@@ -19,6 +19,7 @@ mod operators;
 mod path;
 mod pattern;
 mod scope;
+pub mod search;
 mod template;
 #[cfg(test)]
 mod tests;

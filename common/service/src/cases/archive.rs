@@ -11,6 +11,7 @@ use std::time::Duration;
 use casework_engine::paged::PageId;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{CaseId, Halt};
+use futures::future::try_join_all;
 use minicbor::{Decode, Encode};
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
@@ -20,7 +21,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{GetResult, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
 use crate::config::Configuration;
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, invalid, unless_damaged};
 use crate::storage::{Batch, Record};
 use crate::{format1, room};
 
@@ -29,6 +30,8 @@ use crate::{format1, room};
 const MARK: &str = "casework-archive";
 /// A request may be waiting, so a failing server is given up on long before object_store's three minutes.
 const RETRY_FOR: Duration = Duration::from_secs(5);
+/// Folders that are listed at once, and objects that are read.
+const WIDTH: usize = 16;
 
 /// One namespace's archive. Clones share it.
 #[derive(Clone)]
@@ -190,18 +193,56 @@ impl Access {
     /// A case that is not in the store, if the archive has it, and the room that it takes. Keep that as long as the case.
     pub async fn get(&self, id: &CaseId) -> Result<Option<(Archived, room::Taken)>> {
         let Some(archive) = self.in_use().await? else { return Ok(None) };
-        let Some(found) = archive.find(&path(id)).await? else { return Ok(None) };
+        self.read(archive, &path(id), id.as_str()).await
+    }
+
+    /// The cases in about `most` objects after the one of this name, and the last of those objects' names. It gives no
+    /// name once there are no more. An object that is damaged is passed over.
+    pub async fn ids_after(&self, after: &str, most: usize) -> Result<(Vec<CaseId>, Option<String>)> {
+        let Some(archive) = self.in_use().await? else { return Ok((Vec::new(), None)) };
+        // A file system lists in no order, so each folder is listed whole.
+        let (store, mut paths) = (&archive.0.store, Vec::new());
+        let mut folders = store.list_with_delimiter(None).await.map_err(unavailable)?.common_prefixes;
+        folders.retain(|folder| Some(folder.as_ref()) >= after.split('/').next());
+        folders.sort();
+        for some in folders.chunks(WIDTH) {
+            let lists = try_join_all(some.iter().map(|folder| store.list_with_delimiter(Some(folder)))).await;
+            let objects = lists.map_err(unavailable)?.into_iter().flat_map(|list| list.objects);
+            paths.extend(objects.map(|object| object.location).filter(|path| path.as_ref() > after));
+            if paths.len() >= most {
+                break;
+            }
+        }
+        paths.sort();
+        paths.truncate(most);
+        let id_in = |path| async move {
+            unless_damaged(self.read(archive, path, "a case").await).map(|read| read.map(|(case, _)| case.id))
+        };
+        let mut ids = Vec::new();
+        for some in paths.chunks(WIDTH) {
+            ids.extend(try_join_all(some.iter().map(id_in)).await?.into_iter().flatten());
+        }
+        Ok((ids, paths.last().map(Path::to_string)))
+    }
+
+    async fn read(
+        &self,
+        archive: &Archive,
+        object_path: &Path,
+        whose: &str,
+    ) -> Result<Option<(Archived, room::Taken)>> {
+        let Some(found) = archive.find(object_path).await? else { return Ok(None) };
         let bytes = found.meta.size as usize;
         room::count_loaded(bytes);
         room::reserve(bytes).await?;
         let taken = self.config.storage.room().archived.take(bytes).await?;
         let object = found.bytes().await.map_err(unavailable)?;
-        let is_this_case = |case: Archived| match case.id == *id {
+        let is_this_case = |case: Archived| match path(&case.id) == *object_path {
             true => Ok(Some((case, taken))),
             false => Err(Halt::Damaged(format!("it is a copy of {}", case.id))),
         };
         let case = stored::decode(&format1::archived(&object).unwrap_or(object)).and_then(is_this_case);
-        case.map_err(|halt| Error::reading(format_args!("the archive's object {} for {id}", path(id)), halt))
+        case.map_err(|halt| Error::reading(format_args!("the archive's object {object_path} for {whose}"), halt))
     }
 
     /// `batch` leases the case. An object that is there already was usually left by an interrupted try. But if this
@@ -245,7 +286,7 @@ mod tests {
     async fn an_object_takes_room_until_it_is_dropped() {
         let (store, limits) = (Arc::new(EmbeddedStore::in_memory(1)), Limits::default());
         let storage = Storage::new(store, Duration::from_secs(60), limits.case_bytes, 0, Arc::new(|_| {}));
-        let access = Access::new(Configuration::new(storage, limits), Some(Archive::in_memory()));
+        let access = Access::new(Configuration::new(storage, limits, false), Some(Archive::in_memory()));
         let id = CaseId::parse("a").unwrap();
         let case = Archived { id: id.clone(), head: Blob(vec![0; room::LARGE].into()), rows: Vec::new() };
         access.put(&case, &access.config.lease(&(&id).into()).await.unwrap()).await.unwrap();

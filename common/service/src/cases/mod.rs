@@ -13,11 +13,15 @@ pub(crate) mod redact;
 pub(crate) mod remove;
 pub(crate) mod ruling;
 pub(crate) mod turn;
+pub(crate) mod uncopied;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use archive::Archive;
+use casework_database::Database;
 pub use create::{BatchOutcome, NewCase};
+use tokio::sync::Notify;
 
 use crate::config::Configuration;
 use crate::storage::Storage;
@@ -28,6 +32,26 @@ pub struct CaseReader {
     pub(crate) storage: Storage,
     pub(crate) config: Configuration,
     pub(crate) archive: archive::Access,
+    pub(crate) database: Option<Arc<Attached>>,
+}
+
+/// The database that a process has been given.
+pub(crate) struct Attached {
+    pub database: Database,
+    /// Ends the pause of this process's copier, for someone who waits for it.
+    pub hurry: Notify,
+    was_in_use: AtomicBool,
+}
+
+impl Attached {
+    /// Whether this process has ever found it to be the one that the store copies to.
+    pub fn was_in_use(&self) -> bool {
+        self.was_in_use.load(Relaxed)
+    }
+
+    pub fn note_in_use(&self) {
+        self.was_in_use.store(true, Relaxed);
+    }
 }
 
 /// What a process that creates cases or gives them verbs has besides. Clones share it.
@@ -39,8 +63,14 @@ pub struct CaseWriter {
 }
 
 impl CaseReader {
-    pub(crate) fn new(config: Configuration, archive: Option<Archive>) -> Self {
-        Self { storage: config.storage.clone(), archive: archive::Access::new(config.clone(), archive), config }
+    pub(crate) fn new(config: Configuration, archive: Option<Archive>, database: Option<Database>) -> Self {
+        let database = database.map(|database| Attached { database, hurry: Notify::new(), was_in_use: false.into() });
+        let (storage, archive) = (config.storage.clone(), archive::Access::new(config.clone(), archive));
+        Self { storage, archive, config, database: database.map(Arc::new) }
+    }
+
+    pub fn database(&self) -> Option<&Database> {
+        self.database.as_ref().map(|attached| &attached.database)
     }
 }
 

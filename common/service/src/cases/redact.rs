@@ -19,6 +19,7 @@ use super::line::{LONGEST_REQUEST, busy};
 use super::read::head_of;
 use super::remove::check_not_leaving;
 use super::turn::{Subject, Turns};
+use super::uncopied::Change;
 use crate::audit::Deed;
 use crate::caller::Caller;
 use crate::error::{Error, Result, case_id, invalid, not_found, unless_damaged};
@@ -174,11 +175,18 @@ impl Request<'_> {
             } else {
                 let (changed, _) =
                     self.turn(batch, self.archived(&parent).await?, &[stored::decode(&letter.body)?], None).await?;
-                self.reader.archive.put(&changed, batch).await?;
+                self.replace(batch, &changed).await?;
             }
         }
-        self.reader.archive.put(&redacted, batch).await?;
+        self.replace(batch, &redacted).await?;
         Ok(effects.eraser)
+    }
+
+    async fn replace(&self, batch: &mut Batch, case: &Archived) -> Result<()> {
+        let change = Change::in_archive(self.reader, batch, &case.id, None).await?;
+        self.reader.archive.put(case, batch).await?;
+        batch.apply(change.done(batch));
+        Ok(())
     }
 
     /// The archive's room is given back at once, as a second object may be needed. The request's own share covers them.

@@ -11,7 +11,7 @@ use casework_engine::{
 
 use super::absent::inherited_mail;
 use super::read::{CaseReading, head_of};
-use super::{CaseReader, call, cascades, cycles, ruling};
+use super::{CaseReader, call, cascades, cycles, ruling, uncopied};
 use crate::error::{Error, Result, conflict, not_found};
 use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes, Due, Reading, Record, Supply, rerun};
@@ -161,7 +161,7 @@ impl<'a> Turns<'a> {
             room::reserve(bytes).await?;
             ran = rerun(&mut inputs, &attempt).await?;
         }
-        let Ran { mut effects, saved, had_due, root } = ran;
+        let Ran { mut effects, saved, had_due, root, turned_at } = ran;
 
         let to_calls: Vec<_> =
             effects.letters.extract_if(.., |letter| matches!(letter.lane, Lane::Action(_))).collect();
@@ -176,7 +176,13 @@ impl<'a> Turns<'a> {
         // Clearing a due time costs the store a command, so only those that the case may have are cleared.
         let lanes = Lane::BUILT_IN.iter().zip(effects.due).zip(had_due).filter(|((_, at), had)| *had || at.is_some());
         let due = lanes.fold(Due::UNCHANGED, |due, ((lane, at), _)| due.and(lane, at));
-        let Saved { head, rows, unindex, index } = saved;
+        let Saved { head, rows, mut unindex, mut index } = saved;
+        let before = record.head.as_deref().map(|head| (turned_at[0], head));
+        if let Some((old, new)) = uncopied::for_turn(&self.reader.config, self.batch, id, before, (turned_at[1], &head))
+        {
+            unindex.extend(old);
+            index.push(new);
+        }
         let update = record.save((head, rows), due).with_entries(unindex, index).with_strikes(0);
         let update = update.with_rows(cascades::rows(effects.cascade));
         self.changes.add(update.with_mail_read(&Lane::Inbox, self.batch.now()));
@@ -245,6 +251,8 @@ struct Ran {
     /// For each built-in lane, whether the store may have had a due time for the case.
     had_due: [bool; 4],
     root: Option<CaseId>,
+    /// The time of the turn before, and of this one.
+    turned_at: [casework_calendar::Instant; 2],
 }
 
 impl Ran {
@@ -278,8 +286,8 @@ impl Inputs<'_> {
         {
             Lane::BUILT_IN.iter().zip(&mut had_due).for_each(|(built_in, had)| *had |= *built_in == lane);
         }
-        let effects = case.turn(&cx, mail, instruction)?;
-        Ok(Ran { effects, saved: case.save(), had_due, root })
+        let (before, effects) = (case.last_turn_at(), case.turn(&cx, mail, instruction)?);
+        Ok(Ran { effects, turned_at: [before, case.last_turn_at()], saved: case.save(), had_due, root })
     }
 }
 

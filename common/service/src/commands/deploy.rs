@@ -33,6 +33,10 @@ pub async fn deploy(config: &Configuration, caller: &Caller, files: &Files) -> R
             Some((latest, _)) => !config.files(latest).await.is_ok_and(|deployed| deployed == *files),
             None => true,
         };
+        // Flagging that begins later refuses the commits of the turns that are under way then.
+        if edit.config.deployed_at.is_empty() && config.has_database() {
+            edit.config.flagging = Some(true);
+        }
         if changed {
             add_version(&mut edit, files, app);
         }

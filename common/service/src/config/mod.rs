@@ -36,6 +36,7 @@ pub struct Configuration {
 
 struct Shared {
     limits: Limits,
+    has_database: bool,
     current: watch::Sender<Arc<Snapshot>>,
     loaded: Mutex<Loaded>,
     /// The head that was last read, so that it is not decoded again while it stays the same.
@@ -68,13 +69,18 @@ impl Edit {
 }
 
 impl Configuration {
-    pub(crate) fn new(storage: Storage, limits: Limits) -> Self {
+    pub(crate) fn new(storage: Storage, limits: Limits, has_database: bool) -> Self {
         let (current, loaded, head, loading) = Default::default();
-        Self { storage, shared: Arc::new(Shared { limits, current, loaded, head, loading }) }
+        Self { storage, shared: Arc::new(Shared { limits, has_database, current, loaded, head, loading }) }
     }
 
     pub fn limits(&self) -> &Limits {
         &self.shared.limits
+    }
+
+    /// Whether this process has been given a database.
+    pub(crate) fn has_database(&self) -> bool {
+        self.shared.has_database
     }
 
     /// The configuration as this process last saw it.

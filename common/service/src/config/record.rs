@@ -44,6 +44,9 @@ pub(crate) struct Config {
     /// The checksum of the export that is being restored. The real configuration takes this one's place at the end.
     #[cbor(n(9), with = "minicbor::bytes")]
     pub restoring: Option<[u8; 16]>,
+    /// True while the namespace has a database, so that each turn must flag its case for copying.
+    #[n(10)]
+    pub flagging: Option<bool>,
 }
 
 impl Config {

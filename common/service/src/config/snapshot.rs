@@ -69,6 +69,11 @@ impl Snapshot {
         self.config.has_archived
     }
 
+    /// Whether the namespace has a database.
+    pub fn is_flagging(&self) -> bool {
+        self.config.flagging == Some(true)
+    }
+
     /// The time, if the clock is a manual one.
     pub fn manual_time(&self) -> Option<Instant> {
         self.config.clock

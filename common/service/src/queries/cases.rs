@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
+use casework_database::Sort;
 use casework_engine::entries::{Listing, Pointer, indexed_forms};
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId};
+use casework_model::search::Condition;
 use casework_model::{Diagram, Highlight, is_resolved, same_name};
 use casework_store::Partition;
-use futures::stream::{BoxStream, Stream, try_unfold};
+use futures::stream::{BoxStream, try_unfold};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::search;
 use crate::cases::CaseReader;
 use crate::cases::remove::archived_children;
 use crate::error::{Result, case_id, not_found};
@@ -30,6 +33,9 @@ pub struct CaseFilter {
     pub version: Option<u32>,
     /// Names and values of the types' `index`.
     pub index: Vec<(String, String)>,
+    /// With either of these the database answers, and archived cases are found too.
+    pub condition: Option<Condition>,
+    pub sort: Option<Sort>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -94,6 +100,9 @@ pub async fn case(reader: &CaseReader, id: &str) -> Result<CaseView> {
 
 /// Oldest first. The index and the cases are read a moment apart, so a case may have moved on by a step.
 pub async fn cases(reader: &CaseReader, filter: &CaseFilter, paging: &Paging) -> Result<Page<CaseView>> {
+    if filter.is_search() {
+        return search::page(reader, filter, paging).await;
+    }
     page_of_cases(reader, filter, paging, &mut None).await
 }
 
@@ -161,18 +170,17 @@ async fn may_match(reader: &CaseReader, cases: &[CaseId], filter: &CaseFilter) -
 }
 
 /// All the matching cases, oldest first, at most `size` at a time.
-pub fn case_pages(
-    reader: CaseReader,
-    filter: CaseFilter,
-    size: usize,
-) -> impl Stream<Item = Result<Page<CaseView>>> + Send {
+pub fn case_pages(reader: CaseReader, filter: CaseFilter, size: usize) -> BoxStream<'static, Result<Page<CaseView>>> {
+    if filter.is_search() {
+        return search::pages(reader, &filter, size);
+    }
     let first = Paging { limit: Some(size), cursor: None };
-    try_unfold((reader, filter, None, Some(first)), move |(reader, filter, mut known, paging)| async move {
+    Box::pin(try_unfold((reader, filter, None, Some(first)), move |(reader, filter, mut known, paging)| async move {
         let Some(paging) = paging else { return Ok(None) };
         let page = page_of_cases(&reader, &filter, &paging, &mut known).await?;
         let next = page.next.clone().map(|cursor| Paging { cursor: Some(cursor), ..paging });
         Ok(Some((page, (reader, filter, known, next))))
-    })
+    }))
 }
 
 /// The cases that pass a filter with no `parent` or `index`, and when each was created: oldest first, a page at a time.

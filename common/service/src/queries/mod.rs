@@ -1,12 +1,14 @@
-//! Queries. None takes a lease unless a record keeps changing under it, and none scans.
+//! Queries. None takes a lease unless a record keeps changing under it, and none scans the store.
 
 mod broken;
 mod cases;
+mod feed;
 mod history;
 mod known;
 mod operations;
 mod parts;
 mod queues;
+pub mod search;
 mod signals;
 mod why;
 mod why_call;
@@ -16,6 +18,7 @@ pub(crate) use broken::broken_pointers;
 pub use broken::{BrokenFilter, BrokenGroup, broken, broken_summary};
 pub(crate) use cases::case_ids;
 pub use cases::{CaseFilter, VersionView, case, case_pages, cases, census, diagram, versions};
+pub use feed::{Feed, FeedEvent, events, wait_for_events};
 pub use history::{Order, history, history_in};
 pub use known::{Named, check_known};
 pub(crate) use known::{check_type, versions_in_use};

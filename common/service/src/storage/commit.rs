@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use casework_calendar::Instant;
+use casework_engine::entries::Listing;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{Address, Lane, Letter};
 use casework_store::{Change, Commit, Keep, Mail, Partition, Write};
@@ -127,6 +128,9 @@ impl Batch {
         });
         storage.store().commit(&commit).await?;
         self.leases.forget();
+        if commit.index.iter().any(|entry| entry.0.first() == Some(&(Listing::Uncopied as u8))) {
+            storage.flagged().notify_one();
+        }
         storage.observe(Measure::Turns(&changes.observations));
         if changes.created > 0 {
             storage.observe(Measure::Created(changes.created));

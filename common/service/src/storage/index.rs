@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::page::{Cursors, MOST, Page, Paging, bad_cursor};
 
 impl Paging {
-    fn after(&self) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn after(&self) -> Result<Option<Vec<u8>>> {
         let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok().filter(|pair| pair.len() == 2)?, 16).ok();
         let decode =
             |cursor: &String| cursor.as_bytes().chunks(2).map(byte).collect::<Option<_>>().ok_or_else(bad_cursor);

@@ -29,6 +29,7 @@ pub(crate) use fetch::{Reading, Supply, rerun};
 use futures::future::try_join_all;
 pub use memory::Memory;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 pub(crate) use update::{Changes, Due, Record, Update};
 
 use crate::delay;
@@ -40,6 +41,8 @@ use crate::room::{self, Room};
 /// name starts with the number of their partition.
 pub(crate) const OUTBOX: Kind = Kind("outbox");
 pub(crate) const AUDIT: Kind = Kind("audit");
+/// Has a row while the turns of a partition must flag their cases for the database. Its name is that partition's number.
+pub(crate) const FLAGGING: Kind = Kind("flagging");
 /// About how much one lease or one fetch loads.
 const LOAD_BYTES: u32 = 1 << 20;
 /// How long a request keeps trying for records that others have leased: past a dead process's lease.
@@ -58,6 +61,7 @@ struct Shared {
     observer: Observer,
     time: time::StoreTime,
     fullness: memory::Fullness,
+    flagged: Notify,
 }
 
 impl Storage {
@@ -69,7 +73,8 @@ impl Storage {
         observer: Observer,
     ) -> Self {
         let (rng, time, fullness) = (fastrand::Rng::with_seed(seed).into(), Default::default(), Default::default());
-        Self(Arc::new(Shared { store, lease, case_bytes, room: Room::default(), rng, observer, time, fullness }))
+        let (room, flagged) = Default::default();
+        Self(Arc::new(Shared { store, lease, case_bytes, room, rng, observer, time, fullness, flagged }))
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {
@@ -95,7 +100,7 @@ impl Storage {
         let number = || address.name().split(':').next()?.parse().ok();
         // It may have been restored from a namespace with more partitions.
         if let Some(number) =
-            matches!(address.kind(), OUTBOX | AUDIT).then(number).flatten().filter(|number| *number < count)
+            [OUTBOX, AUDIT, FLAGGING].contains(&address.kind()).then(number).flatten().filter(|number| *number < count)
         {
             return Partition(number);
         }
@@ -114,6 +119,11 @@ impl Storage {
 
     pub fn observe(&self, measure: Measure) {
         (self.0.observer)(measure);
+    }
+
+    /// Is told when this process has committed a case that the database has yet to hear of.
+    pub(crate) fn flagged(&self) -> &Notify {
+        &self.0.flagged
     }
 
     pub(crate) fn time(&self) -> &time::StoreTime {
@@ -214,7 +224,12 @@ impl Storage {
     }
 
     /// Answers the first of some reads, and as many more as fit both `most` bytes and the work's share.
-    async fn read_first(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
+    pub(crate) async fn read_first(
+        &self,
+        partition: Partition,
+        reads: &[Read],
+        most: usize,
+    ) -> Result<Vec<Option<Bytes>>> {
         let answers = self.read_fitting(partition, reads, room::allowed().min(most)).await?;
         if answers.is_empty() { self.read_large(partition, reads[0].clone()).await } else { Ok(answers) }
     }

@@ -46,6 +46,7 @@ case_types:
     advance(&dev.api, "1s").await;
     assert_eq!((case["broken"].as_array().unwrap().len(), mock.received().len()), (1, 1));
     verb(&dev.api, "gone-1", "purge").await.ok();
+    advance(&dev.api, "0s").await;
     assert_eq!(dev.stores("gone-1").await, 1, "only the audit log has its id");
 }
 

@@ -6,6 +6,7 @@
 mod chaos;
 mod check;
 mod clients;
+mod database;
 mod fault;
 mod fuzz;
 mod growth;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use casework_servers::{Postgres, RabbitMq, Redis};
 use casework_tests::{Api, Fleet, Launch, eventually, until};
 use regex::Regex;
 use reqwest::Method;
@@ -59,9 +60,10 @@ fn promtool_accepts_the_configuration_and_the_alerts_pass_their_tests() {
 }
 
 #[tokio::test]
-#[ignore = "needs Redis, RabbitMQ and Prometheus"]
+#[ignore = "needs Redis, RabbitMQ, PostgreSQL and Prometheus"]
 async fn every_query_that_is_shipped_selects_series_that_a_fleet_has() {
-    let mut fleet = Fleet::start(PROGRAM, 1, 1).await;
+    let launch = Launch::new(PROGRAM, &[]).env("CASEWORK_DATABASE", &Postgres::shared().url());
+    let mut fleet = Fleet::start_on(launch, &Redis::shared().url(), &RabbitMq::shared().url(), 1, 1).await;
     run_a_case(&fleet.api.api()).await;
     fleet.api.api().get("/v1/cases/none").await;
 

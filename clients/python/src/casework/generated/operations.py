@@ -142,6 +142,9 @@ class Operations:
     def move_clock(self, body: types.MoveClock | None = None, *, idempotency_key: str | None = None) -> types.Clock:
         """Move a manual clock"""
         return self._send("POST", "/v1/clock", body=body, idempotency_key=idempotency_key)
+    def list_events(self, **query: Unpack[types.ListEventsQuery]) -> types.Feed:
+        """Read the events of all cases"""
+        return self._send("GET", "/v1/events", query=query)
     def show_fleet(self) -> types.Fleet:
         """Describe the store, the broker and the processes"""
         return self._send("GET", "/v1/fleet")

@@ -132,6 +132,8 @@ class Fault(TypedDict):
     message: str
     suggestion: NotRequired[str | None]
 
+FeedEvent: TypeAlias = dict[str, Any]
+
 FieldType: TypeAlias = Literal["text", "number", "boolean", "date", "time"]
 
 class FinishCalls(TypedDict):
@@ -458,6 +460,8 @@ class ListCasesQuery(TypedDict):
     open: NotRequired[bool]
     version: NotRequired[int]
     index: NotRequired[Mapping[str, str | float | bool]]
+    where: NotRequired[str]
+    sort: NotRequired[str]
     limit: NotRequired[int]
     cursor: NotRequired[str]
 
@@ -469,6 +473,8 @@ class ExportCasesQuery(TypedDict):
     open: NotRequired[bool]
     version: NotRequired[int]
     index: NotRequired[Mapping[str, str | float | bool]]
+    where: NotRequired[str]
+    sort: NotRequired[str]
     fields: NotRequired[str]
 
 class ShowHistoryQuery(TypedDict):
@@ -479,6 +485,11 @@ class ShowHistoryQuery(TypedDict):
 class CensusQuery(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str]
+
+class ListEventsQuery(TypedDict):
+    after: NotRequired[str]
+    limit: NotRequired[int]
+    wait: NotRequired[str]
 
 class ListSamplesQuery(TypedDict):
     limit: NotRequired[int]
@@ -492,6 +503,8 @@ class EventLogQuery(TypedDict):
     open: NotRequired[bool]
     version: NotRequired[int]
     index: NotRequired[Mapping[str, str | float | bool]]
+    where: NotRequired[str]
+    sort: NotRequired[str]
     format: NotRequired[str]
 
 class ListLocksQuery(TypedDict):
@@ -580,6 +593,11 @@ class CaseType(TypedDict):
     name: str
     schema: dict[str, Any] | None
     stages: list[Stage]
+
+class Feed(TypedDict):
+    items: list[FeedEvent]
+    lag_ms: int
+    next: str
 
 class Identity(TypedDict):
     delegate: bool

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::seal::{self, Seal};
 use super::traces::{self, Traces};
-use crate::cases::CaseReader;
+use crate::cases::{CaseReader, uncopied};
 use crate::error::{Error, Result};
 use crate::room::Work;
 use crate::storage::{Batch, Changes, Due, Reading};
@@ -24,8 +24,27 @@ pub(super) trait Removal: Sync {
     /// Fails if a leased case keeps the family here. Else gives its children, or `None` if it has gone already.
     fn inspect(&self, batch: &Batch, id: &CaseId) -> impl Future<Output = Result<Option<Vec<CaseId>>>> + Send;
 
-    /// Does what must be done before a leased case is erased. `None` if it is not in the store.
-    fn prepare(&self, batch: &Batch, id: &CaseId) -> impl Future<Output = Result<Option<Traces>>> + Send;
+    /// Does what must be done before a leased case is erased.
+    fn prepare(&self, batch: &Batch, id: &CaseId) -> impl Future<Output = Result<Prepared>> + Send;
+}
+
+#[derive(Default)]
+pub(super) struct Prepared {
+    /// `None` if the case is not in the store.
+    pub traces: Option<Traces>,
+    /// What the database must hear of.
+    pub change: Option<uncopied::Change>,
+}
+
+impl Prepared {
+    async fn erase(self, reader: &CaseReader, batch: &Batch) -> Result<Changes> {
+        let mut changes =
+            self.change.map(|change| Changes::from(change.done(batch)).even_if_full()).unwrap_or_default();
+        if let Some(traces) = self.traces {
+            changes.append(traces.erase(reader, batch).await?);
+        }
+        Ok(changes)
+    }
 }
 
 /// A top-level case with its leased descendants, parents before their children.
@@ -75,22 +94,20 @@ impl<'a> Family<'a> {
         }
         while let Some((mut batch, ids)) = self.chunks.pop() {
             let all = each(ids.iter().map(|id| room.share(Work::Copy, removal.prepare(&batch, id))).collect()).await?;
-            for traces in all.into_iter().flatten() {
-                batch.apply(traces.erase(reader, &batch).await?);
+            for prepared in all {
+                batch.apply(prepared.erase(reader, &batch).await?);
             }
             batch.commit().await?;
         }
 
-        let traces = room.share(Work::Copy, removal.prepare(batch, top)).await?;
+        let prepared = room.share(Work::Copy, removal.prepare(batch, top)).await?;
         let (index, seal) = (FamilyLetter::address(top), seal::address(top));
         batch.lease_more(&[index.clone(), seal.clone()]).await?;
         let mut changes = traces::erase_index(batch, &index).await?;
         if batch.head(&seal).is_some() {
             changes.add(batch.record(&seal).delete(Due::UNCHANGED));
         }
-        if let Some(traces) = traces {
-            changes.append(traces.erase(reader, batch).await?);
-        }
+        changes.append(prepared.erase(reader, batch).await?);
         Ok(changes)
     }
 }

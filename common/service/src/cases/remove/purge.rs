@@ -7,13 +7,15 @@ use casework_store::Entry;
 use parking_lot::Mutex;
 
 use super::answers::is_unheard;
-use super::family::{Family, Removal, archived_children, with_children};
+use super::family::{Family, Prepared, Removal, archived_children, with_children};
 use super::seal::Seal;
 use super::traces::Traces;
 use crate::audit::Deed;
 use crate::caller::Caller;
 use crate::cases::CaseReader;
+use crate::cases::read::head_of;
 use crate::cases::turn::catch_up;
+use crate::cases::uncopied::Change;
 use crate::error::{Error, Result, case_id, conflict, not_found, unless_damaged};
 use crate::storage::Batch;
 use crate::storage::set_aside::is_set_aside;
@@ -67,6 +69,11 @@ impl Purge<'_> {
     }
 }
 
+/// Empty if the head is damaged.
+fn type_in(id: &CaseId, head: &[u8]) -> String {
+    head_of(id, head).map(|case| case.case_type().into()).unwrap_or_default()
+}
+
 fn still_open(id: &CaseId) -> Error {
     conflict(format!("expected every case of the family to be resolved, found {id} open"))
 }
@@ -101,13 +108,21 @@ impl Removal for Purge<'_> {
         Ok(Some(children))
     }
 
-    async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Option<Traces>> {
+    async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Prepared> {
         let traces = match Traces::of(batch, id).await {
             Err(Error::Damaged { .. }) => Some(Traces::search(&batch.storage, &id.into()).await?.0),
             read => read?.map(|(traces, _)| traces),
         };
+        let change = match batch.head(&id.into()) {
+            Some(head) => Change::in_store(self.reader, batch, id, Some((&type_in(id, &head), &self.caller.name()))),
+            None => {
+                let archived = unless_damaged(self.reader.archive.get(id).await)?;
+                let case_type = archived.map(|(case, _)| type_in(id, &case.head)).unwrap_or_default();
+                Change::in_archive(self.reader, batch, id, Some((&case_type, &self.caller.name()))).await?
+            }
+        };
         // A case in the store may have a copy there too, from a move that was interrupted.
         self.reader.archive.delete(id).await?;
-        Ok(traces)
+        Ok(Prepared { traces, change: Some(change) })
     }
 }

@@ -5,17 +5,19 @@ use casework_engine::{Case, CaseId, Instruction};
 use parking_lot::Mutex;
 
 use super::answers::is_unheard;
-use super::family::{Family, Removal, with_children};
+use super::family::{Family, Prepared, Removal, with_children};
 use super::seal::{self, Seal};
 use super::traces::Traces;
 use crate::cases::CaseReader;
 use crate::cases::turn::{Subject, Turns};
+use crate::cases::uncopied::is_flagged;
 use crate::error::{Error, Result};
 use crate::storage::set_aside::is_set_aside;
 use crate::storage::{Batch, Changes};
 
 const SECOND: i64 = 1000;
 const HOUR: i64 = 3600 * SECOND;
+const COPYING: std::time::Duration = std::time::Duration::from_millis(10);
 
 /// One look at a family.
 struct Retirement<'a> {
@@ -31,6 +33,8 @@ struct Found {
     has_open: bool,
     /// A member has work left, or mail, or an answer on its way to a key.
     is_busy: bool,
+    /// The database has yet to hear of a member's last turn.
+    is_uncopied: bool,
     locked_until: Option<Instant>,
     last_resolution: Option<Instant>,
 }
@@ -66,7 +70,9 @@ impl Removal for Retirement<'_> {
     async fn inspect(&self, batch: &Batch, id: &CaseId) -> Result<Option<Vec<CaseId>>> {
         let Some((case, children)) = with_children(batch, id).await? else { return Ok(None) };
         let is_unheard = is_unheard(batch, id).await?;
+        let is_uncopied = self.reader.database.is_some() && is_flagged(batch, &case).await?;
         let (record, mut found) = (batch.record(&id.into()), self.found.lock());
+        found.is_uncopied |= is_uncopied;
         found.has_open |= case.resolved_at().is_none();
         found.is_busy |= is_unheard || !case.is_at_rest() || !record.mail.is_empty() || is_set_aside(&record);
         found.locked_until = found.locked_until.max(case.locked(batch.now()).map(|(_, until)| until));
@@ -75,10 +81,10 @@ impl Removal for Retirement<'_> {
         Ok(Some(if found.has_open { Vec::new() } else { children }))
     }
 
-    async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Option<Traces>> {
-        let Some((traces, record)) = Traces::of(batch, id).await? else { return Ok(None) };
+    async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Prepared> {
+        let Some((traces, record)) = Traces::of(batch, id).await? else { return Ok(Prepared::default()) };
         self.reader.archive.put(&traces.copy(&batch.storage, record).await?, batch).await?;
-        Ok(Some(traces))
+        Ok(Prepared { traces: Some(traces), change: None })
     }
 }
 
@@ -98,6 +104,13 @@ impl Retirement<'_> {
             }
             return Ok(Outcome::Stays(until));
         }
+        if self.found.lock().is_uncopied {
+            // A manual clock stands still until the family has left, so the job stays due, and lets the copier run.
+            drop(family);
+            self.reader.database.iter().for_each(|attached| attached.hurry.notify_one());
+            tokio::time::sleep(COPYING).await;
+            return Err(Error::Contended);
+        }
         self.reader.archive.for_writing().await?;
         family.remove(self).await.map(Outcome::Moved)
     }
@@ -112,7 +125,8 @@ impl Retirement<'_> {
         }
         let retained = self.retained_until(found.last_resolution);
         let known = found.locked_until.max(Some(retained)).filter(|until| *until > now);
-        known.or_else(|| found.is_busy.then(|| self.after_a_while(retained, HOUR)))
+        let waits = found.is_busy || found.is_uncopied && self.reader.config.snapshot().manual_time().is_none();
+        known.or_else(|| waits.then(|| self.after_a_while(retained, HOUR)))
     }
 
     /// The top's `retain` after a time.

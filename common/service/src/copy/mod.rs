@@ -1,0 +1,179 @@
+//! Copying cases to the database.
+//!
+//! A [`step`] takes the oldest [flags](crate::cases::uncopied), writes their cases in one transaction, and then takes the
+//! flags away. The database knows how many events it has of each case, so a step that is repeated adds nothing. The cases
+//! are read while the transaction has the database's lock, so nothing older is ever written over something newer.
+
+mod fill;
+mod lag;
+mod record;
+mod round;
+
+use std::time::Duration;
+
+use casework_calendar::Instant;
+use casework_database::{Indexes, State, Writer};
+pub(crate) use lag::for_feed;
+pub use lag::{catch_up, for_reading, lag_ms};
+use record::Copying;
+
+use crate::cases::uncopied::{self, Reason};
+use crate::cases::{Attached, CaseReader};
+use crate::error::{Error, Result, conflict};
+use crate::room::Work;
+use crate::storage::{Batch, Changes, Due, Storage};
+
+/// Flags to a round.
+const ROUND: usize = 4096;
+/// Changes gather for this long between rounds, so that each transaction is worth its flush.
+const GATHER: Duration = Duration::from_millis(100);
+/// How often an idle worker looks for other processes' changes, in a namespace of up to 64 partitions.
+const POLL: Duration = Duration::from_millis(250);
+
+/// What came of a step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Idle,
+    /// All that there was has been copied, or another worker is at it.
+    Done,
+    More,
+}
+
+/// Waits until the next step is due.
+pub async fn pause(reader: &CaseReader, last: Step) {
+    let (Some(attached), storage) = (&reader.database, &reader.storage) else { return std::future::pending().await };
+    let (hurry, poll) = (attached.hurry.notified(), POLL * u32::from(storage.store().partitions().div_ceil(64)));
+    match last {
+        Step::More => tokio::task::yield_now().await,
+        Step::Done => drop(tokio::time::timeout(GATHER, hurry).await),
+        Step::Idle => {
+            let woken = futures::future::select(Box::pin(hurry), Box::pin(storage.flagged().notified()));
+            drop(tokio::time::timeout(poll, woken).await);
+        }
+    }
+}
+
+/// Does one bounded piece of whatever the database needs. Any number of workers may call it.
+pub async fn step(reader: &CaseReader) -> Result<Step> {
+    let (attached, storage) = (reader.database.as_ref().ok_or(Error::NoDatabase)?, &reader.storage);
+    let snapshot = reader.config.refresh().await?;
+    // Until there is a deploy, the namespace stays empty enough to restore into.
+    let Some(indexes) = snapshot.latest().map(|(_, app)| Indexes::of(app)) else { return Ok(Step::Idle) };
+    if uncopied::oldest(storage, snapshot.now(storage.real_now().await?), 1).await?.is_empty() {
+        let (record, state) = (Copying::read(storage).await?, attached.database.state().await?);
+        if record.is_some_and(|record| record.agrees_with(&state) && record.fill.is_none()) && indexes.are_in(&state) {
+            return Ok(Step::Idle);
+        }
+    }
+    let batch = match reader.config.try_lease(&[record::address()]).await {
+        Err(Error::Contended) => return Ok(Step::Done),
+        leased => leased?,
+    };
+    let (record, writer) = (Copying::of(&batch)?, attached.database.write().await?);
+    let Some(record) = record.clone().filter(|record| record.agrees_with(writer.state())) else {
+        return begin(reader, attached, batch, record, writer).await.map(|()| Step::More);
+    };
+    attached.note_in_use();
+    if !indexes.are_in(writer.state()) {
+        writer.index(&indexes).await?;
+        return batch.commit().await.map(|()| Step::More);
+    }
+    storage.room().share(Work::Export, Box::pin(copy(reader, batch, record, writer))).await
+}
+
+async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer: Writer) -> Result<Step> {
+    let flags = uncopied::oldest(&reader.storage, batch.now(), ROUND).await?;
+    let (count, has_fill) = (flags.len(), flags.iter().any(|flag| flag.reason == Reason::Fill));
+    let round = round::write(reader, &mut writer, flags).await?;
+    match count {
+        0 => writer.leave().await?,
+        _ => record.round = writer.commit(record.round).await?,
+    }
+    let (is_filling, mut trouble) = (record.fill.is_some(), round.trouble);
+    if !has_fill && let Err(error) = fill::advance(reader, &mut record).await {
+        trouble = Some(error);
+    }
+    // The store learns of the round before it forgets the flags, so it can tell if the database ever loses that round.
+    save(batch, &record).await?;
+    let is_cut_short = round.done.len() < count;
+    uncopied::remove(&reader.storage, round.done).await?;
+    trouble.map_or(Ok(if is_filling || is_cut_short || count >= ROUND / 2 { Step::More } else { Step::Done }), Err)
+}
+
+/// Deals with a database that does not hold what the store believes it to.
+async fn begin(
+    reader: &CaseReader,
+    attached: &Attached,
+    batch: Batch,
+    record: Option<Copying>,
+    writer: Writer,
+) -> Result<()> {
+    // Had the lease been lost, the record could simply be old.
+    batch.confirm().await?;
+    let state = writer.state().clone();
+    if is_foreign(attached, record.as_ref(), &state) {
+        writer.leave().await?;
+        return batch.commit().await.and(Err(foreign()));
+    }
+    if state.round > 0 || record.is_some_and(|record| record.database == state.id) {
+        tracing::warn!("the database or the store has gone back to an earlier state, so the database is filled again");
+        writer.empty().await?;
+        return batch.commit().await;
+    }
+    writer.leave().await?;
+    uncopied::set_flagging(&reader.config, true).await?;
+    let since = Instant::from_millis(batch.real.millis());
+    save(batch, &Copying::new(state.id, attached.database.is_postgres(), since)).await?;
+    attached.note_in_use();
+    Ok(())
+}
+
+async fn save(batch: Batch, record: &Copying) -> Result<()> {
+    let update = batch.record(&record::address()).put(record, Due::UNCHANGED);
+    batch.commit_with(Changes::from(update).even_if_full()).await
+}
+
+/// Whether a database holds cases that the store did not copy to it last. Only its owner may empty such a one, but a
+/// process's own SQLite is emptied as the process starts.
+fn is_foreign(attached: &Attached, record: Option<&Copying>, state: &State) -> bool {
+    let is_kept = state.round > 0 && (attached.database.is_postgres() || attached.was_in_use());
+    is_kept && record.is_none_or(|record| record.database != state.id)
+}
+
+fn foreign() -> Error {
+    Error::Unavailable(
+        "the database holds the cases of another store, or this namespace has since been copied to another database: \
+         give every process the same --database, or drop the namespace's schema to have it filled again"
+            .into(),
+    )
+}
+
+/// Whether the namespace is being copied to a PostgreSQL.
+pub async fn is_to_postgres(storage: &Storage) -> Result<bool> {
+    Ok(Copying::read(storage).await?.is_some_and(|record| record.is_postgres))
+}
+
+/// Makes the store forget its database, and returns whether it had one. A worker that has one will begin again.
+pub async fn detach(reader: &CaseReader) -> Result<bool> {
+    let (storage, batch) = (&reader.storage, Batch::lease(&reader.storage, &record::address()).await?);
+    if let Err(newer @ Error::Newer(_)) = Copying::of(&batch) {
+        return Err(newer);
+    }
+    let had_one = reader.config.refresh().await?.is_flagging();
+    // From here on no database counts as having all cases, whatever becomes of the flags.
+    let forgotten = batch.record(&record::address()).delete(Due::UNCHANGED);
+    batch.commit_with(forgotten).await?;
+    let batch = Batch::lease(storage, &record::address()).await?;
+    if batch.head(&record::address()).is_some() {
+        return Err(conflict("expected no worker to have --database, found one that is copying"));
+    }
+    uncopied::set_flagging(&reader.config, false).await?;
+    loop {
+        let flags = uncopied::oldest(storage, Instant::MAX, ROUND).await?;
+        if flags.is_empty() {
+            return batch.commit().await.map(|()| had_one);
+        }
+        batch.confirm().await?;
+        uncopied::remove(storage, flags).await?;
+    }
+}
