@@ -39,8 +39,8 @@ pub struct Args {
     /// Run on this RabbitMQ
     #[arg(long, env = "CASEWORK_AMQP", hide_env_values = true, value_name = "URL", requires = "redis")]
     amqp: Option<String>,
-    /// Run with this PostgreSQL, in schemas that are deleted afterwards, and not with SQLite
-    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL", requires = "redis")]
+    /// With --redis, use this PostgreSQL, in schemas that are deleted afterwards, and not SQLite
+    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
     database: Option<String>,
     /// Run in memory, which is the default, even if the environment names servers
     #[arg(long)]
@@ -68,7 +68,11 @@ impl Verdict {
     }
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(mut args: Args) -> Result<ExitCode> {
+    args.database.take_if(|url| url == "none");
+    if args.redis.is_none() && args.database.is_some() && args.database != std::env::var("CASEWORK_DATABASE").ok() {
+        bail!("expected --redis and --amqp beside --database: in memory, scenarios run with SQLite");
+    }
     let servers = args.redis.zip(args.amqp).filter(|_| !args.memory).map(|(redis, amqp)| Servers {
         redis,
         amqp,
