@@ -140,6 +140,12 @@ pub(super) async fn show_case_named_batch(node: Backend) -> Reply<CaseView> {
     show_case(node, Segment("batch".into())).await
 }
 
+/// Get the case whose id is `bulk`
+#[utoipa::path(get, path = "/v1/cases/bulk", responses((status = OK, body = CaseView)))]
+pub(super) async fn show_case_named_bulk(node: Backend) -> Reply<CaseView> {
+    show_case(node, Segment("bulk".into())).await
+}
+
 /// Get the case whose id is `migrate`
 #[utoipa::path(get, path = "/v1/cases/migrate", responses((status = OK, body = CaseView)))]
 pub(super) async fn show_case_named_migrate(node: Backend) -> Reply<CaseView> {

@@ -2,6 +2,7 @@
 
 mod app;
 mod broken;
+mod bulk;
 mod calls;
 mod case_filter;
 mod cases;
@@ -40,7 +41,7 @@ pub(crate) fn all() -> Vec<Route> {
         Viewer, Case:
             app::show_app, app::list_versions, app::list_types, app::list_settings,
             cases::list_cases, cases::show_case, cases::show_case_named_batch, cases::show_case_named_migrate,
-            cases::show_history, cases::why, cases::diagram, cases::census,
+            cases::show_case_named_bulk, cases::show_history, cases::why, cases::diagram, cases::census,
             cases::export_cases, cases::export_history, export::event_log, signals::list_signals,
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
             broken::list_broken, broken::summarize_broken,
@@ -61,7 +62,7 @@ pub(crate) fn all() -> Vec<Route> {
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
             verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge, verbs::redact,
             broken::retry_broken, broken::skip_broken,
-            operations::migrate, operations::recalculate, operations::retain, operations::cancel_operation,
+            bulk::bulk, operations::migrate, operations::recalculate, operations::retain, operations::cancel_operation,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,
             clock::move_clock;
     }

@@ -55,7 +55,7 @@ pub(super) struct ItemQuery {
     outcome: Option<ItemOutcome>,
 }
 
-fn precautions(dry_run: Option<bool>, expect: Option<u64>) -> Precautions {
+pub(super) fn precautions(dry_run: Option<bool>, expect: Option<u64>) -> Precautions {
     Precautions { dry_run: dry_run == Some(true), expect }
 }
 

@@ -70,9 +70,9 @@ enum SpinOffsFate {
 }
 
 /// What a body needs to know to become a [`Verb`].
-struct Context<'a> {
-    limits: &'a Limits,
-    identity: &'a Identity,
+pub(super) struct Context<'a> {
+    pub limits: &'a Limits,
+    pub identity: &'a Identity,
 }
 
 /// Declares a verb: its handler, its path, its body with the `revision` that every verb takes, and what it means.
@@ -88,6 +88,14 @@ macro_rules! verbs {
             $($(#[$about])* $field: $($kind)+,)*
             /// Refuses the verb if the case is no longer at this revision.
             revision: Option<u64>,
+        }
+
+        impl $body {
+            /// The verb, and the revision that is quoted.
+            pub fn verb(self, $context: Context) -> Result<(Verb, Option<u64>)> {
+                let Self { $($field,)* revision } = self;
+                Ok(($verb, revision))
+            }
         }
 
         $(#[$doc])*
@@ -107,10 +115,9 @@ macro_rules! verbs {
             Segment(id): Segment,
             Extension(identity): Extension<Identity>,
             minimal: Minimal,
-            Change(caller, $body { $($field,)* revision }): Change<$body>,
+            Change(caller, body): Change<$body>,
         ) -> Result<Response> {
-            let $context = Context { limits: node.service.config.limits(), identity: &identity };
-            let verb = $verb;
+            let (verb, revision) = body.verb(Context { limits: node.service.config.limits(), identity: &identity })?;
             apply(&node.service, &caller, id, revision, verb, minimal).await
         }
     )+};
@@ -134,14 +141,7 @@ verbs! {
         assignment: [PartId],
         workbasket: [Option<String>],
         operator: [Option<String>],
-    } _ => {
-        let route = match (workbasket, operator) {
-            (Some(workbasket), None) => Route::Workbasket(workbasket.into()),
-            (None, Some(operator)) => Route::Operator(operator.into()),
-            _ => return Err(Problem::invalid("expected exactly one of `workbasket` and `operator`")),
-        };
-        Verb::Reassign { assignment: assignment.into(), route }
-    };
+    } _ => Verb::Reassign { assignment: assignment.into(), route: route(workbasket, operator)? };
 
     /// Change a case's data
     update "/v1/cases/{id}/update" Update {
@@ -288,6 +288,23 @@ pub(super) async fn redact(
     Ok(Json(commands::redact(&node.service.reader, &caller, &id, body.revision, &body.paths).await?))
 }
 
+pub(super) fn route(workbasket: Option<String>, operator: Option<String>) -> Result<Route> {
+    match (workbasket, operator) {
+        (Some(workbasket), None) => Ok(Route::Workbasket(workbasket.into())),
+        (None, Some(operator)) => Ok(Route::Operator(operator.into())),
+        _ => Err(Problem::invalid("expected exactly one of `workbasket` and `operator`")),
+    }
+}
+
+/// Refuses a signal or a ticket that nothing knows. `case` is the one that the verb is for, unless that is many.
+pub(super) async fn check_names(service: &Service, verb: &Verb, case: Option<&str>) -> Result<()> {
+    match verb {
+        Verb::Signal { signal, .. } => Ok(check_known(&service.reader, Named::Signal, signal, case).await?),
+        Verb::RaiseTicket { ticket } => Ok(check_known(&service.reader, Named::Ticket, ticket, case).await?),
+        _ => Ok(()),
+    }
+}
+
 async fn apply(
     service: &Service,
     caller: &Caller,
@@ -296,11 +313,7 @@ async fn apply(
     verb: Verb,
     Minimal(minimal): Minimal,
 ) -> Result<Response> {
-    match &verb {
-        Verb::Signal { signal, .. } => check_known(&service.reader, Named::Signal, signal, Some(&id)).await?,
-        Verb::RaiseTicket { ticket } => check_known(&service.reader, Named::Ticket, ticket, Some(&id)).await?,
-        _ => {}
-    }
+    check_names(service, &verb, Some(&id)).await?;
     let applied = if minimal {
         Applied::Minimal(Receipt {
             revision: commands::apply_quietly(&service.writer, caller, &id, revision, verb).await?,

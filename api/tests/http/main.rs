@@ -3,6 +3,7 @@
 mod access;
 mod app;
 mod audit;
+mod bulk;
 mod calls;
 mod cases;
 mod changes;

@@ -100,12 +100,18 @@ async fn other_fields_with_the_value_are_named_and_left_until_they_are_asked_for
     let api = start().await;
     let data = json!({"email": "a@secret.example", "old": ["a@secret.example"], "note": "Ask A@secret.example."});
     api.create(json!({"type": "Note", "id": "a", "data": data})).await.ok();
-    api.verb("a", "update", json!({"data": {"old": null, "by": {"b@secret.example": 1}}})).await.ok();
+    api.verb(
+        "a",
+        "update",
+        json!({"data": {"old": null, "by": {"b@secret.example": 1}, "seen": {"a@secret.example": 1}}}),
+    )
+    .await
+    .ok();
     api.verb("a", "update", json!({"data": {"by": {"c@secret.example": 1, "d@secret.example": 1}}})).await.ok();
 
     let copies = redact(&api, "a", json!(["data.email", "data.by"])).await["copies"].take();
-    assert_eq!(copies, json!(["data.note", "data.old[0]"]));
-    assert_eq!(api.case("a").await["data"], json!({"note": "Ask A@secret.example."}));
+    assert_eq!(copies, json!(["data.note", "data.old[0]", "data.seen"]));
+    assert_eq!(api.case("a").await["data"], json!({"note": data["note"], "seen": {"a@secret.example": 1}}));
     redact(&api, "a", copies).await;
     assert!(!stores(&api, "secret").await);
     api.verb("a", "update", json!({"data": {"n": 1}})).await.ok();

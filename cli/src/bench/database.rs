@@ -1,4 +1,4 @@
-//! Copying to the database, and searching it.
+//! Copying to the database, searching it, and giving a verb to what a search finds.
 
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::features::operate;
 use super::figures::{Figures, figures, quantile};
 use super::rig::{Rig, each, timed};
 
@@ -125,4 +126,19 @@ pub async fn search(rig: &Rig<'_>, count: usize) -> Result<Figures> {
         figures.extend([(format!("{name}_matches"), total), (format!("{name}_ms"), quantile(millis, 0.5))]);
     }
     Ok(figures)
+}
+
+/// Each verb is timed from its request until every case has taken it, while the database copies what changes.
+pub async fn bulk(rig: &Rig<'_>, count: usize) -> Result<Figures> {
+    rig.create(count, 1000, |number| dispute(number, None)).await?;
+    let mut figures = Figures::new();
+    for (verb, body) in [("update", json!({"data": {"checked": true}})), ("resolve", json!({}))] {
+        catch_up(rig).await?;
+        let request = json!({"where": "case.type == 'Dispute' && data.amount >= 0", "verb": verb, "body": body});
+        let (usage, seconds) = (rig.usage(), timed(operate(rig, "/v1/cases/bulk", request)).await?);
+        figures.push((format!("{verb}_per_s"), count as f64 / seconds));
+        figures.extend(usage.cpu(&format!("us_per_{verb}"), 1e6 / count as f64));
+    }
+    rig.finish("Dispute", count).await?;
+    Ok([figures, rig.usage().peaks()].concat())
 }

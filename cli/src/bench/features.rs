@@ -102,7 +102,7 @@ async fn run_through(rig: &Rig<'_>, count: usize, case: Value) -> Result<()> {
 }
 
 /// Starts an operation, and waits for all its items to succeed.
-async fn operate(rig: &Rig<'_>, path: &str, body: Value) -> Result<()> {
+pub async fn operate(rig: &Rig<'_>, path: &str, body: Value) -> Result<()> {
     let started: Value = rig.client.post(path, &body).await?;
     let path = format!("/v1/operations/{}", started["operation"].as_str().unwrap_or_default());
     loop {

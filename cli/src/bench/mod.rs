@@ -76,6 +76,8 @@ enum Workload {
     Copy,
     /// Searches of N cases in the database (1,000,000)
     Search,
+    /// A bulk update of N cases, and then a bulk resolve (100,000)
+    Bulk,
     /// Every other feature, N times each (5,000)
     Features,
 }
@@ -88,7 +90,7 @@ impl Workload {
             Self::Lateness => 2000,
             Self::FanIn | Self::Features => 5000,
             Self::Split | Self::Dependencies => 10_000,
-            Self::Timers | Self::Work | Self::Memory | Self::Children => 100_000,
+            Self::Timers | Self::Work | Self::Memory | Self::Children | Self::Bulk => 100_000,
             Self::Steady => 300_000,
             Self::Copy => 20_000,
             Self::Queries | Self::Search => 1_000_000,
@@ -112,13 +114,14 @@ impl Workload {
             Self::Queries => queries::measure(rig, size).await,
             Self::Copy => database::copy(rig, size).await,
             Self::Search => database::search(rig, size).await,
+            Self::Bulk => database::bulk(rig, size).await,
             Self::Features => features::measure(rig, size).await,
         }
     }
 }
 
 pub async fn run(mut args: Args) -> Result<ExitCode> {
-    args.fleet.copying |= matches!(args.workload, Workload::Copy | Workload::Search);
+    args.fleet.copying |= matches!(args.workload, Workload::Copy | Workload::Search | Workload::Bulk);
     let size = args.size.map_or(args.workload.usual_size(), |size| size as usize);
     let mut runs = Vec::new();
     for _ in 0..args.runs {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::case_view::{describe, path, show};
 use super::events;
 use super::list::{Frame, List, Paging, Watch, given};
+use super::operations::Bulk;
 use super::table::{items, text};
 use super::verbs::{self, DATA_HELP, Verb};
 use crate::client::Client;
@@ -61,6 +62,11 @@ pub enum Command {
         #[command(flatten)]
         watch: Watch,
     },
+    /// Give a verb to every case that a search finds, and report how many took it
+    #[command(after_help = "Examples:
+  casework case bulk resolve --where \"data.merchant == 'M7'\" --dry-run
+  casework case bulk reassign --where 'case.resolved_at == null' --body '{\"from\": \"ana\", \"operator\": \"ben\"}'")]
+    Bulk(BulkVerb),
     #[command(flatten)]
     Verb(Verb),
 }
@@ -84,6 +90,27 @@ pub struct Create {
     /// Wait until these cases are resolved; CASE=STATUS needs one particular resolution
     #[arg(long, value_name = "CASE,...", value_delimiter = ',', value_parser = verbs::dependency)]
     depends_on: Vec<Value>,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct BulkVerb {
+    /// update, set-status, change-stage, resolve, reopen, reassign, raise-ticket, signal, attach, dependencies or reschedule
+    verb: String,
+    /// The cases, as for `casework case list --where`
+    #[arg(long, value_name = "EXPR")]
+    r#where: String,
+    /// The verb's body, as over HTTP: a JSON object's text, @FILE, or - for standard input
+    #[arg(long, value_name = "JSON", value_parser = verbs::data)]
+    body: Option<Value>,
+    /// Do nothing if more cases match than this, such as the count of a dry run
+    #[arg(long, value_name = "COUNT")]
+    expect: Option<u64>,
+    /// Go no faster than this, such as 100/s
+    #[arg(long)]
+    rate: Option<String>,
+    #[command(flatten)]
+    #[serde(skip)]
+    bulk: Bulk,
 }
 
 #[derive(clap::Args, Serialize)]
@@ -139,6 +166,10 @@ impl Filter {
 pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
     match command {
         Command::Create(create) => show(client, &client.post("/v1/cases", &given(&create)?).await?),
+        Command::Bulk(request) => {
+            let verb = format!("give `{}` to", request.verb);
+            request.bulk.run(client, "/v1/cases/bulk", given(&request)?, &verb, "case").await
+        }
         Command::Verb(verb) => verbs::run(&verb, client).await,
         Command::Show { case, watch } => watched(client, &watch, &path(&case)?, describe).await,
         Command::Why { case, watch } => watched(client, &watch, &format!("{}/why", path(&case)?), explain).await,

@@ -12,8 +12,8 @@ use crate::app_files::{DEFINITIONS, ends_in, is_skipped, read_text};
 /// A Monday.
 const START: &str = "2027-01-04T09:00:00Z";
 const KEYS: [&str; 4] = ["scenario", "start", "app", "steps"];
-pub const OBSERVATIONS: [&str; 6] = ["expect", "find", "signals", "calls", "why", "mock"];
-const REQUESTS: [&str; 13] = [
+pub const OBSERVATIONS: [&str; 7] = ["expect", "find", "search", "signals", "calls", "why", "mock"];
+const REQUESTS: [&str; 14] = [
     "create",
     "send",
     "advance",
@@ -25,6 +25,7 @@ const REQUESTS: [&str; 13] = [
     "skip",
     "pause",
     "resume",
+    "bulk",
     "migrate",
     "recalculate",
 ];

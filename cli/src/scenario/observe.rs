@@ -1,7 +1,7 @@
 //! The steps that look at the cases and the mocks, and change no case.
 
 use casework_service::model::Node;
-use reqwest::StatusCode;
+use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use super::compare::{check, mismatch};
@@ -20,7 +20,11 @@ impl Player<'_> {
             for (key, value) in entries(&step.value)? {
                 match step.name.as_str() {
                     "expect" => self.expect(key, value).await?,
-                    "find" => self.find(key, value).await?,
+                    "find" => self.find(key.key(), key, value).await?,
+                    "search" => {
+                        let query = Url::parse_with_params("http://localhost", [("where", key.key())]);
+                        self.find(query.as_ref().ok().and_then(Url::query).unwrap_or_default(), key, value).await?;
+                    }
                     "signals" => self.signals(key, value).await?,
                     "why" => self.why(key, value).await?,
                     "calls" => self.calls(self.action(key, ahead)?, value)?,
@@ -54,9 +58,9 @@ impl Player<'_> {
         }
     }
 
-    async fn find(&self, query: &Node, ids: &Node) -> Result<(), Failure> {
-        let page = self.fetch(Request { query: Some(query.key()), ..Request::get(&["cases"]) }, query).await?;
-        check(ids, &column(&page["items"], "id"), query.key())
+    async fn find(&self, query: &str, at: &Node, ids: &Node) -> Result<(), Failure> {
+        let page = self.fetch(Request { query: Some(query), ..Request::get(&["cases"]) }, at).await?;
+        check(ids, &column(&page["items"], "id"), at.key())
     }
 
     async fn signals(&self, query: &Node, wanted: &Node) -> Result<(), Failure> {

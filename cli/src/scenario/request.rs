@@ -26,7 +26,7 @@ impl Player<'_> {
             }
             "retry" | "skip" => Request::post(&["broken", name], value),
             "pause" | "resume" => Request::post(&["queues", text(node)?, name], json!({})),
-            "migrate" => Request::post(&["cases", "migrate"], value),
+            "migrate" | "bulk" => Request::post(&["cases", name], value),
             "recalculate" => Request::post(&["slas", "recalculate"], value),
             verb => {
                 let case = required(node, "case")?;

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use casework_calendar::Instant;
+use casework_model::search::Condition;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
 
-use crate::{Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Version};
+use crate::{Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb, Version};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -70,6 +71,10 @@ pub enum Ruling {
     Proceed,
     /// Nothing, and no report: the operation has been cancelled.
     Cancelled,
+    /// This verb, if the case still satisfies the condition.
+    Apply(Arc<(Condition, Verb)>),
+    /// Only to report this failure.
+    Refused(String),
 }
 
 /// What the caller has found out about other records, in answer to a [`Need`].

@@ -127,9 +127,7 @@ impl Eraser {
                 let mut has_changed = false;
                 for (mut key, mut item) in std::mem::take(map) {
                     has_changed |= self.erase_in(&key, &mut item);
-                    // A key that is a plain word names a field, even if a value such as `email` is spelt like it.
-                    let is_word = key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
-                    has_changed |= !is_word && self.erase_in_text(&mut key);
+                    has_changed |= !is_word(&key) && self.erase_in_text(&mut key);
                     map.insert(key, item);
                 }
                 has_changed
@@ -141,6 +139,13 @@ impl Eraser {
     /// Notes where a value that is, or was, at a place in the data has copies. They are fields in their own right, and may
     /// only happen to be equal, so erasing them is for the caller to ask.
     pub(crate) fn find_copies(&mut self, at: &mut Vec<Segment>, value: &Value) {
+        let is_copy = |key: &str| !is_word(key) && self.without_copies(key).is_some();
+        // A path with the value in it would be one more copy, so the map is named instead.
+        let keyed = at.iter().position(|part| matches!(part, Segment::Key(key) if is_copy(key)));
+        let has_key = value.as_object().is_some_and(|map| map.keys().any(|key| is_copy(key)));
+        if let Some(length) = keyed.or(has_key.then_some(at.len())) {
+            return self.note_copy(&at[..length]);
+        }
         let mut inner = |segment, item| {
             at.push(segment);
             self.find_copies(at, item);
@@ -149,10 +154,14 @@ impl Eraser {
         match value {
             Value::Array(items) => items.iter().zip(0..).for_each(|(item, index)| inner(Segment::Index(index), item)),
             Value::Object(map) => map.iter().for_each(|(key, item)| inner(Segment::Key(key.into()), item)),
-            _ if self.copies.len() < COPIES && self.erased(field(at), value).is_some() => {
-                self.copies.insert(data_path(at));
-            }
+            _ if self.erased(field(at), value).is_some() => self.note_copy(at),
             _ => {}
+        }
+    }
+
+    fn note_copy(&mut self, at: &[Segment]) {
+        if self.copies.len() < COPIES {
+            self.copies.insert(data_path(at));
         }
     }
 
@@ -209,6 +218,11 @@ pub(crate) fn data_path(segments: &[Segment]) -> String {
 
 fn or(one: bool, other: bool) -> bool {
     one || other
+}
+
+/// Such a key names a field, even if a value such as `email` is spelt like it.
+fn is_word(key: &str) -> bool {
+    key.chars().all(|letter| letter.is_alphabetic() || letter == '_')
 }
 
 fn small_start(text: &str) -> Vec<u8> {

@@ -34,6 +34,8 @@ pub enum Need {
     Counted(Box<Inquiry>),
     /// The [`Ruling`](crate::Ruling) of this item's operation.
     Ruling(Box<OperationItem>),
+    /// [`Ruling::Refused`](crate::Ruling) with this error for the item. Running the turn again undoes what its verb did.
+    Refused(Box<(OperationItem, String)>),
 }
 
 /// An input that cannot be applied. From a step it makes a broken item; from a verb, an error reply.

@@ -46,7 +46,7 @@ pub use mail::{
     read_mail,
 };
 pub use requirements::{creation_order, read_requirements};
-pub use turn::{Effects, Observation, SignalFate, check_keyed_signal};
+pub use turn::{Effects, Observation, SignalFate, check_keyed_signal, check_verb};
 pub use verb::{Command, Instruction, NewChild, Redaction, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

@@ -267,6 +267,9 @@ pub enum Mend {
     /// The longest that a resolved family is to stay in the store.
     #[n(4)]
     Retain(#[n(0)] Name),
+    /// The verb of the operation's [`Ruling`](crate::Ruling).
+    #[n(5)]
+    Verb,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

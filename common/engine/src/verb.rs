@@ -56,78 +56,155 @@ pub struct Command {
 }
 
 /// Times are texts, as one without an offset is read in the zone of the case's version.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
 pub enum Verb {
+    #[n(0)]
     Perform {
+        #[n(0)]
         assignment: Id,
+        #[n(1)]
         action: String,
+        #[cbor(n(2), with = "as_json")]
         data: Option<Value>,
     },
+    #[n(1)]
     Continue {
+        #[n(0)]
         assignment: Id,
     },
+    #[n(2)]
     Reassign {
+        #[n(0)]
         assignment: Id,
+        #[n(1)]
         route: Route,
     },
     /// Takes a task for the caller, if it is still in one of the workbaskets, ready and unlocked.
+    #[n(3)]
     Claim {
+        #[n(0)]
         assignment: Id,
+        #[n(1)]
         workbaskets: Vec<Name>,
     },
+    #[n(4)]
     Update {
+        #[cbor(n(0), with = "as_json")]
         data: Value,
     },
+    #[n(5)]
     Attach {
+        #[n(0)]
         name: String,
+        #[n(1)]
         url: String,
     },
+    #[n(6)]
     SetStatus {
+        #[n(0)]
         status: String,
     },
+    #[n(7)]
     ChangeStage {
+        #[n(0)]
         stage: String,
     },
+    #[n(8)]
     Reopen {
+        #[n(0)]
         stage: Option<String>,
     },
-    Resolve(Resolution),
+    #[n(9)]
+    Resolve(#[n(0)] Resolution),
+    #[n(10)]
     RaiseTicket {
+        #[n(0)]
         ticket: String,
     },
+    #[n(11)]
     Signal {
+        #[n(0)]
         signal: String,
+        #[cbor(n(1), with = "as_json")]
         data: Option<Value>,
         /// Whether the sender has the right to `update`, which a wait that takes any data asks for.
+        #[n(2)]
         may_update: bool,
     },
+    #[n(12)]
     Dependencies {
+        #[n(0)]
         add: Vec<Requirement>,
+        #[n(1)]
         remove: Vec<CaseId>,
     },
+    #[n(13)]
     RescheduleTimer {
+        #[n(0)]
         assignment: Id,
+        #[n(1)]
         until: String,
     },
+    #[n(14)]
     RescheduleSla {
+        #[n(0)]
         sla: String,
         /// By default, every live SLA of that name.
+        #[n(1)]
         id: Option<Id>,
+        #[n(2)]
         goal_at: Option<String>,
+        #[n(3)]
         deadline_at: Option<String>,
     },
+    #[n(15)]
     Lock,
+    #[n(16)]
     Unlock {
+        #[n(0)]
         force: bool,
         /// It is refused if someone else has the lock.
+        #[n(1)]
         holder: Option<Name>,
+    },
+    /// Moves every assignment that an operator has.
+    #[n(17)]
+    ReassignAll {
+        #[n(0)]
+        from: Name,
+        #[n(1)]
+        route: Route,
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+mod as_json {
+    use minicbor::decode::Error as DecodeError;
+    use minicbor::encode::{Error as EncodeError, Write};
+    use minicbor::{Decoder, Encoder};
+
+    use crate::Json;
+
+    pub fn encode<C, W: Write>(
+        value: &impl serde::Serialize,
+        encoder: &mut Encoder<W>,
+        _: &mut C,
+    ) -> Result<(), EncodeError<W::Error>> {
+        encoder.encode(Json::of(value))?.ok()
+    }
+
+    pub fn decode<C, T: serde::de::DeserializeOwned>(decoder: &mut Decoder, _: &mut C) -> Result<T, DecodeError> {
+        serde_json::from_str(decoder.decode::<Json>()?.text()).map_err(DecodeError::message)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Route {
-    Workbasket(Name),
-    Operator(Name),
+    #[n(0)]
+    Workbasket(#[n(0)] Name),
+    #[n(1)]
+    Operator(#[n(0)] Name),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

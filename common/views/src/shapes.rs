@@ -77,6 +77,7 @@ pub enum OperationKind {
     Migrate,
     Recalculate,
     Retain,
+    Bulk,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -40,6 +40,8 @@ export class Operations {
  exportCases(query?: types.ExportCasesQuery, options?: RequestOptions): Promise<string>;
  /** Create many cases, all or none */
  createBatch(body: types.Batch, options?: RequestOptions): Promise<types.BatchOutcome>;
+ /** Give a verb to every case that satisfies a condition */
+ bulk(body: types.BulkRequest, options?: RequestOptions): Promise<types.Started>;
  /** Move the open cases of one version to another */
  migrate(body: types.Migration, options?: RequestOptions): Promise<types.Started>;
  /** Get a case */

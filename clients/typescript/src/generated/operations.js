@@ -18,6 +18,7 @@ export class Operations {
  createCase(body, options) { return this.send("POST", "/v1/cases", {body}, options); }
  exportCases(query, options) { return this.send("GET", "/v1/cases.csv", {query}, options); }
  createBatch(body, options) { return this.send("POST", "/v1/cases/batch", {body}, options); }
+ bulk(body, options) { return this.send("POST", "/v1/cases/bulk", {body}, options); }
  migrate(body, options) { return this.send("POST", "/v1/cases/migrate", {body}, options); }
  showCase(path, options) { return this.send("GET", "/v1/cases/{id}", {path}, options); }
  attach(path, body, options) { return this.send("POST", "/v1/cases/{id}/attach", {path, body}, options); }

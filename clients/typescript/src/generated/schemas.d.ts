@@ -100,6 +100,20 @@ export type Broker = {
   description: string | null;
   error: string | null;
 };
+export type BulkRequest = {
+  /** As for one case, with no `revision`. For `reassign` it is `from`, an operator, with `workbasket` or `operator`. */
+  body?: Record<string, any> | null;
+  /** Only counts the cases. */
+  dry_run?: boolean | null;
+  /** Refuses the request if more match than this. */
+  expect?: number | null;
+  /** Such as `100/s`; by default as fast as the workers go. */
+  rate?: string | null;
+  verb: BulkVerb;
+  /** As in a search, such as `data.merchant == 'M7'`. */
+  where: string;
+};
+export type BulkVerb = "update" | "set-status" | "change-stage" | "resolve" | "reopen" | "reassign" | "raise-ticket" | "signal" | "attach" | "dependencies" | "reschedule";
 export type Call = {
   action: string;
   /** From 1. */
@@ -499,7 +513,7 @@ export type OperationItem = {
   item: string | null;
   outcome: ItemOutcome;
 };
-export type OperationKind = "retry" | "skip" | "migrate" | "recalculate" | "retain";
+export type OperationKind = "retry" | "skip" | "migrate" | "recalculate" | "retain" | "bulk";
 /** A case to create, unless something waits or the last case that was created for this key is still open. */
 export type OrCreate = {
   data?: Record<string, any> | null;

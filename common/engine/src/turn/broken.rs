@@ -68,6 +68,12 @@ impl Turn<'_> {
                 self.shorten_retention(longest);
                 None
             }
+            Mend::Verb => match ruling {
+                Ruling::Apply(order) if !self.give_in_bulk(item, actor, order)? => return self.report_gone(item),
+                Ruling::Apply(_) => None,
+                Ruling::Refused(error) => Some(shorten(error.clone(), ERROR_CHARACTERS)),
+                Ruling::Proceed | Ruling::Cancelled => Some("the operation's verb is damaged or has expired".into()),
+            },
             Mend::Migrate { from, to } => self.try_input(actor, |turn| turn.migrate(*from, *to))?,
             Mend::Recalculate(calendar) => self.try_input(actor, |turn| turn.recalculate(calendar.as_ref()))?,
         };

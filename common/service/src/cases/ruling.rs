@@ -1,11 +1,14 @@
 //! What a case asks its operation when an item's turn has come, which may be long after the item's letter was sent.
 
-use casework_calendar::Instant;
+use casework_calendar::{Instant, Zone};
 use casework_engine::paged::Rows;
-use casework_engine::{OperationItem, Ruling, stored};
+use casework_engine::{CaseId, OperationItem, Ruling, Verb, stored};
+use casework_model::search::Condition;
 use minicbor::{Decode, Encode};
 
-use crate::error::{Result, unless_damaged};
+use super::CaseReader;
+use super::remove::check_not_leaving;
+use crate::error::{Error, Result, unless_damaged};
 use crate::storage::Batch;
 
 const ROW: &[u8] = b"notice";
@@ -16,6 +19,9 @@ const ROW: &[u8] = b"notice";
 pub(crate) enum Notice {
     #[n(0)]
     Cancelled,
+    /// A `where`, and the verb for the cases that still satisfy it.
+    #[n(1)]
+    Verb(#[n(0)] String, #[n(1)] Verb),
 }
 
 impl Notice {
@@ -29,7 +35,19 @@ impl Notice {
     }
 }
 
-pub(super) async fn of(batch: &Batch, item: &OperationItem) -> Result<Ruling> {
+/// The ruling for a leased case.
+pub(super) async fn of(reader: &CaseReader, batch: &Batch, case: &CaseId, item: &OperationItem) -> Result<Ruling> {
+    let ruling = for_any_case(reader, batch, item).await?;
+    if matches!(&ruling, Ruling::Apply(order) if matches!(order.1, Verb::Reopen { .. })) {
+        match check_not_leaving(batch, case).await {
+            Err(Error::Rejected(rejection)) => return Ok(Ruling::Refused(rejection.detail)),
+            checked => checked?,
+        }
+    }
+    Ok(ruling)
+}
+
+async fn for_any_case(reader: &CaseReader, batch: &Batch, item: &OperationItem) -> Result<Ruling> {
     if let Some(ruling) = batch.rulings.lock().get(&item.of()) {
         return Ok(ruling.clone());
     }
@@ -37,6 +55,13 @@ pub(super) async fn of(batch: &Batch, item: &OperationItem) -> Result<Ruling> {
     let ruling = match row.filter(|(started_at, _)| item.started_at.is_none_or(|own| own == *started_at)) {
         None => Ruling::Proceed,
         Some((_, Notice::Cancelled)) => Ruling::Cancelled,
+        Some((started_at, Notice::Verb(text, verb))) => {
+            let zone = reader.config.snapshot().latest().map_or_else(Zone::utc, |(_, app)| app.time_zone.clone());
+            match Condition::parse(&text, started_at, &zone, text.len()) {
+                Ok(condition) => Ruling::Apply((condition, verb).into()),
+                Err(error) => Ruling::Refused(format!("`where`: {error}")),
+            }
+        }
     };
     batch.rulings.lock().insert(item.of(), ruling.clone());
     Ok(ruling)

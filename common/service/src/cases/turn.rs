@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use bytes::Bytes;
 use casework_engine::{
     Birth, Budget, Cascade, Case, CaseId, CaseLetter, Effects, Eraser, Facts, Family, FamilyLetter, Halt, Instruction,
-    Lane, Lock, Need, Saved, Standing, Trace,
+    Lane, Lock, Need, Ruling, Saved, Standing, Trace,
 };
 
 use super::absent::inherited_mail;
@@ -142,7 +142,7 @@ impl<'a> Turns<'a> {
         let mut facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
         for (_, letter) in mail.iter().filter(|_| !is_new) {
             if let CaseLetter::Operate { item, .. } = letter {
-                facts.rulings.insert(item.of(), Box::pin(ruling::of(self.batch, item)).await?);
+                facts.rulings.insert(item.of(), Box::pin(ruling::of(self.reader, self.batch, id, item)).await?);
             }
         }
         let can_wait = is_new && instruction.is_none();
@@ -335,7 +335,10 @@ impl Supply for Inputs<'_> {
                 let counted = Reading::peek(&reader.storage, &FamilyLetter::address(self.id), answer).await?;
                 self.facts.counted.insert(inquiry.wait, counted.unwrap_or_else(|| serde_json::json!([]).into()));
             }
-            Need::Ruling(item) => _ = self.facts.rulings.insert(item.of(), ruling::of(batch, &item).await?),
+            Need::Ruling(item) => {
+                self.facts.rulings.insert(item.of(), ruling::of(reader, batch, self.id, &item).await?);
+            }
+            Need::Refused(refusal) => _ = self.facts.rulings.insert(refusal.0.of(), Ruling::Refused(refusal.1)),
             Need::Cycle(from) => self.facts.cycles.extend(cycles::paths_to(reader, self.id, from).await?),
         }
         Ok(())

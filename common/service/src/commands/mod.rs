@@ -13,7 +13,7 @@ pub use clock::{ClockMove, move_clock, start_manual_clock, wait_until_idle};
 pub use deploy::{Deployed, deploy};
 pub use next_task::TaskGiver;
 pub use once::{StoredReply, once};
-pub use operations::{Precautions, Started, cancel, migrate, recalculate, retain, retry, skip};
+pub use operations::{Bulk, Precautions, Started, bulk, cancel, migrate, recalculate, retain, retry, skip};
 pub use settings::{set_paused, set_rate, set_setting};
 pub use signals::{NewSignal, OrCreate, send_signals};
 pub use verbs::{apply, apply_quietly};

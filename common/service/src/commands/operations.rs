@@ -1,10 +1,11 @@
-//! Bulk operations: retrying or skipping broken items, migrating cases, recalculating SLAs, and archiving sooner.
+//! Bulk operations: giving cases a verb, retrying or skipping broken items, migrating cases, recalculating SLAs, and
+//! archiving sooner.
 
 use casework_calendar::{Duration, Instant};
 use casework_engine::entries::Pointer;
 use casework_engine::paged::Record as _;
-use casework_engine::{Address, CaseId, Id, Json, Lane, Mend, Version, unknown};
-use casework_model::Name;
+use casework_engine::{Address, CaseId, Id, Json, Lane, Mend, Verb, Version, check_verb, unknown};
+use casework_model::{Name, Rate};
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,17 @@ use crate::cases::drive::KEY_MILLIS;
 use crate::cases::ruling::Notice;
 use crate::error::{Error, Result, conflict, invalid, not_found};
 use crate::handlers::operation::{NewItem, OPERATION, Operation, SKIP, Target, erase_some};
-use crate::queries::{BrokenFilter, CaseFilter, Failure, broken_pointers, case_ids, check_type, operation_address};
-use crate::room;
+use crate::queries::{
+    BrokenFilter, CaseFilter, Failure, broken_pointers, case_ids, check_type, operation_address, search,
+};
 use crate::storage::{Batch, Changes, Due, Reading, Record};
+use crate::{copy, room};
 
 const MISFITS_SHOWN: usize = 1000;
 /// The filter is in the head, which each turn of the operation writes.
 const IDS_RECORDED: usize = 100;
+/// So is a verb's body.
+const BODY_BYTES: usize = 64 << 10;
 /// About what an item takes in memory while it is being added.
 const ITEM_BYTES: usize = 1000;
 
@@ -61,6 +66,40 @@ struct Request<'a> {
     reader: &'a CaseReader,
     caller: &'a Caller,
     precautions: Precautions,
+    notice: Option<Notice>,
+    rate: Option<Rate>,
+}
+
+/// A verb for the cases that satisfy a condition. Its JSON is the operation's `filter`.
+#[derive(Serialize)]
+pub struct Bulk {
+    #[serde(rename = "where")]
+    pub condition: String,
+    /// The verb's name and body, as they were given.
+    #[serde(rename = "verb")]
+    pub name: String,
+    pub body: Json,
+    #[serde(skip)]
+    pub verb: Verb,
+    pub rate: Option<Rate>,
+}
+
+/// The database chooses the cases, once it has all that changed before the request. Each is checked again at its turn.
+pub async fn bulk(reader: &CaseReader, caller: &Caller, bulk: Bulk, precautions: Precautions) -> Result<Started> {
+    if bulk.body.bytes() > BODY_BYTES {
+        return Err(invalid(format!("expected a `body` of at most {BODY_BYTES} bytes, found {}", bulk.body.bytes())));
+    }
+    check_verb(&bulk.verb, reader.config.limits())?;
+    let cases = CaseFilter { condition: Some(search::condition(reader, &bulk.condition).await?), ..Default::default() };
+    copy::for_reading(reader).await?;
+    copy::catch_up(reader).await?;
+    if precautions.dry_run {
+        let matched = search::count(reader, &cases).await?;
+        return precautions.check(matched).map(|()| Started { matched, ..Started::default() });
+    }
+    let (filter, notice) = (json!(bulk), Some(Notice::Verb(bulk.condition, bulk.verb)));
+    let request = Request { notice, rate: bulk.rate, ..Request::new(reader, caller, precautions) };
+    request.start_on("bulk", filter, search::ids(reader, &cases), Mend::Verb).await
 }
 
 pub async fn retry(
@@ -69,7 +108,7 @@ pub async fn retry(
     filter: &BrokenFilter,
     precautions: Precautions,
 ) -> Result<Started> {
-    Request { reader, caller, precautions }.mend("retry", filter, Mend::Retry).await
+    Request::new(reader, caller, precautions).mend("retry", filter, Mend::Retry).await
 }
 
 pub async fn skip(
@@ -78,7 +117,7 @@ pub async fn skip(
     filter: &BrokenFilter,
     precautions: Precautions,
 ) -> Result<Started> {
-    Request { reader, caller, precautions }.mend(SKIP, filter, Mend::Skip).await
+    Request::new(reader, caller, precautions).mend(SKIP, filter, Mend::Skip).await
 }
 
 /// Moves the open cases of one version to another. Those that do not fit stay, and are the operation's failures.
@@ -98,7 +137,7 @@ pub async fn migrate(
     }
     let open = CaseFilter { version: Some(from), open: Some(true), ..CaseFilter::default() };
     let (filter, from, to) = (json!({"from": from, "to": to}), Version(from), Version(to));
-    let (request, mut pages) = (Request { reader, caller, precautions }, case_ids(reader, open));
+    let (request, mut pages) = (Request::new(reader, caller, precautions), case_ids(reader, open));
     if !precautions.dry_run {
         return request.start_on("migrate", filter, pages, Mend::Migrate { from, to }).await;
     }
@@ -146,7 +185,7 @@ pub async fn recalculate(
     };
     let pages = case_ids(reader, CaseFilter { open: Some(true), ..CaseFilter::default() }).and_then(concerned);
     let (filter, mend) = (json!({"calendar": calendar}), Mend::Recalculate(calendar.map(Name::from)));
-    Request { reader, caller, precautions }.start_on("recalculate", filter, pages, mend).await
+    Request::new(reader, caller, precautions).start_on("recalculate", filter, pages, mend).await
 }
 
 /// Has the families that are resolved now archived `longest` after their resolution, unless they were to go sooner.
@@ -168,7 +207,7 @@ pub async fn retain(
     let tops =
         case_ids(reader, resolved).map_ok(|all| all.into_iter().filter(|(case, _)| case.parent().is_none()).collect());
     let filter = json!({"type": case_type, "retain": longest});
-    Request { reader, caller, precautions }.start_on("retain", filter, tops, Mend::Retain(longest.into())).await
+    Request::new(reader, caller, precautions).start_on("retain", filter, tops, Mend::Retain(longest.into())).await
 }
 
 /// Stops an operation, unless it has finished. The letters that it has sent are dropped by their cases.
@@ -196,7 +235,11 @@ fn ids_of(cases: &[(CaseId, Instant)]) -> Vec<CaseId> {
     cases.iter().map(|(case, _)| case.clone()).collect()
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn new(reader: &'a CaseReader, caller: &'a Caller, precautions: Precautions) -> Self {
+        Self { reader, caller, precautions, notice: None, rate: None }
+    }
+
     async fn start_on(
         self,
         kind: &str,
@@ -253,6 +296,7 @@ impl Request<'_> {
             let add = |operation: Option<Operation>| {
                 let mut operation = operation.unwrap_or_else(|| Operation::new(kind, &self.caller.actor, &filter, now));
                 operation.add(&items)?;
+                operation.pace = self.rate.map(|rate| (rate, now));
                 (operation.is_partial, operation.finished_at) =
                     (is_partial, (!is_partial && matched == 0).then_some(now));
                 Ok((operation.entries(&address), operation.store()))
@@ -262,7 +306,8 @@ impl Request<'_> {
             let (entries, stored) = reading.look(add).await?;
             let due = if is_partial { Due::UNCHANGED } else { Due::on(&Lane::Inbox, now) };
             let update = reading.record.save(stored, due).with_entries(Vec::new(), entries);
-            batch.apply(update);
+            let notice = self.notice.as_ref().filter(|_| !is_partial).map(|notice| notice.rows(now));
+            batch.apply(update.with_rows(notice.unwrap_or_default()));
             if !is_partial {
                 return batch.commit().await.map(|()| started(matched, &address));
             }

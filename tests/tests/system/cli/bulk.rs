@@ -102,3 +102,21 @@ async fn late_slas_are_listed_and_recalculated() {
     shell.says("slas recalculate --calendar office", "1 succeeded, 0 failed").await;
     assert_eq!(column(&shell.json("slas").await, "deadline_at"), ["2027-01-05T10:00:00.000Z"]);
 }
+
+#[tokio::test]
+async fn a_verb_is_given_in_bulk_and_can_be_cancelled() {
+    let shell = Shell::with(&["Loan A", "Loan B", "Loan C", "Vote V"]).await;
+    let loans = "--where 'case.type == \"Loan\"'";
+    shell.refuses(2, "case bulk resolve", "--where").await;
+    shell.says(&format!("case bulk resolve {loans} --dry-run"), "Would give `resolve` to 3 cases.").await;
+    shell.refuses(1, &format!("case bulk resolve {loans} --expect 2"), "found 3").await;
+    let set_status = format!("case bulk set-status {loans} --body '{{\"status\": \"Pending-Bank\"}}'");
+    shell.says(&set_status, "3 succeeded, 0 failed").await;
+    assert_eq!(shell.json("case list --status Pending-Bank").await["total"], 3);
+
+    let started = shell.json(&format!("case bulk resolve {loans} --rate 1/h --no-wait")).await;
+    let id = started["operation"].as_str().unwrap();
+    shell.ok("clock advance 1m").await;
+    shell.says(&format!("operations {id} --cancel --as ana"), "1 succeeded, 0 failed, 2 cancelled by ana").await;
+    shell.exits(1, &format!("operations {id} --wait")).await;
+}

@@ -5,6 +5,7 @@ mod bucket;
 mod fixtures;
 mod import;
 mod purge;
+mod redact;
 mod rolling;
 mod transfer;
 

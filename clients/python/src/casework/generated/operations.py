@@ -61,6 +61,9 @@ class Operations:
     def create_batch(self, body: types.Batch, *, idempotency_key: str | None = None) -> types.BatchOutcome:
         """Create many cases, all or none"""
         return self._send("POST", "/v1/cases/batch", body=body, idempotency_key=idempotency_key)
+    def bulk(self, body: types.BulkRequest, *, idempotency_key: str | None = None) -> types.Started:
+        """Give a verb to every case that satisfies a condition"""
+        return self._send("POST", "/v1/cases/bulk", body=body, idempotency_key=idempotency_key)
     def migrate(self, body: types.Migration, *, idempotency_key: str | None = None) -> types.Started:
         """Move the open cases of one version to another"""
         return self._send("POST", "/v1/cases/migrate", body=body, idempotency_key=idempotency_key)

@@ -47,6 +47,20 @@ class Broker(TypedDict):
     description: str | None
     error: str | None
 
+BulkVerb: TypeAlias = Literal[
+    "update",
+    "set-status",
+    "change-stage",
+    "resolve",
+    "reopen",
+    "reassign",
+    "raise-ticket",
+    "signal",
+    "attach",
+    "dependencies",
+    "reschedule",
+]
+
 class Call(TypedDict):
     action: str
     attempt: int
@@ -228,7 +242,9 @@ class OperationItem(TypedDict):
     item: str | None
     outcome: ItemOutcome
 
-OperationKind: TypeAlias = Literal["retry", "skip", "migrate", "recalculate", "retain"]
+OperationKind: TypeAlias = Literal[
+    "retry", "skip", "migrate", "recalculate", "retain", "bulk"
+]
 
 class OrCreate(TypedDict):
     data: NotRequired[dict[str, Any] | None]
@@ -579,6 +595,14 @@ class Backlog(TypedDict):
     running: int
     served: bool
     taken: list[TakenCall]
+
+class BulkRequest(TypedDict):
+    body: NotRequired[dict[str, Any] | None]
+    dry_run: NotRequired[bool | None]
+    expect: NotRequired[int | None]
+    rate: NotRequired[str | None]
+    verb: BulkVerb
+    where: str
 
 class CaseOptions(TypedDict):
     archived: bool

@@ -1,5 +1,6 @@
 //! Commands from outside: who may give them, when they apply, and what each does.
 
+mod bulk;
 mod form;
 mod locks;
 mod options;
@@ -7,6 +8,7 @@ mod perform;
 mod reschedule;
 mod signal;
 
+pub use bulk::check_verb;
 use casework_model::Locking;
 pub(super) use form::check_fields;
 use serde_json::Value;
@@ -98,10 +100,13 @@ impl Turn<'_> {
             Verb::Perform { assignment, action, data } => self.perform(*assignment, action, data.as_ref()),
             Verb::Continue { assignment } => self.continue_wait(*assignment),
             Verb::Reassign { assignment, route } => {
-                let (Route::Workbasket(name) | Route::Operator(name)) = route;
-                normal_name(name, "a workbasket or an operator")?;
+                check_route(route)?;
                 self.open_assignment_by_id(*assignment)?;
                 self.reassign(*assignment, Some(route.clone()))
+            }
+            Verb::ReassignAll { from, route } => {
+                check_route(route)?;
+                self.assigned_to(from)?.into_iter().try_for_each(|id| self.reassign(id, Some(route.clone())))
             }
             Verb::Claim { assignment, workbaskets } => self.claim(*assignment, workbaskets),
             Verb::Update { data } => self.submit(None, Some(data)),
@@ -156,4 +161,9 @@ impl Turn<'_> {
         self.case.attachments.insert(id, attachment)?;
         self.record(Event::Attached { name: name.into() })
     }
+}
+
+fn check_route(route: &Route) -> Result<()> {
+    let (Route::Workbasket(name) | Route::Operator(name)) = route;
+    normal_name(name, "a workbasket or an operator").map(drop)
 }

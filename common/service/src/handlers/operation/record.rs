@@ -4,11 +4,13 @@ use casework_calendar::Instant;
 use casework_engine::entries::Listing;
 use casework_engine::paged::{self, Paged, Table, need, need_each};
 use casework_engine::{Actor, Address, CaseId, Halt, Id, Json, Kind, Mend, OperationItem, Outcome};
-use casework_model::Name;
+use casework_model::{Name, Rate};
 use minicbor::{Decode, Encode};
 
 /// Items that one turn sends or erases.
 const CHUNK: u64 = 2000;
+/// An operation with a rate sends this many milliseconds' worth of items at a time, and makes up for a delay of as many.
+const BEAT_MILLIS: u64 = 100;
 /// How long a finished operation can still be looked up.
 const KEPT_MILLIS: i64 = 7 * 24 * 60 * 60 * 1000;
 pub(crate) const OPERATION: Kind = Kind("operation");
@@ -85,6 +87,9 @@ pub(crate) struct Operation {
     /// What is pending then counts as cancelled, unless it was under way and its outcome still comes.
     #[n(16)]
     pub cancelled_by: Option<Actor>,
+    /// How fast it sends its items, and when it next may.
+    #[n(17)]
+    pub pace: Option<(Rate, Instant)>,
 }
 
 impl paged::Record for Operation {
@@ -170,7 +175,8 @@ impl Operation {
 
     /// When it next has items to send.
     pub(super) fn sends_at(&self, now: Instant) -> Option<Instant> {
-        (self.unsent < self.matched && self.cancelled_by.is_none()).then_some(now)
+        let at = self.pace.map_or(now, |(_, next)| next.max(now));
+        (self.unsent < self.matched && self.cancelled_by.is_none()).then_some(at)
     }
 
     /// The next items to send.
@@ -182,7 +188,14 @@ impl Operation {
         if self.sends_at(now).is_none_or(|at| at > now) {
             return Ok(Vec::new());
         }
-        let until = (self.unsent + CHUNK).min(self.matched);
+        let mut most = CHUNK;
+        if let Some((rate, next)) = &mut self.pace {
+            let (count, per) = (u64::from(rate.count), (rate.per.as_millis() as u64).max(1));
+            most = (count * BEAT_MILLIS / per).clamp(1, CHUNK);
+            let since = if now.millis() - next.millis() < BEAT_MILLIS as i64 { *next } else { now };
+            *next = since.plus_millis((most * per).div_ceil(count.max(1)) as i64);
+        }
+        let until = (self.unsent + most).min(self.matched);
         let item = |(&position, target): (_, &Target)| {
             (OperationItem { operation: address.clone(), position, started_at: Some(self.started_at) }, target.clone())
         };
