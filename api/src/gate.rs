@@ -70,7 +70,10 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
 }
 
 async fn answer(request: Request, next: Next) -> Result<Response> {
-    if Pairs::of(request.uri())?.all("limit").any(|limit| limit.parse().is_ok_and(|limit: usize| limit > LONG_PAGE)) {
+    let pairs = Pairs::of(request.uri())?;
+    // A search finds its room once the database has answered, which may take seconds.
+    let is_search = pairs.all("where").chain(pairs.all("sort")).next().is_some();
+    if !is_search && pairs.all("limit").any(|limit| limit.parse().is_ok_and(|limit: usize| limit > LONG_PAGE)) {
         room::reserve(room::LARGE).await?;
     }
     keep_room(next.run(request).await).await

@@ -87,9 +87,7 @@ impl Worker {
                 lanes: BTreeMap::new(),
                 shared_slots: BTreeMap::new(),
             };
-            if node.service.reader.database().is_some() {
-                consumers.tasks.spawn(copier::run(node.clone()));
-            }
+            consumers.tasks.spawn(copier::run(node.clone()));
             let mut snapshots = node.service.config.snapshots();
             while node.persist("configuration", || node.service.config.refresh()).await.is_some() {
                 let snapshot = snapshots.borrow_and_update().clone();

@@ -1,6 +1,8 @@
+use casework_api::Access;
+use casework_service::copy;
 use serde_json::{Value, json};
 
-use crate::support::{Api, assert_has, first_assignment};
+use crate::support::{Api, assert_has, first_assignment, node_on, until};
 
 /// Reads on to the end.
 async fn read(api: &Api, after: &mut Option<String>) -> Vec<Value> {
@@ -135,4 +137,33 @@ async fn an_sla_is_met_breached_or_running() {
         view(&api, "SELECT case_id || ' ' || outcome || ' ' || missed_goal || (ended_at IS NULL) FROM slas ORDER BY 1")
             .await;
     assert_eq!(slas, ["early met 00", "goal met 10", "late breached 10", "overdue breached 11", "young running 01"]);
+}
+
+#[tokio::test]
+async fn the_database_hears_that_the_store_has_its_last_round() {
+    let api = Api::start().await;
+    api.open("Task", "a").await;
+    api.run_due_work().await;
+    let behind = "SELECT CAST(round - store_round AS TEXT) FROM copy_state WHERE round > 0";
+    until("it has heard", async || view(&api, behind).await == ["0"]).await;
+}
+
+#[tokio::test]
+async fn a_sqlite_that_nobody_copies_to_is_detached() {
+    let dev = Api::start().await;
+    let fleet = Api::bare(node_on(dev.node.service.storage.store().clone(), Default::default()), Access::open());
+    let (reader, mut last_look) = (&fleet.node.service.reader, None);
+    let mut is_attached_after_a_change = async |id| {
+        fleet.open("Task", id).await;
+        copy::detach_if_abandoned(reader, &mut last_look).await.unwrap();
+        copy::lag_ms(reader).await.unwrap().is_some()
+    };
+    for id in ["a", "b"] {
+        dev.run_due_work().await;
+        assert!(is_attached_after_a_change(id).await);
+    }
+    dev.run_due_work().await;
+    dev.node.stop.cancel();
+    assert!(is_attached_after_a_change("c").await);
+    assert!(!is_attached_after_a_change("d").await);
 }

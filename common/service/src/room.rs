@@ -67,8 +67,8 @@ pub struct Room {
     pub requests: Pool,
     pub large_requests: Pool,
     pub exports: Pool,
-    /// Pages of the feed while they are read.
-    pub(crate) feeds: Pool,
+    /// Pages of the feed and of searches while they are read.
+    pub(crate) from_database: Pool,
     /// Each has a pool for large work and one for huge work.
     cases: [Pool; 2],
     copies: [Pool; 2],
@@ -90,7 +90,7 @@ impl Default for Room {
             requests: Pool::new(64 * MIB),
             large_requests: Pool::new(96 * MIB),
             exports: Pool::new(4 * LARGE),
-            feeds: Pool::new(16 * MIB),
+            from_database: Pool::new(16 * MIB),
             cases: places(6),
             copies: places(4),
             calls: places(6),
@@ -105,7 +105,7 @@ impl Default for Room {
 #[derive(Clone, Copy)]
 pub enum Work {
     Request,
-    /// It has taken all that it needs from [`Room::exports`].
+    /// It bounds itself: an export has taken all that it needs from [`Room::exports`], and a process has one copier.
     Export,
     /// Reading a version's files, which few tasks do at a time.
     Version,

@@ -268,6 +268,19 @@ impl Writer {
         self.session.commit().await.map(|()| round + 1)
     }
 
+    /// Whether it has nothing to write.
+    pub fn is_empty(&self) -> bool {
+        self.rows.iter().all(Vec::is_empty) && self.removed.is_empty() && self.tasks.is_empty()
+    }
+
+    /// Ends the transaction with no round, noting only the last one that the store knows of.
+    pub async fn confirm(mut self, store_round: i64) -> Result<()> {
+        if store_round != self.state.store_round {
+            self.session.run(&format!("UPDATE copy_state SET store_round = {store_round}")).await?;
+        }
+        self.leave().await
+    }
+
     /// Ends the transaction with nothing written, and keeps the connection.
     pub async fn leave(mut self) -> Result<()> {
         self.session.commit().await

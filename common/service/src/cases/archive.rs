@@ -196,8 +196,8 @@ impl Access {
         self.read(archive, &path(id), id.as_str()).await
     }
 
-    /// The cases in about `most` objects after the one of this name, and the last of those objects' names. It gives no
-    /// name once there are no more. An object that is damaged is passed over.
+    /// The cases in whole folders after the object of this name, until there are `most`, and the last object's name.
+    /// It gives no name once there are no more. An object that is damaged is passed over.
     pub async fn ids_after(&self, after: &str, most: usize) -> Result<(Vec<CaseId>, Option<String>)> {
         let Some(archive) = self.in_use().await? else { return Ok((Vec::new(), None)) };
         // A file system lists in no order, so each folder is listed whole.
@@ -205,16 +205,14 @@ impl Access {
         let mut folders = store.list_with_delimiter(None).await.map_err(unavailable)?.common_prefixes;
         folders.retain(|folder| Some(folder.as_ref()) >= after.split('/').next());
         folders.sort();
-        for some in folders.chunks(WIDTH) {
-            let lists = try_join_all(some.iter().map(|folder| store.list_with_delimiter(Some(folder)))).await;
-            let objects = lists.map_err(unavailable)?.into_iter().flat_map(|list| list.objects);
-            paths.extend(objects.map(|object| object.location).filter(|path| path.as_ref() > after));
+        for folder in &folders {
+            let objects = store.list_with_delimiter(Some(folder)).await.map_err(unavailable)?.objects;
+            paths.extend(objects.into_iter().map(|object| object.location).filter(|path| path.as_ref() > after));
             if paths.len() >= most {
                 break;
             }
         }
         paths.sort();
-        paths.truncate(most);
         let id_in = |path| async move {
             unless_damaged(self.read(archive, path, "a case").await).map(|read| read.map(|(case, _)| case.id))
         };

@@ -61,7 +61,10 @@ pub async fn step(reader: &CaseReader) -> Result<Step> {
     let Some(indexes) = snapshot.latest().map(|(_, app)| Indexes::of(app)) else { return Ok(Step::Idle) };
     if uncopied::oldest(storage, snapshot.now(storage.real_now().await?), 1).await?.is_empty() {
         let (record, state) = (Copying::read(storage).await?, attached.database.state().await?);
-        if record.is_some_and(|record| record.agrees_with(&state) && record.fill.is_none()) && indexes.are_in(&state) {
+        // Until the database knows that the store has its last round, it could not tell if the store lost that.
+        let is_at_rest =
+            |record: Copying| record.agrees_with(&state) && record.round == state.store_round && record.fill.is_none();
+        if record.is_some_and(is_at_rest) && indexes.are_in(&state) {
             return Ok(Step::Idle);
         }
     }
@@ -85,11 +88,13 @@ async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer
     let flags = uncopied::oldest(&reader.storage, batch.now(), ROUND).await?;
     let (count, has_fill) = (flags.len(), flags.iter().any(|flag| flag.reason == Reason::Fill));
     let round = round::write(reader, &mut writer, flags).await?;
-    match count {
-        0 => writer.leave().await?,
-        _ => record.round = writer.commit(record.round).await?,
+    let has_moved = !(round.done.is_empty() && writer.is_empty());
+    match has_moved {
+        true => record.round = writer.commit(record.round).await?,
+        false => writer.confirm(record.round).await?,
     }
-    let (is_filling, mut trouble) = (record.fill.is_some(), round.trouble);
+    // A case that cannot be read must not slow the others down. It comes up again once they are done.
+    let (is_filling, mut trouble) = (record.fill.is_some(), round.trouble.filter(|_| !has_moved));
     if !has_fill && let Err(error) = fill::advance(reader, &mut record).await {
         trouble = Some(error);
     }
@@ -151,6 +156,22 @@ fn foreign() -> Error {
 /// Whether the namespace is being copied to a PostgreSQL.
 pub async fn is_to_postgres(storage: &Storage) -> Result<bool> {
     Ok(Copying::read(storage).await?.is_some_and(|record| record.is_postgres))
+}
+
+/// A SQLite ends with its process, and stays behind when the namespace is restored elsewhere, so flags would pile up for
+/// good. This detaches one that has had no round since the last look, though there were flags both times.
+pub async fn detach_if_abandoned(reader: &CaseReader, last_look: &mut Option<(i64, i64)>) -> Result<()> {
+    let (storage, before) = (&reader.storage, last_look.take());
+    if !reader.config.snapshot().is_flagging() || uncopied::oldest(storage, Instant::MAX, 1).await?.is_empty() {
+        return Ok(());
+    }
+    let record = Copying::read(storage).await?.filter(|record| !record.is_postgres);
+    *last_look = record.map(|record| (record.database, record.round));
+    if before.is_some() && before == *last_look {
+        tracing::info!("nothing copies to the namespace's SQLite any more, so it is detached");
+        detach(reader).await?;
+    }
+    Ok(())
 }
 
 /// Makes the store forget its database, and returns whether it had one. A worker that has one will begin again.

@@ -58,7 +58,7 @@ pub async fn events(reader: &CaseReader, after: Option<&str>, limit: Option<usiz
     let (database, lag_ms) = copy::for_feed(reader).await?;
     let (after, limit) = (after.map(str::parse).transpose()?, Paging { limit, cursor: None }.size());
     // The request's own share grows only afterwards, so a slow database holds no room that cases need.
-    let _reading = reader.storage.room().feeds.take(2 * FEED_BYTES).await?;
+    let _reading = reader.storage.room().from_database.take(2 * FEED_BYTES).await?;
     let (rows, next) = database.events(after, limit, FEED_BYTES).await?;
     room::reserve(rows.iter().map(|row| size_of::<FeedEvent>() + 2 * row.details.len()).sum()).await?;
     let items = rows.into_iter().map(|FeedRow { case, case_type, sequence, at, event, actor, details }| FeedEvent {

@@ -16,6 +16,10 @@ use crate::cases::CaseReader;
 use crate::copy;
 use crate::error::{Error, Result, invalid};
 use crate::page::{Cursors, MOST, Page, Paging};
+use crate::room;
+
+/// About what a case that was found takes before it is read.
+const HIT_BYTES: usize = 320;
 
 /// Reads a `where`, with `now` as it is now.
 pub async fn condition(reader: &CaseReader, text: &str) -> Result<Condition> {
@@ -78,11 +82,13 @@ pub async fn count(reader: &CaseReader, filter: &CaseFilter) -> Result<u64> {
 
 pub(super) async fn page(reader: &CaseReader, filter: &CaseFilter, paging: &Paging) -> Result<Page<CaseView>> {
     let ((database, lag_ms), search, after) = (copy::for_reading(reader).await?, filter.search(), paging.after()?);
+    let _hits = reader.storage.room().from_database.take(paging.size() * HIT_BYTES).await?;
     let mut hits = database.find(&search, after.as_deref(), paging.size() + 1).await?;
     let has_more = hits.len() > paging.size();
     let total = if has_more || after.is_some() { database.count(&search).await? } else { hits.len() as u64 };
     hits.truncate(paging.size());
     let (ids, keys): (Vec<_>, _) = hits.into_iter().filter_map(|hit| Some((CaseId::parse(&hit.id)?, hit.key))).unzip();
+    room::reserve(ids.len() * HIT_BYTES).await?;
     let (views, cursors) = (reader.page(&ids, |case, cx| case.view(cx)).await?, Cursors::Keys(keys));
     let next = cursors.after(ids.len()).filter(|_| has_more);
     Ok(Page { next, total, cursors, lag_ms: Some(lag_ms), ..Page::whole(ids) }.showing(views))
