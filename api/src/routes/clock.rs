@@ -49,6 +49,6 @@ pub(super) async fn move_clock(node: Backend, Change(_, body): Change<MoveClock>
     };
     let now = commands::move_clock(&node.service.config, &to, body.jump == Some(true)).await?;
     let behind = |error| Error::Unavailable(format!("the clock has moved to {now}, but {error}"));
-    copy::catch_up(&node.service.reader).await.map_err(behind)?;
+    copy::until_copied(&node.service.reader).await.map_err(behind)?;
     Ok(Json(Clock { now, manual: true }))
 }

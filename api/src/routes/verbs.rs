@@ -284,8 +284,8 @@ pub(super) async fn redact(
     node: Backend,
     Segment(id): Segment,
     Change(caller, body): Change<Redact>,
-) -> Reply<Redacted> {
-    Ok(Json(commands::redact(&node.service.reader, &caller, &id, body.revision, &body.paths).await?))
+) -> Result<Response> {
+    Ok(live(Json(commands::redact(&node.service.reader, &caller, &id, body.revision, &body.paths).await?)))
 }
 
 pub(super) fn route(workbasket: Option<String>, operator: Option<String>) -> Result<Route> {

@@ -185,6 +185,21 @@ async fn a_cancelled_operation_leaves_the_items_whose_letters_are_waiting() {
 }
 
 #[tokio::test]
+async fn an_item_that_outwaits_its_cancelled_operation_is_not_done() {
+    let api = Api::start().await;
+    let app = "case_types: {Slow: {lock_timeout: 14d, stages: [{name: S, then: wait}]}}";
+    api.deploy(app).await.ok();
+    api.open("Slow", "a").await;
+    api.by("ana").verb("a", "lock", json!({})).await.ok();
+    api.deploy(&format!("x-n: 2\n{app}")).await.ok();
+    let migration = api.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
+    assert_has(&outcome(&api, &migration).await, json!({"pending": 1}));
+    api.post(&format!("/v1/operations/{}/cancel", migration["operation"].as_str().unwrap()), json!({})).await.ok();
+    api.advance("15d").await;
+    assert_eq!(api.case("a").await["version"], 2);
+}
+
+#[tokio::test]
 async fn a_case_that_another_migration_moved_is_gone() {
     let api = Api::start().await;
     api.open("Task", "a").await;

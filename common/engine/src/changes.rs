@@ -13,7 +13,7 @@ const OVERHEAD: usize = 8;
 
 /// How many bytes of changes an event may still keep.
 #[derive(Clone, Copy)]
-pub(crate) struct Allowance {
+pub(crate) struct DiffRoom {
     pub all: usize,
     /// Of any one new value.
     pub to: usize,
@@ -50,14 +50,14 @@ impl Change {
 }
 
 /// The changes of one event.
-pub(crate) struct Changes {
+pub(crate) struct Diff {
     pub list: Vec<Change>,
     /// `None` once a last change has been added that stands for all that did not fit.
-    left: Option<Allowance>,
+    left: Option<DiffRoom>,
 }
 
-impl Changes {
-    pub fn new(allowance: Allowance) -> Self {
+impl Diff {
+    pub fn new(allowance: DiffRoom) -> Self {
         Self { list: Vec::new(), left: Some(allowance) }
     }
 

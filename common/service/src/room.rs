@@ -111,7 +111,7 @@ pub enum Work {
     Version,
     Flight,
     /// Archiving or purging one case, within a request or a flight.
-    Copy,
+    Removal,
     Calls,
 }
 
@@ -139,7 +139,7 @@ impl Room {
             Work::Request => (&self.cases, 64 * KIB),
             Work::Export | Work::Version => (&self.cases, usize::MAX),
             Work::Flight => (&self.cases, 512 * KIB),
-            Work::Copy => (&self.copies, 16 * KIB),
+            Work::Removal => (&self.copies, 16 * KIB),
             Work::Calls => (&self.calls, 256 * KIB),
         };
         let (pools, parsing, (loaded, taken, adopted)) = (pools.clone(), self.parsing.clone(), Default::default());

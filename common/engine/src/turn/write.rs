@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Turn;
 use crate::case::Undo;
 use crate::case::parts::{FlowItem, Locals};
-use crate::changes::{Allowance, Changes};
+use crate::changes::{Diff, DiffRoom};
 use crate::entries::{indexed_text, indexed_value};
 use crate::error::{attempt, conflict, faulty, invalid};
 use crate::history::Event;
@@ -23,7 +23,7 @@ const REPLY_BYTES: usize = 512;
 #[must_use]
 pub(super) struct Edit {
     data: Vec<Undo>,
-    changes: Changes,
+    changes: Diff,
     locals: Option<(Id, Locals)>,
 }
 
@@ -56,7 +56,7 @@ impl Turn<'_> {
 
     pub(super) fn empty_edit(&self, source: Source) -> Edit {
         let to = if source == Source::Application { REPLY_BYTES } else { usize::MAX };
-        let changes = Changes::new(Allowance { all: self.case.history.room_for_changes(), to });
+        let changes = Diff::new(DiffRoom { all: self.case.history.room_for_changes(), to });
         Edit { data: Vec::new(), changes, locals: None }
     }
 

@@ -193,7 +193,7 @@ async fn judge<'a>(
         // A success is still welcome after its lease has run out, until the call is taken again.
         Ok(Err((_, Some(call))))
             if call.has_expired
-                && call.round - 1 == token.round
+                && call.tries - 1 == token.tries
                 && matches!(ending, Ending::Reply(Reply::Success(_))) =>
         {
             let (partition, lane) = (batch.storage.partition_of_queue(&queue.name), lane_of(&token.action));

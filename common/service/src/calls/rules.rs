@@ -50,7 +50,7 @@ pub(super) enum Next {
 pub(super) fn current(call: Option<Call>, token: &CallToken) -> Result<Call, (Refused, Option<Box<Call>>)> {
     match call.filter(|call| call.place == token.place && call.order.action == token.action) {
         None => Err((Refused::Gone, None)),
-        Some(call) if call.round == token.round => Ok(call),
+        Some(call) if call.tries == token.tries => Ok(call),
         Some(call) => Err((Refused::Lost, Some(call.into()))),
     }
 }
@@ -80,7 +80,7 @@ pub(super) fn end(
     jitter: impl Fn() -> f64,
 ) -> Next {
     let attempts = call.failures + 1;
-    (call.round, call.has_expired) = (call.round + 1, !matches!(ending, Ending::Reply(_)));
+    (call.tries, call.has_expired) = (call.tries + 1, !matches!(ending, Ending::Reply(_)));
     call.strikes = if let Ending::WorkerDied = ending { call.strikes + 1 } else { 0 };
     // A call that kills workers fails, so that its case has a broken item that can be skipped as well as retried.
     let Some(reply) = ending

@@ -339,7 +339,7 @@ impl<'a> Taking<'a> {
         Attempt {
             number: call.failures + 1,
             is_last: rules::is_last_attempt(self.queue, call.failures + 1, token.is_probe),
-            is_repeat: call.round > 0 || call.waiting.is_some() || call.order.retries.is_some(),
+            is_repeat: call.tries > 0 || call.waiting.is_some() || call.order.retries.is_some(),
             input: call.order.input,
             idempotency_key: call.order.idempotency_key,
             trace: call.trace,

@@ -34,7 +34,7 @@ pub struct CallToken {
     pub(super) case: CaseId,
     pub(super) record: Address,
     pub(super) place: u64,
-    pub(super) round: u32,
+    pub(super) tries: u32,
     pub(super) is_small: bool,
 }
 
@@ -46,7 +46,7 @@ impl CallToken {
         is_probe: bool,
         taken_at: RealTime,
     ) -> Option<Self> {
-        let AttemptName { record, place, round, is_small } =
+        let AttemptName { record, place, tries, is_small } =
             Call::named_by(&attempt).filter(|named| named.record.kind() == Kind::CALL)?;
         Some(Self {
             action,
@@ -57,7 +57,7 @@ impl CallToken {
             case: record.owner()?,
             record,
             place,
-            round,
+            tries,
             is_small,
         })
     }

@@ -28,7 +28,7 @@ pub(crate) struct Call {
     pub place: u64,
     /// How many attempts it has had, with those that were not counted as failures.
     #[cbor(n(4), default)]
-    pub round: u32,
+    pub tries: u32,
     /// How many of casework's workers in a row have died while they made it.
     #[cbor(n(5), default)]
     pub strikes: u32,
@@ -51,7 +51,7 @@ pub(crate) const SMALL_CALL: usize = 1024;
 pub(crate) struct AttemptName {
     pub record: Address,
     pub place: u64,
-    pub round: u32,
+    pub tries: u32,
     /// The record has no more than [`SMALL_CALL`] bytes.
     pub is_small: bool,
 }
@@ -64,7 +64,7 @@ impl Call {
             failures: 0,
             waiting: None,
             place,
-            round: 0,
+            tries: 0,
             strikes: 0,
             has_expired: false,
             was_probe: false,
@@ -80,18 +80,18 @@ impl Call {
             Some((since, _)) if self.was_probe => format_compact!("~{:013x}", since.millis().max(0)),
             _ => format_compact!("{:02x}", 100 - priority.unwrap_or(100).min(100)),
         };
-        let (round, address) = (self.round, CallLetter::address(case, *call));
+        let (tries, address) = (self.tries, CallLetter::address(case, *call));
         let size = if self.is_small && self.waiting.is_none() { "s" } else { "" };
-        let order = format_args!("{rank}{:014x}{round:x}{size}:{address}", self.place);
+        let order = format_args!("{rank}{:014x}{tries:x}{size}:{address}", self.place);
         AttemptId::new(group.as_deref().unwrap_or_default(), order)
     }
 
     pub fn named_by(attempt: &AttemptId) -> Option<AttemptName> {
         let (numbers, address) = attempt.order().split_once(':')?;
-        let (place, round) = numbers.get(if numbers.starts_with('~') { 14 } else { 2 }..)?.split_at_checked(14)?;
-        let (round, is_small) = round.strip_suffix('s').map_or((round, false), |round| (round, true));
-        let (place, round) = (u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(round, 16).ok()?);
-        Some(AttemptName { record: Address::parse(address), place, round, is_small })
+        let (place, tries) = numbers.get(if numbers.starts_with('~') { 14 } else { 2 }..)?.split_at_checked(14)?;
+        let (tries, is_small) = tries.strip_suffix('s').map_or((tries, false), |tries| (tries, true));
+        let (place, tries) = (u64::from_str_radix(place, 16).ok()?, u32::from_str_radix(tries, 16).ok()?);
+        Some(AttemptName { record: Address::parse(address), place, tries, is_small })
     }
 
     /// How its current attempt enters a backlog.

@@ -62,6 +62,9 @@ pub async fn redact(
     if !(1..=PATHS).contains(&paths.len()) {
         return Err(invalid(format!("expected 1 to {PATHS} `paths`, such as data.email, found {}", paths.len())));
     }
+    if caller.is_repeat {
+        return Ok(Redacted { id: id.into(), not_found: Vec::new(), copies: Vec::new() });
+    }
     let (texts, paths) = (paths, paths.iter().map(|text| data_path(text)).collect::<Result<_>>()?);
     let (request, began) =
         (Request { reader, caller, id: case_id(id)?, revision, texts, paths }, tokio::time::Instant::now());
@@ -139,12 +142,12 @@ impl Request<'_> {
                 };
                 let Some(mut call) = unless_damaged(record.value::<Call>())? else { continue };
                 let (group, cancel) = (call.order.group.clone(), call.in_backlog(&snapshot, BacklogStep::Cancel));
-                let mut changes = Changes::default();
+                let (mut changes, _parsing) = (Changes::default(), room::parse(call.order.input.bytes()).await?);
                 let has_changed = eraser.erase_in_call(&mut call.order.input, &mut call.order.group)
                     | call.waiting.as_mut().is_some_and(|(_, error)| eraser.erase_in_text(error));
                 if call.order.group != group {
                     // An attempt is named after its group, so a new one takes its place in the backlog.
-                    call.round += 1;
+                    call.tries += 1;
                     changes.backlog.push(cancel);
                     call.queue(record, &snapshot, batch.now(), &mut changes);
                 } else if has_changed {

@@ -8,7 +8,7 @@ use minicbor::{Decode, Encode};
 
 use super::CaseReader;
 use super::remove::check_not_leaving;
-use crate::error::{Error, Result, unless_damaged};
+use crate::error::{Error, Result};
 use crate::storage::Batch;
 
 const ROW: &[u8] = b"notice";
@@ -51,10 +51,15 @@ async fn for_any_case(reader: &CaseReader, batch: &Batch, item: &OperationItem) 
     if let Some(ruling) = batch.rulings.lock().get(&item.of()) {
         return Ok(ruling.clone());
     }
-    let row = unless_damaged(batch.storage.row::<(Instant, Notice)>(&item.operation, ROW).await)?;
-    let ruling = match row.filter(|(started_at, _)| item.started_at.is_none_or(|own| own == *started_at)) {
-        None => Ruling::Proceed,
-        Some((_, Notice::Cancelled)) => Ruling::Cancelled,
+    let notice = match batch.storage.row::<(Instant, Notice)>(&item.operation, ROW).await {
+        Err(error @ Error::Damaged { .. }) => return Ok(Ruling::Refused(error.to_string())),
+        notice => notice?,
+    };
+    // Only an operation that was cancelled can expire, and leave its name to another, while an item is pending.
+    let ruling = match notice {
+        None if batch.storage.head(&item.operation).await?.is_some() => Ruling::Proceed,
+        None | Some((_, Notice::Cancelled)) => Ruling::Cancelled,
+        Some((started_at, _)) if item.started_at.is_some_and(|own| own != started_at) => Ruling::Cancelled,
         Some((started_at, Notice::Verb(text, verb))) => {
             let zone = reader.config.snapshot().latest().map_or_else(Zone::utc, |(_, app)| app.time_zone.clone());
             match Condition::parse(&text, started_at, &zone, text.len()) {

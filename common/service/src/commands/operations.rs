@@ -92,7 +92,7 @@ pub async fn bulk(reader: &CaseReader, caller: &Caller, bulk: Bulk, precautions:
     check_verb(&bulk.verb, reader.config.limits())?;
     let cases = CaseFilter { condition: Some(search::condition(reader, &bulk.condition).await?), ..Default::default() };
     copy::for_reading(reader).await?;
-    copy::catch_up(reader).await?;
+    copy::until_copied(reader).await?;
     if precautions.dry_run {
         let matched = search::count(reader, &cases).await?;
         return precautions.check(matched).map(|()| Started { matched, ..Started::default() });

@@ -14,7 +14,7 @@ use std::time::Duration;
 use casework_calendar::Instant;
 use casework_database::{Indexes, State, Writer};
 pub(crate) use lag::for_feed;
-pub use lag::{catch_up, for_reading, lag_ms};
+pub use lag::{for_reading, lag_ms, until_copied};
 use record::Copying;
 
 use crate::cases::uncopied::{self, Reason};
@@ -32,7 +32,7 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// What came of a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum Copied {
     Idle,
     /// All that there was has been copied, or another worker is at it.
     Done,
@@ -40,13 +40,13 @@ pub enum Step {
 }
 
 /// Waits until the next step is due.
-pub async fn pause(reader: &CaseReader, last: Step) {
+pub async fn pause(reader: &CaseReader, last: Copied) {
     let (Some(attached), storage) = (&reader.database, &reader.storage) else { return std::future::pending().await };
     let (hurry, poll) = (attached.hurry.notified(), POLL * u32::from(storage.store().partitions().div_ceil(64)));
     match last {
-        Step::More => tokio::task::yield_now().await,
-        Step::Done => drop(tokio::time::timeout(GATHER, hurry).await),
-        Step::Idle => {
+        Copied::More => tokio::task::yield_now().await,
+        Copied::Done => drop(tokio::time::timeout(GATHER, hurry).await),
+        Copied::Idle => {
             let woken = futures::future::select(Box::pin(hurry), Box::pin(storage.flagged().notified()));
             drop(tokio::time::timeout(poll, woken).await);
         }
@@ -54,37 +54,37 @@ pub async fn pause(reader: &CaseReader, last: Step) {
 }
 
 /// Does one bounded piece of whatever the database needs. Any number of workers may call it.
-pub async fn step(reader: &CaseReader) -> Result<Step> {
+pub async fn step(reader: &CaseReader) -> Result<Copied> {
     let (attached, storage) = (reader.database.as_ref().ok_or(Error::NoDatabase)?, &reader.storage);
     let snapshot = reader.config.refresh().await?;
     // Until there is a deploy, the namespace stays empty enough to restore into.
-    let Some(indexes) = snapshot.latest().map(|(_, app)| Indexes::of(app)) else { return Ok(Step::Idle) };
+    let Some(indexes) = snapshot.latest().map(|(_, app)| Indexes::of(app)) else { return Ok(Copied::Idle) };
     if uncopied::oldest(storage, snapshot.now(storage.real_now().await?), 1).await?.is_empty() {
         let (record, state) = (Copying::read(storage).await?, attached.database.state().await?);
         // Until the database knows that the store has its last round, it could not tell if the store lost that.
         let is_at_rest =
             |record: Copying| record.agrees_with(&state) && record.round == state.store_round && record.fill.is_none();
         if record.is_some_and(is_at_rest) && indexes.are_in(&state) {
-            return Ok(Step::Idle);
+            return Ok(Copied::Idle);
         }
     }
     let batch = match reader.config.try_lease(&[record::address()]).await {
-        Err(Error::Contended) => return Ok(Step::Done),
+        Err(Error::Contended) => return Ok(Copied::Done),
         leased => leased?,
     };
     let (record, writer) = (Copying::of(&batch)?, attached.database.write().await?);
     let Some(record) = record.clone().filter(|record| record.agrees_with(writer.state())) else {
-        return begin(reader, attached, batch, record, writer).await.map(|()| Step::More);
+        return begin(reader, attached, batch, record, writer).await.map(|()| Copied::More);
     };
     attached.note_in_use();
     if !indexes.are_in(writer.state()) {
         writer.index(&indexes).await?;
-        return batch.commit().await.map(|()| Step::More);
+        return batch.commit().await.map(|()| Copied::More);
     }
     storage.room().share(Work::Export, Box::pin(copy(reader, batch, record, writer))).await
 }
 
-async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer: Writer) -> Result<Step> {
+async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer: Writer) -> Result<Copied> {
     let flags = uncopied::oldest(&reader.storage, batch.now(), ROUND).await?;
     let (count, has_fill) = (flags.len(), flags.iter().any(|flag| flag.reason == Reason::Fill));
     let round = round::write(reader, &mut writer, flags).await?;
@@ -102,7 +102,7 @@ async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer
     save(batch, &record).await?;
     let is_cut_short = round.done.len() < count;
     uncopied::remove(&reader.storage, round.done).await?;
-    trouble.map_or(Ok(if is_filling || is_cut_short || count >= ROUND / 2 { Step::More } else { Step::Done }), Err)
+    trouble.map_or(Ok(if is_filling || is_cut_short || count >= ROUND / 2 { Copied::More } else { Copied::Done }), Err)
 }
 
 /// Deals with a database that does not hold what the store believes it to.

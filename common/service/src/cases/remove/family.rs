@@ -93,14 +93,15 @@ impl<'a> Family<'a> {
             each(batches.map(Batch::confirm).collect()).await?;
         }
         while let Some((mut batch, ids)) = self.chunks.pop() {
-            let all = each(ids.iter().map(|id| room.share(Work::Copy, removal.prepare(&batch, id))).collect()).await?;
+            let all =
+                each(ids.iter().map(|id| room.share(Work::Removal, removal.prepare(&batch, id))).collect()).await?;
             for prepared in all {
                 batch.apply(prepared.erase(reader, &batch).await?);
             }
             batch.commit().await?;
         }
 
-        let prepared = room.share(Work::Copy, removal.prepare(batch, top)).await?;
+        let prepared = room.share(Work::Removal, removal.prepare(batch, top)).await?;
         let (index, seal) = (FamilyLetter::address(top), seal::address(top));
         batch.lease_more(&[index.clone(), seal.clone()]).await?;
         let mut changes = traces::erase_index(batch, &index).await?;
