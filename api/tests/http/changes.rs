@@ -82,8 +82,10 @@ async fn what_history_stores_follows_the_change_and_is_bounded() {
     let api = Api::start().await;
     let long = |letter: &str| letter.repeat(100_000);
     api.create(json!({"type": "Task", "id": "a", "data": {"text": long("a"), "n": 0}})).await.ok();
+    api.run_due_work().await;
     let before = api.stored().await.len();
     api.verb("a", "update", json!({"data": {"n": 1}})).await.ok();
+    api.run_due_work().await;
     assert!(api.stored().await.len() < before + 100);
 
     api.verb("a", "update", json!({"data": {"text": long("b"), "n": long("c")}})).await.ok();

@@ -107,6 +107,7 @@ async fn a_key_costs_at_most_600_bytes_however_large_the_reply() {
         let send = async || keyed.with("Idempotency-Key", &key).post(path, body.clone()).await.ok();
         assert_eq!(send().await, send().await, "{path}");
         plain.post(path, body.clone()).await.ok();
+        futures::join!(keyed.run_due_work(), plain.run_due_work());
         let before =
             std::mem::replace(&mut cost, keyed.stored().await.len() as i64 - plain.stored().await.len() as i64);
         assert!(cost - before <= 600, "{path} kept {} bytes", cost - before);
