@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use casework_service::engine::HistoryEntry;
+use casework_service::engine::{HistoryEntry, WHOLE_RECORD};
 use casework_service::{Paging, queries};
 
 use super::rest::Remains;
@@ -31,7 +31,9 @@ impl Cascades {
 
     pub(super) fn check(&self, case: &str, history: &[HistoryEntry]) -> Vec<Violation> {
         let later = history.iter().skip(self.stopped_at(case).unwrap_or(usize::MAX));
-        let started = later.filter(|entry| !ENDINGS.contains(&entry.event.as_str()));
+        // A case that is set aside and let go again says so, which starts none of its steps.
+        let of_steps = later.filter(|entry| serde_json::json!(entry)["step"] != WHOLE_RECORD);
+        let started = of_steps.filter(|entry| !ENDINGS.contains(&entry.event.as_str()));
         started.map(|entry| Checker::Cascade.found(format!("{case} had {} after its cascade", entry.event))).collect()
     }
 }
