@@ -170,3 +170,13 @@ async fn a_redaction_that_is_refused_says_why() {
     api.verb("b", "redact", json!({"paths": ["data.a"]})).await.refused(404, "b");
     assert!(api.all("/v1/audit?event=redacted", 5).await.is_empty());
 }
+
+#[tokio::test]
+async fn a_kept_signal_goes_whole_if_its_place_is_redacted() {
+    let api = start().await;
+    api.create(json!({"type": "Claim", "id": "a", "data": {"person": {"email": "e"}, "lines": [{}]}})).await.ok();
+    api.verb("a", "signal", json!({"signal": "moved", "data": {"street": "secret street"}})).await.ok();
+    assert!(stores(&api, "secret").await);
+    redact(&api, "a", json!(["data.person"])).await;
+    assert!(!stores(&api, "secret").await);
+}

@@ -1,15 +1,17 @@
 //! Redaction: erasing some of the data, past and present, with the copies of it in the rest of the case.
 
-use casework_model::Name;
+use std::collections::BTreeMap;
+
+use casework_model::{Name, Path, Root, Segment, Shape};
 use serde_json::{Value, json};
 
 use super::Turn;
-use crate::case::parts::{Call, Cause, FlowItem, Locals, Reporting};
+use crate::case::parts::{Call, Cause, FlowItem, Locals, Purpose, Reporting};
 use crate::case::work::Task;
 use crate::changes::Change;
 use crate::eraser::data_path;
 use crate::history::Event;
-use crate::{CaseLetter, Eraser, FamilyLetter, Json, Redaction, Result};
+use crate::{CaseLetter, Eraser, FamilyLetter, Id, Json, Redaction, Result};
 
 impl Turn<'_> {
     /// The values are all taken before any copy is looked for, as a copy may be of a value that only history still has.
@@ -43,17 +45,53 @@ impl Turn<'_> {
                 eraser.take_from(at, was);
             }
         }
-        self.case.signals.all_mut()?.for_each(|signal| eraser.take_arriving(&mut signal.data));
+        let waits = Vec::from_iter(self.app.signal_waits(Some(&self.case_type.name)));
+        let places_for = |signal: &Name| {
+            let takers = waits.iter().filter(|(_, on)| on.fixed_name().is_none_or(|name| name == *signal));
+            Vec::from_iter(takers.filter_map(|(wait, _)| in_data(&wait.into)))
+        };
+        let mut take = |data: &mut Json, places: Vec<Vec<Segment>>| {
+            eraser.take_arriving(data);
+            places.iter().for_each(|at| _ = eraser.take_from(at, data));
+        };
+        for key in self.case.signals.keys(..)? {
+            self.case.signals.get_mut(&key)?.into_iter().for_each(|signal| take(&mut signal.data, places_for(&key.0)));
+        }
+        let mut replies = self.places_for_replies()?;
         for letter in self.case.agenda.all_mut()?.filter_map(Task::letter_mut) {
             match letter {
-                CaseLetter::Signal { data, .. } | CaseLetter::CallEnded { result: Ok(data), .. } => {
-                    eraser.take_arriving(data);
+                CaseLetter::Signal { name, data, .. } => take(data, places_for(name)),
+                CaseLetter::CallEnded { call, result: Ok(data), .. } => {
+                    take(data, Vec::from_iter(replies.remove(call)))
                 }
-                CaseLetter::Offer(offer) => offer.signal.iter_mut().for_each(|it| eraser.take_arriving(&mut it.data)),
+                CaseLetter::Offer(offer) => {
+                    let wait = self.case.assignments.get(&offer.waiter.wait)?.and_then(|wait| wait.signal());
+                    let places = wait.map(|(name, _)| places_for(name)).unwrap_or_default();
+                    if let Some(signal) = &mut offer.signal {
+                        take(&mut signal.data, places);
+                    }
+                }
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Where in the data each call's reply is to go.
+    fn places_for_replies(&self) -> Result<BTreeMap<Id, Vec<Segment>>> {
+        let mut places = BTreeMap::new();
+        for (id, call) in self.case.calls.all()? {
+            let place = match &call.purpose {
+                Purpose::Flow(flow) => match &self.step_of(*flow)?.shape {
+                    Shape::Call(step) => in_data(&step.into),
+                    _ => None,
+                },
+                Purpose::Detached(at) => at.clone(),
+                Purpose::StatusFeed => None,
+            };
+            places.extend(place.map(|place| (*id, place)));
+        }
+        Ok(places)
     }
 
     fn erase_in_flows(&mut self, eraser: &Eraser) -> Result<()> {
@@ -206,4 +244,8 @@ impl Event {
             _ => false,
         }
     }
+}
+
+fn in_data(into: &Option<Path>) -> Option<Vec<Segment>> {
+    into.as_ref().filter(|path| path.root == Root::Data).map(|path| path.segments.clone())
 }
