@@ -101,7 +101,8 @@ async fn a_fleet_archives_once_a_worker_has_an_archive() {
     fleet.workers[0].stop().await;
     let with_archive = |role| fleet.launch(&[role, "--archive", text(folder.path())]).start();
     let (_first, _second, reader) = tokio::join!(with_archive("worker"), with_archive("worker"), with_archive("api"));
-    until("the family has left", async || stored(&api).await == 0).await;
+    // A list reads the archive for a case that leaves under it, which the first API cannot.
+    until("the family has left", async || stored(&reader.api()).await == 0).await;
     assert_refused(api.get("/v1/cases/B.7").await, 503, "--archive");
     assert_eq!(get(&reader.api(), "/v1/cases/B.7").await["data"]["seen"], true);
 }
