@@ -1,6 +1,6 @@
 //! A condition as SQL. No piece of it is ever null, so `NOT` means what `!` does.
 
-use casework_model::search::{Comparison, Condition, Field, Kind, Operand};
+use casework_model::search::{Comparison, Condition, Field, FieldType, Operand};
 use casework_model::{Decimal, Segment};
 use serde_json::{Number, Value};
 
@@ -73,8 +73,8 @@ impl Query<'_> {
             Condition::Compare(Field::Data(path), comparison, Operand::Value(value)) => {
                 self.compare_leaf(path, *comparison, value)
             }
-            Condition::Compare(Field::Case(name, kind), comparison, Operand::Value(value)) => {
-                self.compare_column(name, *kind, *comparison, value)
+            Condition::Compare(Field::Case(name, field_type), comparison, Operand::Value(value)) => {
+                self.compare_column(name, *field_type, *comparison, value)
             }
             Condition::In(_, values) if values.is_empty() => FALSE.into(),
             Condition::In(Field::Data(path), values) => {
@@ -83,31 +83,31 @@ impl Query<'_> {
                 let names = Vec::from_iter(wanted.into_iter().map(|leaf| self.bind(Cell::Text(leaf))));
                 format!("({leaf} IN ({}))", names.join(", "))
             }
-            Condition::In(Field::Case(name, kind), values) => {
-                let equal = |value| self.compare_column(name, *kind, Comparison::Equal, value);
+            Condition::In(Field::Case(name, field_type), values) => {
+                let equal = |value| self.compare_column(name, *field_type, Comparison::Equal, value);
                 joined(&Vec::from_iter(values.iter().map(equal)), "OR", FALSE)
             }
             Condition::HasElement(Field::Data(path), value) => {
                 let contains = self.contains(&self.whole(path), &leaves::element(&leaves::leaf(value)));
-                format!("({} = '{LIST}' AND {contains})", self.kind(path))
+                format!("({} = '{LIST}' AND {contains})", self.tag(path))
             }
             Condition::HasKey(Field::Data(path), key) => {
                 let entry = Place::of(path).child(key).key();
-                format!("({} = '{MAP}' AND c.leaves ->> '{entry}' IS NOT NULL)", self.kind(path))
+                format!("({} = '{MAP}' AND c.leaves ->> '{entry}' IS NOT NULL)", self.tag(path))
             }
             Condition::StartsWith(Field::Data(path), start) => {
                 let start = leaves::leaf(&start.as_str().into());
                 self.starts_with(&self.beside(path, &start), start)
             }
-            Condition::StartsWith(Field::Case(name, Kind::Text), start) => {
+            Condition::StartsWith(Field::Case(name, FieldType::Text), start) => {
                 let starts = self.starts_with(&format!("c.{name}"), escape(start).into());
                 format!("(c.{name} IS NOT NULL AND {starts})")
             }
             Condition::Contains(Field::Data(path), part) => {
                 let contains = self.contains(&format!("substr({}, 2)", self.whole(path)), part);
-                format!("({} = '{TEXT}' AND {contains})", self.kind(path))
+                format!("({} = '{TEXT}' AND {contains})", self.tag(path))
             }
-            Condition::Contains(Field::Case(name, Kind::Text), part) => {
+            Condition::Contains(Field::Case(name, FieldType::Text), part) => {
                 format!("(c.{name} IS NOT NULL AND {})", self.contains(&format!("c.{name}"), part))
             }
             Condition::HasElement(Field::Case(..), _)
@@ -122,24 +122,23 @@ impl Query<'_> {
         match field {
             Field::Case(name, _) => format!("c.{name}"),
             Field::Data(path) => {
-                let (kind, leaf) = (self.kind(path), self.whole(path));
-                format!("CASE WHEN {kind} IN ('{BOOL}', '{NUMBER}', '{TEXT}') THEN {leaf} END")
+                let (tag, leaf) = (self.tag(path), self.whole(path));
+                format!("CASE WHEN {tag} IN ('{BOOL}', '{NUMBER}', '{TEXT}') THEN {leaf} END")
             }
         }
     }
 
     fn compare_leaf(&mut self, path: &[Segment], comparison: Comparison, value: &Value) -> String {
         let wanted = leaves::leaf(value);
-        let (leaf, kind) = (self.beside(path, &wanted), wanted.chars().next().unwrap_or(NULL));
-        if comparison.is_ordering() && ![BOOL, NUMBER, TEXT].contains(&kind) {
+        let (leaf, tag) = (self.beside(path, &wanted), wanted.chars().next().unwrap_or(NULL));
+        if comparison.is_ordering() && ![BOOL, NUMBER, TEXT].contains(&tag) {
             return FALSE.into();
         }
-        if comparison == Comparison::NotEqual && kind == NULL {
+        if comparison == Comparison::NotEqual && tag == NULL {
             return format!("({leaf} > '{NULL}')");
         }
         // Every leaf of the type is from its letter up to the next letter.
-        let (from, to) =
-            (format!(" AND {leaf} >= '{kind}'"), format!(" AND {leaf} < '{}'", char::from(kind as u8 + 1)));
+        let (from, to) = (format!(" AND {leaf} >= '{tag}'"), format!(" AND {leaf} < '{}'", char::from(tag as u8 + 1)));
         let bounds = match comparison {
             Comparison::Equal => String::new(),
             Comparison::NotEqual => from + &to,
@@ -149,12 +148,12 @@ impl Query<'_> {
         format!("({leaf} {} {}{bounds})", symbol(comparison), self.bind(Cell::Text(wanted)))
     }
 
-    fn compare_column(&mut self, name: &str, kind: Kind, comparison: Comparison, value: &Value) -> String {
-        let (comparison, value) = match (kind, value, comparison) {
+    fn compare_column(&mut self, name: &str, field_type: FieldType, comparison: Comparison, value: &Value) -> String {
+        let (comparison, value) = match (field_type, value, comparison) {
             (_, Value::Null, Comparison::Equal) => return format!("(c.{name} IS NULL)"),
             (_, Value::Null, Comparison::NotEqual) => return format!("(c.{name} IS NOT NULL)"),
-            (Kind::Text, Value::String(text), _) => (comparison, Cell::from(text.as_str())),
-            (Kind::Whole, Value::Number(number), _) => {
+            (FieldType::Text, Value::String(text), _) => (comparison, Cell::from(text.as_str())),
+            (FieldType::Whole, Value::Number(number), _) => {
                 // A fraction lies between two whole numbers, as an odd number does between their doubles.
                 return format!("(c.{name} * 2 {} {})", symbol(comparison), self.bind(doubled(number)));
             }
@@ -166,11 +165,11 @@ impl Query<'_> {
     fn compare_fields(&mut self, left: &Field, comparison: Comparison, right: &Field) -> String {
         let symbol = symbol(comparison);
         if let (Field::Data(left), Field::Data(right)) = (left, right) {
-            let kinds =
+            let tags =
                 if comparison.is_ordering() { format!("IN ('{BOOL}', '{NUMBER}', '{TEXT}')") } else { "> ''".into() };
-            let (kind, other_kind) = (self.kind(left), self.kind(right));
+            let (tag, other_tag) = (self.tag(left), self.tag(right));
             return format!(
-                "({kind} {kinds} AND {kind} = {other_kind} AND {} {symbol} {})",
+                "({tag} {tags} AND {tag} = {other_tag} AND {} {symbol} {})",
                 self.whole(left),
                 self.whole(right)
             );
@@ -194,7 +193,7 @@ impl Query<'_> {
     /// `None` for a field that is never a time.
     fn millis(&self, field: &Field) -> Option<String> {
         match field {
-            Field::Case(name, kind) => (*kind == Kind::Time).then(|| format!("c.{name}")),
+            Field::Case(name, field_type) => (*field_type == FieldType::Time).then(|| format!("c.{name}")),
             Field::Data(path) => Some(millis_of(&self.lookup(path, Place::time_key))),
         }
     }
@@ -213,7 +212,7 @@ impl Query<'_> {
     }
 
     /// The letter of a leaf's type.
-    fn kind(&self, path: &[Segment]) -> String {
+    fn tag(&self, path: &[Segment]) -> String {
         format!("substr({}, 1, 1)", self.whole(path))
     }
 

@@ -1,7 +1,7 @@
 //! Building a query, and reading its rows.
 
 use casework_calendar::Instant;
-use casework_model::search::{Field, Kind};
+use casework_model::search::{Field, FieldType};
 use serde_json::Value;
 
 use crate::driver::{Cell, Purpose};
@@ -64,8 +64,8 @@ impl Row {
     pub fn group(&self, column: usize, field: &Field) -> Value {
         match (field, self.0.get(column)) {
             (Field::Data(_), Some(Cell::Text(leaf))) => leaves::value(leaf).unwrap_or_default(),
-            (Field::Case(_, Kind::Time), _) => self.time(column).map(|time| time.to_string()).into(),
-            (Field::Case(_, Kind::Whole), _) => self.int(column).into(),
+            (Field::Case(_, FieldType::Time), _) => self.time(column).map(|time| time.to_string()).into(),
+            (Field::Case(_, FieldType::Whole), _) => self.int(column).into(),
             _ => self.text(column).into(),
         }
     }

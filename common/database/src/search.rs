@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use casework_calendar::Instant;
-use casework_model::search::{Condition, Field, Kind};
+use casework_model::search::{Condition, Field, FieldType};
 use serde_json::Value;
 
 use crate::driver::Cell;
@@ -49,7 +49,7 @@ impl Search {
         let first = match self.sort.as_ref().map(|sort| &sort.field) {
             None | Some(Field::Case("created_at", _)) => vec![("c.created_at".into(), false), ("c.tie".into(), false)],
             Some(Field::Case("id", _)) => vec![("c.id".into(), true)],
-            Some(Field::Case(name, Kind::Text)) => vec![(format!("coalesce(c.{name}, '')"), true)],
+            Some(Field::Case(name, FieldType::Text)) => vec![(format!("coalesce(c.{name}, '')"), true)],
             Some(Field::Case(name, _)) => vec![(format!("coalesce(c.{name}, {})", Instant::MIN.millis() - 1), false)],
             Some(Field::Data(path)) => vec![(query.start(path), true)],
         };

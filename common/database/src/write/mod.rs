@@ -88,7 +88,7 @@ pub struct Writer {
     bytes: usize,
     /// The numbers of the cases that are to go.
     removed: Vec<[Cell; 1]>,
-    tasks: Vec<tasks::Change>,
+    tasks: Vec<tasks::TaskEvent>,
 }
 
 /// What the database has of a case.

@@ -15,7 +15,7 @@ pub(super) const COLUMNS: &str = "number, assignment, type text, step text, work
 /// The case's number and the assignment's.
 type Key = (i64, i64);
 
-pub(super) struct Change {
+pub(super) struct TaskEvent {
     key: Key,
     at: Instant,
     what: What,
@@ -60,15 +60,15 @@ impl Writer {
             }
             _ => return,
         };
-        self.bytes += size_of::<Change>() + size_of::<Task>();
-        self.tasks.push(Change { key: (case.number, assignment), at, what });
+        self.bytes += size_of::<TaskEvent>() + size_of::<Task>();
+        self.tasks.push(TaskEvent { key: (case.number, assignment), at, what });
     }
 
-    /// Turns the changes into rows. One that finds no task is a wait's.
+    /// Turns the events into rows. One that finds no task is a wait's.
     pub(super) async fn follow_tasks(&mut self) -> Result<()> {
-        let changes = std::mem::take(&mut self.tasks);
-        let mut tasks = self.tasks_before(&changes).await?;
-        for Change { key, at, what } in changes {
+        let events = std::mem::take(&mut self.tasks);
+        let mut tasks = self.tasks_before(&events).await?;
+        for TaskEvent { key, at, what } in events {
             if let Some(task) = tasks.get_mut(&key).filter(|task| task.operator.is_none()) {
                 task.unclaimed_ms += at.millis() - task.routed_at.millis();
             }
@@ -106,12 +106,11 @@ impl Writer {
         Ok(())
     }
 
-    /// The tasks that earlier writers opened, and that some changes concern.
-    async fn tasks_before(&mut self, changes: &[Change]) -> Result<BTreeMap<Key, Task>> {
+    /// The tasks that earlier writers opened, and that some events concern.
+    async fn tasks_before(&mut self, events: &[TaskEvent]) -> Result<BTreeMap<Key, Task>> {
         let mut seen = BTreeSet::new();
-        let earlier =
-            changes.iter().filter(|change| seen.insert(change.key) && !matches!(change.what, What::Opened(_)));
-        let keys = Vec::from_iter(earlier.map(|Change { key, .. }| [key.0.into(), key.1.into()]));
+        let earlier = events.iter().filter(|change| seen.insert(change.key) && !matches!(change.what, What::Opened(_)));
+        let keys = Vec::from_iter(earlier.map(|TaskEvent { key, .. }| [key.0.into(), key.1.into()]));
         let sql = "SELECT number, assignment, type, step, workbasket, operator, opened_at, routed_at, unclaimed_ms
             FROM KEYS AS wanted JOIN task_rows ON number = column1 AND assignment = column2";
         let tasks = self.session.for_keys(sql, &keys).await?.into_iter().map(|row| {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::budget::{Budget, MAX_STEPS};
 use super::pattern::Pattern;
-use super::tree::{Access, Element, Function, Loop, LoopKind, Native, Node, Operator};
+use super::tree::{Access, Comparison, Element, Function, Loop, LoopKind, Native, Node, Operator};
 use super::{Decimal, ExprError, Segment, Var, clipped, library};
 
 /// Evaluation recurses once per level, and must fit a 2 MiB stack in a debug build.
@@ -26,14 +26,21 @@ const OPERATORS: [(&str, Operator); 12] = [
     (op::MULTIPLY, Operator::Multiply),
     (op::DIVIDE, Operator::Divide),
     (op::MODULO, Operator::Remainder),
-    (op::EQUALS, Operator::Equal),
-    (op::NOT_EQUALS, Operator::NotEqual),
-    (op::LESS, Operator::Less),
-    (op::LESS_EQUALS, Operator::LessOrEqual),
-    (op::GREATER, Operator::Greater),
-    (op::GREATER_EQUALS, Operator::GreaterOrEqual),
+    (op::EQUALS, Operator::Compare(Comparison::Equal)),
+    (op::NOT_EQUALS, Operator::Compare(Comparison::NotEqual)),
+    (op::LESS, Operator::Compare(Comparison::Less)),
+    (op::LESS_EQUALS, Operator::Compare(Comparison::LessOrEqual)),
+    (op::GREATER, Operator::Compare(Comparison::Greater)),
+    (op::GREATER_EQUALS, Operator::Compare(Comparison::GreaterOrEqual)),
     (op::IN, Operator::In),
 ];
+
+impl Operator {
+    /// The one that the parser calls by this name.
+    pub fn named(name: &str) -> Option<Self> {
+        OPERATORS.into_iter().find(|(other, _)| *other == name).map(|(_, operator)| operator)
+    }
+}
 
 /// What an expression refers to.
 #[derive(Debug, Default)]
@@ -177,9 +184,8 @@ impl<'a> Lowering<'a> {
 
     fn operation(&mut self, ast: &'a IdedExpr, call: &'a CallExpr) -> Lowered {
         let name = call.func_name.as_str();
-        let operator = OPERATORS.into_iter().find(|(symbol, _)| *symbol == name);
-        Ok(match (name, &call.args[..], operator) {
-            (_, [left, right], Some((_, operator))) => {
+        Ok(match (name, &call.args[..], Operator::named(name)) {
+            (_, [left, right], Some(operator)) => {
                 let sides = [self.node(left)?, self.node(right)?];
                 self.note_comparison(operator, &sides);
                 Node::Binary(operator, Box::new(sides))
@@ -203,7 +209,7 @@ impl<'a> Lowering<'a> {
     fn note_comparison(&mut self, operator: Operator, sides: &[Node; 2]) {
         match (operator, sides) {
             (
-                Operator::Equal | Operator::NotEqual,
+                Operator::Compare(Comparison::Equal | Comparison::NotEqual),
                 [Node::Var(Var::Action), other] | [other, Node::Var(Var::Action)],
             ) => {
                 self.facts.actions.extend(other.text().map(str::to_owned));

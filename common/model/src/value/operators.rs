@@ -6,7 +6,7 @@ use casework_calendar::{Duration, Instant};
 
 use super::budget::{ELEMENT, Outcome};
 use super::eval::Evaluation;
-use super::tree::Operator;
+use super::tree::{Comparison, Operator};
 use super::val::{Text, Val, elapsed};
 
 /// Reading a time or a duration from text costs about as much as this many plain steps.
@@ -15,12 +15,9 @@ const PARSE_STEPS: usize = 10;
 impl<'a> Evaluation<'a, '_> {
     pub fn binary(&self, operator: Operator, left: &Val<'a>, right: &Val<'a>) -> Outcome<Val<'a>> {
         Ok(Val::Bool(match operator {
-            Operator::Equal => self.equal(left, right)?,
-            Operator::NotEqual => !self.equal(left, right)?,
-            Operator::Less => self.order(left, right)?.is_lt(),
-            Operator::LessOrEqual => self.order(left, right)?.is_le(),
-            Operator::Greater => self.order(left, right)?.is_gt(),
-            Operator::GreaterOrEqual => self.order(left, right)?.is_ge(),
+            Operator::Compare(Comparison::Equal) => self.equal(left, right)?,
+            Operator::Compare(Comparison::NotEqual) => !self.equal(left, right)?,
+            Operator::Compare(ordering) => ordering.accepts(self.order(left, right)?),
             Operator::In => match right {
                 Val::List(list) => self.is_among(left, list.iter())?,
                 Val::Map(map) => self.key(left).is_ok_and(|key| map.get(&key).is_some()),

@@ -19,7 +19,7 @@ use super::line::{LONGEST_REQUEST, busy};
 use super::read::head_of;
 use super::remove::check_not_leaving;
 use super::turn::{Subject, Turns};
-use super::uncopied::Change;
+use super::uncopied::Erasure;
 use crate::audit::Deed;
 use crate::caller::Caller;
 use crate::error::{Error, Result, case_id, invalid, not_found, unless_damaged};
@@ -186,9 +186,9 @@ impl Request<'_> {
     }
 
     async fn replace(&self, batch: &mut Batch, case: &Archived) -> Result<()> {
-        let change = Change::in_archive(self.reader, batch, &case.id, None).await?;
+        let erasure = Erasure::in_archive(self.reader, batch, &case.id, None).await?;
         self.reader.archive.put(case, batch).await?;
-        batch.apply(change.done(batch));
+        batch.apply(erasure.done(batch));
         Ok(())
     }
 

@@ -121,15 +121,15 @@ pub(crate) async fn set_flagging(config: &Configuration, is_on: bool) -> Result<
     if is_on { Ok(()) } else { tell_processes().await }
 }
 
-/// A change to a leased case that is no turn.
+/// A purge of a leased case, or a redaction of an archived one. No turn in the store leaves their flag.
 #[must_use]
-pub(crate) struct Change {
+pub(crate) struct Erasure {
     case: CaseId,
     expected: Option<Vec<u8>>,
     flag: Option<Vec<u8>>,
 }
 
-impl Change {
+impl Erasure {
     /// For one that the batch's own commit makes. `purge` is the case's type and who purges it.
     pub fn in_store(reader: &CaseReader, batch: &Batch, case: &CaseId, purge: Option<(&str, &str)>) -> Self {
         let flag = || entry(case, Reason::Changed, batch.now(), batch.storage.token().0, purge);
@@ -143,15 +143,15 @@ impl Change {
         case: &CaseId,
         purge: Option<(&str, &str)>,
     ) -> Result<Self> {
-        let mut change = Self::in_store(reader, batch, case, purge);
-        if change.flag.is_some() {
+        let mut erasure = Self::in_store(reader, batch, case, purge);
+        if erasure.flag.is_some() {
             let at = batch.now().plus_millis(EXPECTED_MILLIS + batch.storage.lease().as_millis() as i64);
             let expected = entry(case, Reason::Expected, at, batch.storage.token().0, purge);
             let commit = Commit { index: vec![Entry(expected.clone())], ..unleased(&batch.storage, batch.partition) };
             batch.storage.store().commit(&commit).await?;
-            change.expected = Some(expected);
+            erasure.expected = Some(expected);
         }
-        Ok(change)
+        Ok(erasure)
     }
 
     /// What to commit once the change has been made.

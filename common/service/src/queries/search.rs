@@ -5,7 +5,7 @@ use casework_database::{Hit, Search, Sort};
 use casework_engine::CaseId;
 use casework_engine::entries::indexed_forms;
 use casework_engine::view::CaseView;
-use casework_model::search::{Comparison, Condition, Field, Kind, Operand};
+use casework_model::search::{Comparison, Condition, Field, FieldType, Operand};
 use casework_model::{ExprError, Limits, normalize};
 use futures::TryStreamExt;
 use futures::stream::{BoxStream, try_unfold};
@@ -56,11 +56,12 @@ impl CaseFilter {
     }
 
     fn search(&self) -> Search {
-        let compare = |name, kind, comparison, value| {
-            Condition::Compare(Field::Case(name, kind), comparison, Operand::Value(value))
+        let compare = |name, field_type, comparison, value| {
+            Condition::Compare(Field::Case(name, field_type), comparison, Operand::Value(value))
         };
-        let is =
-            |name, text: &Option<String>| Some(compare(name, Kind::Text, Comparison::Equal, text.as_deref()?.into()));
+        let is = |name, text: &Option<String>| {
+            Some(compare(name, FieldType::Text, Comparison::Equal, text.as_deref()?.into()))
+        };
         let is_open = |open| if open { Comparison::Equal } else { Comparison::NotEqual };
         let parts = [
             self.condition.clone(),
@@ -68,8 +69,8 @@ impl CaseFilter {
             is("status", &self.status.as_deref().map(|status| normalize(status).into())),
             is("stage", &self.stage),
             is("parent", &self.parent),
-            self.version.map(|version| compare("version", Kind::Whole, Comparison::Equal, version.into())),
-            self.open.map(|open| compare("resolved_at", Kind::Time, is_open(open), Value::Null)),
+            self.version.map(|version| compare("version", FieldType::Whole, Comparison::Equal, version.into())),
+            self.open.map(|open| compare("resolved_at", FieldType::Time, is_open(open), Value::Null)),
         ];
         let indexed = self.index.iter().map(|(name, value)| (name.clone(), indexed_forms(value))).collect();
         Search { condition: Condition::All(parts.into_iter().flatten().collect()), indexed, sort: self.sort.clone() }

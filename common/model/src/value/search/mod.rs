@@ -6,11 +6,10 @@
 mod holds;
 mod parse;
 
-use std::cmp::Ordering;
-
 use casework_calendar::Instant;
 use serde_json::Value;
 
+pub use super::tree::Comparison;
 use super::{Expr, Segment};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,30 +35,30 @@ pub enum Condition {
 pub enum Field {
     Data(Vec<Segment>),
     /// One of [`CASE_FIELDS`].
-    Case(&'static str, Kind),
+    Case(&'static str, FieldType),
 }
 
 /// What a field of `case` holds, unless it is `null`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FieldType {
     Text,
     Whole,
     Time,
 }
 
-pub const CASE_FIELDS: [(&str, Kind); 12] = [
-    ("id", Kind::Text),
-    ("type", Kind::Text),
-    ("version", Kind::Whole),
-    ("status", Kind::Text),
-    ("stage", Kind::Text),
-    ("urgency", Kind::Whole),
-    ("parent", Kind::Text),
-    ("created_at", Kind::Time),
-    ("created_by", Kind::Text),
-    ("updated_at", Kind::Time),
-    ("updated_by", Kind::Text),
-    ("resolved_at", Kind::Time),
+pub const CASE_FIELDS: [(&str, FieldType); 12] = [
+    ("id", FieldType::Text),
+    ("type", FieldType::Text),
+    ("version", FieldType::Whole),
+    ("status", FieldType::Text),
+    ("stage", FieldType::Text),
+    ("urgency", FieldType::Whole),
+    ("parent", FieldType::Text),
+    ("created_at", FieldType::Time),
+    ("created_by", FieldType::Text),
+    ("updated_at", FieldType::Time),
+    ("updated_by", FieldType::Text),
+    ("resolved_at", FieldType::Time),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,45 +70,6 @@ pub enum Operand {
     Field(Field),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    pub fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Self::Equal => order.is_eq(),
-            Self::NotEqual => order.is_ne(),
-            Self::Less => order.is_lt(),
-            Self::LessOrEqual => order.is_le(),
-            Self::Greater => order.is_gt(),
-            Self::GreaterOrEqual => order.is_ge(),
-        }
-    }
-
-    /// Whether it asks which comes first, which only booleans, numbers, texts and times can tell.
-    pub fn is_ordering(self) -> bool {
-        !matches!(self, Self::Equal | Self::NotEqual)
-    }
-
-    /// The comparison that says the same with its sides swapped.
-    fn mirrored(self) -> Self {
-        match self {
-            Self::Less => Self::Greater,
-            Self::LessOrEqual => Self::GreaterOrEqual,
-            Self::Greater => Self::Less,
-            Self::GreaterOrEqual => Self::LessOrEqual,
-            same => same,
-        }
-    }
-}
-
 impl Field {
     /// The field that an expression is, if it only reads one of the data.
     pub fn read_by(expr: &Expr) -> Option<Self> {
@@ -117,6 +77,6 @@ impl Field {
     }
 
     pub fn is_time(&self) -> bool {
-        matches!(self, Self::Case(_, Kind::Time))
+        matches!(self, Self::Case(_, FieldType::Time))
     }
 }

@@ -12,20 +12,12 @@ use super::{CASE_FIELDS, Comparison, Condition, Field, Operand};
 use crate::value::budget::{Budget, Outcome};
 use crate::value::expr::with_syntax;
 use crate::value::lower::{MAX_DEPTH, lower, offset};
+use crate::value::tree::Operator;
 use crate::value::val::Val;
 use crate::value::{ExprError, Scope, Segment, Var, clipped, eval};
 
 /// For all the values of a condition together. It keeps their number below what a query can have as parameters.
 const STEPS: usize = 40_000;
-
-const COMPARISONS: [(&str, Comparison); 6] = [
-    (op::EQUALS, Comparison::Equal),
-    (op::NOT_EQUALS, Comparison::NotEqual),
-    (op::LESS, Comparison::Less),
-    (op::LESS_EQUALS, Comparison::LessOrEqual),
-    (op::GREATER, Comparison::Greater),
-    (op::GREATER_EQUALS, Comparison::GreaterOrEqual),
-];
 
 type Parsed<T> = Result<T, ExprError>;
 
@@ -87,15 +79,16 @@ impl Reader<'_> {
             _ => return Ok(Condition::Compare(self.field(ast)?, Comparison::Equal, Operand::Value(true.into()))),
         };
         let parts = || call.args.iter().map(|part| self.condition(part, depth + 1)).collect::<Parsed<_>>();
-        let comparison = COMPARISONS.into_iter().find(|(name, _)| *name == call.func_name);
-        match (call.func_name.as_str(), call.target.as_deref(), &call.args[..], comparison) {
+        match (call.func_name.as_str(), call.target.as_deref(), &call.args[..], Operator::named(&call.func_name)) {
             (op::LOGICAL_AND, ..) => parts().map(Condition::All),
             (op::LOGICAL_OR, ..) => parts().map(Condition::Any),
             (op::LOGICAL_NOT, _, [inner], _) => Ok(Condition::Not(Box::new(self.condition(inner, depth + 1)?))),
-            (_, _, [left, right], Some((_, comparison))) if names_a_field(left) => {
+            (_, _, [left, right], Some(Operator::Compare(comparison))) if names_a_field(left) => {
                 self.compare(left, comparison, right)
             }
-            (_, _, [left, right], Some((_, comparison))) => self.compare(right, comparison.mirrored(), left),
+            (_, _, [left, right], Some(Operator::Compare(comparison))) => {
+                self.compare(right, comparison.mirrored(), left)
+            }
             (op::IN, _, [left, right], _) => self.membership(ast, left, right),
             ("startsWith", Some(text), [start], _) => self.on_text(text, start, Condition::StartsWith),
             ("contains", Some(text), [part], _) => self.on_text(text, part, |field, part| {
@@ -207,7 +200,7 @@ impl Reader<'_> {
             Ast::Ident(name) if name == "case" => {
                 let found = if let Segment::Key(key) = &segment { key.to_string() } else { segment.to_string() };
                 let known = CASE_FIELDS.into_iter().find(|(name, _)| *name == found);
-                known.map(|(name, kind)| Field::Case(name, kind)).ok_or_else(|| {
+                known.map(|(name, field_type)| Field::Case(name, field_type)).ok_or_else(|| {
                     let (names, shown) = (CASE_FIELDS.map(|(name, _)| name), clipped(&found, 60));
                     let message = format!("`case` has no field `{shown}`: expected one of {}", names.join(", "));
                     self.error(from, message).suggesting(&found, names)

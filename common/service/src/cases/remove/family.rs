@@ -33,13 +33,13 @@ pub(super) struct Prepared {
     /// `None` if the case is not in the store.
     pub traces: Option<Traces>,
     /// What the database must hear of.
-    pub change: Option<uncopied::Change>,
+    pub erasure: Option<uncopied::Erasure>,
 }
 
 impl Prepared {
     async fn erase(self, reader: &CaseReader, batch: &Batch) -> Result<Changes> {
         let mut changes =
-            self.change.map(|change| Changes::from(change.done(batch)).even_if_full()).unwrap_or_default();
+            self.erasure.map(|erasure| Changes::from(erasure.done(batch)).even_if_full()).unwrap_or_default();
         if let Some(traces) = self.traces {
             changes.append(traces.erase(reader, batch).await?);
         }

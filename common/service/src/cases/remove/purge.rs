@@ -15,7 +15,7 @@ use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::read::head_of;
 use crate::cases::turn::catch_up;
-use crate::cases::uncopied::Change;
+use crate::cases::uncopied::Erasure;
 use crate::error::{Error, Result, case_id, conflict, not_found, unless_damaged};
 use crate::storage::Batch;
 use crate::storage::set_aside::is_set_aside;
@@ -113,16 +113,16 @@ impl Removal for Purge<'_> {
             Err(Error::Damaged { .. }) => Some(Traces::search(&batch.storage, &id.into()).await?.0),
             read => read?.map(|(traces, _)| traces),
         };
-        let change = match batch.head(&id.into()) {
-            Some(head) => Change::in_store(self.reader, batch, id, Some((&type_in(id, &head), &self.caller.name()))),
+        let erasure = match batch.head(&id.into()) {
+            Some(head) => Erasure::in_store(self.reader, batch, id, Some((&type_in(id, &head), &self.caller.name()))),
             None => {
                 let archived = unless_damaged(self.reader.archive.get(id).await)?;
                 let case_type = archived.map(|(case, _)| type_in(id, &case.head)).unwrap_or_default();
-                Change::in_archive(self.reader, batch, id, Some((&case_type, &self.caller.name()))).await?
+                Erasure::in_archive(self.reader, batch, id, Some((&case_type, &self.caller.name()))).await?
             }
         };
         // A case in the store may have a copy there too, from a move that was interrupted.
         self.reader.archive.delete(id).await?;
-        Ok(Prepared { traces, change: Some(change) })
+        Ok(Prepared { traces, erasure: Some(erasure) })
     }
 }

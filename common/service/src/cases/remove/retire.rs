@@ -84,7 +84,7 @@ impl Removal for Retirement<'_> {
     async fn prepare(&self, batch: &Batch, id: &CaseId) -> Result<Prepared> {
         let Some((traces, record)) = Traces::of(batch, id).await? else { return Ok(Prepared::default()) };
         self.reader.archive.put(&traces.copy(&batch.storage, record).await?, batch).await?;
-        Ok(Prepared { traces: Some(traces), change: None })
+        Ok(Prepared { traces: Some(traces), erasure: None })
     }
 }
 

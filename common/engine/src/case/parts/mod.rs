@@ -1,0 +1,31 @@
+//! The parts of a stored case.
+
+mod assignments;
+mod broken;
+mod calls;
+mod flows;
+mod relations;
+mod slas;
+
+pub(crate) use assignments::*;
+pub(crate) use broken::*;
+pub(crate) use calls::*;
+use casework_calendar::Instant;
+pub(crate) use flows::*;
+use minicbor::{Decode, Encode};
+pub(crate) use relations::*;
+pub(crate) use slas::*;
+
+use crate::Actor;
+
+#[derive(Debug, Encode, Decode)]
+pub(crate) struct Attachment {
+    #[n(0)]
+    pub name: String,
+    #[n(1)]
+    pub url: String,
+    #[n(2)]
+    pub at: Instant,
+    #[n(3)]
+    pub by: Actor,
+}
