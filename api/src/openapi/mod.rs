@@ -16,8 +16,15 @@ use crate::gate::KEY_HEADER;
 use crate::problem::{MEDIA_TYPE, ProblemBody};
 
 const SCHEME: &str = "token";
-/// These lists also take `format=csv`. The document shows only `PATH.csv` for that, so that each reply has one type.
-const WITH_CSV_ROUTE: [&str; 2] = ["/v1/cases", "/v1/cases/{id}/history"];
+/// These also take `format=csv`. The document leaves that out, so that each reply has one type, and shows the lists' `PATH.csv`.
+const ALSO_CSV: [&str; 6] = [
+    "/v1/cases",
+    "/v1/cases/{id}/history",
+    "/v1/reports/stages",
+    "/v1/reports/tasks",
+    "/v1/reports/slas",
+    "/v1/reports/volume",
+];
 const CSV_PARAMETERS: [&str; 2] = ["format", "fields"];
 const PROBLEMS: [(&str, &str); 2] = [
     (
@@ -54,12 +61,12 @@ pub(crate) fn complete(paths: &mut Paths, role: Role) -> Vec<String> {
         }
         for operation in [&mut item.get, &mut item.post, &mut item.put].into_iter().flatten() {
             describe(operation, path, role);
-            let has_csv_route = WITH_CSV_ROUTE.contains(&path.as_str());
+            let is_also_csv = ALSO_CSV.contains(&path.as_str());
             operation.parameters.get_or_insert_default().retain(|parameter| match parameter {
                 RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => {
                     let (name, is_object) = (&parameter.name, parameter.style == Some(ParameterStyle::DeepObject));
                     names.push(if is_object { format!("{name}.NAME") } else { name.clone() });
-                    !(has_csv_route && CSV_PARAMETERS.contains(&name.as_str()))
+                    !(is_also_csv && CSV_PARAMETERS.contains(&name.as_str()))
                 }
                 _ => true,
             });

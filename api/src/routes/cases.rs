@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::case_filter::{CaseQuery, Matching};
-use super::export;
+use super::export::{self, Format, Shape};
 use super::reply::{List, Reply, at_hand};
 use crate::extract::{Backend, Change, Params, Segment, live};
 use crate::problem::{Problem, Result};
@@ -26,21 +26,6 @@ pub(super) struct Batch {
     cases: Vec<NewCase>,
     /// Checks the batch, and writes nothing.
     dry_run: Option<bool>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Shape {
-    /// CSV has everything that matches, whatever the limit and the cursor.
-    #[param(inline)]
-    format: Option<Format>,
-}
-
-#[derive(PartialEq, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum Format {
-    Json,
-    Csv,
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,4 +1,4 @@
-//! Cases and their histories as CSV, read and sent a page at a time.
+//! CSV: cases and their histories, which are read and sent a page at a time, and reports.
 
 use std::borrow::Cow;
 use std::future::ready;
@@ -13,10 +13,10 @@ use casework_service::room::{self, Taken, Work};
 use casework_service::{Error, LeftOut, Page, Paging, Service};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::case_filter::{CaseQuery, Matching};
 use crate::body::SILENCE;
@@ -47,6 +47,21 @@ const EVENT_COLUMNS: [&str; 8] = [
 ];
 
 type Row = Vec<String>;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Shape {
+    /// CSV has everything that matches, whatever the limit and the cursor.
+    #[param(inline)]
+    pub format: Option<Format>,
+}
+
+#[derive(PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Format {
+    Json,
+    Csv,
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -113,6 +128,14 @@ pub(super) async fn cases(service: &Service, filter: CaseFilter, fields: Option<
     });
     let rows = rows.try_flatten();
     Ok(export.respond("cases.csv", columns, rows))
+}
+
+/// Items that are all at hand, with a column for each of their fields.
+pub(super) fn table<T: Default + Serialize>(file: &str, items: &[T]) -> Result<Response> {
+    let fields = |item: &T| if let Value::Object(fields) = json!(item) { fields } else { Default::default() };
+    let columns = fields(&T::default()).into_iter().map(|(name, _)| name).collect();
+    let rows = items.iter().map(|item| fields(item).into_values().map(cell).collect());
+    Ok(attachment(file, encode(std::iter::once(columns).chain(rows))?))
 }
 
 /// The first page is read at once, so that a failure can still be an error reply.
@@ -237,13 +260,21 @@ fn defuse(cell: &str) -> Cow<'_, str> {
     if is_formula && cell.parse::<serde_json::Number>().is_err() { format!("'{cell}").into() } else { cell.into() }
 }
 
-fn encode(rows: Vec<Row>) -> Result<Vec<u8>> {
+fn encode(rows: impl IntoIterator<Item = Row>) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         row.iter().try_for_each(|cell| writer.write_field(defuse(cell).as_bytes())).map_err(Problem::internal)?;
         writer.write_record(None::<&[u8]>).map_err(Problem::internal)?;
     }
     writer.into_inner().map_err(Problem::internal)
+}
+
+fn attachment(file: &str, body: impl IntoResponse) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\"")),
+    ];
+    (headers, body).into_response()
 }
 
 /// The room for one export, for as long as it runs.
@@ -268,10 +299,6 @@ impl Export {
             }
             drop(taken);
         }));
-        let headers = [
-            (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
-            (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\"")),
-        ];
-        (headers, body).into_response()
+        attachment(file, body)
     }
 }

@@ -12,6 +12,7 @@ mod export;
 mod fleet;
 mod operations;
 mod reply;
+mod reports;
 mod signals;
 mod verbs;
 mod work;
@@ -44,6 +45,7 @@ pub(crate) fn all() -> Vec<Route> {
             cases::show_case_named_bulk, cases::show_history, cases::why, cases::diagram, cases::census,
             cases::export_cases, cases::export_history, export::event_log, signals::list_signals,
             work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
+            reports::report_stages, reports::report_tasks, reports::report_slas, reports::report_volume,
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
             fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples, fleet::list_audit,

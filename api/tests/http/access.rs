@@ -69,7 +69,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 71);
+    assert_eq!(routes, 75);
 }
 
 #[tokio::test]

@@ -22,6 +22,7 @@ mod options;
 mod pulled;
 mod queues;
 mod redact;
+mod reports;
 mod search;
 mod signals;
 mod stored;

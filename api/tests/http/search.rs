@@ -48,6 +48,27 @@ async fn where_and_sort_combine_with_the_other_filters_and_with_paging() {
 }
 
 #[tokio::test]
+async fn a_page_counts_up_to_ten_thousand_matches_and_a_count_is_exact() {
+    let api = Api::start().await;
+    api.run_due_work().await;
+    api.get("/v1/cases?where=true").await.ok();
+    // The rows go straight to the database, as running so many cases would take long.
+    let sql = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10002)
+        INSERT INTO case_rows (number, created_at, tie, updated_at, version, urgency, leaves, id, type, status, created_by,
+            updated_by, events, history_row, events_before, rewriting, data_hash, slas_hash)
+        SELECT n, 0, 0, 0, 1, n, '{}', 'c' || n, 'Task', 'New', 'ada', 'ada', 0, 0, 0, 0, 0, 0 FROM numbers";
+    api.node.service.reader.database().unwrap().query().rows(sql).await.unwrap();
+    for (condition, limit, total, is_capped) in
+        [("case.urgency > 2", 1, 10_000, None), ("case.urgency > 1", 1, 10_000, Some(true)), ("true", 0, 10_002, None)]
+    {
+        let page = api.get(&format!("/v1/cases?where={}&limit={limit}", encoded(condition))).await.ok();
+        assert_eq!((&page["total"], page["total_capped"].as_bool()), (&json!(total), is_capped), "{condition}");
+    }
+    let bulk = json!({"where": "true", "verb": "resolve", "dry_run": true});
+    assert_eq!(api.post("/v1/cases/bulk", bulk).await.ok()["matched"], 10_002);
+}
+
+#[tokio::test]
 async fn a_search_can_be_exported() {
     let api = with_cases().await;
     let csv = api.get(&format!("/v1/cases.csv?where={}&sort=-data.amount", encoded("data.amount > 500"))).await.text;
@@ -88,7 +109,8 @@ async fn what_cannot_be_searched_is_refused_by_name_and_with_its_column() {
 async fn without_a_database_the_option_is_named() {
     let api =
         Api::bare(node_on(Arc::new(EmbeddedStore::in_memory(1)), Limits::default()), casework_api::Access::open());
-    for path in ["/v1/cases?where=true", "/v1/cases?sort=case.id", "/v1/cases.csv?where=true", "/v1/events?wait=9s"] {
+    let searches = ["/v1/cases?where=true", "/v1/cases?sort=case.id", "/v1/cases.csv?where=true"];
+    for path in searches.into_iter().chain(["/v1/events?wait=9s", "/v1/reports/volume"]) {
         api.get(path).await.refused(501, "--database");
     }
 }

@@ -35,6 +35,12 @@ case_types:
     stages:
       - {name: Intake, status: Open, steps: [{when: =data.pause != null, wait: {timer: =data.pause}}]}
       - {name: Review, steps: [{id: review, assignment: {workbasket: disputes}}]}
+  Chargeback:
+    sla: office
+    index: {merchant: =data.merchant, amount: =data.amount}
+    stages:
+      - {name: Intake, status: Open}
+      - {name: Review, steps: [{id: review, assignment: {workbasket: disputes}}]}
   Untouched:
     stages: [{name: Work, then: wait}]
   Reviewed:

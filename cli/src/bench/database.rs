@@ -1,9 +1,9 @@
-//! Copying to the database, searching it, and giving a verb to what a search finds.
+//! Copying to the database, searching it, reporting from it, and giving a verb to what a search finds.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ const EVENTS: usize = 7;
 const PAUSE: Duration = Duration::from_secs(2);
 const SAMPLING: Duration = Duration::from_millis(100);
 const REPEATS: usize = 5;
+const MONTH_MS: i64 = 30 * 86_400_000;
 
 #[derive(Deserialize)]
 struct Feed {
@@ -104,7 +105,8 @@ pub async fn copy(rig: &Rig<'_>, events_per_second: usize) -> Result<Figures> {
 
 pub async fn search(rig: &Rig<'_>, count: usize) -> Result<Figures> {
     let loading = timed(async {
-        rig.create(count, 1000, |number| dispute(number, None)).await?;
+        rig.create(count, 1000, |number| json!({"type": "Chargeback", "data": dispute(number, None)["data"].take()}))
+            .await?;
         catch_up(rig).await
     });
     let mut figures = figures([("created_and_copied_per_s", count as f64 / loading.await?)]);
@@ -115,17 +117,46 @@ pub async fn search(rig: &Rig<'_>, count: usize) -> Result<Figures> {
         ("unindexed_half", "data.team < 'T5'", Some("-data.note")),
         ("contains", "data.note.contains('order 777')", None),
     ] {
-        let (mut millis, mut total) = (Vec::new(), 0.0);
-        for _ in 0..REPEATS {
-            let request =
-                rig.client.request(Method::GET, "/v1/cases").query(&[("where", Some(condition)), ("sort", sort)]);
-            let began = Instant::now();
-            total = rig.client.call::<Value>(request).await?["total"].as_f64().context("expected a total")?;
-            millis.push(began.elapsed().as_secs_f64() * 1000.0);
+        let query = [("where", Some(condition)), ("sort", sort)];
+        let page = || rig.client.request(Method::GET, "/v1/cases").query(&query);
+        let matches = rig.client.call::<Value>(page().query(&[("limit", 0)])).await?["total"].as_f64();
+        figures.push((format!("{name}_matches"), matches.context("expected a total")?));
+        figures.push((format!("{name}_ms"), median_ms(rig, page).await?));
+    }
+    Ok([figures, reports(rig, count).await?].concat())
+}
+
+/// Every case is in the month. Half are resolved first, which ends their tasks and their SLAs.
+async fn reports(rig: &Rig<'_>, count: usize) -> Result<Figures> {
+    operate(rig, "/v1/cases/bulk", json!({"where": "data.team < 'T5'", "verb": "resolve"})).await?;
+    catch_up(rig).await?;
+    let (from, mut figures) = (rig.now().await?.plus_millis(-MONTH_MS).to_string(), Figures::new());
+    let resolved = (0..count).filter(|number| number % 10 < 5).count();
+    for (name, field, expected) in [
+        ("stages", "visits", count + resolved),
+        ("tasks", "visits", resolved),
+        ("slas", "met", resolved),
+        ("volume", "created", count),
+    ] {
+        for (suffix, by) in [("", None), ("_by", Some("data.team"))] {
+            let query = [("type", Some("Chargeback")), ("from", Some(&*from)), ("by", by)];
+            let report = || rig.client.request(Method::GET, &format!("/v1/reports/{name}")).query(&query);
+            let reply: Value = rig.client.call(report()).await?;
+            let sum: u64 =
+                reply["items"].as_array().into_iter().flatten().filter_map(|item| item[field].as_u64()).sum();
+            ensure!(sum == expected as u64, "expected `{field}` to come to {expected} in {name}, found {sum}");
+            figures.push((format!("{name}{suffix}_ms"), median_ms(rig, report).await?));
         }
-        figures.extend([(format!("{name}_matches"), total), (format!("{name}_ms"), quantile(millis, 0.5))]);
     }
     Ok(figures)
+}
+
+async fn median_ms(rig: &Rig<'_>, request: impl Fn() -> RequestBuilder) -> Result<f64> {
+    let mut millis = Vec::new();
+    for _ in 0..REPEATS {
+        millis.push(timed(async { rig.client.call::<Value>(request()).await.map(drop) }).await? * 1000.0);
+    }
+    Ok(quantile(millis, 0.5))
 }
 
 /// Each verb is timed from its request until every case has taken it, while the database copies what changes.

@@ -74,7 +74,7 @@ enum Workload {
     Queries,
     /// N events a second for twenty seconds: how far behind the database is (20,000)
     Copy,
-    /// Searches of N cases in the database (1,000,000)
+    /// Searches and reports of N cases in the database (1,000,000)
     Search,
     /// A bulk update of N cases, and then a bulk resolve (100,000)
     Bulk,

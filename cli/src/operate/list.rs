@@ -91,6 +91,11 @@ pub fn given(options: &impl Serialize) -> Result<Map<String, Value>> {
     Ok(fields)
 }
 
+pub fn lag_note(lag_ms: Option<u64>) -> Option<String> {
+    let lag = lag_ms.filter(|lag| *lag >= NOTABLE_LAG_MS)?;
+    Some(format!("the database is {} s behind, so this may miss changes", lag / 1000))
+}
+
 pub struct List {
     path: String,
     query: Vec<(String, String)>,
@@ -127,12 +132,12 @@ impl List {
 
     pub async fn look(&self, client: &Client, most: usize) -> Result<Frame> {
         let mut page = self.fetch(client, most).await?;
-        let (shown, total) = (HumanCount(page.items.len() as u64), HumanCount(page.total));
+        let shown = HumanCount(page.items.len() as u64);
+        let total = format!("{}{}", if page.total_capped { "more than " } else { "" }, HumanCount(page.total));
         let more = page.next.as_ref().map(|_| format!("{shown} of {total} {}: --limit or --all shows more", self.noun));
         let mut notes = if page.items.is_empty() { self.doubts(client).await } else { Vec::from_iter(more) };
         notes.extend(page.left_out.iter().map(|LeftOut { id, reason }| format!("{id} is left out: {reason}")));
-        let lag = page.lag_ms.filter(|lag| *lag >= NOTABLE_LAG_MS);
-        notes.extend(lag.map(|lag| format!("the database is {} s behind, so this may miss changes", lag / 1000)));
+        notes.extend(lag_note(page.lag_ms));
         if client.json() {
             return Ok(Frame { json: serde_json::to_value(page)?, text: String::new(), notes });
         }
@@ -158,7 +163,8 @@ impl List {
             let page: Page<Value> = client.call(request.query(&[("cursor", &all.next)])).await?;
             all.items.extend(page.items);
             all.left_out.extend(page.left_out);
-            (all.next, all.total, all.lag_ms) = (page.next, page.total, page.lag_ms);
+            (all.next, all.total, all.total_capped, all.lag_ms) =
+                (page.next, page.total, page.total_capped, page.lag_ms);
             if all.next.is_none() || all.items.len() >= most {
                 return Ok(all);
             }

@@ -11,6 +11,7 @@ mod feed;
 mod list;
 mod operations;
 mod queues;
+mod report;
 mod signals;
 mod spelling;
 mod table;
@@ -33,6 +34,8 @@ pub enum Command {
     Assignments(Remote<work::Assignments>),
     /// Print the events of all cases as JSON Lines, or follow them
     Events(Remote<feed::Args>),
+    /// Report the time that stages and tasks took, the SLAs that were met, or the cases of each day
+    Report(Remote<report::Args>),
     /// List the SLAs that are late, or work them out again after a calendar has changed
     Slas(Remote<work::Slas>),
     /// Show each queue's depth and age, or pause, resume or slow one
@@ -89,6 +92,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Case(remote) => remote.run(async |group, client| case::run(group.command, client).await).await,
         Command::Assignments(remote) => remote.run(work::assignments).await,
         Command::Events(remote) => remote.run(feed::run).await,
+        Command::Report(remote) => remote.run(report::run).await,
         Command::Slas(remote) => remote.run(work::slas).await,
         Command::Queues(remote) => remote.run(queues::run).await,
         Command::Calls(remote) => remote.run(async |group, client| calls::run(group.command, client).await).await,

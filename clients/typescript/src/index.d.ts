@@ -97,6 +97,8 @@ export interface Page<Item> {
   items: Item[];
   next: string | null;
   total: number;
+  /** A search has more matches than `total`. */
+  total_capped?: boolean;
   left_out: LeftOut[];
 }
 

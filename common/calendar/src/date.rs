@@ -19,11 +19,11 @@ impl Date {
         self.at(0).civil().year()
     }
 
-    pub(crate) fn plus(self, days: i64) -> Self {
+    pub fn plus(self, days: i64) -> Self {
         Self(self.0 + days)
     }
 
-    pub(crate) fn days_since(self, earlier: Self) -> i64 {
+    pub fn days_since(self, earlier: Self) -> i64 {
         self.0 - earlier.0
     }
 

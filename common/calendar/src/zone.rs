@@ -6,7 +6,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
 use crate::date::{Reading, Written};
 use crate::instant::out_of_range;
-use crate::{Duration, Error, Instant, Result, SECOND};
+use crate::{Date, Duration, Error, Instant, Result, SECOND};
 
 static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
 
@@ -53,6 +53,15 @@ impl Zone {
     pub fn parse_time(&self, text: &str) -> Result<Instant> {
         let Written { reading, offset } = Written::parse(text.trim()).ok_or_else(|| malformed(text))?;
         Instant::checked(offset.map_or_else(|| self.resolve(reading), |offset| reading.0 - offset))
+    }
+
+    pub fn date(&self, at: Instant) -> Date {
+        self.reading(at).date()
+    }
+
+    /// A day's first moment, which is not midnight if the clocks skip that.
+    pub fn start_of(&self, date: Date) -> Instant {
+        Instant::from_millis(self.resolve(date.at(0)))
     }
 
     /// How far the wall clock is ahead of UTC, in milliseconds.

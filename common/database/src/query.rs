@@ -8,7 +8,7 @@ use crate::driver::{Cell, Purpose};
 use crate::text::{escape, unescape};
 use crate::{Database, Error, Result, leaves};
 
-const MOST_BYTES: usize = 16 << 20;
+pub(crate) const MOST_BYTES: usize = 16 << 20;
 
 /// The parameters of one query. Its methods give pieces of SQL, in which `c` is a row of `case_rows`.
 pub struct Query<'a> {

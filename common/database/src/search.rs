@@ -35,7 +35,13 @@ pub struct Hit {
 }
 
 impl Search {
-    fn matches(&self, query: &mut Query) -> String {
+    /// Whether [`Self::matches`] is true without a look at the case.
+    pub(crate) fn takes_all(&self) -> bool {
+        self.condition == Condition::All(Vec::new()) && self.indexed.is_empty()
+    }
+
+    /// Whether it finds the case `c`. Every search, count and report chooses its cases by this.
+    pub(crate) fn matches(&self, query: &mut Query) -> String {
         let mut matches = query.condition(&self.condition);
         for (name, forms) in &self.indexed {
             let forms = Vec::from_iter(forms.iter().map(|form| query.bind(form.as_str())));
@@ -58,9 +64,12 @@ impl Search {
 }
 
 impl Database {
-    pub async fn count(&self, search: &Search) -> Result<u64> {
+    /// With `most`, it stops there, so that its time does not grow with the matches.
+    pub async fn count(&self, search: &Search, most: Option<u64>) -> Result<u64> {
         let mut query = self.query();
-        let sql = format!("SELECT count(*) FROM case_rows c WHERE {}", search.matches(&mut query));
+        let (matches, limit) =
+            (search.matches(&mut query), most.map(|most| format!("LIMIT {most}")).unwrap_or_default());
+        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM case_rows c WHERE {matches} {limit}) AS found");
         Ok(query.rows(&sql).await?.first().and_then(|row| row.int(0)).unwrap_or(0) as u64)
     }
 

@@ -28,6 +28,9 @@ pub struct Page<T> {
     pub next: Option<String>,
     /// How many there are on all the pages.
     pub total: u64,
+    /// For a search: more match than `total`, which stops at 10,000 unless `limit` is 0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub total_capped: bool,
     /// What belongs on this page, and could not be read.
     #[serde(default)]
     #[schema(required)]
@@ -112,6 +115,7 @@ impl<T> Page<T> {
     pub fn whole(items: Vec<T>) -> Self {
         Self {
             total: items.len() as u64,
+            total_capped: false,
             items,
             next: None,
             left_out: Vec::new(),
@@ -138,6 +142,7 @@ impl<T> Page<T> {
             items,
             next: self.next,
             total: self.total,
+            total_capped: self.total_capped,
             left_out: self.left_out,
             lag_ms: self.lag_ms,
             cursors: self.cursors,

@@ -66,6 +66,7 @@ pub struct Room {
     /// Requests with no body or a small one, and those with a large one.
     pub requests: Pool,
     pub large_requests: Pool,
+    /// Exports, and reports while they are read.
     pub exports: Pool,
     /// Pages of the feed and of searches while they are read.
     pub(crate) from_database: Pool,

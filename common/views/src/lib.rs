@@ -4,6 +4,7 @@
 
 mod case;
 mod options;
+mod reports;
 #[cfg(feature = "openapi")]
 pub mod shapes;
 mod summary;
@@ -11,5 +12,6 @@ mod why;
 
 pub use case::*;
 pub use options::*;
+pub use reports::*;
 pub use summary::*;
 pub use why::*;

@@ -1,6 +1,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypedDict, TypeVar
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar
 
 from .generated.types import LeftOut
 
@@ -11,6 +11,7 @@ class Page(TypedDict, Generic[Item]):
     items: list[Item]
     next: str | None
     total: int
+    total_capped: NotRequired[bool]
     left_out: list[LeftOut]
 
 

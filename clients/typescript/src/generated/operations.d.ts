@@ -122,6 +122,14 @@ export class Operations {
  pauseQueue(name: string, options?: RequestOptions): Promise<types.Queue>;
  /** Let a paused queue's jobs run */
  resumeQueue(name: string, options?: RequestOptions): Promise<types.Queue>;
+ /** Report how many SLAs were met and breached */
+ reportSlas(query?: types.ReportSlasQuery, options?: RequestOptions): Promise<types.SlaReport>;
+ /** Report how long each stage takes */
+ reportStages(query?: types.ReportStagesQuery, options?: RequestOptions): Promise<types.StageReport>;
+ /** Report how long each step's tasks take */
+ reportTasks(query?: types.ReportTasksQuery, options?: RequestOptions): Promise<types.TaskReport>;
+ /** Report how many cases were created, resolved and open on each day */
+ reportVolume(query?: types.ReportVolumeQuery, options?: RequestOptions): Promise<types.VolumeReport>;
  /** Shorten the `retain` of the families that are already resolved */
  retain(body: types.Retention, options?: RequestOptions): Promise<types.Started>;
  /** List the settings, with the values that are in force */

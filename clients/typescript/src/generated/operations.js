@@ -59,6 +59,10 @@ export class Operations {
  setRate(path, body, options) { return this.send("PUT", "/v1/queues/{name}", {path, body}, options); }
  pauseQueue(path, options) { return this.send("POST", "/v1/queues/{name}/pause", {path}, options); }
  resumeQueue(path, options) { return this.send("POST", "/v1/queues/{name}/resume", {path}, options); }
+ reportSlas(query, options) { return this.send("GET", "/v1/reports/slas", {query}, options); }
+ reportStages(query, options) { return this.send("GET", "/v1/reports/stages", {query}, options); }
+ reportTasks(query, options) { return this.send("GET", "/v1/reports/tasks", {query}, options); }
+ reportVolume(query, options) { return this.send("GET", "/v1/reports/volume", {query}, options); }
  retain(body, options) { return this.send("POST", "/v1/retain", {body}, options); }
  listSettings(query, options) { return this.list("/v1/settings", {query}, options); }
  setSetting(path, body, options) { return this.send("PUT", "/v1/settings/{name}", {path, body}, options); }

@@ -231,6 +231,15 @@ export type DataChange = {
   path: string;
   to: any;
 };
+/** One day's cases. */
+export type DayVolume = {
+  created: number;
+  day: string;
+  group: IndexValue | null;
+  /** At the end of the day. */
+  open: number;
+  resolved: number;
+};
 export type Dependencies = {
   add?: Prerequisite[] | null;
   remove?: TextOrNumber[] | null;
@@ -344,6 +353,7 @@ export type Identity = {
   /** Whether this server asks for tokens. */
   tokens: boolean;
 };
+export type IndexValue = string | number | bigint | boolean;
 /** In the order in which an operation's items are listed. */
 export type ItemOutcome = "pending" | "failed" | "gone" | "succeeded" | "cancelled";
 export type KeptSignal = {
@@ -753,6 +763,22 @@ export type Sla = {
   workbasket: string | null;
 };
 export type SlaLevel = "case" | "stage" | "flow" | "assignment";
+/** What became of the SLAs of one name. */
+export type SlaOutcomes = {
+  /** Those that have passed their deadline, whether they have ended or not. */
+  breached: number;
+  group: IndexValue | null;
+  met: number;
+  running: number;
+  sla: string;
+};
+export type SlaReport = {
+  items: SlaOutcomes[];
+  /** The age of the oldest change that the database does not have yet. */
+  lag_ms: number;
+  /** The application's. */
+  time_zone: string;
+};
 export type SlaState = "paused" | "pending" | "running" | "past_goal" | "past_deadline";
 export type Source = {
   files: Record<string, string>;
@@ -763,6 +789,23 @@ export type SpinOffsFate = "leave" | "cancel";
 export type Stage = {
   alternate: boolean;
   name: string;
+};
+export type StageReport = {
+  items: StageTimes[];
+  /** The age of the oldest change that the database does not have yet. */
+  lag_ms: number;
+  /** The application's. */
+  time_zone: string;
+};
+/** The visits to one stage that have ended. */
+export type StageTimes = {
+  group: IndexValue | null;
+  mean_ms: number;
+  median_ms: number;
+  p90_ms: number;
+  stage: string;
+  type: string;
+  visits: number;
 };
 export type Started = {
   /** For a dry run of a migration: how many of the cases do not fit, and the first thousand of them. */
@@ -811,6 +854,25 @@ export type TakenCall = {
 export type TakenCalls = {
   calls: Call[];
 };
+export type TaskReport = {
+  items: TaskTimes[];
+  /** The age of the oldest change that the database does not have yet. */
+  lag_ms: number;
+  /** The application's. */
+  time_zone: string;
+};
+/** The tasks of one step that have ended. */
+export type TaskTimes = {
+  group: IndexValue | null;
+  mean_ms: number;
+  /** The part of `mean_ms` in which a task had no operator. */
+  mean_unclaimed_ms: number;
+  median_ms: number;
+  p90_ms: number;
+  step: string;
+  type: string;
+  visits: number;
+};
 /** `7` and `"7"` mean the same. */
 export type TextOrNumber = string | number | bigint;
 export type Time = string;
@@ -830,6 +892,13 @@ export type Version = {
   deployed_at: string;
   open_cases: number;
   version: number;
+};
+export type VolumeReport = {
+  items: DayVolume[];
+  /** The age of the oldest change that the database does not have yet. */
+  lag_ms: number;
+  /** The application's. */
+  time_zone: string;
 };
 export type Why = {
   reasons: Reason[];
@@ -1022,6 +1091,50 @@ export type ListQueuesQuery = {
   limit?: number;
   /** The `next` of the page before. */
   cursor?: string;
+};
+export type ReportSlasQuery = {
+  type?: string;
+  /** Only the cases for which this holds, as in a search. */
+  where?: string;
+  /** The field whose value is each item's `group`, such as `data.team`. */
+  by?: string;
+  /** When the period starts: a date or a time, in the application's zone unless it has an offset. */
+  from?: string;
+  /** The last date in the period, or the first time after it. */
+  to?: string;
+};
+export type ReportStagesQuery = {
+  type?: string;
+  /** Only the cases for which this holds, as in a search. */
+  where?: string;
+  /** The field whose value is each item's `group`, such as `data.team`. */
+  by?: string;
+  /** When the period starts: a date or a time, in the application's zone unless it has an offset. */
+  from?: string;
+  /** The last date in the period, or the first time after it. */
+  to?: string;
+};
+export type ReportTasksQuery = {
+  type?: string;
+  /** Only the cases for which this holds, as in a search. */
+  where?: string;
+  /** The field whose value is each item's `group`, such as `data.team`. */
+  by?: string;
+  /** When the period starts: a date or a time, in the application's zone unless it has an offset. */
+  from?: string;
+  /** The last date in the period, or the first time after it. */
+  to?: string;
+};
+export type ReportVolumeQuery = {
+  type?: string;
+  /** Only the cases for which this holds, as in a search. */
+  where?: string;
+  /** The field whose value is each item's `group`, such as `data.team`. */
+  by?: string;
+  /** When the period starts: a date or a time, in the application's zone unless it has an offset. */
+  from?: string;
+  /** The last date in the period, or the first time after it. */
+  to?: string;
 };
 export type ListSettingsQuery = {
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */

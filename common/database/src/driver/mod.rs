@@ -29,7 +29,7 @@ pub(crate) enum Session {
     Sqlite(sqlite::Session),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cell {
     Null,
     Int(i64),

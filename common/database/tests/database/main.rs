@@ -1,6 +1,7 @@
 //! One suite for both databases.
 
 mod agreement;
+mod reports;
 mod server;
 mod tables;
 

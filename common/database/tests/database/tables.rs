@@ -13,13 +13,13 @@ on_both!(
     an_indexed_field_takes_values_of_any_length,
 );
 
-fn event(minute: i64, event: &str, mut entry: Value) -> HistoryEntry {
+pub fn event(minute: i64, event: &str, mut entry: Value) -> HistoryEntry {
     (entry["at"], entry["event"], entry["actor"]) =
         (json!(NOW.plus_millis(minute * 60_000)), event.into(), "ada".into());
     serde_json::from_value(entry).unwrap()
 }
 
-async fn writing(database: &Database, case: &CaseSummary, events: Vec<HistoryEntry>) -> Writer {
+pub async fn writing(database: &Database, case: &CaseSummary, events: Vec<HistoryEntry>) -> Writer {
     let mut writer = database.write().await.unwrap();
     let known = writer.known([case.id.as_str()]).await.unwrap().remove(&case.id);
     let mut known = known.unwrap_or_else(|| writer.admit(case));

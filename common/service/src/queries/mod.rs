@@ -8,6 +8,7 @@ mod known;
 mod operations;
 mod parts;
 mod queues;
+pub mod reports;
 pub mod search;
 mod signals;
 mod why;

@@ -20,13 +20,20 @@ use crate::room;
 
 /// About what a case that was found takes before it is read.
 const HIT_BYTES: usize = 320;
+/// A page counts no more matches than this, as each takes time even with an index.
+const MOST_COUNTED: u64 = 10_000;
 
 /// Reads a `where`, with `now` as it is now.
 pub async fn condition(reader: &CaseReader, text: &str) -> Result<Condition> {
+    let ((zone, now), limit) = (zone_and_time(reader).await?, reader.config.limits().expression_bytes);
+    Condition::parse(text, now, &zone, limit).map_err(|error| unreadable("where", text, 0, &error))
+}
+
+/// The application's zone, and the time on the cases' clock.
+pub(super) async fn zone_and_time(reader: &CaseReader) -> Result<(Zone, Instant)> {
     let snapshot = reader.config.refresh().await?;
     let zone = snapshot.latest().map_or_else(Zone::utc, |(_, app)| app.time_zone.clone());
-    let (now, limit) = (snapshot.now(reader.storage.real_now().await?), reader.config.limits().expression_bytes);
-    Condition::parse(text, now, &zone, limit).map_err(|error| unreadable("where", text, 0, &error))
+    Ok((zone, snapshot.now(reader.storage.real_now().await?)))
 }
 
 /// Reads a parameter that names a field.
@@ -55,7 +62,8 @@ impl CaseFilter {
         self.condition.is_some() || self.sort.is_some()
     }
 
-    fn search(&self) -> Search {
+    /// Every search, bulk verb and report gets its cases from this.
+    pub(super) fn search(&self) -> Search {
         let compare = |name, field_type, comparison, value| {
             Condition::Compare(Field::Case(name, field_type), comparison, Operand::Value(value))
         };
@@ -78,7 +86,7 @@ impl CaseFilter {
 }
 
 pub async fn count(reader: &CaseReader, filter: &CaseFilter) -> Result<u64> {
-    Ok(copy::for_reading(reader).await?.0.count(&filter.search()).await?)
+    Ok(copy::for_reading(reader).await?.0.count(&filter.search(), None).await?)
 }
 
 pub(super) async fn page(reader: &CaseReader, filter: &CaseFilter, paging: &Paging) -> Result<Page<CaseView>> {
@@ -86,13 +94,16 @@ pub(super) async fn page(reader: &CaseReader, filter: &CaseFilter, paging: &Pagi
     let _hits = reader.storage.room().from_database.take(paging.size() * HIT_BYTES).await?;
     let mut hits = database.find(&search, after.as_deref(), paging.size() + 1).await?;
     let has_more = hits.len() > paging.size();
-    let total = if has_more || after.is_some() { database.count(&search).await? } else { hits.len() as u64 };
+    let most = (paging.size() > 0).then_some(MOST_COUNTED + 1);
+    let counted = if has_more || after.is_some() { database.count(&search, most).await? } else { hits.len() as u64 };
+    let total_capped = Some(counted) == most;
+    let total = if total_capped { MOST_COUNTED } else { counted };
     hits.truncate(paging.size());
     let (ids, keys): (Vec<_>, _) = hits.into_iter().filter_map(|hit| Some((CaseId::parse(&hit.id)?, hit.key))).unzip();
     room::reserve(ids.len() * HIT_BYTES).await?;
     let (views, cursors) = (reader.page(&ids, |case, cx| case.view(cx)).await?, Cursors::Keys(keys));
     let next = cursors.after(ids.len()).filter(|_| has_more);
-    Ok(Page { next, total, cursors, lag_ms: Some(lag_ms), ..Page::whole(ids) }.showing(views))
+    Ok(Page { next, total, total_capped, cursors, lag_ms: Some(lag_ms), ..Page::whole(ids) }.showing(views))
 }
 
 /// All the matching cases with the times of their creation, in order, many at a time.

@@ -17,6 +17,19 @@ async fn a_list_takes_a_condition_and_an_order() {
 }
 
 #[tokio::test]
+async fn a_report_is_a_table_json_or_csv() {
+    let shell = Shell::empty().await;
+    shell.api().deploy("case_types: {T: {stages: [{name: Rest, steps: [{wait: {timer: 90m}}]}]}}").await;
+    shell.says("report stages", "Nothing to report.").await;
+    shell.api().create("T", "a", serde_json::json!({"team": "red"})).await;
+    shell.ok("clock advance 2h").await;
+    shell.says("report stages --by data.team", "GROUP…MEDIAN…Rest…red…1h").await;
+    assert_eq!(column(&shell.json("report volume --type T").await, "resolved"), [1]);
+    shell.says("report stages --where true --csv", "type,stage,group,visits…T,Rest,,1,5400000").await;
+    shell.refuses(1, "report slas --from soon", "`from`…expected a time").await;
+}
+
+#[tokio::test]
 async fn events_go_on_from_the_cursor_file_and_can_be_followed() {
     let shell = Shell::empty().await;
     shell.api().deploy("case_types: {T: {stages: [{name: S, then: wait}]}}").await;

@@ -184,6 +184,18 @@ class Operations:
     def resume_queue(self, name: str, *, idempotency_key: str | None = None) -> types.Queue:
         """Let a paused queue's jobs run"""
         return self._send("POST", "/v1/queues/{name}/resume", path=name, idempotency_key=idempotency_key)
+    def report_slas(self, **query: Unpack[types.ReportSlasQuery]) -> types.SlaReport:
+        """Report how many SLAs were met and breached"""
+        return self._send("GET", "/v1/reports/slas", query=query)
+    def report_stages(self, **query: Unpack[types.ReportStagesQuery]) -> types.StageReport:
+        """Report how long each stage takes"""
+        return self._send("GET", "/v1/reports/stages", query=query)
+    def report_tasks(self, **query: Unpack[types.ReportTasksQuery]) -> types.TaskReport:
+        """Report how long each step's tasks take"""
+        return self._send("GET", "/v1/reports/tasks", query=query)
+    def report_volume(self, **query: Unpack[types.ReportVolumeQuery]) -> types.VolumeReport:
+        """Report how many cases were created, resolved and open on each day"""
+        return self._send("GET", "/v1/reports/volume", query=query)
     def retain(self, body: types.Retention, *, idempotency_key: str | None = None) -> types.Started:
         """Shorten the `retain` of the families that are already resolved"""
         return self._send("POST", "/v1/retain", body=body, idempotency_key=idempotency_key)

@@ -176,6 +176,8 @@ class HeldLock(TypedDict):
 
 HistoryEntry: TypeAlias = dict[str, Any]
 
+IndexValue: TypeAlias = str | float | bool
+
 ItemOutcome: TypeAlias = Literal["pending", "failed", "gone", "succeeded", "cancelled"]
 
 class KeptSignal(TypedDict):
@@ -348,6 +350,18 @@ class SignalsAccepted(TypedDict):
 
 SlaLevel: TypeAlias = Literal["case", "stage", "flow", "assignment"]
 
+class SlaOutcomes(TypedDict):
+    breached: int
+    group: IndexValue | None
+    met: int
+    running: int
+    sla: str
+
+class SlaReport(TypedDict):
+    items: list[SlaOutcomes]
+    lag_ms: int
+    time_zone: str
+
 SlaState: TypeAlias = Literal[
     "paused", "pending", "running", "past_goal", "past_deadline"
 ]
@@ -361,6 +375,15 @@ SpinOffsFate: TypeAlias = Literal["leave", "cancel"]
 class Stage(TypedDict):
     alternate: bool
     name: str
+
+class StageTimes(TypedDict):
+    group: IndexValue | None
+    mean_ms: int
+    median_ms: int
+    p90_ms: int
+    stage: str
+    type: str
+    visits: int
 
 class Started(TypedDict):
     failed: int
@@ -395,6 +418,16 @@ class TakenCall(TypedDict):
 
 class TakenCalls(TypedDict):
     calls: list[Call]
+
+class TaskTimes(TypedDict):
+    group: IndexValue | None
+    mean_ms: int
+    mean_unclaimed_ms: int
+    median_ms: int
+    p90_ms: int
+    step: str
+    type: str
+    visits: int
 
 TextOrNumber: TypeAlias = str | float
 
@@ -541,6 +574,50 @@ class ListQueuesQuery(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str]
 
+ReportSlasQuery = TypedDict(
+    "ReportSlasQuery",
+    {
+        "type": NotRequired[str],
+        "where": NotRequired[str],
+        "by": NotRequired[str],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+    },
+)
+
+ReportStagesQuery = TypedDict(
+    "ReportStagesQuery",
+    {
+        "type": NotRequired[str],
+        "where": NotRequired[str],
+        "by": NotRequired[str],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+    },
+)
+
+ReportTasksQuery = TypedDict(
+    "ReportTasksQuery",
+    {
+        "type": NotRequired[str],
+        "where": NotRequired[str],
+        "by": NotRequired[str],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+    },
+)
+
+ReportVolumeQuery = TypedDict(
+    "ReportVolumeQuery",
+    {
+        "type": NotRequired[str],
+        "where": NotRequired[str],
+        "by": NotRequired[str],
+        "from": NotRequired[str],
+        "to": NotRequired[str],
+    },
+)
+
 class ListSettingsQuery(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str]
@@ -617,6 +694,13 @@ class CaseType(TypedDict):
     name: str
     schema: dict[str, Any] | None
     stages: list[Stage]
+
+class DayVolume(TypedDict):
+    created: int
+    day: str
+    group: IndexValue | None
+    open: int
+    resolved: int
 
 class Feed(TypedDict):
     items: list[FeedEvent]
@@ -789,6 +873,21 @@ class Sla(TypedDict):
     state: SlaState
     task: str | None
     workbasket: str | None
+
+class StageReport(TypedDict):
+    items: list[StageTimes]
+    lag_ms: int
+    time_zone: str
+
+class TaskReport(TypedDict):
+    items: list[TaskTimes]
+    lag_ms: int
+    time_zone: str
+
+class VolumeReport(TypedDict):
+    items: list[DayVolume]
+    lag_ms: int
+    time_zone: str
 
 class Why(TypedDict):
     reasons: list[Reason]

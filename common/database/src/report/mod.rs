@@ -1,0 +1,108 @@
+//! Reports: what the cases that a search finds come to over a period.
+
+mod slas;
+mod times;
+mod volume;
+
+use casework_calendar::{Instant, Zone};
+use casework_model::search::Field;
+use serde_json::Value;
+
+use crate::driver::Purpose;
+use crate::query::MOST_BYTES;
+use crate::{Error, Query, Result, Row, Search};
+
+const MOST_ITEMS: usize = 50_000;
+/// Of all the items' names and groups together.
+const MOST_TEXT: usize = 4 << 20;
+
+/// PostgreSQL expects a group for every case, as it has no statistics on their data. It would sort all the rows, which takes
+/// twice as long as hashing them.
+const PLANNING: &str = "SET LOCAL enable_sort = off; SET LOCAL work_mem = '32MB'";
+
+/// What a report covers.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub cases: Search,
+    /// It is apart from `cases` because every table has the type, so that it takes no join.
+    pub case_type: Option<String>,
+    pub by: Option<Field>,
+    pub from: Option<Instant>,
+    /// The first moment that is left out.
+    pub to: Option<Instant>,
+    /// These say what a day is, and which is the last.
+    pub zone: Zone,
+    pub now: Instant,
+}
+
+impl Scope {
+    /// The `FROM` and `WHERE` for a table's rows, `r`, whose `time` is in the period. Its cases, `c`, are joined if they are needed.
+    fn rows_of(&self, query: &mut Query, table: &str, time: &str) -> String {
+        let join = match self.by.is_none() && self.cases.takes_all() {
+            true => "",
+            false => "JOIN case_rows c ON c.number = r.number",
+        };
+        let (from, to) = (query.bind(self.from.unwrap_or(Instant::MIN)), query.bind(self.to.unwrap_or(Instant::MAX)));
+        format!("FROM {table} r {join} WHERE r.{time} >= {from} AND r.{time} < {to} AND {}", self.matches(query, "r"))
+    }
+
+    /// Whether a row is of a case that counts. Every query of a report has this.
+    fn matches(&self, query: &mut Query, row: &str) -> String {
+        let of_type = self.case_type.as_deref().map(|name| format!(" AND {row}.type = {}", query.bind(name)));
+        self.cases.matches(query) + &of_type.unwrap_or_default()
+    }
+
+    fn group(&self, query: &Query) -> String {
+        self.by.as_ref().map_or_else(|| "CAST(NULL AS text)".into(), |field| query.group(field))
+    }
+
+    fn group_in(&self, row: &Row, column: usize) -> Value {
+        self.by.as_ref().map_or(Value::Null, |field| row.group(column, field))
+    }
+}
+
+impl Query<'_> {
+    /// The rows of a query that groups, sorted by their columns with null first. It fails if there are more than `most`.
+    async fn groups(self, sql: &str, most: usize) -> Result<Vec<Row>> {
+        let mut session = self.database.session(Purpose::Read).await?;
+        if session.is_postgres() {
+            session.begin().await?;
+            session.run(PLANNING).await?;
+        }
+        let mut rows = session.first_rows(&format!("{sql} LIMIT {}", most + 1), self.parameters, MOST_BYTES).await?;
+        if rows.len() > most {
+            return Err(too_many());
+        }
+        if rows.iter().map(Row::bytes).sum::<usize>() >= MOST_BYTES || text_bytes(&rows) > MOST_TEXT {
+            return Err(too_long());
+        }
+        if session.is_postgres() {
+            session.commit().await?;
+        }
+        rows.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        Ok(rows)
+    }
+}
+
+fn text_bytes(rows: &[Row]) -> usize {
+    rows.iter().flat_map(|row| &row.0).map(|cell| cell.bytes() - size_of_val(cell)).sum()
+}
+
+/// Some numbers of a row, from a column on.
+fn numbers<const N: usize>(row: &Row, first: usize) -> [i64; N] {
+    std::array::from_fn(|at| row.int(first + at).unwrap_or(0))
+}
+
+fn too_many() -> Error {
+    too_large("50,000 items, found more")
+}
+
+fn too_long() -> Error {
+    too_large("4 MiB of names and groups, found more")
+}
+
+fn too_large(limit: &str) -> Error {
+    Error::Invalid(format!(
+        "expected a report of at most {limit}: narrow it with `from`, `to`, `type` or `where`, or choose a `by` that has fewer values"
+    ))
+}
