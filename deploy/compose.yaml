@@ -63,7 +63,8 @@ services:
     environment:
       POSTGRES_USER: casework
       POSTGRES_PASSWORD: ${SERVERS_PASSWORD}
-    volumes: ["postgres:/var/lib/postgresql/data"]
+      READER_PASSWORD: ${GRAFANA_PASSWORD}
+    volumes: ["postgres:/var/lib/postgresql/data", "./grafana/reader.sql:/docker-entrypoint-initdb.d/reader.sql:ro"]
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -77,6 +78,7 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it to a password for the admin of Grafana}
+      READER_PASSWORD: ${GRAFANA_PASSWORD}
     volumes:
       - ./grafana/provisioning:/etc/grafana/provisioning:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro

@@ -1,4 +1,4 @@
-//! The files in `deploy/` against a real Prometheus and a real fleet.
+//! The files in `deploy/` against a real Prometheus, a real PostgreSQL and a real fleet.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -96,4 +96,56 @@ async fn every_query_that_is_shipped_selects_series_that_a_fleet_has() {
     for trigger in texts("deploy/kubernetes/keda.yaml", "query") {
         assert_eq!(query(&prometheus, &trigger).await.len(), 1, "KEDA needs one number from {trigger}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn every_panel_over_the_views_has_rows_for_a_user_that_can_only_read() {
+    let postgres = Postgres::start();
+    // `--command` takes SQL alone, so this stands in for psql's variable.
+    let reader = fs::read_to_string(repository("deploy/grafana/reader.sql")).unwrap();
+    postgres.sql(&reader.replace("\\getenv password READER_PASSWORD", "").replace(":'password'", "'secret'"));
+    let args = ["dev", "--memory", "--clock", "2027-01-04T09:00:00Z", "--database", &postgres.url()];
+    let server = Launch::new(PROGRAM, &args).start().await;
+    let api = server.api();
+    api.deploy(
+        "slas: {reply: {deadline: {after: 1h}}}\n\
+         case_types: {T: {sla: reply, stages: [{name: S, steps: [{id: check, assignment: {workbasket: desk}}]}]}}",
+    )
+    .await;
+    for id in ["open", "late"] {
+        api.create("T", id, json!({})).await;
+    }
+    api.post("/v1/clock", json!({"advance": "2h"})).await.ok();
+    api.post("/v1/cases/late/resolve", json!({})).await.ok();
+    api.post("/v1/clock", json!({"advance": "0s"})).await.ok();
+
+    // This fills in the variables and the one macro as Grafana does.
+    let period = Regex::new(r"\$__timeFilter\((\w+)\)").unwrap();
+    let run = |sql: &String| {
+        let sql = sql.replace("${namespace:doublequote}", "\"casework\"").replace("${type:sqlstring}", "'T','U'");
+        let sql = period.replace_all(&sql, "$1 BETWEEN '2027-01-01T00:00:00Z' AND '2027-01-31T00:00:00Z'");
+        postgres.sql(&format!("SET ROLE grafana; SET TimeZone = 'UTC'; {sql}")).trim().to_owned()
+    };
+    let dashboard = "deploy/grafana/dashboards/cases.json";
+    let variables = texts(dashboard, "query").into_iter().filter(|query| query.starts_with("SELECT"));
+    assert_eq!(Vec::from_iter(variables.rev().map(|sql| run(&sql))), ["casework", "T"]);
+    assert_eq!(
+        Vec::from_iter(texts(dashboard, "rawSql").iter().rev().map(run)),
+        [
+            "1",
+            "1",
+            "7200.000000",
+            "1.00000000000000000000",
+            "2027-01-04 00:00:00+00|2",
+            "2027-01-04 00:00:00+00|1",
+            "2027-01-04 00:00:00+00|reply|2",
+            "T|S|1|7200000|7200000",
+            "T|check|1|7200000|7200000|7200000",
+            "reply|0|2|0",
+            "desk|1|1|2027-01-04 09:00:00+00",
+            "T|Resolved-Completed|1",
+        ]
+    );
+    assert_eq!(run(&"SELECT has_table_privilege('casework.case_rows', 'INSERT, UPDATE, DELETE')".into()), "f");
 }
