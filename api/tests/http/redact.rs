@@ -180,3 +180,76 @@ async fn a_kept_signal_goes_whole_if_its_place_is_redacted() {
     redact(&api, "a", json!(["data.person"])).await;
     assert!(!stores(&api, "secret").await);
 }
+
+const PAGED: &str = "
+actions: {pulled: {}}
+flows:
+  person: [{subflow: {flow: home, page: item.home}}]
+  home: [{wait: {signal: moved, into: item.address}}, {wait: {signal: merged}}]
+case_types:
+  Early:
+    stages:
+      - name: Work
+        steps:
+          - assignment: {workbasket: w}
+          - split_for_each: {over: data.people, flow: person}
+          - split_for_each: {over: data.lines, steps: [{wait: {signal: priced, into: item.price}}]}
+  Late:
+    stages:
+      - name: Work
+        steps:
+          - split_for_each: {over: data.people, steps: [{call: {action: pulled, into: item.reply}}]}
+  Keyed:
+    stages:
+      - name: Work
+        steps:
+          - split_for_each: {over: data.people, steps: [{wait: {signal: told, key: k}}]}
+";
+
+#[tokio::test]
+async fn a_kept_signal_goes_whole_only_if_some_page_could_put_it_within_a_path() {
+    let api = Api::start().await;
+    api.deploy(PAGED).await.ok();
+    for (id, path, gone) in [
+        ("a", "data.people", &["moved", "merged"][..]),
+        ("b", "data.people[1].home", &["moved", "merged"]),
+        ("c", "data.people[0].home.address", &["moved"]),
+        ("d", "data.people[0].work", &[]),
+        ("e", "data.lines[3]", &["priced"]),
+    ] {
+        api.open("Early", id).await;
+        let signals = ["moved", "merged", "priced"].map(|signal| (signal, format!("secret {id} {signal}")));
+        for (signal, text) in &signals {
+            api.verb(id, "signal", json!({"signal": signal, "data": {"text": text}})).await.ok();
+        }
+        redact(&api, id, json!([path])).await;
+        for (signal, text) in &signals {
+            assert_eq!(stores(&api, text).await, !gone.contains(signal), "{signal} after {path}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_waits_behind_a_lock_to_go_to_a_page_goes_with_that_page() {
+    let api = Api::start().await;
+    api.deploy(PAGED).await.ok();
+    let dora = api.by("dora");
+    for case_type in ["Late", "Keyed"] {
+        api.create(json!({"type": case_type, "id": case_type, "data": {"people": [{}]}})).await.ok();
+        dora.verb(case_type, "lock", json!({})).await.ok();
+    }
+    api.run_due_work().await;
+    let taken = api.post("/v1/calls/take", json!({"actions": ["pulled"]})).await.ok();
+    let result = json!({"token": taken["calls"][0]["token"], "output": "secret reply"});
+    api.post("/v1/calls/finish", json!({"results": [result]})).await.ok();
+    api.post("/v1/signals", json!({"signal": "told", "key": "k", "data": {"text": "secret signal"}})).await.ok();
+    api.run_due_work().await;
+    for id in ["Late", "Keyed"] {
+        redact(&api, id, json!(["data.people[0]"])).await;
+        dora.verb(id, "unlock", json!({})).await.ok();
+        api.run_due_work().await;
+        let case = api.case(id).await;
+        assert!(case["resolved_at"].is_string() && !case.to_string().contains("secret"), "{case}");
+    }
+    assert!(!stores(&api, "secret").await);
+}

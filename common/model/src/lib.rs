@@ -12,6 +12,7 @@ mod grammar;
 mod limits;
 mod lookup;
 mod names;
+mod pages;
 mod rate;
 mod schema;
 mod secrets;

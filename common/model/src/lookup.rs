@@ -17,11 +17,16 @@ impl App {
         Some(FlowRef(position as u32))
     }
 
-    /// The signal waits that a case of this type, or of any, may come to. Any case can be given a named flow to run.
-    pub fn signal_waits(&self, case_type: Option<&str>) -> impl Iterator<Item = (&Wait, &SignalWait)> {
+    /// The flows that a case of this type, or of any, may run. Any case can be given a named flow.
+    pub(crate) fn flows_of(&self, case_type: Option<&str>) -> impl Iterator<Item = (FlowRef, &Flow)> {
         let own = format!("{}/", case_type.map_or("case_types".into(), |name| join_path("case_types", name)));
-        let may_run = move |flow: &&Flow| flow.path.starts_with(&own) || !flow.path.starts_with("case_types/");
-        self.flows.iter().filter(may_run).flat_map(|flow| &flow.steps).filter_map(|step| step.shape.signal_wait())
+        let all = (0..).map(FlowRef).zip(&self.flows);
+        all.filter(move |(_, flow)| flow.path.starts_with(&own) || !flow.path.starts_with("case_types/"))
+    }
+
+    /// The signal waits that a case of this type, or of any, may come to.
+    pub fn signal_waits(&self, case_type: Option<&str>) -> impl Iterator<Item = (&Wait, &SignalWait)> {
+        self.flows_of(case_type).flat_map(|(_, flow)| &flow.steps).filter_map(|step| step.shape.signal_wait())
     }
 }
 

@@ -1,8 +1,6 @@
 //! Redaction: erasing some of the data, past and present, with the copies of it in the rest of the case.
 
-use std::collections::BTreeMap;
-
-use casework_model::{Name, Path, Root, Segment, Shape};
+use casework_model::{Name, Path, Root, Segment, Shape, SignalWait, same_name};
 use serde_json::{Value, json};
 
 use super::Turn;
@@ -10,6 +8,7 @@ use crate::case::parts::{Call, Cause, FlowItem, Locals, Purpose, Reporting};
 use crate::case::work::Task;
 use crate::changes::Change;
 use crate::eraser::data_path;
+use crate::error::attempt;
 use crate::history::Event;
 use crate::{CaseLetter, Eraser, FamilyLetter, Id, Json, Redaction, Result};
 
@@ -19,7 +18,7 @@ impl Turn<'_> {
         let (mut eraser, mut rows) = (Eraser::new(paths), self.case.history.rows_after(history));
         let mut data = self.case.data.get()?.clone();
         let erased = eraser.take(&[], &mut data);
-        self.take_from_work(&mut eraser)?;
+        self.take_from_work(&mut eraser, paths)?;
         self.case.history.rewrite(&mut rows, |event| event.take(&mut eraser))?;
 
         eraser.find_copies(&mut Vec::new(), &data);
@@ -39,59 +38,65 @@ impl Turn<'_> {
     }
 
     /// Takes the values from what flows remember of the data, and from what is on its way into it.
-    fn take_from_work(&mut self, eraser: &mut Eraser) -> Result<()> {
+    fn take_from_work(&mut self, eraser: &mut Eraser, paths: &[Vec<Segment>]) -> Result<()> {
+        let mut pages = Vec::new();
         for flow in self.case.flows.all_mut()? {
             if let FlowItem::Page { at, was } = &mut flow.locals.item {
                 eraser.take_from(at, was);
+                pages.extend(flow.place.map(|place| (place.flow, at.clone())));
             }
         }
-        let waits = Vec::from_iter(self.app.signal_waits(Some(&self.case_type.name)));
-        let places_for = |signal: &Name| {
-            let takers = waits.iter().filter(|(_, on)| on.fixed_name().is_none_or(|name| name == *signal));
-            Vec::from_iter(takers.filter_map(|(wait, _)| in_data(&wait.into)))
+        // It is not known which wait will take a kept signal, so it goes whole if any could put it within a path.
+        let waits_within = |path: &Vec<Segment>| self.app.signal_waits_within(&self.case_type.name, path, &pages);
+        let waits = Vec::from_iter(paths.iter().map(waits_within));
+        let place_for_signal = |name: &Name| {
+            let takes = |on: &&SignalWait| on.fixed_name().is_none_or(|fixed| same_name(&fixed, name));
+            paths.iter().zip(&waits).find(|(_, waits)| waits.iter().any(takes)).map(|(path, _)| path.clone())
         };
-        let mut take = |data: &mut Json, places: Vec<Vec<Segment>>| {
+        let mut take = |data: &mut Json, place: Option<Vec<Segment>>| {
+            place.iter().for_each(|at| _ = eraser.take_from(at, data));
             eraser.take_arriving(data);
-            places.iter().for_each(|at| _ = eraser.take_from(at, data));
         };
         for key in self.case.signals.keys(..)? {
-            self.case.signals.get_mut(&key)?.into_iter().for_each(|signal| take(&mut signal.data, places_for(&key.0)));
+            if let Some(signal) = self.case.signals.get_mut(&key)? {
+                take(&mut signal.data, place_for_signal(&key.0));
+            }
         }
-        let mut replies = self.places_for_replies()?;
-        for letter in self.case.agenda.all_mut()?.filter_map(Task::letter_mut) {
-            match letter {
-                CaseLetter::Signal { name, data, .. } => take(data, places_for(name)),
-                CaseLetter::CallEnded { call, result: Ok(data), .. } => {
-                    take(data, Vec::from_iter(replies.remove(call)))
-                }
-                CaseLetter::Offer(offer) => {
-                    let wait = self.case.assignments.get(&offer.waiter.wait)?.and_then(|wait| wait.signal());
-                    let places = wait.map(|(name, _)| places_for(name)).unwrap_or_default();
-                    if let Some(signal) = &mut offer.signal {
-                        take(&mut signal.data, places);
-                    }
-                }
-                _ => {}
+        for slot in self.case.agenda.keys(..)? {
+            let Some(Task::Letter(letter)) = self.case.agenda.get(&slot)? else { continue };
+            let place = match &**letter {
+                CaseLetter::Signal { name, .. } => place_for_signal(name),
+                letter => self.place_for_letter(letter)?,
+            };
+            if let Some(data) = self.case.agenda.get_mut(&slot)?.and_then(Task::letter_mut).and_then(arriving) {
+                take(data, place);
             }
         }
         Ok(())
     }
 
-    /// Where in the data each call's reply is to go.
-    fn places_for_replies(&self) -> Result<BTreeMap<Id, Vec<Segment>>> {
-        let mut places = BTreeMap::new();
-        for (id, call) in self.case.calls.all()? {
-            let place = match &call.purpose {
-                Purpose::Flow(flow) => match &self.step_of(*flow)?.shape {
-                    Shape::Call(step) => in_data(&step.into),
-                    _ => None,
-                },
-                Purpose::Detached(at) => at.clone(),
-                Purpose::StatusFeed => None,
-            };
-            places.extend(place.map(|place| (*id, place)));
-        }
-        Ok(places)
+    /// Where in the data a letter for one step is to put what it brings.
+    fn place_for_letter(&self, letter: &CaseLetter) -> Result<Option<Vec<Segment>>> {
+        let flow_of = |wait: &Id| self.case.assignments.get(wait).map(|wait| wait.map(|wait| wait.flow));
+        let flow = match letter {
+            CaseLetter::CallEnded { call, .. } => match self.case.calls.get(call)? {
+                Some(Call { purpose: Purpose::Detached(at), .. }) => return Ok(at.clone()),
+                call => call.and_then(Call::flow),
+            },
+            CaseLetter::Offer(offer) => flow_of(&offer.waiter.wait)?,
+            CaseLetter::WaitEnded { wait, .. } => flow_of(wait)?,
+            CaseLetter::FlowEnded { flow, .. } => self.case.flows.get(flow)?.map(|_| *flow),
+            _ => None,
+        };
+        let Some(flow) = flow else { return Ok(None) };
+        let item = Path { root: Root::Item, segments: Vec::new() };
+        let into = match &self.step_of(flow)?.shape {
+            Shape::Call(call) => call.into.as_ref(),
+            Shape::Subflow(subflow) => subflow.into.as_ref(),
+            shape @ Shape::Wait(wait) => wait.into.as_ref().or(shape.signal_wait().map(|_| &item)),
+            _ => None,
+        };
+        into.map_or(Ok(None), |into| Ok(attempt(self.locate(flow, into))?.ok().flatten()))
     }
 
     fn erase_in_flows(&mut self, eraser: &Eraser) -> Result<()> {
@@ -246,6 +251,14 @@ impl Event {
     }
 }
 
-fn in_data(into: &Option<Path>) -> Option<Vec<Segment>> {
-    into.as_ref().filter(|path| path.root == Root::Data).map(|path| path.segments.clone())
+/// What a letter brings for the data.
+fn arriving(letter: &mut CaseLetter) -> Option<&mut Json> {
+    match letter {
+        CaseLetter::Signal { data, .. }
+        | CaseLetter::CallEnded { result: Ok(data), .. }
+        | CaseLetter::FlowEnded { result: Ok(data), .. }
+        | CaseLetter::WaitEnded { cases: data, .. } => Some(data),
+        CaseLetter::Offer(offer) => offer.signal.as_mut().map(|signal| &mut signal.data),
+        _ => None,
+    }
 }
