@@ -1,19 +1,21 @@
 //! Who changed the configuration or erased something, and when.
 //!
-//! An entry is a record of its own, written in the commit that makes the change, and is never changed or removed.
+//! An entry is a record of its own, written in the commit that makes the change, and is never removed. Where one commit
+//! cannot make the change, the entry is written first, and says that it is unfinished until the last commit.
 
 use casework_calendar::Instant;
 use casework_engine::entries::Listing;
-use casework_engine::{Actor, HistoryEntry, Json};
+use casework_engine::{Actor, Address, HistoryEntry, Json};
 use casework_model::{Name, Rate};
 use minicbor::{Decode, Encode};
 use serde::Serialize;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use crate::caller::Caller;
 use crate::error::{Result, invalid};
 use crate::page::{Page, Paging, Seen};
-use crate::storage::{AUDIT, Batch, Due, Record, Storage, Update, index};
+use crate::storage::{AUDIT, Batch, Changes, Due, Record, Storage, Update, index};
 
 const EVENTS: [&str; 7] = ["deployed", "setting_changed", "rate_changed", "paused", "resumed", "purged", "redacted"];
 
@@ -30,7 +32,7 @@ pub(crate) enum Deed<'a> {
     Redacted { case: &'a str, paths: &'a [String] },
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct Entry {
     #[n(0)]
     at: Instant,
@@ -42,9 +44,35 @@ struct Entry {
     details: Json,
 }
 
+/// The entry that a request has [begun](Deed::begin), as it will be once that has finished. All its tries share it.
+#[derive(Default)]
+pub(crate) struct Begun(OnceCell<(Address, Entry)>);
+
 impl Deed<'_> {
     /// The entry to commit with a batch that does the deed.
     pub fn by(&self, caller: &Caller, batch: &Batch) -> Update {
+        let (address, entry, listed) = self.entry(caller, batch);
+        Record::new(address).put(&entry, Due::UNCHANGED).with_entries(Vec::new(), vec![listed])
+    }
+
+    /// For a deed that changes something before the batch commits: stores its entry as unfinished, and returns the update
+    /// with which the batch finishes it.
+    pub async fn begin(&self, caller: &Caller, batch: &Batch, begun: &Begun) -> Result<Update> {
+        let store = || async {
+            let (address, entry, listed) = self.entry(caller, batch);
+            let (mut details, first) = (entry.details.value(), Batch::lease(&batch.storage, &address).await?);
+            details["unfinished"] = true.into();
+            let unfinished = Entry { details: details.into(), ..entry.clone() };
+            let update = first.record(&address).put(&unfinished, Due::UNCHANGED).with_entries(Vec::new(), vec![listed]);
+            first.commit_with(Changes::from(update).even_if_full()).await.map(|()| (address, entry))
+        };
+        let (address, entry) = begun.0.get_or_try_init(store).await?;
+        batch.lease_more(std::slice::from_ref(address)).await?;
+        Ok(batch.record(address).put(entry, Due::UNCHANGED))
+    }
+
+    /// With its address in the batch's partition, and its line of the index.
+    fn entry(&self, caller: &Caller, batch: &Batch) -> (Address, Entry, Vec<u8>) {
         let tagged = serde_json::to_value(self).unwrap_or_default();
         let (event, details) = tagged.as_object().and_then(|tagged| tagged.iter().next()).unzip();
         let (at, event) = (batch.now(), event.map(Name::from).unwrap_or_default());
@@ -53,8 +81,7 @@ impl Deed<'_> {
         let [_, _, _, tie @ ..] = (!batch.storage.time().tie(batch.real)).to_be_bytes();
         let address = batch.new_address(AUDIT);
         let listed = Listing::Own.entry(&[AUDIT.0, &event], 0, backwards, tie, address.as_str(), None);
-        let entry = Entry { at, actor: caller.actor.clone(), event, details: Json::of(&details) };
-        Record::new(address).put(&entry, Due::UNCHANGED).with_entries(Vec::new(), vec![listed])
+        (address, Entry { at, actor: caller.actor.clone(), event, details: Json::of(&details) }, listed)
     }
 }
 

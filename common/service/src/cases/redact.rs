@@ -20,7 +20,7 @@ use super::read::head_of;
 use super::remove::check_not_leaving;
 use super::turn::{Subject, Turns};
 use super::uncopied::Erasure;
-use crate::audit::Deed;
+use crate::audit::{Begun, Deed};
 use crate::caller::Caller;
 use crate::error::{Error, Result, case_id, invalid, not_found, unless_damaged};
 use crate::room;
@@ -49,6 +49,7 @@ struct Request<'a> {
     revision: Option<u64>,
     texts: &'a [String],
     paths: Vec<Vec<Segment>>,
+    begun: Begun,
 }
 
 /// Erases the values that some paths have and have had, and their copies outside the data.
@@ -66,8 +67,8 @@ pub async fn redact(
         return Ok(Redacted { id: id.into(), not_found: Vec::new(), copies: Vec::new() });
     }
     let (texts, paths) = (paths, paths.iter().map(|text| data_path(text)).collect::<Result<_>>()?);
-    let (request, began) =
-        (Request { reader, caller, id: case_id(id)?, revision, texts, paths }, tokio::time::Instant::now());
+    let request = Request { reader, caller, id: case_id(id)?, revision, texts, paths, begun: Begun::default() };
+    let began = tokio::time::Instant::now();
     while began.elapsed() < LONGEST_REQUEST {
         if let Some(eraser) = reader.storage.patiently(|| Box::pin(request.attempt())).await? {
             return Ok(Redacted { id: id.into(), not_found: eraser.not_found(), copies: eraser.copies() });
@@ -94,10 +95,11 @@ impl Request<'_> {
             Some(head) => self.in_store(&mut batch, &head).await?,
             None => self.in_archive(&mut batch).await?,
         };
-        if eraser.is_some() {
-            batch.apply(Deed::Redacted { case: self.id.as_str(), paths: self.texts }.by(self.caller, &batch));
-        }
         batch.commit_with(Changes::default().even_if_full()).await.map(|()| eraser)
+    }
+
+    fn deed(&self) -> Deed<'_> {
+        Deed::Redacted { case: self.id.as_str(), paths: self.texts }
     }
 
     fn instruction(&self, history: Vec<Bytes>) -> Instruction {
@@ -120,6 +122,7 @@ impl Request<'_> {
         let turned = Turns::new(reader, batch).run(Subject::Leased(id), Some(&self.instruction(history))).await?;
         batch.apply(turned.changes);
         if let Some(eraser) = &turned.eraser {
+            batch.apply(self.deed().by(self.caller, batch));
             self.erase_in_calls(batch, eraser).await?;
             // A move to the archive that was interrupted has left a copy there.
             batch.confirm().await?;
@@ -167,6 +170,8 @@ impl Request<'_> {
         let row = |key: &Vec<u8>| rows.get(&key[..]).map(|row| Bytes::clone(row)).ok_or_else(|| missing_history(id));
         let history = head_of(id, &archived.head)?.history_rows().1.iter().map(row).collect::<Result<_>>()?;
         let (redacted, effects) = self.turn(batch, archived, &[], Some(&self.instruction(history))).await?;
+        let entry = self.deed().begin(self.caller, batch, &self.begun).await?;
+        batch.apply(entry);
 
         // The parent goes first: once the case itself is written, a second try could no longer tell what to erase.
         if let Some(parent) = parent

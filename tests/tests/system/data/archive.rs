@@ -1,4 +1,5 @@
 use casework_tests::{Fleet, until};
+use reqwest::Method;
 
 use super::bucket::Bucket;
 use super::*;
@@ -75,6 +76,29 @@ async fn a_move_that_stops_half_way_loses_nothing_and_is_finished_after_a_crash(
     assert_eq!(get(&api, "/v1/cases/B.1").await["data"]["seen"], true);
     assert_eq!(verb(&api, "B", "purge").await.ok()["purged"], 601);
     assert_eq!(bucket.contents().objects.keys().collect::<Vec<_>>(), ["/cases/old/casework/casework-archive"]);
+}
+
+#[tokio::test]
+async fn an_erasure_that_a_crash_interrupts_is_in_the_audit_log() {
+    let bucket = Bucket::default();
+    let mut dev = Dev::on(TempDir::new().unwrap(), bucket.serve().await).await;
+    dev.api.deploy(APP).await;
+    for id in ["whole", "cut"] {
+        dev.api.create("Bulk", id, json!({"parts": [0], "name": "Ana"})).await;
+    }
+    advance(&dev.api, "31d").await;
+    for (verb, body, event) in [("redact", json!({"paths": ["data.name"]}), "redacted"), ("purge", json!({}), "purged")]
+    {
+        dev.api.post(&format!("/v1/cases/whole/{verb}"), body.clone()).await.ok();
+        bucket.contents().stalls = true;
+        tokio::spawn(Api::try_send(dev.api.request(Method::POST, &format!("/v1/cases/cut/{verb}")).json(&body)));
+        until("the archive has changed", async || !bucket.contents().stalls).await;
+        dev.process.kill();
+        dev.api = dev.process.restart().await;
+        let log = get(&dev.api, &format!("/v1/audit?event={event}")).await;
+        let entries = log["items"].as_array().unwrap().iter().map(|entry| json!([entry["case"], entry["unfinished"]]));
+        assert_eq!(Value::from_iter(entries), json!([["cut", true], ["whole", null]]));
+    }
 }
 
 #[tokio::test]

@@ -17,6 +17,8 @@ pub struct Contents {
     pub objects: BTreeMap<String, Bytes>,
     /// Writing is refused once there are this many objects.
     pub room: Option<usize>,
+    /// The next change is made, and never answered.
+    pub stalls: bool,
 }
 
 impl Bucket {
@@ -52,10 +54,18 @@ async fn answer(
     headers: HeaderMap,
     body: Bytes,
 ) -> impl IntoResponse {
-    let Contents { objects, room } = &mut *bucket.contents();
+    let (status, body) = apply(&mut bucket.contents(), &method, &uri, &headers, body);
+    if method != Method::GET && status == StatusCode::OK && std::mem::take(&mut bucket.contents().stalls) {
+        std::future::pending::<()>().await;
+    }
+    (status, [("etag", "\"1\""), ("last-modified", "Mon, 04 Jan 2027 09:00:00 GMT")], body)
+}
+
+fn apply(contents: &mut Contents, method: &Method, uri: &Uri, headers: &HeaderMap, body: Bytes) -> (StatusCode, Bytes) {
+    let Contents { objects, room, .. } = contents;
     let (path, none) = (uri.path().to_owned(), Bytes::new());
     let is_signed = headers.get("authorization").is_some_and(|value| value.to_str().unwrap().contains("test-key"));
-    let (status, body) = match method {
+    match *method {
         _ if !is_signed => (StatusCode::FORBIDDEN, none),
         Method::GET => objects.get(&path).map_or((StatusCode::NOT_FOUND, none), |body| (StatusCode::OK, body.clone())),
         Method::PUT if room.is_some_and(|room| objects.len() >= room) => (StatusCode::FORBIDDEN, none),
@@ -73,6 +83,5 @@ async fn answer(
             (StatusCode::OK, format!("<DeleteResult>{deleted}</DeleteResult>").into())
         }
         _ => (StatusCode::NOT_IMPLEMENTED, none),
-    };
-    (status, [("etag", "\"1\""), ("last-modified", "Mon, 04 Jan 2027 09:00:00 GMT")], body)
+    }
 }

@@ -10,7 +10,7 @@ use super::answers::is_unheard;
 use super::family::{Family, Prepared, Removal, archived_children, with_children};
 use super::seal::Seal;
 use super::traces::Traces;
-use crate::audit::Deed;
+use crate::audit::{Begun, Deed};
 use crate::caller::Caller;
 use crate::cases::CaseReader;
 use crate::cases::read::head_of;
@@ -25,6 +25,7 @@ struct Purge<'a> {
     caller: &'a Caller,
     /// Members with more mail than a lease loads. They read it first, or it would be left for a new case of their id.
     behind: Mutex<Vec<CaseId>>,
+    begun: Begun,
 }
 
 /// Erases a wholly resolved family with its history, and returns how many cases went. If it is interrupted, the rest of
@@ -36,7 +37,7 @@ pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64
         let top = id.top();
         return Err(conflict(format!("expected a top-level case, found a member of {top}: a family is purged whole")));
     }
-    let purge = Purge { reader, caller, behind: Mutex::default() };
+    let purge = Purge { reader, caller, behind: Mutex::default(), begun: Begun::default() };
     let purged = reader.storage.patiently(|| purge.attempt(&id)).await?;
     tracing::info!(case = %id, operator = caller.name(), purged, "a family was purged");
     Ok(purged)
@@ -53,8 +54,13 @@ impl Purge<'_> {
         let family =
             Family::lease(self.reader, &batch, top, self).await?.ok_or_else(|| not_found("case", top.as_str()))?;
         let count = family.found + 1;
+        let deed = Deed::Purged { case: top.as_str(), cases: count };
+        let entry = match count == 1 && batch.head(&top.into()).is_some() {
+            true => deed.by(self.caller, &batch),
+            false => deed.begin(self.caller, &batch, &self.begun).await?,
+        };
         let mut changes = family.remove(self).await?;
-        changes.add(Deed::Purged { case: top.as_str(), cases: count }.by(self.caller, &batch));
+        changes.add(entry);
         batch.commit_with(changes.even_if_full()).await.map(|()| count)
     }
 
