@@ -7,6 +7,7 @@ mod bulk;
 mod calls;
 mod cases;
 mod changes;
+mod copying;
 mod errors;
 mod export;
 mod feed;

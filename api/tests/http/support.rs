@@ -85,7 +85,7 @@ impl Api {
         bytes
     }
 
-    async fn running(node: Node) -> Self {
+    pub async fn running(node: Node) -> Self {
         commands::start_manual_clock(&node.service.config, START.parse().unwrap()).await.unwrap();
         let api = Self::bare(node.clone(), Access::open());
         api.deploy(APP).await.ok();

@@ -196,23 +196,23 @@ impl Access {
         self.read(archive, &path(id), id.as_str()).await
     }
 
-    /// The cases in whole folders after the object of this name, until there are `most`, and the last object's name.
-    /// It gives no name once there are no more. An object that is damaged is passed over.
+    /// The cases in the folders after the one of this name, until there are about `most`, and the last folder's name. It
+    /// gives no name once there are no more. An object that is damaged is passed over.
     pub async fn ids_after(&self, after: &str, most: usize) -> Result<(Vec<CaseId>, Option<String>)> {
         let Some(archive) = self.in_use().await? else { return Ok((Vec::new(), None)) };
         // A file system lists in no order, so each folder is listed whole.
-        let (store, mut paths) = (&archive.0.store, Vec::new());
+        let (store, mut paths, mut listed) = (&archive.0.store, Vec::new(), 0);
         let mut folders = store.list_with_delimiter(None).await.map_err(unavailable)?.common_prefixes;
-        folders.retain(|folder| Some(folder.as_ref()) >= after.split('/').next());
+        folders.retain(|folder| folder.as_ref() > after);
         folders.sort();
-        for folder in &folders {
-            let objects = store.list_with_delimiter(Some(folder)).await.map_err(unavailable)?.objects;
-            paths.extend(objects.into_iter().map(|object| object.location).filter(|path| path.as_ref() > after));
-            if paths.len() >= most {
-                break;
-            }
+        while listed < folders.len() && paths.len() < most {
+            // Folders are about equally full, so listing no more at once than so far at most doubles the objects.
+            let some = &folders[listed..folders.len().min(listed + listed.clamp(1, WIDTH))];
+            let lists = try_join_all(some.iter().map(|folder| store.list_with_delimiter(Some(folder)))).await;
+            let objects = lists.map_err(unavailable)?.into_iter().flat_map(|list| list.objects);
+            paths.extend(objects.map(|object| object.location));
+            listed += some.len();
         }
-        paths.sort();
         let id_in = |path| async move {
             unless_damaged(self.read(archive, path, "a case").await).map(|read| read.map(|(case, _)| case.id))
         };
@@ -220,7 +220,7 @@ impl Access {
         for some in paths.chunks(WIDTH) {
             ids.extend(try_join_all(some.iter().map(id_in)).await?.into_iter().flatten());
         }
-        Ok((ids, paths.last().map(Path::to_string)))
+        Ok((ids, folders[..listed].last().map(Path::to_string)))
     }
 
     async fn read(

@@ -21,6 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub use archive::Archive;
 use casework_database::Database;
 pub use create::{BatchOutcome, NewCase};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::config::Configuration;
@@ -40,6 +41,9 @@ pub(crate) struct Attached {
     pub database: Database,
     /// Ends the pause of this process's copier, for someone who waits for it.
     pub hurry: Notify,
+    /// Its copier's last try failed.
+    pub is_failing: AtomicBool,
+    pub skipped: Mutex<uncopied::Skipped>,
     was_in_use: AtomicBool,
 }
 
@@ -64,7 +68,8 @@ pub struct CaseWriter {
 
 impl CaseReader {
     pub(crate) fn new(config: Configuration, archive: Option<Archive>, database: Option<Database>) -> Self {
-        let database = database.map(|database| Attached { database, hurry: Notify::new(), was_in_use: false.into() });
+        let (hurry, is_failing, skipped, was_in_use) = Default::default();
+        let database = database.map(|database| Attached { database, hurry, is_failing, skipped, was_in_use });
         let (storage, archive) = (config.storage.clone(), archive::Access::new(config.clone(), archive));
         Self { storage, archive, config, database: database.map(Arc::new) }
     }

@@ -4,6 +4,7 @@
 //! head that the turn wrote. So the copier needs no lease to take away the flags that it has seen: if the case has changed
 //! since, its flag is another one, and stays.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use casework_calendar::Instant;
@@ -23,6 +24,7 @@ const ROW: &[u8] = b"on";
 const EXPECTED_MILLIS: i64 = 180_000;
 /// Nearly every turn that began without flagging has been committed this much later.
 const TURNS_UNDER_WAY: Duration = Duration::from_secs(1);
+const SKIPPED_FOR: Duration = Duration::from_secs(2);
 
 /// Why a case has a flag. Flags sort by this first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,7 @@ pub(crate) enum Reason {
     Expected,
 }
 
+#[derive(Clone, PartialEq)]
 pub(crate) struct Flag {
     pub case: CaseId,
     pub reason: Reason,
@@ -170,24 +173,70 @@ pub(super) async fn is_flagged(batch: &Batch, case: &Case) -> Result<bool> {
     Ok(batch.storage.store().entries(batch.partition, &[range]).await?.concat() == [key])
 }
 
+/// The flags that a copier passes over for now, as their cases cannot be read and would fill its rounds.
+#[derive(Clone, Default)]
+pub(crate) struct Skipped {
+    /// The sort key of the last in each partition.
+    last: BTreeMap<Partition, Vec<u8>>,
+    /// When they are read again. It is set once the flags after them have had their round.
+    until: Option<tokio::time::Instant>,
+}
+
+impl Skipped {
+    pub fn is_empty(&self) -> bool {
+        self.last.is_empty()
+    }
+
+    pub fn add(&mut self, flags: Vec<Flag>) {
+        for Flag { partition, entry, .. } in flags {
+            let last = self.last.entry(partition).or_default();
+            *last = Entry(entry).split().1.max(&last[..]).to_vec();
+        }
+    }
+
+    /// Call it after each round that has read the last flags.
+    pub fn expire(&mut self) {
+        let now = tokio::time::Instant::now();
+        if !self.is_empty() && *self.until.get_or_insert(now + SKIPPED_FOR) <= now {
+            *self = Self::default();
+        }
+    }
+}
+
 /// About `most` of the oldest flags that count at `now`, a partition at a time.
 pub(crate) async fn oldest(storage: &Storage, now: Instant, most: usize) -> Result<Vec<Flag>> {
+    Ok(oldest_after(storage, &Skipped::default(), now, most).await?.0)
+}
+
+/// As [`oldest`], and whether there are no more.
+pub(crate) async fn oldest_after(
+    storage: &Storage,
+    skipped: &Skipped,
+    now: Instant,
+    most: usize,
+) -> Result<(Vec<Flag>, bool)> {
     let read = |partition, after, limit: usize| async move {
         let range = EntryRange { group: Listing::Uncopied.group(&[]), after, limit: limit as u32 };
         storage.store().entries(partition, &[range]).await.map(|keys| (partition, keys.concat()))
     };
     let share = most.div_ceil(storage.partitions().count());
-    let mut found = try_join_all(storage.partitions().map(|partition| read(partition, None, share))).await?;
+    let first = storage.partitions().map(|partition| read(partition, skipped.last.get(&partition).cloned(), share));
+    let mut found = try_join_all(Vec::from_iter(first)).await?;
     // What some partitions leave of their shares goes to those that have more.
     let left = most.saturating_sub(found.iter().map(|(_, keys)| keys.len()).sum());
-    let full = Vec::from_iter(found.iter().filter(|(_, keys)| keys.len() == share && left >= share));
-    let more = full.iter().map(|(partition, keys)| read(*partition, keys.last().cloned(), left.div_ceil(full.len())));
-    let more = try_join_all(Vec::from_iter(more)).await?;
-    found.extend(more);
+    let full = Vec::from_iter(found.iter().filter(|(_, keys)| keys.len() == share));
+    let mut is_all = full.is_empty();
+    if !is_all && left >= share {
+        let extra = left.div_ceil(full.len());
+        let more = Vec::from_iter(full.iter().map(|(partition, keys)| read(*partition, keys.last().cloned(), extra)));
+        let more = try_join_all(more).await?;
+        is_all = more.iter().all(|(_, keys)| keys.len() < extra);
+        found.extend(more);
+    }
     let flags = found.iter().flat_map(|(partition, keys)| keys.iter().filter_map(|key| Flag::read(*partition, key)));
     let mut flags = Vec::from_iter(flags.filter(|flag| flag.reason != Reason::Expected || flag.at <= now));
     flags.sort_by_key(|flag| flag.partition);
-    Ok(flags)
+    Ok((flags, is_all))
 }
 
 pub(crate) async fn add(storage: &Storage, flags: Vec<Flag>) -> Result<()> {
@@ -199,7 +248,7 @@ pub(crate) async fn remove(storage: &Storage, flags: Vec<Flag>) -> Result<()> {
 }
 
 async fn commit_all(storage: &Storage, flags: Vec<Flag>, list: fn(&mut Commit) -> &mut Vec<Entry>) -> Result<()> {
-    let mut commits = std::collections::BTreeMap::new();
+    let mut commits = BTreeMap::new();
     for Flag { partition, entry, .. } in flags {
         list(commits.entry(partition).or_insert_with(|| unleased(storage, partition))).push(Entry(entry));
     }

@@ -6,13 +6,14 @@ use casework_calendar::Instant;
 use casework_database::Database;
 
 use super::record::Copying;
-use super::{foreign, is_foreign};
-use crate::cases::{Attached, CaseReader, uncopied};
+use super::{NOTE_MILLIS, foreign, is_foreign};
+use crate::cases::uncopied::{self, Flag};
+use crate::cases::{Attached, CaseReader};
 use crate::error::{Error, Result};
 
 /// How long a query waits for a fill, as that of a new namespace takes only a moment.
 const FILL_PATIENCE: Duration = Duration::from_secs(2);
-/// How long no round may pass before a wait gives up: past a dead worker's lease.
+/// How long a wait may get no nearer its end before it gives up: past a dead worker's lease.
 const STALL: Duration = Duration::from_secs(15);
 const NO_WORKER: &str = "is a worker running, with the same --database?";
 
@@ -22,7 +23,7 @@ struct StoreSide {
     is_deployed: bool,
     /// On the cases' clock.
     now: Instant,
-    oldest: Option<Instant>,
+    oldest: Option<Flag>,
     lag_ms: u64,
 }
 
@@ -39,12 +40,24 @@ impl StoreSide {
         let (snapshot, real) = (reader.config.refresh().await?, storage.real_now().await?);
         let now = snapshot.now(real);
         let (record, flags) = futures::try_join!(Copying::read(storage), uncopied::oldest(storage, now, 1))?;
-        let oldest = flags.iter().map(|flag| flag.at).min();
-        let lag = match record.as_ref().filter(|record| record.fill.is_some()) {
-            Some(filling) => real.millis() - filling.since.millis(),
-            None => oldest.map_or(0, |oldest| now.millis() - oldest.millis()),
+        let oldest = flags.into_iter().min_by_key(|flag| flag.at);
+        let age = |record: &Copying| real.millis() - record.since.millis();
+        let lag = match (&record, &oldest) {
+            (Some(filling), _) if filling.fill.is_some() => age(filling).max(1),
+            (_, None) => 0,
+            (_, Some(flag)) => {
+                // A flag has the time of its case's last change, and there may have been earlier ones.
+                let noted = record.as_ref().filter(|_| snapshot.manual_time().is_none()).map_or(0, age);
+                (now.millis() - flag.at.millis()).max(noted - NOTE_MILLIS).max(1)
+            }
         };
-        Ok(Self { record, is_deployed: snapshot.versions() > 0, now, oldest, lag_ms: lag.max(0) as u64 })
+        Ok(Self { record, is_deployed: snapshot.versions() > 0, now, oldest, lag_ms: lag as u64 })
+    }
+
+    /// Whether a database that is filled has every change up to a time. A later flag may stand for earlier changes too.
+    fn has_all_until(&self, until: Instant) -> bool {
+        let is_noted = self.record.as_ref().is_some_and(|record| record.since > until);
+        self.oldest.as_ref().is_none_or(|oldest| oldest.at > until && is_noted)
     }
 
     async fn coverage(&self, reader: &CaseReader, attached: &Attached) -> Result<Coverage> {
@@ -64,8 +77,10 @@ impl StoreSide {
 
 /// The age of the oldest change that has not been copied. `None` if the namespace has no database. It asks only the store.
 pub async fn lag_ms(reader: &CaseReader) -> Result<Option<u64>> {
-    let store = StoreSide::read(reader).await?;
-    Ok(reader.config.snapshot().is_flagging().then_some(store.lag_ms))
+    match reader.config.refresh().await?.is_flagging() {
+        true => Ok(Some(StoreSide::read(reader).await?.lag_ms)),
+        false => Ok(None),
+    }
 }
 
 /// The database, once it has had every case, and its lag in milliseconds.
@@ -96,23 +111,26 @@ pub(crate) async fn for_feed(reader: &CaseReader) -> Result<(&Database, u64)> {
     }
 }
 
-/// Waits until the database has every case that last changed before now. Without one, it returns at once.
+/// Waits until the database has every change from before now. Without one, it returns at once.
 pub async fn until_copied(reader: &CaseReader) -> Result<()> {
     let Some(attached) = reader.database.as_deref() else { return Ok(()) };
-    let (mut until, mut last_round, mut since) = (None, None, tokio::time::Instant::now());
+    let (mut until, mut last_awaited, mut since) = (None, None, tokio::time::Instant::now());
     for polls in 0.. {
         let store = StoreSide::read(reader).await?;
         let until = *until.get_or_insert(store.now);
-        match store.coverage(reader, attached).await? {
+        let awaited = match store.coverage(reader, attached).await? {
             Coverage::Foreign => break,
-            Coverage::Filled if store.oldest.is_none_or(|oldest| oldest > until) => break,
-            Coverage::Filled | Coverage::Filling => attached.hurry.notify_one(),
-        }
-        let round = store.record.map(|record| (record.database, record.round));
-        if round != last_round {
-            (last_round, since) = (round, tokio::time::Instant::now());
+            Coverage::Filled if store.has_all_until(until) => break,
+            Coverage::Filled => (None, store.oldest.filter(|oldest| oldest.at <= until)),
+            Coverage::Filling => (store.record.map(|record| (record.database, record.round)), None),
+        };
+        attached.hurry.notify_one();
+        if last_awaited.as_ref() != Some(&awaited) {
+            (last_awaited, since) = (Some(awaited), tokio::time::Instant::now());
         } else if since.elapsed() > STALL {
-            return Err(Error::Unavailable(format!("nothing is being copied to the database: {NO_WORKER}")));
+            return Err(Error::Unavailable(format!(
+                "the database is not catching up: {NO_WORKER} If so, its log says why, or cases change too fast for it"
+            )));
         }
         tokio::time::sleep(Duration::from_millis((1 + polls / 4).min(50))).await;
     }

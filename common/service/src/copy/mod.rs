@@ -9,6 +9,7 @@ mod lag;
 mod record;
 mod round;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use casework_calendar::Instant;
@@ -16,6 +17,7 @@ use casework_database::{Indexes, State, Writer};
 pub(crate) use lag::for_feed;
 pub use lag::{for_reading, lag_ms, until_copied};
 use record::Copying;
+pub(crate) use record::address;
 
 use crate::cases::uncopied::{self, Reason};
 use crate::cases::{Attached, CaseReader};
@@ -29,6 +31,8 @@ const ROUND: usize = 4096;
 const GATHER: Duration = Duration::from_millis(100);
 /// How often an idle worker looks for other processes' changes, in a namespace of up to 64 partitions.
 const POLL: Duration = Duration::from_millis(250);
+/// How often it then notes that nothing waits. A case that keeps changing has no flag of its first change to tell the lag by.
+const NOTE_MILLIS: i64 = 1000;
 
 /// What came of a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,12 +59,28 @@ pub async fn pause(reader: &CaseReader, last: Copied) {
 
 /// Does one bounded piece of whatever the database needs. Any number of workers may call it.
 pub async fn step(reader: &CaseReader) -> Result<Copied> {
-    let (attached, storage) = (reader.database.as_ref().ok_or(Error::NoDatabase)?, &reader.storage);
+    let attached = reader.database.as_ref().ok_or(Error::NoDatabase)?;
+    let outcome = try_step(reader, attached).await;
+    if matches!(outcome, Err(Error::Contended)) {
+        return Ok(Copied::Done);
+    }
+    attached.is_failing.store(outcome.is_err(), Relaxed);
+    outcome
+}
+
+async fn try_step(reader: &CaseReader, attached: &Attached) -> Result<Copied> {
+    let storage = &reader.storage;
     let snapshot = reader.config.refresh().await?;
     // Until there is a deploy, the namespace stays empty enough to restore into.
     let Some(indexes) = snapshot.latest().map(|(_, app)| Indexes::of(app)) else { return Ok(Copied::Idle) };
-    if uncopied::oldest(storage, snapshot.now(storage.real_now().await?), 1).await?.is_empty() {
-        let (record, state) = (Copying::read(storage).await?, attached.database.state().await?);
+    let real = storage.real_now().await?;
+    if uncopied::oldest(storage, snapshot.now(real), 1).await?.is_empty() {
+        let (record, real) = (Copying::read(storage).await?, Instant::from_millis(real.millis()));
+        let is_stale = |record: &Copying| record.fill.is_none() && record.since.plus_millis(NOTE_MILLIS) < real;
+        if snapshot.manual_time().is_none() && record.as_ref().is_some_and(is_stale) {
+            note_nothing_waits(storage, real).await?;
+        }
+        let state = attached.database.state().await?;
         // Until the database knows that the store has its last round, it could not tell if the store lost that.
         let is_at_rest =
             |record: Copying| record.agrees_with(&state) && record.round == state.store_round && record.fill.is_none();
@@ -68,10 +88,7 @@ pub async fn step(reader: &CaseReader) -> Result<Copied> {
             return Ok(Copied::Idle);
         }
     }
-    let batch = match reader.config.try_lease(&[record::address()]).await {
-        Err(Error::Contended) => return Ok(Copied::Done),
-        leased => leased?,
-    };
+    let batch = reader.config.try_lease(&[address()]).await?;
     let (record, writer) = (Copying::of(&batch)?, attached.database.write().await?);
     let Some(record) = record.clone().filter(|record| record.agrees_with(writer.state())) else {
         return begin(reader, attached, batch, record, writer).await.map(|()| Copied::More);
@@ -81,12 +98,28 @@ pub async fn step(reader: &CaseReader) -> Result<Copied> {
         writer.index(&indexes).await?;
         return batch.commit().await.map(|()| Copied::More);
     }
-    storage.room().share(Work::Export, Box::pin(copy(reader, batch, record, writer))).await
+    storage.room().share(Work::Export, Box::pin(copy(reader, attached, batch, record, writer))).await
 }
 
-async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer: Writer) -> Result<Copied> {
-    let flags = uncopied::oldest(&reader.storage, batch.now(), ROUND).await?;
-    let (count, has_fill) = (flags.len(), flags.iter().any(|flag| flag.reason == Reason::Fill));
+/// `at` is a time after which the store was seen to have no flags.
+async fn note_nothing_waits(storage: &Storage, at: Instant) -> Result<()> {
+    let batch = Batch::try_lease(storage, &[address()]).await?;
+    match Copying::of(&batch)?.filter(|record| record.fill.is_none() && record.since < at) {
+        Some(record) => save(batch, &Copying { since: at, ..record }).await,
+        None => batch.commit().await,
+    }
+}
+
+async fn copy(
+    reader: &CaseReader,
+    attached: &Attached,
+    batch: Batch,
+    mut record: Copying,
+    mut writer: Writer,
+) -> Result<Copied> {
+    let skipped = attached.skipped.lock().clone();
+    let (flags, is_last) = uncopied::oldest_after(&reader.storage, &skipped, batch.now(), ROUND).await?;
+    let (count, has_fill) = (flags.len(), !skipped.is_empty() || flags.iter().any(|flag| flag.reason == Reason::Fill));
     let round = round::write(reader, &mut writer, flags).await?;
     let has_moved = !(round.done.is_empty() && writer.is_empty());
     match has_moved {
@@ -95,14 +128,26 @@ async fn copy(reader: &CaseReader, batch: Batch, mut record: Copying, mut writer
     }
     // A case that cannot be read must not slow the others down. It comes up again once they are done.
     let (is_filling, mut trouble) = (record.fill.is_some(), round.trouble.filter(|_| !has_moved));
+    if is_last {
+        attached.skipped.lock().expire();
+    } else if round.unread.len() >= ROUND / 4 {
+        if let Some(error) = trouble.take().filter(|_| skipped.is_empty()) {
+            tracing::warn!(%error, "many cases cannot be copied for now, and are passed over");
+        }
+        attached.skipped.lock().add(round.unread);
+    }
     if !has_fill && let Err(error) = fill::advance(reader, &mut record).await {
         trouble = Some(error);
     }
+    let is_cut_short = !is_last || round.done.len() < count;
+    if !is_cut_short && skipped.is_empty() && record.fill.is_none() {
+        record.since = Instant::from_millis(batch.real.millis());
+    }
     // The store learns of the round before it forgets the flags, so it can tell if the database ever loses that round.
     save(batch, &record).await?;
-    let is_cut_short = round.done.len() < count;
     uncopied::remove(&reader.storage, round.done).await?;
-    trouble.map_or(Ok(if is_filling || is_cut_short || count >= ROUND / 2 { Copied::More } else { Copied::Done }), Err)
+    let has_more = is_filling && skipped.is_empty() || is_cut_short || count >= ROUND / 2;
+    trouble.map_or(Ok(if has_more { Copied::More } else { Copied::Done }), Err)
 }
 
 /// Deals with a database that does not hold what the store believes it to.
@@ -134,7 +179,7 @@ async fn begin(
 }
 
 async fn save(batch: Batch, record: &Copying) -> Result<()> {
-    let update = batch.record(&record::address()).put(record, Due::UNCHANGED);
+    let update = batch.record(&address()).put(record, Due::UNCHANGED);
     batch.commit_with(Changes::from(update).even_if_full()).await
 }
 
@@ -176,16 +221,16 @@ pub async fn detach_if_abandoned(reader: &CaseReader, last_look: &mut Option<(i6
 
 /// Makes the store forget its database, and returns whether it had one. A worker that has one will begin again.
 pub async fn detach(reader: &CaseReader) -> Result<bool> {
-    let (storage, batch) = (&reader.storage, Batch::lease(&reader.storage, &record::address()).await?);
+    let (storage, batch) = (&reader.storage, Batch::lease(&reader.storage, &address()).await?);
     if let Err(newer @ Error::Newer(_)) = Copying::of(&batch) {
         return Err(newer);
     }
     let had_one = reader.config.refresh().await?.is_flagging();
     // From here on no database counts as having all cases, whatever becomes of the flags.
-    let forgotten = batch.record(&record::address()).delete(Due::UNCHANGED);
+    let forgotten = batch.record(&address()).delete(Due::UNCHANGED);
     batch.commit_with(forgotten).await?;
-    let batch = Batch::lease(storage, &record::address()).await?;
-    if batch.head(&record::address()).is_some() {
+    let batch = Batch::lease(storage, &address()).await?;
+    if batch.head(&address()).is_some() {
         return Err(conflict("expected no worker to have --database, found one that is copying"));
     }
     uncopied::set_flagging(&reader.config, false).await?;

@@ -9,7 +9,7 @@ use minicbor::{Decode, Encode};
 use crate::error::{Result, unless_damaged};
 use crate::storage::{Batch, Storage};
 
-pub(super) fn address() -> Address {
+pub(crate) fn address() -> Address {
     Address::only(Kind("copying"))
 }
 
@@ -23,7 +23,7 @@ pub(super) struct Copying {
     /// The last of the database's rounds whose flags may have been taken away.
     #[n(2)]
     pub round: i64,
-    /// When the fill began, on the real clock.
+    /// On the real clock: the database has every change from before this. During a fill, it is when that began.
     #[n(3)]
     pub since: Instant,
     /// Absent once the database has had every case.
@@ -38,7 +38,7 @@ pub(super) enum Fill {
     /// The number of partitions, which a restore may change, then its partition and its index entry.
     #[n(0)]
     Store(#[n(0)] u16, #[n(1)] u16, #[n(2)] Blob),
-    /// The name of its object.
+    /// The name of its folder.
     #[n(1)]
     Archive(#[n(0)] String),
 }

@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 
 use crate::cases::CaseReader;
 use crate::cases::uncopied::Flag;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unless_damaged};
 use crate::room;
 
 /// Cases that are read at once, and the most rows of one's history in a round.
@@ -26,7 +26,8 @@ const ID_BYTES: usize = 2600;
 pub(super) struct Round {
     /// The flags that may be taken away once the writer has committed.
     pub done: Vec<Flag>,
-    /// Why a case must wait for a later round, or for another worker.
+    /// Those of the cases that must wait for a later round or another worker, and why the last of them must.
+    pub unread: Vec<Flag>,
     pub trouble: Option<Error>,
 }
 
@@ -61,7 +62,7 @@ pub(super) async fn write(reader: &CaseReader, writer: &mut Writer, flags: Vec<F
                 Err(error @ (Error::Damaged { .. } | Error::Rejected(_))) => {
                     round.give_up(id, &error.to_string(), flags)
                 }
-                Err(error) => round.trouble = Some(error),
+                Err(error) => round.put_off(error, flags),
             }
         }
         let read_of = |found: &Found, key: &RowKey| Read::Row(found.case.id().as_str().into(), key.clone());
@@ -80,6 +81,11 @@ pub(super) async fn write(reader: &CaseReader, writer: &mut Writer, flags: Vec<F
 }
 
 impl Round {
+    fn put_off(&mut self, why: Error, flags: Vec<Flag>) {
+        self.trouble = Some(why);
+        self.unread.extend(flags);
+    }
+
     /// The case is flagged again by its next turn.
     fn give_up(&mut self, id: &CaseId, why: &str, flags: Vec<Flag>) {
         tracing::error!(case = %id, why, "a case cannot be copied to the database");
@@ -133,16 +139,23 @@ async fn add(
     if !writer.has_room() {
         return Ok(());
     }
-    if rows.contains(&None)
-        && let Some((archived, _room)) = reader.archive.get(case.id()).await?
-    {
-        let all: HashMap<_, _> = archived.rows.iter().map(|(key, row)| (&key[..], &row.0)).collect();
-        rows = keys.iter().map(|key| all.get(&key[..]).map(|row| Bytes::copy_from_slice(row))).collect();
+    if rows.contains(&None) {
+        match unless_damaged(reader.archive.get(case.id()).await) {
+            Ok(Some((archived, _room))) => {
+                let all: HashMap<_, _> = archived.rows.iter().map(|(key, row)| (&key[..], &row.0)).collect();
+                rows = keys.iter().map(|key| all.get(&key[..]).map(|row| Bytes::copy_from_slice(row))).collect();
+            }
+            Ok(None) => {}
+            Err(error) => {
+                round.put_off(error, flags);
+                return Ok(());
+            }
+        }
     }
     match add_history(writer, &mut known, &case, rows) {
         Ok(true) => round.done.extend(flags),
         Ok(false) => {}
-        Err(Halt::Newer) => round.trouble = Some(Error::in_record(case.id(), Halt::Newer)),
+        Err(Halt::Newer) => round.put_off(Error::in_record(case.id(), Halt::Newer), flags),
         // It has just been purged.
         Err(_) if reader.each(&[case.id().clone()], |_, _| Ok(())).await?.iter().any(|it| matches!(it, Ok(None))) => {}
         Err(halt) => round.give_up(case.id(), &halt.to_string(), flags),

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::file::{ExportSummary, Writer};
 use super::part::{Part, count_cases};
 use crate::config::Configuration;
+use crate::copy;
 use crate::error::{Result, invalid};
 use crate::storage::Storage;
 
@@ -56,14 +57,22 @@ async fn commit_counts(storage: &Storage) -> Result<Vec<u64>> {
     Ok(depths.iter().map(|depths| depths.commits).collect())
 }
 
-/// Gives `take` each part of a partition once, and sums them up in a way that ignores their order.
+/// Gives `take` each part of a partition once, and sums them up in a way that ignores their order. The sum leaves
+/// out the copier's record, which changes while the fleet is idle: a round that matters changes flags too.
 async fn digest(storage: &Storage, partition: Partition, mut take: impl FnMut(&[Part]) -> Result<()>) -> Result<u128> {
-    let mut seen = std::collections::HashSet::new();
+    let (mut seen, mut sum) = (std::collections::HashSet::new(), 0u128);
+    let mut is_new = |part: &Part| {
+        let hash = xxh3_128(&stored::encode(part));
+        let is_new = seen.insert(hash);
+        if is_new && !matches!(part, Part::Head(address, _) if *address == copy::address()) {
+            sum = sum.wrapping_add(hash);
+        }
+        is_new
+    };
     let take_new = |piece: Vec<Dumped>| {
-        let new = piece.into_iter().filter_map(Part::of).filter(|part| seen.insert(xxh3_128(&stored::encode(part))));
-        let parts: Vec<_> = new.collect();
+        let parts = Vec::from_iter(piece.into_iter().filter_map(Part::of).filter(&mut is_new));
         if parts.is_empty() { Ok(()) } else { take(&parts) }
     };
     storage.sweep(partition, take_new).await?;
-    Ok(seen.into_iter().fold(0, u128::wrapping_add))
+    Ok(sum)
 }

@@ -102,6 +102,29 @@ async fn an_erasure_that_a_crash_interrupts_is_in_the_audit_log() {
 }
 
 #[tokio::test]
+async fn an_empty_database_is_filled_from_a_bucket() {
+    let bucket = Bucket::default();
+    let mut dev = Dev::on(TempDir::new().unwrap(), bucket.serve().await).await;
+    dev.api.deploy(APP).await;
+    dev.api.create("Bulk", "B", json!({"parts": vec![0; 40]})).await;
+    dev.api.create("Task", "T", json!({})).await;
+    advance(&dev.api, "31d").await;
+    assert_eq!(stored(&dev.api).await, 1);
+    let events = async |api: &Api| {
+        let mut events = get(api, "/v1/events?limit=10000").await["items"].as_array().unwrap().clone();
+        events.sort_by_key(|event| event["case"].to_string());
+        events
+    };
+    let before = events(&dev.api).await;
+
+    dev.process.kill();
+    std::fs::remove_file(dev.folder.path().join("casework.sqlite")).unwrap();
+    let api = dev.process.restart().await;
+    assert_eq!(api.wait_for("/v1/cases?where=true&limit=0", |_| true).await["total"], 42);
+    assert_eq!(events(&api).await, before);
+}
+
+#[tokio::test]
 async fn the_wrong_archive_is_not_taken_for_an_empty_one() {
     let mut dev = Dev::start(APP).await;
     dev.api.create("Order", "O", json!({"parts": []})).await;

@@ -1,6 +1,6 @@
 //! As much of S3 as an archive uses, on loopback.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::body::Bytes;
@@ -8,6 +8,10 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use casework_tests::Launch;
+use reqwest::Url;
+
+/// Names to a page of a list.
+const PAGE: usize = 10;
 
 #[derive(Clone, Default)]
 pub struct Bucket(Arc<Mutex<Contents>>);
@@ -67,6 +71,9 @@ fn apply(contents: &mut Contents, method: &Method, uri: &Uri, headers: &HeaderMa
     let is_signed = headers.get("authorization").is_some_and(|value| value.to_str().unwrap().contains("test-key"));
     match *method {
         _ if !is_signed => (StatusCode::FORBIDDEN, none),
+        Method::GET if uri.query().is_some_and(|query| query.contains("list-type")) => {
+            (StatusCode::OK, list(objects, uri).into())
+        }
         Method::GET => objects.get(&path).map_or((StatusCode::NOT_FOUND, none), |body| (StatusCode::OK, body.clone())),
         Method::PUT if room.is_some_and(|room| objects.len() >= room) => (StatusCode::FORBIDDEN, none),
         Method::PUT if headers.contains_key("if-none-match") && objects.contains_key(&path) => {
@@ -84,4 +91,24 @@ fn apply(contents: &mut Contents, method: &Method, uri: &Uri, headers: &HeaderMa
         }
         _ => (StatusCode::NOT_IMPLEMENTED, none),
     }
+}
+
+/// The objects and the folders in a folder.
+fn list(objects: &BTreeMap<String, Bytes>, uri: &Uri) -> String {
+    let url = Url::parse(&format!("http://bucket{uri}")).unwrap();
+    let parameter = |name: &str| url.query_pairs().find(|(key, _)| key == name).unwrap_or_default().1.into_owned();
+    let (prefix, after) = (parameter("prefix"), parameter("continuation-token"));
+    let inside = objects.keys().filter_map(|path| path.strip_prefix("/cases/")?.strip_prefix(&prefix));
+    let names = BTreeSet::from_iter(inside.filter_map(|rest| rest.split_inclusive('/').next()));
+    let page = Vec::from_iter(names.into_iter().filter(|name| *name > after.as_str()).take(PAGE));
+    let element = |name: &&str| match objects.get(&format!("/cases/{prefix}{name}")).map(Bytes::len) {
+        Some(size) => format!(
+            "<Contents><Key>{prefix}{name}</Key><Size>{size}</Size><LastModified>2027-01-04T09:00:00Z</LastModified></Contents>"
+        ),
+        None => format!("<CommonPrefixes><Prefix>{prefix}{name}</Prefix></CommonPrefixes>"),
+    };
+    let mut elements = Vec::from_iter(page.iter().map(element));
+    elements.extend(page.get(PAGE - 1).map(|last| format!("<NextContinuationToken>{last}</NextContinuationToken>")));
+    elements.sort();
+    format!("<ListBucketResult>{}</ListBucketResult>", elements.concat())
 }

@@ -1,5 +1,7 @@
 //! Moving a family whose `retain` has passed to the archive.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use casework_calendar::{Instant, Zone};
 use casework_engine::{Case, CaseId, Instruction};
 use parking_lot::Mutex;
@@ -104,10 +106,13 @@ impl Retirement<'_> {
             }
             return Ok(Outcome::Stays(until));
         }
-        if self.found.lock().is_uncopied {
+        if let Some(attached) = self.reader.database.as_ref().filter(|_| self.found.lock().is_uncopied) {
+            if attached.is_failing.load(Relaxed) {
+                return Err(Error::Unavailable("it cannot be copied to the database".into()));
+            }
             // A manual clock stands still until the family has left, so the job stays due, and lets the copier run.
             drop(family);
-            self.reader.database.iter().for_each(|attached| attached.hurry.notify_one());
+            attached.hurry.notify_one();
             tokio::time::sleep(COPYING).await;
             return Err(Error::Contended);
         }
