@@ -99,6 +99,9 @@ async fn a_manual_clock_moves_past_a_family_that_waits_for_the_database() {
     api.post("/v1/clock", json!({"advance": "73h"})).await.refused(503, "the clock has moved to 2027-01-07T10");
     assert_eq!(api.each("resolved_at", "/v1/cases").await, ["2027-01-04T09:00:01.000Z", "2027-01-07T09:00:00.000Z"]);
     api.post("/v1/cases/bulk", json!({"where": "true", "verb": "resolve"})).await.refused(503, "database");
+    let database = api.get("/v1/fleet").await.ok()["database"].take();
+    assert!(database["error"].as_str().unwrap().contains("unavailable"), "{database}");
+    assert!(database["lag_ms"].as_u64() > Some(60_000), "{database}");
 
     std::fs::create_dir(missing).unwrap();
     until("the database is filled", async || api.get("/v1/cases?where=true").await.status == 200).await;

@@ -113,4 +113,6 @@ async fn without_a_database_the_option_is_named() {
     for path in searches.into_iter().chain(["/v1/events?wait=9s", "/v1/reports/volume"]) {
         api.get(path).await.refused(501, "--database");
     }
+    api.post("/v1/cases/bulk", json!({"where": "true", "verb": "resolve"})).await.refused(501, "--database");
+    assert_eq!(api.get("/v1/fleet").await.ok()["database"], Value::Null);
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_broker::{Broker, RabbitBroker};
-use casework_runtime::{BrokerView, StoreView};
+use casework_runtime::{BrokerView, DatabaseView, StoreView, postgres};
 use casework_service::Memory;
 use casework_service::queries::QueueView;
 use casework_store::RedisStore;
@@ -19,13 +19,13 @@ use super::table::{age, table, text};
 use crate::client::{Client, ClientArgs, DEFAULT_SERVER, Refused};
 use crate::output::{self, counted};
 
-/// A job that has been due for this long shows a backlog.
+/// A job that has been due for this long shows a backlog, and so does a change that has yet to be copied.
 const BACKLOG_MILLIS: i64 = 60_000;
 
 #[derive(clap::Args)]
 #[command(mut_arg("server", |server| server.default_value("").hide_default_value(true)))]
 #[command(
-    after_help = "Without --redis and --amqp it checks the fleet behind --server, by default http://127.0.0.1:8080."
+    after_help = "Without --redis, --amqp and --database it checks the fleet behind --server, by default http://127.0.0.1:8080."
 )]
 pub struct Args {
     /// Check this Redis: its version, durability and memory
@@ -34,6 +34,9 @@ pub struct Args {
     /// Check that this RabbitMQ takes messages
     #[arg(long, env = "CASEWORK_AMQP", hide_env_values = true, value_name = "URL")]
     amqp: Option<String>,
+    /// Check that this PostgreSQL can hold the copy of the cases
+    #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
+    database: Option<String>,
     /// With relaxed, a setting that could lose data is only a warning
     #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = ["strict", "relaxed"])]
     durability: String,
@@ -66,6 +69,12 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
         match async { RabbitBroker::new(url, "doctor")?.health().await }.await {
             Ok(description) => findings.add(Level::Ok, "rabbitmq", format!("{description} takes messages")),
             Err(error) => findings.add(Level::Problem, "rabbitmq", error),
+        }
+    }
+    if let Some(url) = args.database.as_deref().filter(|url| *url != "none") {
+        match async { anyhow::Ok(postgres(url, "doctor")?.examine().await?) }.await {
+            Ok(version) => findings.add(Level::Ok, "postgresql", format!("PostgreSQL {version} takes writes")),
+            Err(error) => findings.add(Level::Problem, "postgresql", error),
         }
     }
     if args.client.server.is_empty() && findings.checks.is_empty() {
@@ -135,9 +144,21 @@ impl Findings {
         let releases = Vec::from_iter(live.map(|member| member.version.as_str()).collect::<BTreeSet<_>>());
         let level = if releases.len() > 1 { Level::Warning } else { Level::Ok };
         self.add(level, "release", format!("casework {}", releases.join(" and ")));
+        self.database(activity.fleet.database.clone());
         activity.breakers().into_iter().for_each(|held| self.add(Level::Warning, "breaker", held));
         self.queues(&activity.queues);
         Ok(())
+    }
+
+    fn database(&mut self, database: Option<DatabaseView>) {
+        let Some(DatabaseView { description, error, lag_ms }) = database else {
+            return self.add(Level::Ok, "database", "none: search and the feed need --database");
+        };
+        let behind = lag_ms.map(|lag| lag as i64).filter(|lag| *lag >= BACKLOG_MILLIS).map(|lag| {
+            format!("it is {} behind: check that a worker has --database, and read that worker's log", age(lag))
+        });
+        let well = format!("{} is under a minute behind", description.unwrap_or_default());
+        self.each(Level::Problem, "database", error.into_iter().chain(behind).collect(), well);
     }
 
     fn queues(&mut self, queues: &[QueueView]) {

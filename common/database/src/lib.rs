@@ -89,6 +89,11 @@ impl Database {
         State::read(&mut self.session(Purpose::Read).await?, "").await
     }
 
+    /// The version of a PostgreSQL that could hold the tables. It creates nothing.
+    pub async fn examine(&self) -> Result<String> {
+        schema::check_postgres(&mut self.0.driver.session(Purpose::Read, &self.0.has_tables).await?).await
+    }
+
     /// Removes the namespace's tables from a PostgreSQL.
     pub async fn destroy(&self) -> Result<()> {
         let Driver::Postgres(server) = &self.0.driver else { return Ok(()) };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use casework_service::Memory;
 use casework_service::calendar::Instant as Time;
 use casework_service::queries::{self, QueueView};
-use casework_service::{Result, members};
+use casework_service::{Result, copy, members};
 use casework_store::Health;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -23,6 +23,8 @@ pub struct FleetView {
     pub namespace: String,
     pub store: StoreView,
     pub broker: BrokerView,
+    /// `null` if neither the namespace nor this API has one.
+    pub database: Option<DatabaseView>,
     pub members: Vec<Member>,
 }
 
@@ -55,6 +57,17 @@ pub struct BrokerView {
     pub error: Option<String>,
 }
 
+/// One of `description` and `error` is `null`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Database)]
+pub struct DatabaseView {
+    pub description: Option<String>,
+    /// Why this API cannot use it.
+    pub error: Option<String>,
+    /// The age of the oldest change that it does not have yet; `null` until copying has begun.
+    pub lag_ms: Option<u64>,
+}
+
 impl Node {
     /// The queues, with the broker's own figures if it answers within a second.
     pub async fn queues(&self) -> Result<Vec<QueueView>> {
@@ -84,8 +97,22 @@ impl Node {
             namespace: self.namespace.to_string(),
             store: health.into(),
             broker: BrokerView { description: broker.clone().ok(), error: broker.err() },
+            database: self.database().await,
             members,
         })
+    }
+
+    async fn database(&self) -> Option<DatabaseView> {
+        let lag_ms = copy::lag_ms(&self.service.reader).await.ok().flatten();
+        if lag_ms.is_none() && self.service.reader.database().is_none() {
+            return None;
+        }
+        let known = self.database_health.lock().clone();
+        let health = match known {
+            Some(health) => health,
+            None => self.check_database().await,
+        };
+        Some(DatabaseView { description: health.clone().ok(), error: health.err(), lag_ms })
     }
 
     /// The last hour, oldest first.

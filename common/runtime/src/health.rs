@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use casework_service::members;
 use casework_service::members::HEARTBEAT;
+use casework_service::{copy, members};
 use tokio::time::{Interval, MissedTickBehavior, timeout};
 
 use crate::fleet::answer;
@@ -82,6 +82,22 @@ impl Node {
             self.metrics.note_broker(is_up);
             *self.broker_watch.health.lock() = Some(health);
         }
+    }
+
+    /// Only an API looks, as a worker's copier reports for itself. No process is unready for the database's sake.
+    pub(crate) async fn watch_database(&self, membership: &Membership) {
+        let (mut checks, mut is_up) = (every(CHECK), true);
+        while membership.roles.contains(&Role::Api) && self.service.reader.database().is_some() {
+            checks.tick().await;
+            let health = self.check_database().await;
+            is_up = log_change("database", is_up, &health);
+            *self.database_health.lock() = Some(health);
+        }
+    }
+
+    /// The database bounds its own waits.
+    pub(crate) async fn check_database(&self) -> Result<String, String> {
+        copy::health(&self.service.reader).await.map(Into::into).map_err(|error| error.to_string())
     }
 
     fn note_readiness<T>(&self, part: &str, health: &Result<T, String>) {

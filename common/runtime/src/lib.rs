@@ -21,7 +21,7 @@ use std::net::SocketAddr;
 
 pub use broker_watch::BrokerWatch;
 pub use casework_service::members::{Member, Percentiles, QueueSample, Role, Sample};
-pub use fleet::{BrokerView, FleetView, StoreView};
+pub use fleet::{BrokerView, DatabaseView, FleetView, StoreView};
 pub use health::Membership;
 pub use logging::Logging;
 pub use metrics::Metrics;

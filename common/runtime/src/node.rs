@@ -24,6 +24,8 @@ pub struct Node {
     pub namespace: Arc<str>,
     pub metrics: Arc<Metrics>,
     pub broker_watch: Arc<BrokerWatch>,
+    /// What an API last found its database to be, or why it cannot use it.
+    pub database_health: Arc<Mutex<Option<Result<String, String>>>>,
 }
 
 /// What keeps a process from being ready, by the part that is affected.
@@ -58,6 +60,7 @@ impl Node {
             namespace: NAMESPACE.into(),
             metrics: Arc::default(),
             broker_watch: Arc::default(),
+            database_health: Arc::default(),
         }
     }
 

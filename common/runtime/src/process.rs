@@ -159,7 +159,9 @@ impl Process {
             drop(self.listening);
             self.server.await.ok();
         };
-        let watch = async { futures::join!(node.watch_store(), node.watch_broker(&membership)) };
+        let watch = async {
+            futures::join!(node.watch_store(), node.watch_broker(&membership), node.watch_database(&membership).boxed())
+        };
         let overdue = async {
             node.stop.cancelled().await;
             tokio::time::sleep(DRAIN).await;

@@ -231,6 +231,14 @@ export type DataChange = {
   path: string;
   to: any;
 };
+/** One of `description` and `error` is `null`. */
+export type Database = {
+  description: string | null;
+  /** Why this API cannot use it. */
+  error: string | null;
+  /** The age of the oldest change that it does not have yet; `null` until copying has begun. */
+  lag_ms: number | null;
+};
 /** One day's cases. */
 export type DayVolume = {
   created: number;
@@ -307,6 +315,7 @@ export type FinishCalls = {
 };
 export type Fleet = {
   broker: Broker;
+  database: Database | null;
   members: Member[];
   namespace: string;
   /** The store's real clock. */

@@ -73,16 +73,30 @@ async fn version(session: &mut Session) -> Result<Option<usize>> {
 /// Takes the lock that makes other processes wait. A schema that exists is used as it is, which takes fewer rights.
 async fn prepare_schema(session: &mut Session, schema: &str) -> Result<()> {
     session.run(&format!("SELECT pg_advisory_xact_lock(hashtext('casework {schema}'))")).await?;
-    let sql = "SELECT current_setting('server_encoding'), (SELECT count(*) FROM pg_namespace WHERE nspname = $1)";
-    for row in session.rows(sql, vec![schema.into()]).await? {
-        if let Some(encoding) = row.text(0).filter(|encoding| encoding != "UTF8") {
-            return Err(Error::Unavailable(format!("expected its encoding to be UTF8, found {encoding}")));
-        }
-        if row.int(1) == Some(0) {
-            session.run(&format!("CREATE SCHEMA \"{schema}\"")).await?;
-        }
+    check_postgres(session).await?;
+    if session.rows("SELECT 1 FROM pg_namespace WHERE nspname = $1", vec![schema.into()]).await?.is_empty() {
+        session.run(&format!("CREATE SCHEMA \"{schema}\"")).await?;
     }
     Ok(())
+}
+
+/// Refuses a server that cannot hold the tables, and else gives its version.
+pub(crate) async fn check_postgres(session: &mut Session) -> Result<String> {
+    let sql =
+        "SELECT split_part(current_setting('server_version'), ' ', 1), current_setting('server_version_num')::bigint,
+        current_setting('server_encoding'), current_setting('transaction_read_only')";
+    let row = session.rows(sql, Vec::new()).await?.pop();
+    let [version, encoding, read_only] =
+        [0, 2, 3].map(|at| row.as_ref().and_then(|row| row.text(at)).unwrap_or_default());
+    Err(Error::Unavailable(if row.and_then(|row| row.int(1)) < Some(140_000) {
+        format!("expected PostgreSQL 14 or later, found {version}")
+    } else if encoding != "UTF8" {
+        format!("expected its encoding to be UTF8, found {encoding}")
+    } else if read_only == "on" {
+        "expected a PostgreSQL that takes writes, found one that is read-only, such as a standby".into()
+    } else {
+        return Ok(version);
+    }))
 }
 
 /// Fills in each `{word}` and `{word column}`.

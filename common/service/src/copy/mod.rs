@@ -198,6 +198,17 @@ fn foreign() -> Error {
     )
 }
 
+/// What this process's database is, unless it is down or foreign.
+pub async fn health(reader: &CaseReader) -> Result<&'static str> {
+    let attached = reader.database.as_ref().ok_or(Error::NoDatabase)?;
+    let state = attached.database.state().await?;
+    match Copying::read(&reader.storage).await {
+        Ok(record) if is_foreign(attached, record.as_ref(), &state) => Err(foreign()),
+        // The store has a check of its own.
+        _ => Ok(if attached.database.is_postgres() { "PostgreSQL" } else { "SQLite" }),
+    }
+}
+
 /// Whether the namespace is being copied to a PostgreSQL.
 pub async fn is_to_postgres(storage: &Storage) -> Result<bool> {
     Ok(Copying::read(storage).await?.is_some_and(|record| record.is_postgres))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use casework_servers::{RabbitMq, Redis};
+use casework_servers::{Postgres, RabbitMq, Redis};
 use casework_tests::{Answer, Fleet, Mock, Received, eventually};
 use indicatif::HumanCount;
 use serde_json::json;
@@ -85,4 +85,16 @@ async fn the_doctor_names_each_risk_with_its_fix_and_writes_nothing() {
     redis.cli(&["CONFIG", "SET", "maxmemory", "1"]);
     assert_has(&shell.exits(1, &doctor).await.stdout, "problem memory…raise maxmemory");
     assert_eq!(redis.cli(&["DBSIZE"]).trim(), "0");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_doctor_refuses_a_postgresql_that_cannot_hold_the_copy() {
+    let (url, shell) = (Postgres::shared().url(), Shell::offline());
+    shell.says(&format!("doctor --database {url}"), "ok postgresql PostgreSQL 1…Found 0 problems.").await;
+    assert_eq!(Postgres::shared().sql("SELECT count(*) FROM pg_namespace WHERE nspname = 'doctor'"), "0");
+    let read_only = format!("doctor --database {url}?options=-cdefault_transaction_read_only%3Don");
+    let report = shell.exits(1, &read_only).await.stdout;
+    assert_has(&report, "problem postgresql…read-only…Found 1 problem.");
+    assert!(!report.contains(Postgres::PASSWORD));
 }

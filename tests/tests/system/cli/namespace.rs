@@ -71,7 +71,12 @@ async fn the_manual_clock_only_goes_forward() {
 async fn the_doctor_fails_for_broken_items_and_only_warns_of_what_was_chosen() {
     let shell = Shell::with(&[]).await;
     shell.ok("queues pause standard").await;
-    shell.says("doctor", "ok server…warning durability…ok fleet…warning paused standard…Found 0 problems.").await;
+    shell
+        .says(
+            "doctor",
+            "ok server…warning durability…ok fleet…ok database SQLite…warning paused standard…Found 0 problems.",
+        )
+        .await;
     shell.ok("case create Sum").await;
     assert_has(&shell.exits(1, "doctor").await.stdout, "problem broken 1 broken item…Found 1 problem.");
     assert_eq!(shell.exits(1, "doctor --json").await.json()["healthy"], false);

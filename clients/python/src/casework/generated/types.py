@@ -115,6 +115,11 @@ DataChange = TypedDict(
     },
 )
 
+class Database(TypedDict):
+    description: str | None
+    error: str | None
+    lag_ms: int | None
+
 class Dependency(TypedDict):
     case: str
     failed: bool
@@ -923,6 +928,7 @@ class Continue(TypedDict):
 
 class Fleet(TypedDict):
     broker: Broker
+    database: Database | None
     members: list[Member]
     namespace: str
     now: str
