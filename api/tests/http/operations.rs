@@ -1,5 +1,6 @@
+use casework_service::engine::Address;
 use casework_service::engine::entries::Listing;
-use casework_store::GroupQuery;
+use casework_store::{Dumped, GroupQuery};
 use serde_json::{Value, json};
 
 use crate::support::{APP, Api, assert_has};
@@ -186,17 +187,40 @@ async fn a_cancelled_operation_leaves_the_items_whose_letters_are_waiting() {
 
 #[tokio::test]
 async fn an_item_that_outwaits_its_cancelled_operation_is_not_done() {
+    for is_name_reused in [false, true] {
+        let (api, migration) = migration_behind_a_lock().await;
+        api.post(&format!("/v1/operations/{migration}/cancel"), json!({})).await.ok();
+        api.advance("8d").await;
+        if is_name_reused {
+            let other = api.with("Idempotency-Key", "k").post("/v1/cases/migrate", json!({"from": 1, "to": 3})).await;
+            assert_eq!(other.ok()["operation"], migration);
+        }
+        api.advance("6d 1h").await;
+        assert_eq!(api.case("a").await["version"], 2);
+    }
+}
+
+#[tokio::test]
+async fn an_item_fails_if_it_cannot_tell_whether_its_operation_was_cancelled() {
+    let (api, migration) = migration_behind_a_lock().await;
+    let (storage, id) = (&api.node.service.storage, format!("!operation:{migration}"));
+    let damaged = Dumped::Row { id: id.as_str().into(), key: b"notice".into(), value: "damaged".into() };
+    storage.store().load(storage.partition_of(&Address::parse(&id)), &[damaged]).await.unwrap();
+    api.by("ana").verb("a", "unlock", json!({})).await.ok();
+    assert_has(&outcome(&api, &json!({"operation": migration})).await, json!({"failed": 1}));
+    assert_eq!(api.case("a").await["version"], 2);
+}
+
+async fn migration_behind_a_lock() -> (Api, String) {
     let api = Api::start().await;
     let app = "case_types: {Slow: {lock_timeout: 14d, stages: [{name: S, then: wait}]}}";
     api.deploy(app).await.ok();
     api.open("Slow", "a").await;
     api.by("ana").verb("a", "lock", json!({})).await.ok();
     api.deploy(&format!("x-n: 2\n{app}")).await.ok();
-    let migration = api.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
+    let migration = api.with("Idempotency-Key", "k").post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
     assert_has(&outcome(&api, &migration).await, json!({"pending": 1}));
-    api.post(&format!("/v1/operations/{}/cancel", migration["operation"].as_str().unwrap()), json!({})).await.ok();
-    api.advance("15d").await;
-    assert_eq!(api.case("a").await["version"], 2);
+    (api, migration["operation"].as_str().unwrap().into())
 }
 
 #[tokio::test]

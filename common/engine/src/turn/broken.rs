@@ -45,6 +45,9 @@ impl Turn<'_> {
         if matches!(ruling, Ruling::Cancelled) || item.mark(&mut self.case.operated)? {
             return Ok(());
         }
+        if let Ruling::Refused(error) = ruling {
+            return self.send_letter(item.report(Some(shorten(error.clone(), ERROR_CHARACTERS)), self.now));
+        }
         let error = match mend {
             Mend::Retry(id) | Mend::Skip(id) => {
                 let Some(broken) = self.case.broken.remove(id)? else { return self.report_gone(item) };
@@ -71,8 +74,7 @@ impl Turn<'_> {
             Mend::Verb => match ruling {
                 Ruling::Apply(order) if !self.give_in_bulk(item, actor, order)? => return self.report_gone(item),
                 Ruling::Apply(_) => None,
-                Ruling::Refused(error) => Some(shorten(error.clone(), ERROR_CHARACTERS)),
-                Ruling::Proceed | Ruling::Cancelled => Some("the operation's verb is damaged or has expired".into()),
+                _ => Some("the operation's verb is missing".into()),
             },
             Mend::Migrate { from, to } => self.try_input(actor, |turn| turn.migrate(*from, *to))?,
             Mend::Recalculate(calendar) => self.try_input(actor, |turn| turn.recalculate(calendar.as_ref()))?,

@@ -13,7 +13,7 @@ use crate::storage::Batch;
 
 const ROW: &[u8] = b"notice";
 
-/// A row of an operation's record, which it has only if its letters do not say all.
+/// A row of an operation's record. One that 0.1.0 started has none.
 #[derive(Encode, Decode)]
 #[cbor(flat)]
 pub(crate) enum Notice {
@@ -22,6 +22,9 @@ pub(crate) enum Notice {
     /// A `where`, and the verb for the cases that still satisfy it.
     #[n(1)]
     Verb(#[n(0)] String, #[n(1)] Verb),
+    /// Its letters say all.
+    #[n(2)]
+    Proceed,
 }
 
 impl Notice {
@@ -60,6 +63,7 @@ async fn for_any_case(reader: &CaseReader, batch: &Batch, item: &OperationItem) 
         None if batch.storage.head(&item.operation).await?.is_some() => Ruling::Proceed,
         None | Some((_, Notice::Cancelled)) => Ruling::Cancelled,
         Some((started_at, _)) if item.started_at.is_some_and(|own| own != started_at) => Ruling::Cancelled,
+        Some((_, Notice::Proceed)) => Ruling::Proceed,
         Some((started_at, Notice::Verb(text, verb))) => {
             let zone = reader.config.snapshot().latest().map_or_else(Zone::utc, |(_, app)| app.time_zone.clone());
             match Condition::parse(&text, started_at, &zone, text.len()) {

@@ -66,7 +66,7 @@ struct Request<'a> {
     reader: &'a CaseReader,
     caller: &'a Caller,
     precautions: Precautions,
-    notice: Option<Notice>,
+    notice: Notice,
     rate: Option<Rate>,
 }
 
@@ -97,7 +97,7 @@ pub async fn bulk(reader: &CaseReader, caller: &Caller, bulk: Bulk, precautions:
         let matched = search::count(reader, &cases).await?;
         return precautions.check(matched).map(|()| Started { matched, ..Started::default() });
     }
-    let (filter, notice) = (json!(bulk), Some(Notice::Verb(bulk.condition, bulk.verb)));
+    let (filter, notice) = (json!(bulk), Notice::Verb(bulk.condition, bulk.verb));
     let request = Request { notice, rate: bulk.rate, ..Request::new(reader, caller, precautions) };
     request.start_on("bulk", filter, search::ids(reader, &cases), Mend::Verb).await
 }
@@ -237,7 +237,7 @@ fn ids_of(cases: &[(CaseId, Instant)]) -> Vec<CaseId> {
 
 impl<'a> Request<'a> {
     fn new(reader: &'a CaseReader, caller: &'a Caller, precautions: Precautions) -> Self {
-        Self { reader, caller, precautions, notice: None, rate: None }
+        Self { reader, caller, precautions, notice: Notice::Proceed, rate: None }
     }
 
     async fn start_on(
@@ -306,8 +306,7 @@ impl<'a> Request<'a> {
             let (entries, stored) = reading.look(add).await?;
             let due = if is_partial { Due::UNCHANGED } else { Due::on(&Lane::Inbox, now) };
             let update = reading.record.save(stored, due).with_entries(Vec::new(), entries);
-            let notice = self.notice.as_ref().filter(|_| !is_partial).map(|notice| notice.rows(now));
-            batch.apply(update.with_rows(notice.unwrap_or_default()));
+            batch.apply(if is_partial { update } else { update.with_rows(self.notice.rows(now)) });
             if !is_partial {
                 return batch.commit().await.map(|()| started(matched, &address));
             }

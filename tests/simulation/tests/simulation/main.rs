@@ -1,6 +1,7 @@
 //! Seeded runs, and a test that forces each race. Every test ends with all the checkers.
 
 mod bounded_turns;
+mod bulk;
 mod calls;
 mod cascades;
 mod clocks;
