@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use casework_servers::{Postgres, RabbitMq, Redis};
-use casework_tests::{Api, Fleet, Launch, until};
+use casework_tests::{Api, Fleet, Launch, eventually, until};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::fault::Fault::*;
-use super::fault::{Role, Server, Until};
-use super::items;
+use super::fault::{Role, Server};
 use super::outages::PAST_THE_LEASE;
 use super::rig::{Rig, quick};
+use super::{items, program};
 
 const APP: &str = "
 case_types:
@@ -73,15 +73,15 @@ impl Reader {
 }
 
 async fn total(api: &Api, query: &str) -> u64 {
-    api.get(&format!("/v1/cases?limit=0{query}")).await.ok()["total"].as_u64().unwrap()
+    api.wait_for(&format!("/v1/cases?limit=0{query}"), |_| true).await["total"].as_u64().unwrap()
 }
 
 #[test]
 #[ignore = "needs Redis, RabbitMQ and PostgreSQL"]
 fn a_reader_of_the_feed_ends_with_exactly_the_histories_whatever_is_killed() {
     super::run(async {
-        let (rabbit, postgres) = (RabbitMq::start(), Arc::new(Postgres::start()));
-        let mut rig = Rig::loaded(quick().env("CASEWORK_DATABASE", &postgres.url()), &rabbit).await;
+        let (rabbit, postgres) = (RabbitMq::shared(), Arc::new(Postgres::start()));
+        let mut rig = Rig::loaded(quick().env("CASEWORK_DATABASE", &postgres.url()), rabbit).await;
         let (api, is_over, mut reader) = (rig.fleet.api.api(), AtomicBool::new(false), Reader::default());
         let follow = async {
             while !is_over.load(Relaxed) {
@@ -98,13 +98,22 @@ fn a_reader_of_the_feed_ends_with_exactly_the_histories_whatever_is_killed() {
             }
             // A worker waits for this lock with its round all but written. Then it is killed, or its store is.
             let (schema, waiting) = (rig.fleet.namespace.clone(), "SELECT count(*) FROM pg_locks WHERE NOT granted");
-            for fault in [CrashEverything, Crash(Server::Redis)] {
-                let hold = format!("BEGIN; LOCK {schema}.copy_state IN SHARE MODE; SELECT pg_sleep(4); COMMIT");
+            postgres.sql("CREATE TABLE released (number int)");
+            for (number, fault) in [Kill(Role::Worker), Crash(Server::Redis)].into_iter().enumerate() {
+                let hold = format!(
+                    "DO $$ BEGIN LOCK {schema}.copy_state IN SHARE MODE;
+                     WHILE {number} NOT IN (TABLE released) LOOP PERFORM pg_sleep(0.1); END LOOP; END $$"
+                );
                 let holder = postgres.clone();
-                let holding = tokio::task::spawn_blocking(move || holder.sql(&hold));
+                let holding = std::thread::spawn(move || holder.sql(&hold));
                 until("a round waits to commit", async || postgres.sql(waiting) != "0").await;
-                rig.get_over(fault, Until::Elapsed(Duration::from_secs(4))).await;
-                holding.await.unwrap();
+                if matches!(fault, Kill(_)) {
+                    // Either may be the one that waits.
+                    rig.fleet.workers[1 - rig.victim].kill();
+                }
+                rig.get_over(fault, PAST_THE_LEASE).await;
+                postgres.sql(&format!("INSERT INTO released VALUES ({number})"));
+                holding.join().unwrap();
             }
             rig.load.check().await;
             is_over.store(true, Relaxed);
@@ -132,14 +141,26 @@ impl Orders {
         Self { api: fleet.api.api(), fleet, redis, _archive: archive }
     }
 
+    /// A slow machine may answer 503, as may any while a fleet first gets a database.
+    async fn post(&self, path: &str, body: Value) {
+        let keyed = self.api.with_header("idempotency-key", &fastrand::u64(..).to_string());
+        let send = async || Some(keyed.post(path, body.clone()).await).filter(|reply| reply.status != 503);
+        eventually("a request is taken", send).await.ok();
+    }
+
+    /// Returns once the parts have resolved, and their orders have heard of it.
     async fn create(&self, numbers: std::ops::Range<u64>) {
+        let parts = total(&self.api, "&type=Part").await + 2 * (numbers.end - numbers.start);
         let cases: Value = numbers.map(|n| json!({"type": "Order", "id": format!("o{n}"), "data": {"n": n}})).collect();
-        self.api.post("/v1/cases/batch", json!({"cases": cases})).await.ok();
+        self.post("/v1/cases/batch", json!({"cases": cases})).await;
+        self.api.wait_for("/v1/cases?limit=0&type=Part&open=false", |page| page["total"] == parts).await;
+        let is_idle = |queue: &Value| queue["due"] == 0 && queue["in_flight"] == 0;
+        self.api.wait_for("/v1/queues", |queues| items(queues).iter().all(is_idle)).await;
     }
 
     async fn finish(&self, numbers: std::ops::Range<u64>) {
         for n in numbers {
-            self.api.post(&format!("/v1/cases/o{n}/signal"), json!({"signal": "done"})).await.ok();
+            self.post(&format!("/v1/cases/o{n}/signal"), json!({"signal": "done"})).await;
         }
     }
 
@@ -164,7 +185,7 @@ async fn while_the_database_is_down_cases_go_on_and_stay_in_the_store_with_one_f
     postgres.kill();
     orders.create(0..10).await;
     for change in 0..30 {
-        api.post("/v1/cases/o9/update", json!({"data": {"change": change}})).await.ok();
+        orders.post("/v1/cases/o9/update", json!({"data": {"change": change}})).await;
     }
     orders.finish(0..5).await;
     for path in ["/v1/cases?where=true", "/v1/events"] {
@@ -174,16 +195,25 @@ async fn while_the_database_is_down_cases_go_on_and_stay_in_the_store_with_one_f
             "{reply:?}"
         );
     }
-    assert!(api.metric("casework_database_lag_seconds").await.unwrap() > 3.0);
+    until("the lag shows", async || api.metric("casework_database_lag_seconds").await > Some(3.0)).await;
+    api.wait_for("/v1/fleet", |fleet| fleet["database"]["error"].is_string()).await;
+    let mut doctor = Launch::new(program(), &["doctor", "--server", &api.url]).spawn();
+    assert!(
+        !doctor.exited().await.success() && doctor.log().contains("the database is unavailable"),
+        "{}",
+        doctor.log()
+    );
     assert_eq!((total(&api, "").await, orders.flags()), (30, 30));
     for process in orders.fleet.processes() {
-        assert!(process.api().is_ready().await && !process.log().contains(Postgres::PASSWORD));
+        process.ready().await;
+        assert!(!process.log().contains(Postgres::PASSWORD));
     }
 
     postgres.restart();
     orders.stored(15).await;
     Reader::default().read_to_end(&api).await.assert_has_histories(&api, 30).await;
     until("no flag is left", async || orders.flags() == 0).await;
+    api.wait_for("/v1/fleet", |fleet| fleet["database"]["description"] == "PostgreSQL").await;
 }
 
 #[tokio::test]
