@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use casework_servers::{Cluster, RabbitMq, Redis, Sentinel};
+use casework_servers::{Cluster, Postgres, RabbitMq, Redis, Sentinel};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -65,6 +65,14 @@ fn every_scenario_passes_on_real_servers_and_leaves_nothing_there() {
     assert_pass_on(&EVERYTHING, &redis.url(), &rabbit.url());
     assert_eq!(redis.cli(&["keys", "*"]).trim(), "");
     assert_eq!(rabbit.ctl(&["list_queues", "--silent", "name"]).trim(), "");
+}
+
+#[test]
+#[ignore = "needs Redis, RabbitMQ and PostgreSQL"]
+fn the_scenarios_of_search_pass_on_postgresql() {
+    let (redis, amqp, database) = (Redis::shared().url(), RabbitMq::shared().url(), Postgres::shared().url());
+    let file = "tests/scenarios/acceptance/8-search.yaml";
+    assert_passed(test_in(REPOSITORY, &[file, "--redis", &redis, "--amqp", &amqp, "--database", &database]));
 }
 
 #[test]
