@@ -167,3 +167,35 @@ async fn a_sqlite_that_nobody_copies_to_is_detached() {
     assert!(is_attached_after_a_change("c").await);
     assert!(!is_attached_after_a_change("d").await);
 }
+
+#[tokio::test]
+async fn a_task_ends_only_with_its_last_action() {
+    let api = Api::start().await;
+    let task = "{workbasket: w, local_actions: [save], screens: [{name: A, fields: [{name: a}]}, {name: B, fields: [{name: b}]}]}";
+    api.deploy(&format!("case_types: {{T: {{stages: [{{name: S, steps: [{{assignment: {task}}}]}}]}}}}")).await.ok();
+    let row =
+        "SELECT coalesce(action || ' ' || duration_ms || ' ' || unclaimed_ms, 'open') FROM tasks ORDER BY case_id";
+    let case = api.open("T", "a").await;
+    for (action, wanted) in [("save", "open"), ("next", "open"), ("submit", "submit 3000 3000")] {
+        api.advance("1s").await;
+        api.verb("a", "perform", json!({"assignment": first_assignment(&case), "action": action})).await.ok();
+        api.run_due_work().await;
+        assert_eq!(view(&api, row).await, [wanted]);
+    }
+}
+
+#[tokio::test]
+async fn an_sla_has_no_row_until_it_starts() {
+    let api = Api::start().await;
+    let app = "slas: {later: {start: {after: 2d}, deadline: 1d}}\ncase_types: {T: {sla: later, stages: [{name: S, then: wait}]}}";
+    api.deploy(app).await.ok();
+    for id in ["brief", "long"] {
+        api.open("T", id).await;
+    }
+    api.advance("1d").await;
+    api.verb("brief", "resolve", json!({})).await.ok();
+    for (pause, wanted) in [("0s", &[][..]), ("1d", &["long running"])] {
+        api.advance(pause).await;
+        assert_eq!(view(&api, "SELECT case_id || ' ' || outcome FROM slas").await, wanted);
+    }
+}

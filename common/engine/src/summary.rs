@@ -57,6 +57,13 @@ impl EndedSla {
     }
 }
 
+impl Sla {
+    /// A lock may keep its start from firing, and a pause moves that.
+    pub(crate) fn has_started(&self, now: Instant) -> bool {
+        self.start.fired || self.start.at <= self.paused_at.unwrap_or(now)
+    }
+}
+
 impl SlaOwner {
     pub(crate) fn level(self) -> SlaLevel {
         match self {
@@ -98,7 +105,8 @@ impl Case {
             data: self.data.json()?,
             indexed: self.indexed.clone(),
             zone: cx.catalog.app(self.version)?.time_zone.clone(),
-            slas: self.slas.all()?.map(running).collect(),
+            slas: self.slas.all()?.filter(|(_, sla)| sla.has_started(self.last_turn_at())).map(running).collect(),
+            tasks: self.assignments.all()?.filter(|(_, assignment)| assignment.is_task()).map(|(id, _)| id.0).collect(),
         })
     }
 

@@ -25,8 +25,10 @@ pub struct CaseSummary {
     pub indexed: Vec<(Name, String)>,
     /// The zone of the times in its data that have no offset.
     pub zone: Zone,
-    /// Those that have not ended.
+    /// Those that have started and not ended.
     pub slas: Vec<SlaRun>,
+    /// The ids of its open tasks, in order.
+    pub tasks: Vec<u64>,
 }
 
 /// One SLA of a case, from its start to its end.

@@ -177,6 +177,7 @@ impl Writer {
 
     /// Writes a case as it is now, after its events. It parses the data if that has changed.
     pub fn put(&mut self, known: Known, case: &CaseSummary) {
+        self.keep_open(&known, &case.tasks);
         let data_hash = Xxh3DefaultBuilder.hash_one((case.data.text(), &case.indexed, case.zone.name())) as i64;
         let slas_hash = Xxh3DefaultBuilder.hash_one(&case.slas) as i64;
         if known.hashes.is_none_or(|(_, before)| before != slas_hash) {

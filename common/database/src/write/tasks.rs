@@ -64,6 +64,16 @@ impl Writer {
         self.tasks.push(TaskEvent { key: (case.number, assignment), at, what });
     }
 
+    /// A local action, and a turn of a screen, have the same event as the action that ends a task. So this takes back the
+    /// ends that have just been noted for tasks that are still open. Of a task that is not, the last such event counts.
+    pub(super) fn keep_open(&mut self, case: &Known, open: &[u64]) {
+        let first = self.tasks.len() - self.tasks.iter().rev().take_while(|event| event.key.0 == case.number).count();
+        let is_no_end = |event: &mut TaskEvent| {
+            matches!(event.what, What::Ended { .. }) && open.binary_search(&(event.key.1 as u64)).is_ok()
+        };
+        self.tasks.extract_if(first.., is_no_end).for_each(drop);
+    }
+
     /// Turns the events into rows. One that finds no task is a wait's.
     pub(super) async fn follow_tasks(&mut self) -> Result<()> {
         let events = std::mem::take(&mut self.tasks);
@@ -109,7 +119,7 @@ impl Writer {
     /// The tasks that earlier writers opened, and that some events concern.
     async fn tasks_before(&mut self, events: &[TaskEvent]) -> Result<BTreeMap<Key, Task>> {
         let mut seen = BTreeSet::new();
-        let earlier = events.iter().filter(|change| seen.insert(change.key) && !matches!(change.what, What::Opened(_)));
+        let earlier = events.iter().filter(|event| seen.insert(event.key) && !matches!(event.what, What::Opened(_)));
         let keys = Vec::from_iter(earlier.map(|TaskEvent { key, .. }| [key.0.into(), key.1.into()]));
         let sql = "SELECT number, assignment, type, step, workbasket, operator, opened_at, routed_at, unclaimed_ms
             FROM KEYS AS wanted JOIN task_rows ON number = column1 AND assignment = column2";

@@ -60,6 +60,7 @@ fn case(id: &str, data: Value) -> CaseSummary {
         indexed: Vec::new(),
         zone: zone(),
         slas: Vec::new(),
+        tasks: Vec::new(),
     }
 }
 

@@ -152,7 +152,9 @@ impl<'a> Turn<'a> {
     pub(super) fn end_sla(&mut self, id: Option<Id>) -> Result<()> {
         let Some(id) = id else { return Ok(()) };
         let Some(mut sla) = self.unbook(id)? else { return Ok(()) };
-        self.case.history.note(self.case.age, &self.run.actor, &Event::SlaEnded(EndedSla::of(id, &sla, self.now)));
+        if sla.has_started(self.now) {
+            self.case.history.note(self.case.age, &self.run.actor, &Event::SlaEnded(EndedSla::of(id, &sla, self.now)));
+        }
         let added = sla.added_urgency;
         self.add_urgency(&mut sla, added.saturating_neg())?;
         for flow in sla.escalations {
