@@ -24,7 +24,7 @@ const COPIES: usize = 100;
 pub struct Eraser {
     /// Each path, and whether a value has been found there.
     paths: Vec<(Vec<Segment>, bool)>,
-    /// Texts and numbers, with ASCII letters made small.
+    /// Texts and numbers, with their letters made [small].
     long: BTreeSet<Vec<u8>>,
     /// Short values and booleans, each after the name of its field.
     short: BTreeSet<(Name, String)>,
@@ -96,8 +96,9 @@ impl Eraser {
             Value::Object(map) => map.iter().for_each(|(key, item)| _ = self.note(key, item)),
             Value::String(text) if text.trim().len() >= SHORTEST => {
                 // An error quotes a text as JSON, and a group or a key is in its normal form.
-                let quoted = value.to_string();
-                for spelling in [text.trim(), quoted[1..quoted.len() - 1].trim(), &normalize(text)] {
+                // In capitals it may have other letters, as `ß` becomes `SS`.
+                let (quoted, capitals) = (value.to_string(), text.trim().to_uppercase());
+                for spelling in [text.trim(), quoted[1..quoted.len() - 1].trim(), &normalize(text), &capitals] {
                     self.long.insert(small_start(spelling));
                 }
             }
@@ -176,7 +177,7 @@ impl Eraser {
     }
 
     fn without_copies(&self, text: &str) -> Option<String> {
-        let (small, mut erased, mut done) = (text.as_bytes().to_ascii_lowercase(), String::new(), 0);
+        let (small, mut erased, mut done) = (small(text), String::new(), 0);
         for (start, _) in text.char_indices() {
             if start >= done
                 && is_edge(&small, start)
@@ -225,8 +226,18 @@ fn is_word(key: &str) -> bool {
     key.chars().all(|letter| letter.is_alphabetic() || letter == '_')
 }
 
+/// Each letter is made small unless that would change its length, so places in the text stay as they are.
+fn small(text: &str) -> Vec<u8> {
+    let small = |letter: char| {
+        letter.to_lowercase().next().filter(|small| small.len_utf8() == letter.len_utf8()).unwrap_or(letter)
+    };
+    String::from_iter(text.chars().map(small)).into_bytes()
+}
+
 fn small_start(text: &str) -> Vec<u8> {
-    text.as_bytes()[..text.len().min(LONGEST)].to_ascii_lowercase()
+    let mut start = small(text.char_indices().nth(LONGEST).map_or(text, |(end, _)| &text[..end]));
+    start.truncate(LONGEST);
+    start
 }
 
 /// Whether a place in a text is not within a word or a number. Scripts that put no space between words have no such place.
@@ -290,6 +301,14 @@ mod tests {
             assert_eq!(eraser.erase_in_text(&mut found), text != wanted, "{text}");
             assert_eq!(found, wanted);
         }
+    }
+
+    #[test]
+    fn a_copy_is_found_in_the_capitals_of_any_script() {
+        let eraser = eraser(json!(["Jürgen Müller", "иван петров", "Straße 7", "Οδός"]));
+        let mut text = "JÜRGEN MÜLLER, Иван Петров, STRASSE 7, ΟΔΌΣ and İ".to_owned();
+        assert!(eraser.erase_in_text(&mut text));
+        assert_eq!(text, "[redacted], [redacted], [redacted], [redacted] and İ");
     }
 
     #[test]
