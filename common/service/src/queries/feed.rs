@@ -47,7 +47,7 @@ pub struct FeedEvent {
 pub async fn wait_for_events(reader: &CaseReader, after: Option<&str>, wait: Duration) -> Result<()> {
     let (database, deadline) = (copy::for_feed(reader).await?.0, tokio::time::Instant::now() + wait);
     let after = after.map(str::parse).transpose()?;
-    while database.events(after, 1, 1).await?.0.is_empty() && tokio::time::Instant::now() < deadline {
+    while database.events(after, 1, usize::MAX).await?.0.is_empty() && tokio::time::Instant::now() < deadline {
         tokio::time::sleep_until(deadline.min(tokio::time::Instant::now() + POLL)).await;
     }
     Ok(())

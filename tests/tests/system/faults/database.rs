@@ -214,6 +214,13 @@ async fn while_the_database_is_down_cases_go_on_and_stay_in_the_store_with_one_f
     Reader::default().read_to_end(&api).await.assert_has_histories(&api, 30).await;
     until("no flag is left", async || orders.flags() == 0).await;
     api.wait_for("/v1/fleet", |fleet| fleet["database"]["description"] == "PostgreSQL").await;
+
+    let sessions = || postgres.sql("SELECT sum(sessions) FROM pg_stat_database").parse::<u64>().unwrap();
+    let before = sessions();
+    for _ in 0..60 {
+        api.wait_for("/v1/events?limit=1&wait=1s", |_| true).await;
+    }
+    assert!(sessions() < before + 30, "a reader of the feed keeps its connection");
 }
 
 #[tokio::test]
