@@ -1,6 +1,10 @@
 // The replies of the HTTP API, as far as the dashboard reads them. Times are RFC 3339 texts.
 
-interface Page<T> { items: T[]; next: string | null; total: number; left_out: LeftOut[] }
+interface Page<T> {
+  items: T[]; next: string | null; total: number; left_out: LeftOut[];
+  /** Only in a search. */
+  total_capped?: boolean; lag_ms?: number;
+}
 interface LeftOut { id: string; reason: string }
 interface FieldError { field: string; message: string }
 interface Caller { operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean }
@@ -98,7 +102,19 @@ interface Operation {
 }
 interface OperationItem { case: string; item: string | null; outcome: "pending" | "succeeded" | "gone" | "failed" | "cancelled"; error: string | null }
 
-interface CaseType { name: string; stages: { name: string; alternate: boolean }[]; index: string[] }
+interface Redacted { not_found: string[]; copies: string[] }
+
+interface ReportOf<T> { items: T[]; time_zone: string; lag_ms: number }
+type Group = string | number | boolean | null;
+interface Times { type: string; group: Group; visits: number; mean_ms: number; median_ms: number; p90_ms: number }
+interface StageTimes extends Times { stage: string }
+interface TaskTimes extends Times { step: string; mean_unclaimed_ms: number }
+interface SlaOutcomes { sla: string; group: Group; met: number; breached: number; running: number }
+interface DayVolume { day: string; group: Group; created: number; resolved: number; open: number }
+
+interface CaseType {
+  name: string; stages: { name: string; alternate: boolean }[]; index: string[]; schema: Record<string, unknown> | null;
+}
 interface CensusRow { type: string; version: number; stage: string | null; status: string; count: number }
 interface Version { version: number; deployed_at: string; open_cases: number }
 interface Setting { name: string; value: unknown }

@@ -10,9 +10,11 @@ import { clock, identify, signOut, whoami } from "./core/session.js";
 import { steadily } from "./core/steady.js";
 import { readAlarms, readFleet, readQueues } from "./diagnosis.js";
 import { applicationPage } from "./pages/application.js";
+import { auditPage } from "./pages/audit.js";
 import { brokenPage } from "./pages/broken.js";
 import { casePage } from "./pages/case.js";
 import { casesPage } from "./pages/cases.js";
+import { insightsPage } from "./pages/insights.js";
 import { locksPage } from "./pages/locks.js";
 import { operationsPage } from "./pages/operations.js";
 import { findingNotice, queuesPage } from "./pages/queues.js";
@@ -28,12 +30,14 @@ const PAGES = new Map([
   ["queues", ["Queues", queuesPage]],
   ["broken", ["Broken items", brokenPage]],
   ["cases", ["Cases", ({ id }) => (id ? casePage(id) : casesPage())]],
+  ["insights", ["Insights", insightsPage]],
   ["work", ["Worklists", workPage]],
   ["slas", ["SLAs", slasPage]],
   ["locks", ["Locks", locksPage]],
   ["signals", ["Signals", signalsPage]],
   ["operations", ["Operations", operationsPage]],
   ["application", ["Application", applicationPage]],
+  ["audit", ["Audit log", auditPage]],
 ]);
 const THEMES = ["auto", "light", "dark"];
 

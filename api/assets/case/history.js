@@ -33,13 +33,19 @@ function changes(all) {
   ];
 }
 
+/** What else an event says, on one line. @param {HistoryEntry} entry @param {string[]} hidden */
+export function details(entry, hidden) {
+  const members = Object.entries(entry).filter(
+    ([name, value]) => value !== null && ![...IN_COLUMNS, ...hidden].includes(name),
+  );
+  return long(members.map(detail).join(" · "), 400);
+}
+
 /** @param {HistoryEntry} entry */
 function event(entry) {
-  const hidden = entry.changes ? [...IN_COLUMNS, "fields"] : IN_COLUMNS;
-  const details = Object.entries(entry).filter(([name, value]) => value !== null && !hidden.includes(name));
   return [
     h("b", { class: FAILURES.includes(entry.event) && "ink-bad" }, sentence(entry.event).replace(/^Sla/, "SLA")),
-    h("small.faint", {}, long(details.map(detail).join(" · "), 400)),
+    h("small.faint", {}, details(entry, entry.changes ? ["fields"] : [])),
     entry.changes && changes(entry.changes),
   ];
 }

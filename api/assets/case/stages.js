@@ -3,12 +3,12 @@
 import { casePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { read } from "../core/live.js";
-import { hrefWith, route } from "../core/route.js";
-import { card, link, loaded } from "../ui/widgets.js";
+import { diagram, zoomLink } from "../ui/diagram.js";
+import { card, loaded } from "../ui/widgets.js";
 import { readLatestEvents } from "./events.js";
 
 /** @param {Case} item @param {CaseType["stages"]} stages */
-export const stageCard = (item, stages) => card("Stages", [stageBar(item, stages), diagram(item.id)]);
+export const stageCard = (item, stages) => card("Stages", [stageBar(item, stages), flows(item.id)]);
 
 /** What the history says of each primary stage up to the latest. @param {string} id @param {string[]} primary */
 function course(id, primary) {
@@ -41,17 +41,10 @@ function stageBar({ id, stage, resolved_at: resolvedAt }, stages) {
   return h("ol.stages", {}, primary.map(step), aside);
 }
 
-/** As an image, in which nothing can run whatever the application's names hold. @param {string} id */
-function diagram(id) {
-  const image = (/** @type {string} */ svg) => {
-    // With its size given, the controls below it do not move when it has loaded.
-    const [, width, height] = /width="([\d.]+)" height="([\d.]+)"/.exec(svg) ?? [];
-    const alt = "The flows of this case's type, with its current steps outlined";
-    return h("img", { src: `data:image/svg+xml,${encodeURIComponent(svg)}`, width, height, alt });
-  };
-  const isWhole = route().query.diagram !== "large";
-  const zoom = link(isWhole ? "Enlarge" : "Fit to the page", hrefWith({ diagram: isWhole ? "large" : null }));
-  const frame = (/** @type {string} */ svg) => h("div.scroll.diagram", { class: isWhole && "whole" }, image(svg));
-  const content = [h("div.zoom", {}, zoom), loaded(read(`${casePath(id)}/diagram`), frame)];
+/** @param {string} id */
+function flows(id) {
+  const image = (/** @type {string} */ svg) =>
+    diagram(svg, "The flows of this case's type, with its current steps outlined");
+  const content = [h("div.zoom", {}, zoomLink()), loaded(read(`${casePath(id)}/diagram`), image)];
   return h("details", { open: true }, h("summary", {}, "Flow diagram"), content);
 }

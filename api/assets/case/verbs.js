@@ -12,20 +12,17 @@ import { ask } from "../ui/dialog.js";
 import { button } from "../ui/widgets.js";
 import { caseObstacle, changesSince, othersLock, standingAfter } from "./conflict.js";
 import { isPerson, latestEventsPath, readLatestEvents } from "./events.js";
+import { commonForms } from "./forms.js";
 
 /** @import {Outcome, Question} from "../ui/dialog.js" */
+/** @typedef {import("./forms.js").Form & Rules} Verb */
 /**
- * @typedef {object} Verb
- * @property {string} text
- * @property {string} effect
- * @property {import("../ui/fields.js").Input[]} [inputs]
- * @property {(values: Record<string, any>) => object} [body] by default the values themselves
+ * @typedef {object} Rules
  * @property {(values: Record<string, any>) => Promise<Outcome>} [outcome] once it has been accepted
  * @property {boolean} [quotesRevision] it is refused if the case has changed since the person saw it
  * @property {boolean} [keepsDraft]
  * @property {"operator"} [role] by default it needs an admin
  * @property {boolean} [isHidden]
- * @property {"danger"} [look]
  */
 
 /** What the server would let this person do to a case. @param {Case} item @returns {Options | undefined} */
@@ -48,90 +45,21 @@ async function ticketOutcome(id, ticket) {
 function verbs(item, stages) {
   const [{ id, resolved_at: resolvedAt, parent, status, children }, options] = [item, readOptions(item)];
   const isResolved = resolvedAt !== null;
-  const outcomes = ["Resolved-Completed", "Resolved-Rejected", "Resolved-Withdrawn"];
+  const forms = commonForms(stages, { ...options, status });
   return {
-    update: {
-      text: "Update data",
-      effect: "Members that you give replace the case's own, null removes one, and the rest stay.",
-      inputs: [{ name: "data", label: "JSON merge patch", type: "object", required: true }],
-      quotesRevision: true,
-      keepsDraft: true,
-      isHidden: isResolved,
-    },
-    attach: {
-      text: "Attach",
-      effect: "The case keeps a reference to a document, not the document.",
-      inputs: [
-        { name: "name", required: true },
-        { name: "url", label: "URL", required: true },
-      ],
-      keepsDraft: true,
-      role: "operator",
-    },
-    dependencies: {
-      text: "Add dependency",
-      effect: "This case then waits for that one to be resolved too.",
-      inputs: [
-        { name: "case", required: true },
-        { name: "status", hint: "Blank for any resolution." },
-      ],
-      body: (values) => ({ add: [values.status ? values : values.case] }),
-      isHidden: isResolved,
-    },
-    signal: {
-      text: "Send signal",
-      effect: "It ends a wait for that signal, now or when the case gets there.",
-      inputs: [
-        { name: "signal", required: true, suggestions: options?.signals },
-        { name: "data", type: "json" },
-      ],
-      keepsDraft: true,
-      role: "operator",
-      isHidden: isResolved,
-    },
-    "set-status": {
-      text: "Set status",
-      effect: "Its flows go on as they are.",
-      inputs: [{ name: "status", required: true, value: status }],
-      isHidden: isResolved,
-    },
-    "change-stage": {
-      text: "Change stage",
-      effect: "The flows of the present stage are cancelled, with their assignments.",
-      inputs: [{ name: "stage", required: true, choices: stages }],
-      quotesRevision: true,
-      isHidden: isResolved,
-    },
+    update: { ...forms.update, quotesRevision: true, keepsDraft: true, isHidden: isResolved },
+    attach: { ...forms.attach, keepsDraft: true, role: "operator" },
+    dependencies: { ...forms.dependencies, isHidden: isResolved },
+    signal: { ...forms.signal, keepsDraft: true, role: "operator", isHidden: isResolved },
+    "set-status": { ...forms["set-status"], isHidden: isResolved },
+    "change-stage": { ...forms["change-stage"], quotesRevision: true, isHidden: isResolved },
     "raise-ticket": {
-      text: "Raise ticket",
-      effect: "Each flow with a step for this ticket drops what it is doing and goes on there.",
-      inputs: [{ name: "ticket", required: true, suggestions: options?.tickets }],
+      ...forms["raise-ticket"],
       outcome: ({ ticket }) => ticketOutcome(id, ticket),
       isHidden: isResolved,
     },
-    resolve: {
-      text: "Resolve",
-      effect: "Its flows and SLAs are cancelled. It can be reopened.",
-      inputs: [
-        { name: "status", required: true, suggestions: outcomes },
-        {
-          name: "children",
-          label: "Open children",
-          choices: ["leave", "cascade"],
-          value: "leave",
-          hint: "Cascade withdraws every open descendant.",
-        },
-      ],
-      quotesRevision: true,
-      look: "danger",
-      isHidden: isResolved,
-    },
-    reopen: {
-      text: "Reopen",
-      effect: "Its status becomes Open and its SLA starts again.",
-      inputs: [{ name: "stage", choices: stages, blank: "The last one" }],
-      isHidden: !isResolved,
-    },
+    resolve: { ...forms.resolve, quotesRevision: true, isHidden: isResolved },
+    reopen: { ...forms.reopen, isHidden: !isResolved },
     purge: {
       text: "Purge",
       effect: `${id}, its descendants and all their history are erased, from the archive too. This cannot be undone.`,

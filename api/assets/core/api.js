@@ -5,6 +5,9 @@ import { parseJson } from "./json.js";
 
 const READ_TIMEOUT_MS = 10_000;
 const SEND_TIMEOUT_MS = 30_000;
+/** The server gives each query of the database 10 s, and then says what to narrow. */
+const SEARCH_TIMEOUT_MS = 30_000;
+const SEARCHES = /^reports\/|[?&](where|sort)=/;
 /** What a proxy answers when the API behind it does not. */
 const GATEWAY_STATUSES = [502, 503, 504];
 
@@ -66,7 +69,8 @@ async function content(response) {
 
 /** @param {string} path @param {Identity} [identity] in place of the tab's own */
 export async function get(path, identity) {
-  return content(await request(path, { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }, identity));
+  const signal = AbortSignal.timeout(SEARCHES.test(path) ? SEARCH_TIMEOUT_MS : READ_TIMEOUT_MS);
+  return content(await request(path, { signal }, identity));
 }
 
 /**

@@ -10,6 +10,12 @@ export const number = (value) => whole.format(value);
 /** @param {number} value */
 export const compact = (value) => short.format(Math.round(value * 100) / 100);
 
+/** Only none is 0%, and only all is 100%. @param {number} share from 0 to 1 */
+export function percent(share) {
+  if (share > 0 && share < 0.005) return "under 1%";
+  return share < 1 && share >= 0.995 ? "over 99%" : `${Math.round(100 * share)}%`;
+}
+
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -21,11 +27,11 @@ const INSTANTS = /(\d{4}-\d\d-\d\dT\d\d:\d\d:[\d.]+(?:Z|[+-]\d\d:\d\d))/;
 /** @param {string} text */
 export const isInstant = (text) => INSTANTS.exec(text)?.[0] === text && !Number.isNaN(Date.parse(text));
 
-/** A text of the server's, with its times in the browser's zone. @param {string} text */
+/** A text of the server's, with its times in the browser's zone. An example stays as it must be typed. @param {string} text */
 export const localised = (text) =>
   text
     .split(INSTANTS)
-    .map((part) => (isInstant(part) ? dateTime(part) : part))
+    .map((part, at, parts) => (isInstant(part) && !parts[at - 1].endsWith("such as ") ? dateTime(part) : part))
     .join("");
 
 /** A message of the server's, as a sentence. @param {string} message */

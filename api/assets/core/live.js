@@ -67,7 +67,9 @@ async function load(path, entry) {
   );
   // A change was made meanwhile, so this reply may be from before it.
   if (entry.request !== request) return;
-  const rest = outcome.error ? 2000 : Math.max(entry.every, REST * (performance.now() - askedAt));
+  // A search that is refused may have run to its time limit, and would do so again.
+  const mayRecover = outcome.error && outcome.error.status !== 422;
+  const rest = mayRecover ? 2000 : Math.max(entry.every, REST * (performance.now() - askedAt));
   Object.assign(entry, outcome, { request: undefined, dueAt: performance.now() + rest });
   if (outcome.error?.status === 404) entry.data = undefined;
   redraw();

@@ -5,6 +5,7 @@ import { dependencies } from "../case/dependencies.js";
 import { family } from "../case/family.js";
 import { history } from "../case/history.js";
 import { lockButton } from "../case/locks.js";
+import { redactButton } from "../case/redact.js";
 import { stageCard } from "../case/stages.js";
 import { caseControls, readOptions, verbButton } from "../case/verbs.js";
 import { why } from "../case/why.js";
@@ -63,7 +64,7 @@ function details(item) {
         sliced("assignments", assignments, (shown) => assignmentTable(shown, item)),
       ),
     dependencies(item),
-    card("Data", data, verbButton(item, "update")),
+    card("Data", data, verbButton(item, "update"), redactButton(item)),
     item.result !== null && card("Result", json(item.result)),
     history(item.id),
   ];

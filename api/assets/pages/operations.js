@@ -7,10 +7,12 @@ import { localised, number, plain, plural, sentence } from "../core/format.js";
 import { SLOWLY, read } from "../core/live.js";
 import { tell } from "../core/messages.js";
 import { href } from "../core/route.js";
+import { may } from "../core/session.js";
 import { paged, table } from "../ui/table.js";
 import { long } from "../ui/values.js";
 import {
   badge,
+  button,
   card,
   caseLink,
   count,
@@ -38,9 +40,13 @@ const finished = new Set();
 /** What an operation selects, in words. @param {object} filter */
 export function scope(filter) {
   const given = Object.entries(filter).filter(([, value]) => value !== undefined && value !== null);
-  const text = (/** @type {unknown} */ value) => long(localised([value].flat().map(plain).join(", ")), 400);
+  const text = (/** @type {string} */ name, /** @type {unknown} */ value) =>
+    name === "where"
+      ? h("code.text", {}, long(plain(value), 400))
+      : long(localised([value].flat().map(plain).join(", ")), 400);
   return (
-    given.length > 0 && facts(given.map(([name, value]) => [name === "ids" ? "Items" : sentence(name), text(value)]))
+    given.length > 0 &&
+    facts(given.map(([name, value]) => [name === "ids" ? "Items" : sentence(name), text(name, value)]))
   );
 }
 
@@ -85,7 +91,22 @@ export async function preview(path, request, words) {
 const errorOf = ({ error }) => (error ? h("div.error", {}, long(error, 400)) : nothing());
 
 /** @param {Operation} operation */
-const titleOf = ({ kind, matched }) => `${TITLES[kind] ?? sentence(kind)} of ${plural(matched, "item")}`;
+const titleOf = ({ kind, matched, filter }) =>
+  kind === "bulk"
+    ? `${sentence(String(filter?.verb ?? kind))} on ${plural(matched, "case")}`
+    : `${TITLES[kind] ?? sentence(kind)} of ${plural(matched, "item")}`;
+
+/** It asks nothing first, as more items would have their turn meanwhile. @param {Operation} operation */
+function cancelButton(operation) {
+  const cancel = async () => {
+    /** @type {Operation} */
+    const { cancelled } = await change(`operations/${encodeURIComponent(operation.id)}/cancel`);
+    tell(cancelled ? `Cancelled for ${plural(cancelled, "item")}.` : "It had already got to every item.", "info");
+  };
+  return (
+    operation.pending > 0 && may("admin") && button("Cancel", cancel, { "aria-label": `Cancel: ${titleOf(operation)}` })
+  );
+}
 
 /** @param {Operation} operation */
 function state({ pending, failed, gone, cancelled_by }) {
@@ -111,6 +132,7 @@ export function operationList(limit) {
       ["Pending", (operation) => count(operation.pending), "number"],
       ["By", (operation) => operation.started_by],
       ["Started", (operation) => time(operation.started_at)],
+      may("admin") && ["Actions", cancelButton, "actions"],
     ]);
   return paged("operations", "operations", { limit }, list, empty("No operations in the last week"));
 }
@@ -119,7 +141,7 @@ export function operationList(limit) {
 export function operationsPage({ id }) {
   if (!id)
     return [
-      heading("Operations", "Bulk retries, skips, migrations and recalculations of the last week"),
+      heading("Operations", "Bulk verbs, retries, skips, migrations and recalculations of the last week"),
       card("Newest first", operationList(10)),
     ];
   /** @type {import("../core/live.js").Reading<Operation>} */
@@ -129,8 +151,11 @@ export function operationsPage({ id }) {
   const started = data && [`Started by ${data.started_by} `, time(data.started_at)];
   const only = data?.filter?.case;
   const back = typeof only === "string" && link(`Back to ${only}`, href(casePath(only)));
+  const where = data?.filter?.where;
+  const source =
+    typeof where === "string" ? link("Search again", href("cases", { where })) : link("Broken items", href("broken"));
   return [
-    heading(data ? [titleOf(data), state(data)] : "Operation", started, back, link("Broken items", href("broken"))),
+    heading(data ? [titleOf(data), state(data)] : "Operation", started, data && cancelButton(data), back, source),
     loaded(reading, outcome),
   ];
 }
@@ -140,7 +165,7 @@ function outcome(operation) {
   const { id, matched, pending, succeeded, failed, gone, cancelled, filter } = operation;
   const summary = pending
     ? "It goes on if you leave this page. An item stays pending while its queue is paused, its case is locked or its call has attempts left."
-    : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}`;
+    : `${number(succeeded)} succeeded and ${number(failed)} failed.${gone ? ` ${number(gone)} had gone by their turn, so this did nothing to them.` : ""}${cancelled ? ` It was cancelled before it got to ${number(cancelled)} more.` : ""}`;
   const list = (/** @type {OperationItem[]} */ items) =>
     table(items, (item) => item.item ?? item.case, [
       ["Case", (item) => caseLink(item.case), "name"],

@@ -164,6 +164,10 @@ function history() {
   );
 }
 
+/** Samples are 5 s apart. */
+const GAP_MS = 16_000;
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
 /** @param {Sample[]} all @param {number} minutes */
 function charts(all, minutes) {
   const to = Math.max(...[readFleet().data?.now, all.at(-1)?.at].map((at) => (at ? Date.parse(at) : 0)));
@@ -172,7 +176,13 @@ function charts(all, minutes) {
     return empty(`No samples in the last ${minutes} minutes`, "The fleet records one every five seconds.");
   // A fleet that has only just started fills the width too.
   const from = Math.max(to - minutes * 60_000, Math.min(Date.parse(all[0].at), to - 60_000));
-  const axis = { times: samples.map((sample) => Date.parse(sample.at)), from, to };
+  const axis = {
+    times: samples.map((sample) => Date.parse(sample.at)),
+    from,
+    to,
+    gap: GAP_MS,
+    label: timeOfDay.format,
+  };
   const names = [...new Set(samples.flatMap((sample) => Object.keys(sample.queues)))];
   const byQueue = (/** @type {(queue: QueueSample) => number} */ measure) =>
     names.map((name, colour) => ({

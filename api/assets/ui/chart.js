@@ -4,13 +4,11 @@ import { h } from "../core/dom.js";
 import { redraw } from "../core/live.js";
 
 /** @typedef {{name: string, values: (number | null)[], colour: number}} Series */
-/** @typedef {{times: number[], from: number, to: number}} Axis */
+/** Across a longer silence than `gap` no line is drawn, as nothing is known.
+ * @typedef {{times: number[], from: number, to: number, gap: number, label: (time: number) => string}} Axis */
 
 const [WIDTH, HEIGHT] = [600, 100];
-/** Samples are 5 s apart. Across a longer silence than this no line is drawn, as nothing is known. */
-const GAP_MS = 16_000;
 const COLOURS = 10;
-const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 /** The time that every chart reads out; the latest if null. @type {number | null} */
 let pointedAt = null;
@@ -31,25 +29,25 @@ function roundUp(most) {
 }
 
 /** @param {string} title @param {Axis} axis @param {Series[]} series @param {(value: number) => string} format */
-export function chart(title, { times, from, to }, series, format) {
+export function chart(title, { times, from, to, gap, label }, series, format) {
   const top = roundUp(Math.max(2, ...series.map(({ values }) => Math.max(0, ...values.map(Number)))));
   const x = (/** @type {number} */ time) => (((time - from) / (to - from)) * WIDTH).toFixed(1);
   const nearest = (/** @type {number} */ time) =>
     times.reduce((best, each, at) => (Math.abs(each - time) < Math.abs(times[best] - time) ? at : best), 0);
   const shown = pointedAt === null ? times.length - 1 : nearest(pointedAt);
-  const isKnown = pointedAt !== null || to - times[shown] < GAP_MS;
+  const isKnown = pointedAt !== null || to - times[shown] < gap;
 
-  const line = (/** @type {Series} */ { name, values, colour }) => {
+  const line = (/** @type {Series} */ { values, colour }) => {
     const steps = values.map((value, at) => {
       if (value === null) return "";
       const place = `${x(times[at])} ${(HEIGHT * (1 - value / top)).toFixed(1)}`;
-      return at > 0 && values[at - 1] !== null && times[at] - times[at - 1] < GAP_MS ? `L${place}` : `M${place}h0`;
+      return at > 0 && values[at - 1] !== null && times[at] - times[at - 1] < gap ? `L${place}` : `M${place}h0`;
     });
-    return h(`path.line.${look(colour)}`, { key: name, d: steps.join("") });
+    return h(`path.line.${look(colour)}`, { key: colour, d: steps.join("") });
   };
   const key = (/** @type {Series} */ { name, values, colour }) => {
     const value = isKnown ? values[shown] : null;
-    return h("li", { key: name }, h(`i.${look(colour)}`), name, h("b", {}, value === null ? "–" : format(value)));
+    return h("li", { key: colour }, h(`i.${look(colour)}`), name, h("b", {}, value === null ? "–" : format(value)));
   };
   const onpointermove = (/** @type {PointerEvent & {currentTarget: Element}} */ event) => {
     const { left, width } = event.currentTarget.getBoundingClientRect();
@@ -60,11 +58,11 @@ export function chart(title, { times, from, to }, series, format) {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step) point(times[Math.max(0, shown + step)]);
   };
-  const label = `${title}. The left and right arrow keys choose the time that the legend shows.`;
+  const help = `${title}. The left and right arrow keys choose the time that the legend shows.`;
   const rest = () => point(null);
   const plot = h(
     "div.plot",
-    { tabindex: 0, role: "img", "aria-label": label, onpointermove, onkeydown, onpointerleave: rest, onblur: rest },
+    { tabindex: 0, role: "img", "aria-label": help, onpointermove, onkeydown, onpointerleave: rest, onblur: rest },
     h(
       "svg",
       { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none" },
@@ -77,10 +75,10 @@ export function chart(title, { times, from, to }, series, format) {
   return h(
     "figure.chart",
     {},
-    h("figcaption", {}, title, pointedAt !== null && h("span.faint", {}, ` at ${timeOfDay.format(times[shown])}`)),
+    h("figcaption", {}, title, pointedAt !== null && h("span.faint", {}, `, ${label(times[shown])}`)),
     h("div.y", { "aria-hidden": "true" }, labels([format(top), format(top / 2), "0"])),
     plot,
-    h("div.x", { "aria-hidden": "true" }, labels([from, to].map((time) => timeOfDay.format(time)))),
+    h("div.x", { "aria-hidden": "true" }, labels([from, to].map((time) => label(time)))),
     h("ul.legend", {}, series.map(key)),
   );
 }

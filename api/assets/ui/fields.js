@@ -15,6 +15,7 @@ import { isNumber, isObject, parseJson } from "../core/json.js";
  * @property {string[]} [suggestions]
  * @property {unknown} [value] what it starts with
  * @property {string} [hint]
+ * @property {string} [example] shown while it is blank
  * @property {string} [blank] what choosing nothing is called
  */
 

@@ -26,9 +26,13 @@ export function textIn(form, input) {
 
 /**
  * @param {Input} input @param {string} form tells apart the ids of forms that are shown together
- * @param {{text?: string, fault?: string, warning?: string, isFrozen?: boolean, oninput?: (event: any) => void}} state
+ * @param {{text?: string, fault?: string, isRefused?: boolean, warning?: string, isFrozen?: boolean, oninput?: (event: any) => void}} state
  */
-export function control(input, form, { text = startingText(input), fault, warning, isFrozen, oninput } = {}) {
+export function control(
+  input,
+  form,
+  { text = startingText(input), fault, isRefused, warning, isFrozen, oninput } = {},
+) {
   const { name, type = "text", required, suggestions } = input;
   const [id, choices] = [`${form}-${encodeURIComponent(name)}`, choicesOf(input)];
   const hint = input.hint ?? (type === "time" ? `In ${Intl.DateTimeFormat().resolvedOptions().timeZone} time.` : "");
@@ -39,14 +43,14 @@ export function control(input, form, { text = startingText(input), fault, warnin
     text: text === INCOMPLETE ? "" : text,
     oninput,
     "aria-required": required && "true",
-    "aria-invalid": fault && "true",
+    "aria-invalid": (fault || isRefused) && "true",
     "aria-describedby": `${id}-notes`,
   };
   const option = (/** @type {unknown} */ choice) => {
     const words = typeof choice === "boolean" ? (choice ? "Yes" : "No") : plain(choice);
     return h("option", { key: plain(choice), value: plain(choice), selected: plain(choice) === start }, words);
   };
-  const typed = { ...shared, readonly: isFrozen, autocomplete: "off" };
+  const typed = { ...shared, readonly: isFrozen, autocomplete: "off", placeholder: input.example };
   const element = choices
     ? h(
         "select",
@@ -89,8 +93,9 @@ export const filterOf = (inputs) =>
 let filterFaults = new Map();
 addEventListener("hashchange", () => filterFaults.clear());
 
-/** @param {Input[]} filters @param {Record<string, string>} kept other parameters */
-export function filterBar(filters, kept = {}) {
+/** @param {Input[]} filters @param {Record<string, string>} kept other parameters
+ * @param {string} [refused] the filter that the server would not take */
+export function filterBar(filters, kept = {}, refused = undefined) {
   const { path, query } = route();
   const inputs = filters.map((input) => ({ blank: "Any", hint: "", ...input, value: query[input.name] }));
   const onsubmit = (/** @type {SubmitEvent & {currentTarget: HTMLFormElement}} */ event) => {
@@ -104,7 +109,9 @@ export function filterBar(filters, kept = {}) {
   return h(
     "form.filters",
     { role: "search", novalidate: true, onsubmit },
-    inputs.map((input) => control(input, "filter", { fault: filterFaults.get(input.name) })),
+    inputs.map((input) =>
+      control(input, "filter", { fault: filterFaults.get(input.name), isRefused: input.name === refused }),
+    ),
     h(
       "div.controls",
       {},

@@ -1,7 +1,7 @@
 // Case data and other values that people gave, shown so that nothing is hidden and no two kinds look alike.
 
 import { h } from "../core/dom.js";
-import { clip, dateTime, isInstant } from "../core/format.js";
+import { clip, dateTime, isInstant, plain } from "../core/format.js";
 import { isObject } from "../core/json.js";
 import { facts } from "./widgets.js";
 
@@ -25,6 +25,12 @@ export function shown(value) {
   return isInstant(value)
     ? h("time", { datetime: value, title: value }, dateTime(value))
     : h("span.text", {}, long(value));
+}
+
+/** One value, for a narrow cell. @param {unknown} value */
+export function brief(value) {
+  const text = plain(value);
+  return text.length > 50 ? long(text, 40) : shown(value);
 }
 
 /** Any JSON; an object as a list of its members. @param {unknown} value */

@@ -12,6 +12,7 @@ pub const BACKSPACE: &str = "\u{e003}";
 pub const TAB: &str = "\u{e004}";
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
+pub const ARROW_LEFT: &str = "\u{e012}";
 /// Control-A.
 const SELECT_ALL: &str = "\u{e009}a";
 

@@ -170,6 +170,7 @@ async fn a_viewer_signs_in_and_sees_everything_but_no_control() {
         ("cases", "R-1", &["Open", "Filter", "Export cases", "Export history"]),
         ("cases/I-1", "Step broke", &["Export"]),
         ("cases/R-1", "Assignment opened", &["Export"]),
+        ("cases?where=true", "2 cases", &["Open", "Filter", "Export cases", "Export history"]),
         ("work", "Read it twice", &["Filter"]),
         ("locks", "R-1", &["Filter"]),
         ("application", "fee", &[]),

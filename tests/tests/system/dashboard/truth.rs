@@ -128,11 +128,14 @@ async fn no_control_is_offered_that_must_fail() {
     browser.go("cases/C-1").await;
     let verbs = ["Send signal", "Set status", "Change stage", "Raise ticket", "Resolve"];
     browser
-        .offers(&[&verbs[..], &["Work on it", "Reassign", "Update data", "Export", "New child", "Attach"]].concat())
+        .offers(
+            &[&verbs[..], &["Work on it", "Reassign", "Update data", "Redact", "Export", "New child", "Attach"]]
+                .concat(),
+        )
         .await;
     browser.go("cases/E-1").await;
     browser.sees("Archived").await;
-    browser.offers(&["Purge", "Export"]).await;
+    browser.offers(&["Purge", "Redact", "Export"]).await;
     browser.go("cases/P-1").await;
     browser.sees("Locked\n").await;
     browser.offers(&["Release lock", "Send signal", "Export"]).await;
