@@ -73,14 +73,22 @@ pub async fn check_server(client: &Client, force: bool) -> Result<()> {
 }
 
 pub async fn deploy(client: &Client, services: SocketAddr) -> Result<()> {
-    let files = EXAMPLES.into_iter().filter(|(name, _)| *name != OFFICE).chain([ALWAYS_OPEN]);
-    let files: Files =
-        files.map(|(name, text)| (name.into(), text.replace(SERVICES, &format!("http://{services}")))).collect();
-    client.put::<Value>("/v1/app", &json!({"files": files})).await?;
+    put(client, EXAMPLES.into_iter().filter(|(name, _)| *name != OFFICE).chain([ALWAYS_OPEN]), services).await?;
     for (name, value) in SHORTENED {
         client.put::<Value>(&format!("/v1/settings/{name}"), &json!({"value": value})).await?;
     }
     Ok(())
+}
+
+/// With their own durations and opening hours.
+pub async fn deploy_as_written(client: &Client, services: SocketAddr) -> Result<()> {
+    put(client, EXAMPLES.into_iter(), services).await
+}
+
+async fn put(client: &Client, files: impl Iterator<Item = (&str, &str)>, services: SocketAddr) -> Result<()> {
+    let files: Files =
+        files.map(|(name, text)| (name.into(), text.replace(SERVICES, &format!("http://{services}")))).collect();
+    client.put::<Value>("/v1/app", &json!({"files": files})).await.map(drop)
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ const MOST_CASES: usize = 10_000;
 const STREETS: [&str; 5] = ["Mill Lane", "Station Road", "Church Street", "Orchard Way", "Harbour View"];
 const PRODUCTS: [&str; 3] = ["fibre", "mobile", "office-network"];
 
-/// The top-level cases that this demo created. It touches no others.
+/// The top-level cases that this demo has created on the real clock. It touches no others.
 pub struct Ledger {
     /// A loan, an order and a claim.
     pub followed: [String; 3],
@@ -45,14 +45,7 @@ impl Ledger {
     pub async fn fill(&self) -> Result<()> {
         for number in 0..MOST_CASES {
             tokio::time::sleep(if number < RUSH { PAUSE_IN_RUSH } else { PAUSE }).await;
-            let customer = format!("C-{}", fastrand::u32(1001..1400));
-            let address = format!("{} {}", fastrand::u32(1..90), pick(&STREETS));
-            let case = match number % 3 {
-                0 => loan(&customer, fastrand::u32(16..60) * 5000, &address),
-                1 => order(&customer, pick(&PRODUCTS)),
-                _ => claim(&customer),
-            };
-            let id = tolerate(create(&self.client, case).await)?;
+            let id = tolerate(create(&self.client, any_case(number)).await)?;
             self.others.lock().extend(id);
         }
         Ok(())
@@ -63,6 +56,17 @@ impl Ledger {
         let top = case.split('.').next()?;
         let is_followed = self.followed.iter().any(|id| id == top);
         (is_followed || self.others.lock().contains(top)).then_some(is_followed)
+    }
+}
+
+/// A loan, an order and a claim in turn.
+pub fn any_case(number: usize) -> Value {
+    let customer = format!("C-{}", fastrand::u32(1001..1400));
+    let address = format!("{} {}", fastrand::u32(1..90), pick(&STREETS));
+    match number % 3 {
+        0 => loan(&customer, fastrand::u32(16..60) * 5000, &address),
+        1 => order(&customer, pick(&PRODUCTS)),
+        _ => claim(&customer),
     }
 }
 

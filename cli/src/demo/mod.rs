@@ -1,8 +1,9 @@
-//! `casework demo`: the bundled examples, with made-up customers, staff and suppliers. All of it goes through the API.
+//! `casework demo`: the bundled examples, with made-up customers, staff and suppliers. All that they do goes through the API.
 
 mod app;
 mod arrivals;
 mod desk;
+mod past;
 mod services;
 mod staff;
 mod story;
@@ -61,7 +62,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Some(server) = args.server.clone() {
         let desk = Desk { server, token: args.token.clone() };
         tokio::select! {
-            outcome = show(&args, &desk) => outcome?,
+            outcome = show(&args, &desk, None) => outcome?,
             outcome = tokio::signal::ctrl_c() => outcome?,
         }
         return Ok(ExitCode::SUCCESS);
@@ -76,7 +77,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let process = listen(&node, args.listen).await?;
     let desk = Desk { server: format!("http://{}", process.address()), token: None };
     let serving = tokio::spawn(serve_all(process, node.clone(), Worker::new(), Access::open()));
-    let outcome = node.stop.run_until_cancelled(show(&args, &desk)).await;
+    let outcome = node.stop.run_until_cancelled(show(&args, &desk, Some(&node))).await;
     node.stop.cancel();
     serving.await?;
     outcome.transpose()?;
@@ -100,12 +101,16 @@ async fn listen(node: &Node, address: Option<SocketAddr>) -> Result<Process> {
     }
 }
 
-/// Returns when the demo is over, which may be never.
-async fn show(args: &Args, desk: &Desk) -> Result<()> {
+/// Returns when the demo is over, which may be never. Only its `own` node gets a past, as a fleet's clock cannot be moved.
+async fn show(args: &Args, desk: &Desk, own: Option<&Node>) -> Result<()> {
     let is_watched = stdin().is_terminal() && stdout().is_terminal();
     let seconds = args.seconds.or((!args.keep && !is_watched).then_some(SHORTEST_RUN));
     let client = desk.client(None)?;
     app::check_server(&client, args.force).await?;
+    if let Some(node) = own {
+        print("Running the last three months of cases, for the dashboard's Insights.")?;
+        past::play(&node.service.config, desk).await?;
+    }
     app::deploy(&client, services::start().await?).await?;
 
     let dashboard = format!("Dashboard: {}/", client.address());

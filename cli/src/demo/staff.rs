@@ -14,7 +14,7 @@ use super::arrivals::{Ledger, pick};
 use super::desk::{Desk, tolerate};
 use crate::client::Client;
 
-const OPERATORS: [(&str, &str); 14] = [
+pub const OPERATORS: [(&str, &str); 14] = [
     ("surveyors", "surveyor-1"),
     ("underwriters", "underwriter-1"),
     ("senior-underwriters", "underwriter-2"),
@@ -83,7 +83,7 @@ fn delay(task: &AssignmentView, is_followed: bool) -> Duration {
 }
 
 /// The verb and its body. A followed case always takes the long way, and meets no refusal.
-fn decide(task: &AssignmentView, is_followed: bool) -> Option<(&'static str, Value)> {
+pub fn decide(task: &AssignmentView, is_followed: bool) -> Option<(&'static str, Value)> {
     let one_in = |many| !is_followed && fastrand::u32(..many) == 0;
     let either = |usual, rare, many| if one_in(many) { rare } else { usual };
     let (action, data) = match (task.name.as_str(), task.screen.as_deref()) {

@@ -132,7 +132,7 @@ pub async fn totals(client: &Client) -> Result<()> {
     for Headcount { case_type, status, count } in client.get::<Page<Headcount>>("/v1/census").await?.items {
         by_type.entry(case_type).or_default()[usize::from(status.starts_with("Resolved"))] += count;
     }
-    print(format!("\nMeanwhile{:>12}{:>10}", "open", "resolved"))?;
+    print(format!("\nIn all{:>15}{:>10}", "open", "resolved"))?;
     for (case_type, [open, resolved]) in by_type {
         print(format!("  {case_type:<12}{open:>7}{resolved:>10}"))?;
     }

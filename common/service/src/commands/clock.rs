@@ -33,6 +33,19 @@ pub async fn start_manual_clock(config: &Configuration, time: Instant) -> Result
         .await
 }
 
+/// Ends a manual clock, as after downtime until now. It must not be ahead, as the clock never goes back.
+pub async fn use_real_clock(config: &Configuration) -> Result<()> {
+    let now = Instant::from_millis(config.storage.real_now().await?.millis());
+    config
+        .change(|config, _| match config.clock.take() {
+            Some(time) if time > now => {
+                Err(invalid(format!("expected a manual clock before {now}, found it at {time}")))
+            }
+            _ => Ok(()),
+        })
+        .await
+}
+
 /// With `jump` the clock stops only at the end, as after downtime.
 pub async fn move_clock(config: &Configuration, to: &ClockMove, jump: bool) -> Result<Instant> {
     let snapshot = config.refresh().await?;

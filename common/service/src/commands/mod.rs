@@ -9,7 +9,7 @@ mod settings;
 mod signals;
 mod verbs;
 
-pub use clock::{ClockMove, move_clock, start_manual_clock, wait_until_idle};
+pub use clock::{ClockMove, move_clock, start_manual_clock, use_real_clock, wait_until_idle};
 pub use deploy::{Deployed, deploy};
 pub use next_task::TaskGiver;
 pub use once::{StoredReply, once};
