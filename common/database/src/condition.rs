@@ -79,7 +79,8 @@ impl Query<'_> {
             Condition::In(_, values) if values.is_empty() => FALSE.into(),
             Condition::In(Field::Data(path), values) => {
                 let wanted = Vec::from_iter(values.iter().map(leaves::leaf));
-                let leaf = self.beside(path, wanted.iter().max_by_key(|leaf| leaf.len()).map_or("", |leaf| leaf));
+                let leaf =
+                    self.beside(path, wanted.iter().max_by_key(|leaf| leaf.chars().count()).map_or("", |leaf| leaf));
                 let names = Vec::from_iter(wanted.into_iter().map(|leaf| self.bind(Cell::Text(leaf))));
                 format!("({leaf} IN ({}))", names.join(", "))
             }

@@ -11,6 +11,7 @@ on_both!(
     a_writer_that_is_dropped_writes_nothing,
     a_cursor_is_void_once_the_tables_are_emptied,
     an_indexed_field_takes_values_of_any_length,
+    in_finds_a_long_text_beside_one_with_more_bytes,
 );
 
 pub fn event(minute: i64, event: &str, mut entry: Value) -> HistoryEntry {
@@ -139,4 +140,10 @@ async fn an_indexed_field_takes_values_of_any_length(database: Database) {
     }
     database.write().await.unwrap().index(&app("{}")).await.unwrap();
     assert_eq!(found(&database, &search("data.note == 7")).await, ["c7"]);
+}
+
+async fn in_finds_a_long_text_beside_one_with_more_bytes(database: Database) {
+    let (wide, long) = ("東".repeat(40), "a".repeat(110));
+    put_new(&database, &[case("A", json!({"note": long})), case("B", json!({"note": wide}))]).await;
+    assert_eq!(found(&database, &search(&format!("data.note in ['{wide}', '{long}']"))).await, ["A", "B"]);
 }
