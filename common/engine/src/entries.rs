@@ -193,7 +193,7 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
     let entry = |kind: Listing, fields: &[&str], rank, at, part| {
         kind.entry(fields, rank, at, origin.tie, case.id.as_str(), part)
     };
-    let version = Name::of(case.version);
+    let version = Name::of(case.version.0);
     let summary = [origin.case_type.as_str(), &version, case.stage.as_deref().unwrap_or_default(), &case.status];
     let listed = |kind, by: &[&str]| entry(kind, &[by, &summary].concat(), 0, origin.created_at, None);
 

@@ -327,7 +327,7 @@ pub(crate) enum Event {
 impl Id {
     /// An assignment's id as users see it.
     pub(crate) fn label(self) -> Name {
-        Name::of(self)
+        Name::of(self.0)
     }
 }
 
@@ -361,6 +361,7 @@ impl History {
         }
         if self.heading.as_ref().is_none_or(|heading| (heading.0, &heading.1) != (offset, actor)) {
             self.heading = Some((offset, actor.clone()));
+            self.newest.reserve(HEAD_BYTES / 2);
             stored::append(&Event::Heading { offset, actor: actor.clone() }, &mut self.newest);
         }
         stored::append(event, &mut self.newest);

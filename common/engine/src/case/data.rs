@@ -171,7 +171,7 @@ impl Paged for Data {
 
     fn fold(&mut self, writer: &mut PageWriter) {
         let text = match (self.changed(), &self.home) {
-            (Some(value), _) => Blob(value.to_string().into()),
+            (Some(value), _) => Blob(serde_json::to_vec(value).expect("a value is JSON").into()),
             (None, Home::Head(new)) if new.len() > HEAD_BYTES => new.clone(),
             (None, _) => return,
         };

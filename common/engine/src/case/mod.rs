@@ -246,14 +246,21 @@ impl Record for Case {
 
 impl Case {
     pub fn open(id: CaseId, head: &[u8], pages: &Pages) -> Result<Self> {
-        let mut case = Self::read(id, head, pages)?;
-        case.opened_with = entries::of(&case);
-        Ok(case)
+        let mut opened = Self::read(id, head, pages);
+        // A case is too large to move more often than need be.
+        if let Ok(case) = &mut opened {
+            case.opened_with = entries::of(case);
+        }
+        opened
     }
 
     /// Opens a case that will not be saved.
     pub fn read(id: CaseId, head: &[u8], pages: &Pages) -> Result<Self> {
-        Ok(Self::load(head, pages)?.named(id))
+        let mut read = Self::load(head, pages);
+        if let Ok(case) = &mut read {
+            case.id = id;
+        }
+        read
     }
 
     /// A case's id is its address, and is not stored with it.
@@ -264,14 +271,13 @@ impl Case {
     /// Index entries change by difference. A part that was not fetched has not changed, and a turn that changes what
     /// such a part's entries are made of fetches it first.
     pub fn save(mut self) -> Saved {
-        let (before, after) = (std::mem::take(&mut self.opened_with), entries::of(&self));
-        let missing_from = |all: &[Vec<u8>], other: &[Vec<u8>]| -> Vec<_> {
-            all.iter().filter(|entry| other.binary_search(entry).is_err()).cloned().collect()
-        };
+        let (mut unindex, mut kept) = (std::mem::take(&mut self.opened_with), entries::of(&self));
+        let index = kept.extract_if(.., |entry| unindex.binary_search(entry).is_err()).collect();
+        unindex.retain(|entry| kept.binary_search(entry).is_err());
         let history = self.history.close();
         let (head, mut rows) = self.store();
         rows.extend(history);
-        Saved { head, rows, unindex: missing_from(&before, &after), index: missing_from(&after, &before) }
+        Saved { head, rows, unindex, index }
     }
 
     /// The index entries of the parts at hand: after [`Record::need_all`], all of them.

@@ -53,10 +53,11 @@ pub trait Record: Stored {
     fn parts(&mut self) -> impl Iterator<Item = &mut dyn Paged>;
 
     fn load(head: &[u8], pages: &Pages) -> Result<Self> {
-        let mut record: Self = stored::decode(head)?;
-        if !pages.is_empty() {
-            record.parts().try_for_each(|part| part.unfold(pages))?;
+        if pages.is_empty() {
+            return stored::decode(head);
         }
+        let mut record: Self = stored::decode(head)?;
+        record.parts().try_for_each(|part| part.unfold(pages))?;
         Ok(record)
     }
 

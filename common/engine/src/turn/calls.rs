@@ -49,7 +49,7 @@ impl Turn<'_> {
             call: id,
             action: call.action.clone(),
             input: call.input.clone(),
-            idempotency_key: self.idempotency_key(&call),
+            idempotency_key: self.idempotency_key(&call).into(),
             retries: (call.original != id).then_some(call.original),
             cascades_seen: self.case.cascades_seen().cloned(),
             group: call.group.clone(),
@@ -63,9 +63,9 @@ impl Turn<'_> {
         self.case.calls.insert(id, call).map(drop)
     }
 
-    fn idempotency_key(&self, call: &Call) -> String {
+    fn idempotency_key(&self, call: &Call) -> Name {
         let tie = self.case.origin.tie.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
-        format!("{}:{tie:x}:{}", self.case.id, call.original)
+        Name::of(format_args!("{}:{tie:x}:{}", self.case.id, call.original))
     }
 
     /// Cancels the calls that nothing waits for, with those that are broken, which a retry would make again.

@@ -65,7 +65,10 @@ impl CallToken {
     pub fn parse(text: &str) -> Option<Self> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
         let (action, partition, attempt, is_probe, taken_at): (&str, _, &str, _, _) = minicbor::decode(&bytes).ok()?;
-        Self::new(action.into(), Partition(partition), AttemptId::parse(attempt.into())?, is_probe, RealTime(taken_at))
+        let attempt = AttemptId::parse(attempt.into())?;
+        let token = Self::new(action.into(), Partition(partition), attempt, is_probe, RealTime(taken_at))?;
+        // Text from outside could say that of any call.
+        Some(Self { is_small: false, ..token })
     }
 
     pub fn case(&self) -> &str {

@@ -90,7 +90,7 @@ pub(super) fn for_turn(
 ) -> Option<(Option<Vec<u8>>, Vec<u8>)> {
     if !config.snapshot().is_flagging() {
         // If flagging begins during this lease, a fill may have passed the case. The commit is then refused.
-        batch.expect(switch(batch.partition), ROW, None);
+        batch.has_unflagged_turn.call_once(|| batch.expect(switch(batch.partition), ROW, None));
         return None;
     }
     (before != Some(after)).then(|| (before.map(|before| of_turn(case, before)), of_turn(case, after)))

@@ -56,10 +56,13 @@ impl Runner {
         let Some(mut running) = self.lease(message).await? else { return Ok(()) };
         let (addresses, mut apart) = (running.batch.addresses(), Vec::new());
         for (position, address) in addresses.iter().enumerate() {
-            if !running.admit(address) {
+            let job = self.job(&running, address);
+            if job.record.strikes >= STRIKES {
+                if !is_set_aside(&job.record) {
+                    running.set_aside(address, KILLS_WORKERS);
+                }
                 continue;
             }
-            let job = self.job(&running, address);
             if handlers::of(address.kind()).is_some_and(|handler| handler.runs_apart(&job)) {
                 apart.push(address.clone());
             } else if position == 0 || running.batch.has_room() {
@@ -133,15 +136,6 @@ async fn handle(job: Job<'_>) -> Result<Changes> {
 }
 
 impl Running {
-    /// Whether a job is to be run. One that has killed too many workers is set aside instead.
-    fn admit(&mut self, address: &Address) -> bool {
-        let record = self.batch.record(address);
-        if record.strikes >= STRIKES && !is_set_aside(&record) {
-            self.set_aside(address, KILLS_WORKERS);
-        }
-        record.strikes < STRIKES
-    }
-
     /// Applies what came of one job. What went wrong with its record alone is kept from the others.
     fn conclude(&mut self, address: &Address, outcome: Result<Changes>) -> Result<()> {
         use casework_store::Error::{Fenced, Full, Unreachable};

@@ -1,6 +1,7 @@
 //! Leased records of one partition, and the changes that are to be committed for them.
 
 use std::collections::BTreeMap;
+use std::sync::Once;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -47,6 +48,8 @@ pub(crate) struct Batch {
     pub(super) expected: Mutex<BTreeMap<Row, Option<Bytes>>>,
     /// Those of the operations whose items its cases have met, so that it reads each once.
     pub rulings: Mutex<BTreeMap<(Address, Option<Instant>), Ruling>>,
+    /// Whether one of its turns has left no flag for the database.
+    pub has_unflagged_turn: Once,
     pub(super) leases: Leases,
 }
 
@@ -65,6 +68,7 @@ impl Batch {
             contended,
             expected,
             rulings,
+            has_unflagged_turn: Once::new(),
             leases,
         }
     }

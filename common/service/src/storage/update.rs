@@ -48,14 +48,21 @@ impl Due {
     }
 
     pub fn and(mut self, lane: &Lane, at: impl Into<Option<Instant>>) -> Self {
-        self.set(lane.name(), at.into().map(Instant::millis));
+        let lane = lane.name();
+        self.0.retain(|(other, _)| *other != lane);
+        self.0.push((lane, at.into().map(Instant::millis)));
         self
     }
 
-    fn set(&mut self, lane: casework_store::Lane, at: Option<DueTime>) {
-        self.0.retain(|(other, _)| *other != lane);
-        self.0.push((lane, at));
+    fn then(&mut self, later: Self) {
+        self.0.retain(|(lane, _)| later.0.iter().all(|(other, _)| other != lane));
+        append(&mut self.0, later.0);
     }
+}
+
+/// Most updates are the first of their record, and their lists need no copying.
+fn append<T>(list: &mut Vec<T>, more: Vec<T>) {
+    if list.is_empty() { *list = more } else { list.extend(more) }
 }
 
 /// What to write for one record, and the record as that leaves it.
@@ -129,14 +136,8 @@ impl Update {
         self
     }
 
-    /// The store removes and then adds, so an entry that was to be added and is now removed must be taken back here.
     pub fn with_entries(mut self, unindex: Vec<Vec<u8>>, index: Vec<Vec<u8>>) -> Self {
-        if !self.index.is_empty() {
-            let gone: BTreeSet<_> = unindex.iter().collect();
-            self.index.retain(|entry| !gone.contains(entry));
-        }
-        self.unindex.extend(unindex);
-        self.index.extend(index);
+        self.add_entries(unindex, index);
         self
     }
 
@@ -161,26 +162,35 @@ impl Update {
         Self { consumed: u32::MAX, ..self }
     }
 
+    /// The store removes and then adds, so an entry that was to be added and is now removed must be taken back here.
+    fn add_entries(&mut self, unindex: Vec<Vec<u8>>, index: Vec<Vec<u8>>) {
+        if !self.index.is_empty() {
+            let gone: BTreeSet<_> = unindex.iter().collect();
+            self.index.retain(|entry| !gone.contains(entry));
+        }
+        append(&mut self.unindex, unindex);
+        append(&mut self.index, index);
+    }
+
     fn add_rows(&mut self, rows: Rows) {
         if !self.rows.is_empty() {
             let replaced: BTreeSet<_> = rows.iter().map(|(key, _)| key).collect();
             self.rows.retain(|(key, _)| !replaced.contains(key));
         }
-        self.rows.extend(rows);
+        append(&mut self.rows, rows);
     }
 
-    /// This update followed by one that was made from the record as this one leaves it.
-    fn then(mut self, later: Self) -> Self {
+    /// Adds an update that was made from the record as this one leaves it.
+    fn then(&mut self, later: Self) {
         self.add_rows(later.rows);
-        later.due.0.into_iter().for_each(|(lane, at)| self.due.set(lane, at));
-        Self {
-            record: later.record,
-            head: if later.head == Change::Unchanged { self.head } else { later.head },
-            consumed: self.consumed.saturating_add(later.consumed),
-            strikes: later.strikes.or(self.strikes),
-            ..self
+        self.add_entries(later.unindex, later.index);
+        self.due.then(later.due);
+        self.record = later.record;
+        if later.head != Change::Unchanged {
+            self.head = later.head;
         }
-        .with_entries(later.unindex, later.index)
+        self.consumed = self.consumed.saturating_add(later.consumed);
+        self.strikes = later.strikes.or(self.strikes);
     }
 
     /// Adds the update to a commit, and returns the record.
@@ -225,7 +235,7 @@ impl Changes {
         match self.updates.entry(update.record.address.clone()) {
             Occupied(mut earlier) => {
                 self.bytes -= earlier.get().record.bytes();
-                *earlier.get_mut() = std::mem::take(earlier.get_mut()).then(update);
+                earlier.get_mut().then(update);
             }
             Vacant(place) => _ = place.insert(update),
         }
