@@ -64,28 +64,29 @@ class WorkerTest(TestCase):
         results = self.work(lambda _: self.worker.stop() or asyncio.sleep(0.001, "done"))
         self.assertEqual(results, [{"token": "0", "output": "done"}])
 
-    def test_results_gather_behind_a_slow_finish_until_a_request_is_full(self):
+    def test_results_go_past_one_slow_finish_and_gather_behind_two_until_a_request_is_full(self):
         for size, gathered in [(1, 10_000), (100_000, 83)]:
             self.check_gathering(size, gathered)
 
     def check_gathering(self, size, gathered):
-        ended = []
+        in_flight = []
 
         def on_finish():
-            if len(self.batches) == 1:
-                while len(ended) < len(self.batches[0]) + gathered:
-                    time.sleep(0.005)
-                time.sleep(0.2)
-                self.worker.stop()
+            while len(self.batches) < 2 or self.taken < len(self.batches[0]) + gathered:
+                time.sleep(0.005)
+            time.sleep(0.2)
+            in_flight.append(len(self.batches))
+            self.worker.stop()
 
-        async def handler(call):
-            ended.append(call)
+        async def handler(_):
             return "x" * size
 
         self.start(concurrency=40, on_finish=on_finish)
         self.work(handler)
-        self.assertLessEqual(self.taken, len(self.batches[0]) + gathered + 40)
-        self.assertEqual(len(self.batches[1]), gathered)
+        sizes = [len(batch) for batch in self.batches]
+        self.assertEqual(in_flight[0], 2)
+        self.assertLessEqual(self.taken, sizes[0] + sizes[1] + gathered + 40)
+        self.assertLessEqual(max(sizes), gathered)
 
     def test_a_handlers_own_timeout_touches_no_other_call(self):
         self.start(concurrency=40)

@@ -7,6 +7,9 @@ import { Problem } from "./errors.js";
 
 const MOST_RESULTS = 10_000;
 const MOST_BYTES = 8 << 20;
+/** A request that takes this long is waiting for one of its cases, so others may go past it, one at a time. */
+const SLOW_MS = 1000;
+const MOST_REQUESTS = 2;
 
 export class Results {
   /** @type {Call[]} */
@@ -14,7 +17,8 @@ export class Results {
   /** In characters, which is near enough for back-pressure. */
   #size = 0;
   #owner;
-  isSending = false;
+  /** @type {Set<{isSlow: boolean}>} */
+  #requests = new Set();
 
   /**
    * @param {object} owner
@@ -27,6 +31,10 @@ export class Results {
     this.#owner = owner;
   }
 
+  get isSending() {
+    return this.#requests.size > 0;
+  }
+
   /** Whether a whole request is waiting already, so that no more calls should be taken. */
   get isFull() {
     return this.#waiting.length >= MOST_RESULTS || this.#size >= MOST_BYTES;
@@ -36,23 +44,33 @@ export class Results {
   add(call) {
     this.#waiting.push(call);
     this.#size += call.result.length;
-    if (!this.isSending) this.#sendAll();
+    this.#sendIfFree();
   }
 
-  async #sendAll() {
-    this.isSending = true;
+  #sendIfFree() {
+    for (const request of this.#requests) if (!request.isSlow) return;
+    if (this.#waiting.length > 0 && this.#requests.size < MOST_REQUESTS) this.#sendNext();
+  }
+
+  async #sendNext() {
+    const request = { isSlow: false };
+    this.#requests.add(request);
     await nextTurn();
-    while (this.isSending) {
-      let [count, size] = [0, 0];
-      while (count < Math.min(this.#waiting.length, MOST_RESULTS) && size < MOST_BYTES) {
-        size += this.#waiting[count++].result.length;
-      }
-      const calls = this.#waiting.splice(0, count);
-      this.#size -= size;
-      await this.#send(calls).catch(this.#owner.onFatal);
-      this.isSending = this.#waiting.length > 0;
-      this.#owner.onDone(calls);
+    let [count, size] = [0, 0];
+    while (count < Math.min(this.#waiting.length, MOST_RESULTS) && size < MOST_BYTES) {
+      size += this.#waiting[count++].result.length;
     }
+    const calls = this.#waiting.splice(0, count);
+    this.#size -= size;
+    const timer = setTimeout(() => {
+      request.isSlow = true;
+      this.#sendIfFree();
+    }, SLOW_MS);
+    await this.#send(calls).catch(this.#owner.onFatal);
+    clearTimeout(timer);
+    this.#requests.delete(request);
+    this.#sendIfFree();
+    this.#owner.onDone(calls);
   }
 
   /**

@@ -39,23 +39,21 @@ for (const [size, gathered] of [
   [1, 10_000],
   [100_000, 84],
 ]) {
-  test(`results of ${size} bytes gather behind a slow finish, until a request is full`, async (t) => {
+  test(`results of ${size} bytes go past one slow finish, and gather behind two until a request is full`, async (t) => {
     const batches = [];
+    let inFlight;
     const seen = await endless(t, async (results) => {
-      if (batches.push(results.length) > 1) return;
-      while (seen.taken < batches[0] + gathered) await sleep(5);
+      batches.push(results.length);
+      while (batches.length < 2 || seen.taken < batches[0] + gathered) await sleep(5);
       await sleep(200);
+      inFlight ??= batches.length;
       worker.stop();
-      while (ended < seen.taken) await sleep(5);
     });
-    let ended = 0;
-    const worker = new Worker({ server: seen.server, concurrency: 40 }).action("a", () => {
-      ended++;
-      return "x".repeat(size);
-    });
+    const worker = new Worker({ server: seen.server, concurrency: 40 }).action("a", () => "x".repeat(size));
     await worker.run();
-    assert.ok(seen.taken <= batches[0] + gathered + 40, `took ${seen.taken}`);
-    assert.equal(batches[1], gathered);
+    assert.equal(inFlight, 2);
+    assert.ok(seen.taken <= batches[0] + batches[1] + gathered + 40, `took ${seen.taken}`);
+    assert.ok(Math.max(...batches) <= gathered, `sent ${batches}`);
   });
 }
 

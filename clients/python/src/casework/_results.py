@@ -11,11 +11,15 @@ MOST_RESULTS = 10_000
 MOST_BYTES = 8 << 20
 # For how many seconds a worker that is stopping tries to hand in its results.
 LAST_TRIES = 30
+# A request that takes this many seconds is waiting for one of its cases, so others may go past it, one at a time.
+SLOW = 1
+MOST_REQUESTS = 2
 
 
 class Results:
     def __init__(self, link: Link, on_done: Callable[[list[Call]], None], on_fatal: Callable[[Exception], None]):
-        self.sending: asyncio.Task[None] | None = None
+        self.requests: set[asyncio.Task[None]] = set()
+        self._may_send = True
         self._link = link
         self._on_done = on_done
         self._on_fatal = on_fatal
@@ -29,23 +33,31 @@ class Results:
     def add(self, call: Call) -> None:
         self._waiting.append(call)
         self._bytes += len(call._result)
-        if not self.sending:
-            self.sending = asyncio.create_task(self._send_all())
+        self._send_if_free()
 
-    async def _send_all(self) -> None:
-        while self._waiting:
-            count, size = len(self._waiting), self._bytes
-            while count > MOST_RESULTS or (count > 1 and size > MOST_BYTES):
-                count -= 1
-                size -= len(self._waiting[count]._result)
-            calls, self._waiting = self._waiting[:count], self._waiting[count:]
-            self._bytes -= size
-            try:
-                await self._send(calls)
-            except Exception as error:
-                self._on_fatal(error)
-            self._on_done(calls)
-        self.sending = None
+    def _send_if_free(self) -> None:
+        if self._may_send and self._waiting and len(self.requests) < MOST_REQUESTS:
+            self._may_send = False
+            self.requests.add(asyncio.create_task(self._send_next()))
+
+    async def _send_next(self) -> None:
+        count, size = len(self._waiting), self._bytes
+        while count > MOST_RESULTS or (count > 1 and size > MOST_BYTES):
+            count -= 1
+            size -= len(self._waiting[count]._result)
+        calls, self._waiting = self._waiting[:count], self._waiting[count:]
+        self._bytes -= size
+        sent = asyncio.create_task(self._send(calls))
+        await asyncio.wait([sent], timeout=SLOW)
+        self._may_send = True
+        self._send_if_free()
+        try:
+            await sent
+        except Exception as error:
+            self._on_fatal(error)
+        self.requests -= {asyncio.current_task()}
+        self._send_if_free()
+        self._on_done(calls)
 
     async def _send(self, calls: list[Call]) -> None:
         results = ",".join([call._result for call in calls])

@@ -111,7 +111,7 @@ class Worker:
         self._runner = Runner(self._handlers, self._concurrency, self._on_end)
         with closing(self._link), closing(self._leases), closing(self._runner):
             await asyncio.gather(*(self._take_all() for _ in range(TAKES)))
-            while self._free < self._concurrency or self._results.sending:
+            while self._free < self._concurrency or self._results.requests:
                 await self._change()
         if self._fatal:
             raise self._fatal
