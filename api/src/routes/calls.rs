@@ -194,11 +194,14 @@ pub(super) async fn extend_calls(
     Change(_, body): Change<ExtendCalls>,
 ) -> Reply<Refusals> {
     check_calls(body.tokens.len())?;
-    if body.progress.bytes() > PROGRESS_BYTES {
-        let found = body.progress.bytes();
-        return Err(Problem::invalid(format!("expected at most {PROGRESS_BYTES} bytes of `progress`, found {found}")));
-    }
+    let check_progress = |found: usize| {
+        let problem = || Problem::invalid(format!("expected at most {PROGRESS_BYTES} bytes of `progress`, found more"));
+        if found <= PROGRESS_BYTES { Ok(()) } else { Err(problem()) }
+    };
+    // Escapes can make a text three times as long as it is kept.
+    check_progress(body.progress.bytes() / 3)?;
     let progress = Json::from(read_json(&body.progress, node.service.config.limits())?);
+    check_progress(progress.bytes())?;
     let (lease, mut refusals, mut texts, mut tokens) =
         (lease(&body.lease)?, Refusals::default(), Vec::new(), Vec::new());
     for text in body.tokens {

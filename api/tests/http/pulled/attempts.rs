@@ -1,6 +1,6 @@
 //! The rules that pulled calls share with all others.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{app, cases, start};
 use crate::support::assert_has;
@@ -108,4 +108,25 @@ async fn a_breaker_holds_one_action_and_lets_out_probes_that_spend_no_attempt() 
     api.succeed(&api.take_one().await).await;
     assert_has(&api.work().await, json!({"held_actions": [], "broken": 0}));
     assert_eq!(api.take_all().await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_breaker_counts_the_results_of_one_request_in_the_order_of_their_calls() {
+    let api = start("breaker: {failures: 2}").await;
+    let finish = async |ids: std::ops::Range<usize>, fails: fn(usize) -> bool| {
+        for id in ids {
+            api.job(&format!("j{id}"), json!({})).await;
+        }
+        let result = |(at, call): (usize, &Value)| match fails(at) {
+            true => json!({"token": call["token"], "error": {"message": "busy"}}),
+            false => json!({"token": call["token"]}),
+        };
+        let results: Vec<_> = api.take(json!({})).await.iter().enumerate().map(result).collect();
+        api.post("/v1/calls/finish", json!({"results": results})).await.ok();
+        api.work().await["held_actions"].clone()
+    };
+    for round in 0..6 {
+        assert_eq!(finish(6 * round..6 * round + 6, |at| at % 2 == 0).await, json!([]));
+    }
+    assert_eq!(finish(40..46, |at| at >= 4).await, json!(["score"]));
 }

@@ -125,6 +125,8 @@ async fn a_request_outside_the_limits_is_refused_and_changes_nothing() {
     assert_eq!(api.post("/v1/calls/finish", json!({"results": []})).await.ok(), json!({"refused": []}));
     let most = json!({"tokens": vec![token; 10_000], "lease": "30d", "progress": "x".repeat(1022)});
     assert_eq!(api.post("/v1/calls/extend", most).await.ok(), json!({"refused": []}));
+    let escaped = format!(r#"{{"tokens": [{token}], "lease": "1h", "progress": "{}"}}"#, r"\u00e9".repeat(500));
+    assert_eq!(api.send("POST", "/v1/calls/extend", escaped).await.ok(), json!({"refused": []}));
     api.succeed(&call).await;
     assert_has(&api.work().await, json!({"running": 0}));
 }
@@ -171,8 +173,9 @@ async fn a_call_whose_last_lease_runs_out_is_a_broken_item() {
 async fn an_extended_lease_runs_from_now_and_may_be_shorter() {
     let api = start("").await;
     api.grouped(&["a", "b"]).await;
-    let calls = api.take(json!({"lease": "2s"})).await;
-    assert_eq!(api.extend(&calls[0], json!({"lease": "1h"})).await, None);
+    let calls = api.take(json!({"lease": "1h"})).await;
+    assert_eq!(api.extend(&calls[0], json!({"lease": "2h"})).await, None);
+    assert_eq!(api.extend(&calls[1], json!({"lease": "1ms"})).await, None);
     assert_has(&api.take(json!({"wait": "60s"})).await[0], json!({"case": "b", "attempt": 2}));
     assert_eq!(api.extend(&calls[0], json!({"lease": "1ms"})).await, None);
     until("it runs out", async || api.work().await["due"] == 1).await;

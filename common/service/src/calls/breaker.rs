@@ -1,6 +1,5 @@
 //! An action's breaker: counting failures in a row across the fleet, and holding its calls.
 
-use casework_calendar::Instant;
 use casework_engine::{Address, Kind};
 use casework_model::{Breaker, Name};
 use minicbor::{Decode, Encode};
@@ -34,13 +33,7 @@ struct Count {
     failures: u32,
 }
 
-pub(super) async fn feed(
-    config: &Configuration,
-    action: &Name,
-    breaker: Breaker,
-    streak: Streak,
-    now: Instant,
-) -> Result<()> {
+pub(super) async fn feed(config: &Configuration, action: &Name, breaker: Breaker, streak: Streak) -> Result<()> {
     let (storage, address, mut failures) = (&config.storage, Address::named(Kind("breaker"), action), 0);
     let is_zero = async || matches!(storage.peek(&address).await, Ok(None | Some(Count { failures: 0 })));
     if streak.failures > 0 || (streak.has_success && !is_zero().await) {
@@ -53,6 +46,7 @@ pub(super) async fn feed(
     let is_open = config.snapshot().config.held.contains_key(action);
     if failures >= breaker.failures && !is_open {
         tracing::warn!(%action, failures, "the action's calls are held until a probe succeeds");
+        let now = config.snapshot().now(storage.real_now().await?);
         config.change(|config, _| Ok(*config.held.entry(action.clone()).or_insert(now))).await?;
     } else if failures < breaker.failures && is_open && streak.has_success {
         tracing::info!(%action, "a call succeeded, so the action's calls go on");

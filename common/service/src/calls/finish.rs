@@ -13,13 +13,13 @@ use super::breaker::{self, Streak};
 use super::reply::Reply;
 use super::rules::{self, Ending, Next, Refused};
 use super::token::CallToken;
-use crate::cases::call::{self, Call};
+use crate::cases::call::{self, Call, SMALL_CALL};
 use crate::cases::turn::{Subject, Turns};
 use crate::config::Snapshot;
 use crate::delay;
 use crate::error::{Error, Result};
 use crate::measure::Measure;
-use crate::room::Work;
+use crate::room::{self, Work};
 use crate::storage::backlog::{BacklogStep, lane_of};
 use crate::storage::{Batch, Changes, Due, PATIENCE, Record};
 
@@ -86,7 +86,11 @@ pub(super) async fn try_each(calls: &Calls, ends: &[End], verdicts: &mut [Verdic
     let batches: Vec<_> = batches.map(|batch| store(calls, batch, telling)).collect();
 
     let mut over = BTreeMap::<(Partition, &Name), (Vec<usize>, Vec<AttemptId>)>::new();
-    for (at, judged) in join_all(batches).await.into_iter().flatten() {
+    let judged: Vec<_> = join_all(batches).await.into_iter().flatten().collect();
+    // Failures in a row can only be told from all the batches together.
+    feed_breakers(calls, judged.iter().filter(|(_, judged)| matches!(judged, Ok(None))).map(|(at, _)| &ends[*at]))
+        .await;
+    for (at, judged) in judged {
         let token = &ends[at].0;
         if judged.is_ok() {
             let (positions, attempts) = over.entry((token.partition, &token.action)).or_default();
@@ -139,7 +143,9 @@ async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<
 
     let leased: Vec<_> = by_case().filter(|of_case| batch.has(&(&of_case[0].2.0.case).into())).flatten().collect();
     let records: Vec<Address> = leased.iter().map(|(.., (token, _))| token.record.clone()).collect();
-    let heads = storage.first_heads(&records).await?;
+    let are_small = leased.iter().all(|(.., (token, _))| token.is_small)
+        && room::try_reserve(batch.bytes() + records.len() * SMALL_CALL);
+    let heads = if are_small { storage.small_heads(&records).await? } else { storage.first_heads(&records).await? };
     let (mut verdicts, mut told, mut changes) = (Vec::with_capacity(heads.len()), Vec::new(), Changes::default());
     for (&&(_, at, end), head) in leased.iter().zip(heads) {
         let record = changes.record(&end.0.record).cloned();
@@ -157,8 +163,6 @@ async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<
 
     let is_accepted = |(_, (_, judged)): &(_, &(_, Verdict))| matches!(judged, Ok(None));
     let accepted: Vec<_> = leased.iter().zip(&verdicts).filter(is_accepted).map(|((.., end), _)| *end).collect();
-    // This comes before the commit, so that a retry finds the breaker as these replies leave it.
-    feed_breakers(calls, &snapshot, &accepted, batch.now()).await;
     if telling == Telling::ByMail {
         // A reply takes its call's place. If a full store refused it, the action would be called over and over.
         batch.apply(Changes::default().even_if_full());
@@ -236,17 +240,18 @@ async fn tell(
     Ok(Changes::default().sending(letters.iter().map(|(at, letter)| letter.to(case, *at))))
 }
 
-async fn feed_breakers(calls: &Calls, snapshot: &Snapshot, ends: &[&End], now: Instant) {
-    let mut by_action = BTreeMap::<&Name, Vec<&End>>::new();
-    ends.iter().for_each(|end| by_action.entry(&end.0.action).or_default().push(end));
+async fn feed_breakers(calls: &Calls, ends: impl Iterator<Item = &End>) {
+    let (config, mut by_action) = (&calls.reader.config, BTreeMap::<&Name, Vec<&End>>::new());
+    ends.for_each(|end| by_action.entry(&end.0.action).or_default().push(end));
     for (action, mut ends) in by_action {
-        let Some(breaker) = snapshot.queue(&Lane::Action(action.clone())).and_then(|queue| queue.breaker) else {
+        let Some(breaker) = config.snapshot().queue(&Lane::Action(action.clone())).and_then(|queue| queue.breaker)
+        else {
             continue;
         };
         ends.sort_by_key(|(token, _)| (token.taken_at, token.place));
         let mut streak = Streak::default();
         ends.iter().filter_map(|(_, ending)| ending.as_reply()).for_each(|reply| streak.note(&reply));
-        if let Err(error) = breaker::feed(&calls.reader.config, action, breaker, streak, now).await {
+        if let Err(error) = breaker::feed(config, action, breaker, streak).await {
             tracing::warn!(%error, "some replies were not counted by their action's breaker");
         }
     }
