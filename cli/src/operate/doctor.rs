@@ -154,6 +154,10 @@ impl Findings {
         let Some(DatabaseView { description, error, lag_ms }) = database else {
             return self.add(Level::Ok, "database", "none: search and the feed need --database");
         };
+        if error.is_none() && lag_ms.is_none() {
+            let advice = "nothing has been copied yet: deploy an application, and check that a worker has --database";
+            return self.add(Level::Warning, "database", advice);
+        }
         let behind = lag_ms.map(|lag| lag as i64).filter(|lag| *lag >= BACKLOG_MILLIS).map(|lag| {
             format!("it is {} behind: check that a worker has --database, and read that worker's log", age(lag))
         });

@@ -71,6 +71,8 @@ async fn the_manual_clock_only_goes_forward() {
 async fn the_doctor_fails_for_broken_items_and_only_warns_of_what_was_chosen() {
     let shell = Shell::with(&[]).await;
     shell.ok("queues pause standard").await;
+    let is_copying = async || shell.api().get("/v1/fleet").await.ok()["database"]["lag_ms"].is_number();
+    until("copying has begun", is_copying).await;
     shell
         .says(
             "doctor",
@@ -96,4 +98,9 @@ async fn a_signal_is_sent_by_key_and_listed_until_it_is_taken() {
     shell.says("signals list --signal paid --key 8", "No signals.").await;
     shell.says("case show Bill-1", r#"SIGNAL SIGNAL KEY…paid last…"sum": 5"#).await;
     shell.refuses(1, "signals send piad 7", "did you mean \"paid\"").await;
+}
+
+#[tokio::test]
+async fn the_doctor_warns_of_a_database_that_nothing_has_been_copied_to() {
+    Shell::empty().await.says("doctor", "warning database nothing has been copied yet").await;
 }

@@ -33,7 +33,8 @@ async fn insights_show_where_the_time_goes_for_no_case_for_all_and_for_each_of_m
     browser
         .finds(picture, json!(["The stages of Review. Reading: 100%, mean 4h. Dependencies: no visits.", true]))
         .await;
-    browser.eval("document.querySelector('.plot').focus()").await;
+    let focus = "((plot) => (plot?.focus(), plot === document.activeElement))(document.querySelector('.plot'))";
+    browser.finds(focus, json!(true)).await;
     browser.press(ARROW_LEFT).await;
     browser.finds("document.querySelector('.chart .legend').textContent", json!("Created8Resolved7")).await;
 
