@@ -17,8 +17,8 @@ const MOST_ITEMS: usize = 50_000;
 const MOST_TEXT: usize = 4 << 20;
 
 /// PostgreSQL expects a group for every case, as it has no statistics on their data. It would sort all the rows, which takes
-/// twice as long as hashing them.
-const PLANNING: &str = "SET LOCAL enable_sort = off; SET LOCAL work_mem = '32MB'";
+/// twice as long as hashing them, and would not share the join among its processes.
+const PLANNING: &str = "SET LOCAL enable_sort = off; SET LOCAL work_mem = '32MB'; SET LOCAL parallel_tuple_cost = 0";
 
 /// What a report covers.
 #[derive(Clone, Debug)]
@@ -36,20 +36,30 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// The `FROM` and `WHERE` for a table's rows, `r`, whose `time` is in the period. Its cases, `c`, are joined if they are needed.
-    fn rows_of(&self, query: &mut Query, table: &str, time: &str) -> String {
-        let join = match self.by.is_none() && self.cases.takes_all() {
-            true => "",
-            false => "JOIN case_rows c ON c.number = r.number",
-        };
+    /// The group of a table's rows, `r`, and the `FROM` and `WHERE` for those whose `time` is in the period.
+    fn rows_of(&self, query: &mut Query, table: &str, time: &str) -> (String, String) {
         let (from, to) = (query.bind(self.from.unwrap_or(Instant::MIN)), query.bind(self.to.unwrap_or(Instant::MAX)));
-        format!("FROM {table} r {join} WHERE r.{time} >= {from} AND r.{time} < {to} AND {}", self.matches(query, "r"))
+        let wanted = format!("r.{time} >= {from} AND r.{time} < {to} AND {}", self.is_of_type(query, "r"));
+        let group = self.group(query);
+        if self.by.is_none() && self.cases.takes_all() {
+            return (group, format!("FROM {table} r WHERE {wanted}"));
+        }
+        // This is an inner join. Written as an outer one, it has PostgreSQL work out the group before it hashes the cases,
+        // which it would otherwise hash with all their data.
+        let cases = format!("SELECT c.number, {group} AS grp FROM case_rows c WHERE {}", self.cases.matches(query));
+        (
+            "c.grp".into(),
+            format!("FROM {table} r LEFT JOIN ({cases}) AS c ON true WHERE c.number = r.number AND {wanted}"),
+        )
     }
 
-    /// Whether a row is of a case that counts. Every query of a report has this.
-    fn matches(&self, query: &mut Query, row: &str) -> String {
-        let of_type = self.case_type.as_deref().map(|name| format!(" AND {row}.type = {}", query.bind(name)));
-        self.cases.matches(query) + &of_type.unwrap_or_default()
+    /// Whether a case, `c`, counts.
+    fn matches(&self, query: &mut Query) -> String {
+        format!("{} AND {}", self.cases.matches(query), self.is_of_type(query, "c"))
+    }
+
+    fn is_of_type(&self, query: &mut Query, row: &str) -> String {
+        self.case_type.as_deref().map_or_else(|| "true".into(), |name| format!("{row}.type = {}", query.bind(name)))
     }
 
     fn group(&self, query: &Query) -> String {

@@ -9,7 +9,7 @@ impl Database {
     /// Of the SLAs that started in the period.
     pub async fn sla_outcomes(&self, scope: &Scope) -> Result<Vec<SlaOutcomes>> {
         let mut query = self.query();
-        let (group, slas) = (scope.group(&query), scope.rows_of(&mut query, "sla_rows", "started_at"));
+        let (group, slas) = scope.rows_of(&mut query, "sla_rows", "started_at");
         let sql = format!(
             "SELECT r.sla, {group},
                 count(*) FILTER (WHERE r.missed_deadline = 0 AND r.ended_at IS NOT NULL),

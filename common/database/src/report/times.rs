@@ -33,7 +33,7 @@ impl Database {
     /// percentile. The last two are by nearest rank, so each is a time that was taken.
     async fn times(&self, scope: &Scope, table: &str, [name, start, unclaimed]: [&str; 3]) -> Result<Vec<Row>> {
         let mut query = self.query();
-        let (group, ended) = (scope.group(&query), scope.rows_of(&mut query, table, "ended_at"));
+        let (group, ended) = scope.rows_of(&mut query, table, "ended_at");
         let each = format!(
             "(SELECT r.type, {name} AS name, {group} AS grp, r.ended_at - {start} AS ms, {unclaimed} AS unclaimed {ended}) AS one"
         );

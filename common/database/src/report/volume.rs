@@ -81,7 +81,7 @@ impl Database {
 
     async fn first_created(&self, scope: &Scope) -> Result<Option<Instant>> {
         let mut query = self.query();
-        let sql = format!("SELECT min(c.created_at) FROM case_rows c WHERE {}", scope.matches(&mut query, "c"));
+        let sql = format!("SELECT min(c.created_at) FROM case_rows c WHERE {}", scope.matches(&mut query));
         Ok(query.rows(&sql).await?.first().and_then(|row| row.time(0)))
     }
 
@@ -89,7 +89,7 @@ impl Database {
     /// day began count as created earlier.
     async fn daily_changes(&self, scope: &Scope, days: &Days) -> Result<Vec<Row>> {
         let mut query = self.query();
-        let (group, matches) = (scope.group(&query), scope.matches(&mut query, "c"));
+        let (group, matches) = (scope.group(&query), scope.matches(&mut query));
         let (created_on, resolved_on) = (days.number_of("c.created_at"), days.number_of("c.resolved_at"));
         let (start, end) = (days.bounds[0], days.bounds[days.count]);
         let sql = format!(
