@@ -39,11 +39,12 @@ pub(crate) struct Gate {
 
 pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
-    let (identity, caller) = match gate.admit(&parts) {
+    let (identity, caller) = match gate.admit(&parts).await {
         Ok(admitted) => admitted,
         Err(problem) => return Err(turn_away(Request::from_parts(parts, body), problem)),
     };
     parts.extensions.insert(identity);
+    parts.extensions.insert(caller.clone());
     let room = gate.service.storage.room();
     if parts.method.is_safe() && !matches!(gate.load, Load::Wait) {
         let _taken = room.requests.take(LEAST_WEIGHT).await?;
@@ -80,10 +81,9 @@ async fn answer(request: Request, next: Next) -> Result<Response> {
 }
 
 impl Gate {
-    fn admit(&self, parts: &Parts) -> Result<(Identity, Caller)> {
-        let identity = self.access.identify(&parts.headers)?;
+    async fn admit(&self, parts: &Parts) -> Result<(Identity, Caller)> {
+        let mut identity = self.access.identify(&parts.headers)?;
         identity.require(self.role)?;
-        let caller = Caller::operator(&identity.operator)?;
         let is_known = |name: &str| {
             let is_member = |known: &str| known.strip_suffix(".NAME").and_then(|object| member(object, name)).is_some();
             self.parameters.iter().any(|known| known == name || is_member(known))
@@ -93,7 +93,16 @@ impl Gate {
         }
         let length = parts.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         self.load.check(length.unwrap_or(0), self.service.config.limits())?;
+        let caller = self.caller(&mut identity).await?;
         Ok((identity, caller))
+    }
+
+    /// Also gives the identity all the caller's teams, where it had its token's.
+    async fn caller(&self, identity: &mut Identity) -> Result<Caller> {
+        let is_admin = identity.role == Role::Admin;
+        let caller = self.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
+        identity.teams = caller.teams.iter().map(ToString::to_string).collect();
+        Ok(caller)
     }
 
     async fn change(&self, mut parts: Parts, caller: Caller, body: Bytes, next: Next) -> Result<Response> {

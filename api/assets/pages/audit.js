@@ -7,7 +7,17 @@ import { paged, table } from "../ui/table.js";
 import { shown } from "../ui/values.js";
 import { card, caseLink, empty, heading } from "../ui/widgets.js";
 
-const EVENTS = ["deployed", "setting_changed", "paused", "resumed", "rate_changed", "purged", "redacted"];
+const EVENTS = [
+  "deployed",
+  "setting_changed",
+  "paused",
+  "resumed",
+  "rate_changed",
+  "person_changed",
+  "person_removed",
+  "purged",
+  "redacted",
+];
 
 /** @param {HistoryEntry[]} entries */
 const list = (entries) =>
@@ -22,7 +32,7 @@ const list = (entries) =>
 export function auditPage() {
   const inputs = [{ name: "event", choices: EVENTS }];
   return [
-    heading("Audit log", "Deploys, settings, pauses, rates, purges and redactions. No entry is ever removed."),
+    heading("Audit log", "Deploys, settings, pauses, rates, people, purges and redactions. No entry is ever removed."),
     filterBar(inputs),
     card("Newest first", paged("cursor", "audit", filterOf(inputs), list, empty("No entries"))),
   ];

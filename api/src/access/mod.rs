@@ -56,6 +56,8 @@ pub(crate) struct Identity {
     pub delegate: bool,
     /// Whether this server asks for tokens.
     pub tokens: bool,
+    /// Those of the directory and of the token.
+    pub teams: Vec<String>,
     #[serde(skip)]
     actions: Arc<[String]>,
 }
@@ -112,6 +114,7 @@ impl Access {
                 role: Role::Admin,
                 delegate: true,
                 tokens: false,
+                teams: Vec::new(),
                 actions: Arc::default(),
             });
         };
@@ -124,6 +127,7 @@ impl Access {
                 role,
                 delegate,
                 tokens: true,
+                teams: Vec::new(),
                 actions: actions.clone(),
             }),
         }

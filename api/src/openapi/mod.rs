@@ -59,7 +59,7 @@ pub(crate) fn complete(paths: &mut Paths, role: Role) -> Vec<String> {
             let about = "A repeat with the same key within a day gets the first reply, and changes nothing.";
             add_parameter(post, KEY_HEADER, ParameterIn::Header, about);
         }
-        for operation in [&mut item.get, &mut item.post, &mut item.put].into_iter().flatten() {
+        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten() {
             describe(operation, path, role);
             let is_also_csv = ALSO_CSV.contains(&path.as_str());
             operation.parameters.get_or_insert_default().retain(|parameter| match parameter {

@@ -55,7 +55,7 @@ pub(super) async fn list_samples(node: Backend, Params(paging): Params<Paging>) 
     at_hand(node.samples().await?, paging)
 }
 
-/// List who deployed, changed a setting or a queue, purged or redacted, newest first
+/// List who deployed, changed a setting, a queue or a person, purged or redacted, newest first
 #[utoipa::path(get, path = "/v1/audit", params(AuditQuery, Paging), responses((status = OK, body = Page<HistoryEntry>)))]
 pub(super) async fn list_audit(
     node: Backend,

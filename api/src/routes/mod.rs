@@ -11,6 +11,7 @@ mod events;
 mod export;
 mod fleet;
 mod operations;
+mod people;
 mod reply;
 mod reports;
 mod signals;
@@ -49,6 +50,7 @@ pub(crate) fn all() -> Vec<Route> {
             broken::list_broken, broken::summarize_broken,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
             fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples, fleet::list_audit,
+            people::list_people, people::show_person,
             clock::show_clock;
         Viewer, Wait: events::list_events;
         Operator, Case:
@@ -66,6 +68,7 @@ pub(crate) fn all() -> Vec<Route> {
             broken::retry_broken, broken::skip_broken,
             bulk::bulk, operations::migrate, operations::recalculate, operations::retain, operations::cancel_operation,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,
+            people::set_person, people::remove_person, people::change_people,
             clock::move_clock;
     }
 }

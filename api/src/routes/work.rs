@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::reply::{List, Reply, at_hand};
-use crate::access::Identity;
 use crate::extract::{Backend, Change, Pairs, Params, Segment, live};
 use crate::problem::Result;
 
@@ -69,14 +68,13 @@ pub(super) struct LockQuery {
 )]
 pub(super) async fn list_assignments(
     node: Backend,
-    Extension(identity): Extension<Identity>,
+    Extension(caller): Extension<Caller>,
     pairs: Pairs,
     Params(AssignmentQuery { operator, kind }): Params<AssignmentQuery>,
     Params(paging): Params<Paging>,
 ) -> List<ListedAssignment> {
     let workbaskets = pairs.all("workbasket").map(Into::into).collect();
     let filter = AssignmentFilter { workbaskets, operator, tasks_only: kind.is_some() };
-    let caller = Caller::operator(&identity.operator)?;
     Ok(Json(queries::assignments(&node.service.reader, &caller, &filter, &paging).await?))
 }
 
@@ -84,10 +82,10 @@ pub(super) async fn list_assignments(
 #[utoipa::path(get, path = "/v1/cases/{id}/options", responses((status = OK, body = OptionsView)))]
 pub(super) async fn show_options(
     node: Backend,
-    Extension(identity): Extension<Identity>,
+    Extension(caller): Extension<Caller>,
     Segment(id): Segment,
 ) -> Reply<OptionsView> {
-    Ok(Json(queries::options(&node.service.reader, &Caller::operator(&identity.operator)?, &id).await?))
+    Ok(Json(queries::options(&node.service.reader, &caller, &id).await?))
 }
 
 /// Claim the first ready, unlocked task in some workbaskets

@@ -69,7 +69,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 75);
+    assert_eq!(routes, 80);
 }
 
 #[tokio::test]
@@ -94,7 +94,7 @@ async fn only_a_delegate_may_name_another_operator_and_it_keeps_its_role() {
     let portal = with_token(&api, "p:secret");
     assert_eq!(portal.open("Task", "b").await["created_by"], "portal");
     let whoami = portal.by("ada").get("/v1/whoami").await.ok();
-    assert_eq!(whoami, json!({"operator": "ada", "role": "operator", "delegate": true, "tokens": true}));
+    assert_eq!(whoami, json!({"operator": "ada", "role": "operator", "delegate": true, "tokens": true, "teams": []}));
 }
 
 #[tokio::test]

@@ -20,6 +20,7 @@ mod names;
 mod openapi;
 mod operations;
 mod options;
+mod people;
 mod pulled;
 mod queues;
 mod redact;

@@ -72,7 +72,9 @@ async fn the_document_describes_bodies_replies_and_parameters() {
                 "{path}"
             );
             assert!(operation["responses"]["4XX"]["content"]["application/problem+json"].is_object(), "{path}");
-            let is_bodiless = method == "get" || ["/pause", "/resume", "/cancel"].iter().any(|end| path.ends_with(end));
+            let is_bodiless = method == "get"
+                || method == "delete"
+                || ["/pause", "/resume", "/cancel"].iter().any(|end| path.ends_with(end));
             assert_eq!(operation["requestBody"].is_null(), is_bodiless, "{path}");
             let variables = operation["parameters"].as_array().unwrap().iter().filter(|found| found["in"] == "path");
             assert_eq!(variables.count(), path.matches('{').count(), "{path}");

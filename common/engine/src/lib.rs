@@ -21,6 +21,7 @@ mod mail;
 mod names;
 mod offer;
 pub mod paged;
+mod people;
 mod requirements;
 pub mod stored;
 mod summary;
@@ -45,6 +46,7 @@ pub use mail::{
     CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, Trace,
     read_mail,
 };
+pub use people::Person;
 pub use requirements::{creation_order, read_requirements};
 pub use turn::{Effects, Observation, SignalFate, check_keyed_signal, check_verb};
 pub use verb::{Command, Instruction, NewChild, Redaction, Resolution, Route, Verb, WHOLE_RECORD};

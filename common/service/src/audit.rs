@@ -17,7 +17,17 @@ use crate::error::{Result, invalid};
 use crate::page::{Page, Paging, Seen};
 use crate::storage::{AUDIT, Batch, Changes, Due, Record, Storage, Update, index};
 
-const EVENTS: [&str; 7] = ["deployed", "setting_changed", "rate_changed", "paused", "resumed", "purged", "redacted"];
+const EVENTS: &[&str] = &[
+    "deployed",
+    "setting_changed",
+    "rate_changed",
+    "paused",
+    "resumed",
+    "purged",
+    "redacted",
+    "person_changed",
+    "person_removed",
+];
 
 /// Users see each as its JSON, under one of [`EVENTS`].
 #[derive(Serialize)]
@@ -30,6 +40,8 @@ pub(crate) enum Deed<'a> {
     Resumed { queue: &'a str },
     Purged { case: &'a str, cases: u64 },
     Redacted { case: &'a str, paths: &'a [String] },
+    PersonChanged { person: &'a str, teams: &'a [Name], manager: Option<&'a str>, changed: Vec<&'a str> },
+    PersonRemoved { person: &'a str },
 }
 
 #[derive(Clone, Encode, Decode)]

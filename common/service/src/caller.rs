@@ -1,7 +1,9 @@
-//! Who asks for a change, and under which `Idempotency-Key`.
+//! Who asks, with which rights, and under which `Idempotency-Key`.
+
+use std::sync::Arc;
 
 use casework_engine::Actor;
-use casework_model::{check_name, normalize};
+use casework_model::{Name, check_name, normalize};
 use casework_store::Token;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -10,6 +12,9 @@ use crate::error::{Result, invalid};
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub(crate) actor: Actor,
+    pub is_admin: bool,
+    /// The directory's and their token's: normalised, sorted and without repeats.
+    pub teams: Arc<[Name]>,
     /// Identifies the request across repeats.
     pub(crate) once: Option<String>,
     /// The request has been done and answered before, so its command only looks.
@@ -17,13 +22,24 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// No admin, and in no team. [`Configuration::caller`](crate::Configuration::caller) gives one with their rights.
     pub fn operator(name: &str) -> Result<Self> {
         let name = &*normalize(name);
         check_name(name).map_err(|why| invalid(format!("not a valid name for an operator: {why}")))?;
         if name.starts_with("queue:") {
             return Err(invalid("an operator's name cannot start with `queue:`, which marks background work"));
         }
-        Ok(Self { actor: Actor::Operator(name.into()), once: None, is_repeat: false })
+        Ok(Self { is_admin: false, ..Self::background(Actor::Operator(name.into())) })
+    }
+
+    /// For work that no request waits for, which has an admin's rights.
+    pub(crate) fn background(actor: Actor) -> Self {
+        Self { actor, is_admin: true, teams: Arc::default(), once: None, is_repeat: false }
+    }
+
+    /// Whether they are in any of these teams.
+    pub fn is_in(&self, teams: &[Name]) -> bool {
+        teams.iter().any(|team| self.teams.binary_search(team).is_ok())
     }
 
     /// Each operator has keys of their own.

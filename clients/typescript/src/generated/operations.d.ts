@@ -16,7 +16,7 @@ export class Operations {
  listAssignments(query?: types.ListAssignmentsQuery, options?: RequestOptions): Listing<types.ListedAssignment>;
  /** Claim the first ready, unlocked task in some workbaskets */
  claimNext(body: types.ClaimNext, options?: RequestOptions): Promise<types.Assignment | null>;
- /** List who deployed, changed a setting or a queue, purged or redacted, newest first */
+ /** List who deployed, changed a setting, a queue or a person, purged or redacted, newest first */
  listAudit(query?: types.ListAuditQuery, options?: RequestOptions): Listing<types.HistoryEntry>;
  /** List broken items, oldest first */
  listBroken(query?: types.ListBrokenQuery, options?: RequestOptions): Listing<types.ListedBroken>;
@@ -114,6 +114,16 @@ export class Operations {
  cancelOperation(id: string, options?: RequestOptions): Promise<types.Operation>;
  /** List an operation's items: the pending, then the failed, the gone, those that succeeded and the cancelled */
  listOperationItems(id: string, query?: types.ListOperationItemsQuery, options?: RequestOptions): Listing<types.OperationItem>;
+ /** List the people of the directory, by name */
+ listPeople(query?: types.ListPeopleQuery, options?: RequestOptions): Listing<types.Person>;
+ /** Set and remove up to 5,000 people, all or none */
+ changePeople(body?: types.ChangePeople, options?: RequestOptions): Promise<types.PeopleChanged>;
+ /** Get a person */
+ showPerson(name: string, options?: RequestOptions): Promise<types.Person>;
+ /** List a person, in place of all that the directory said of them */
+ setPerson(name: string, body?: types.NewPerson, options?: RequestOptions): Promise<types.Person>;
+ /** Remove a person from the directory */
+ removePerson(name: string, options?: RequestOptions): Promise<types.Person>;
  /** List the queues with their depths */
  listQueues(query?: types.ListQueuesQuery, options?: RequestOptions): Listing<types.Queue>;
  /** Limit a queue's rate across the fleet, until a deploy changes it */

@@ -55,6 +55,11 @@ export class Operations {
  showOperation(path, options) { return this.send("GET", "/v1/operations/{id}", {path}, options); }
  cancelOperation(path, options) { return this.send("POST", "/v1/operations/{id}/cancel", {path}, options); }
  listOperationItems(path, query, options) { return this.list("/v1/operations/{id}/items", {path, query}, options); }
+ listPeople(query, options) { return this.list("/v1/people", {query}, options); }
+ changePeople(body, options) { return this.send("POST", "/v1/people", {body}, options); }
+ showPerson(path, options) { return this.send("GET", "/v1/people/{name}", {path}, options); }
+ setPerson(path, body, options) { return this.send("PUT", "/v1/people/{name}", {path, body}, options); }
+ removePerson(path, options) { return this.send("DELETE", "/v1/people/{name}", {path}, options); }
  listQueues(query, options) { return this.list("/v1/queues", {query}, options); }
  setRate(path, body, options) { return this.send("PUT", "/v1/queues/{name}", {path, body}, options); }
  pauseQueue(path, options) { return this.send("POST", "/v1/queues/{name}/pause", {path}, options); }

@@ -199,6 +199,11 @@ export type CaseType = {
   schema: Record<string, any> | null;
   stages: Stage[];
 };
+export type ChangePeople = {
+  people?: NewPerson[];
+  /** Names. */
+  remove?: string[];
+};
 export type ChangeStage = {
   /** Refuses the verb if the case is no longer at this revision. */
   revision?: number | null;
@@ -359,6 +364,8 @@ export type Identity = {
   delegate: boolean;
   operator: string;
   role: Role;
+  /** Those of the directory and of the token. */
+  teams: string[];
   /** Whether this server asks for tokens. */
   tokens: boolean;
 };
@@ -486,6 +493,16 @@ export type NewCase = {
   parent?: string | null;
   type: string;
 };
+/** All that the directory is to say of someone. */
+export type NewPerson = {
+  attributes?: Record<string, any> | null;
+  email?: string | null;
+  /** They need not be listed themselves. */
+  manager?: string | null;
+  /** Required in a list of people. Beside a name in the path, it must be the same. */
+  name?: string | null;
+  teams?: string[] | null;
+};
 export type NewRate = {
   /** Such as `100/s`, `5/m` or `10/5s`; `null` lifts the limit. */
   rate: string | null;
@@ -540,6 +557,12 @@ export type OrCreate = {
 };
 /** An assignment's or an SLA's id, as a text or as a number. */
 export type PartId = TextOrNumber;
+export type PeopleChanged = {
+  /** Those who are new, or differ from what the directory had. */
+  changed: number;
+  removed: number;
+  unchanged: number;
+};
 export type Percentiles = {
   p50: number;
   p99: number;
@@ -550,6 +573,13 @@ export type Perform = {
   data?: Record<string, any> | null;
   /** Refuses the verb if the case is no longer at this revision. */
   revision?: number | null;
+};
+export type Person = {
+  attributes: Record<string, any>;
+  email: string | null;
+  manager: string | null;
+  name: string;
+  teams: string[];
 };
 /** A case to depend on. */
 export type Prerequisite = TextOrNumber | RequiredStatus;
@@ -1090,6 +1120,14 @@ export type ListOperationsQuery = {
 };
 export type ListOperationItemsQuery = {
   outcome?: "pending" | "failed" | "gone" | "succeeded" | "cancelled";
+  /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
+  limit?: number;
+  /** The `next` of the page before. */
+  cursor?: string;
+};
+export type ListPeopleQuery = {
+  /** Only those whom the directory has in this team. */
+  team?: string;
   /** 100 by default; more than 10,000 counts as 10,000. A page of large items ends early, at about 4 MiB. */
   limit?: number;
   /** The `next` of the page before. */

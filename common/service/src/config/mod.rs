@@ -1,8 +1,9 @@
-//! The fleet's configuration: what is deployed, set, paused and held.
+//! The fleet's configuration: what is deployed, set, paused and held, and the directory of people.
 //!
 //! It is one record. Each change raises its epoch and then every partition's, and each lease and dispatch returns its
 //! partition's epoch, so no process acts on a configuration older than one whose change has been acknowledged.
 
+pub(crate) mod directory;
 mod record;
 mod snapshot;
 pub(crate) mod versions;
@@ -39,6 +40,7 @@ struct Shared {
     has_database: bool,
     current: watch::Sender<Arc<Snapshot>>,
     loaded: Mutex<Loaded>,
+    remembered: Mutex<directory::Remembered>,
     /// The head that was last read, so that it is not decoded again while it stays the same.
     head: Mutex<Option<Bytes>>,
     /// Taken to load a version, so that many tasks that need it at once read it once. Huge work takes the second, as
@@ -52,6 +54,8 @@ pub(crate) struct Edit {
     pub before: Arc<Snapshot>,
     pub rows: Rows,
     pub letters: Vec<Letter>,
+    unindex: Vec<Vec<u8>>,
+    index: Vec<Vec<u8>>,
     batch: Batch,
 }
 
@@ -70,8 +74,8 @@ impl Edit {
 
 impl Configuration {
     pub(crate) fn new(storage: Storage, limits: Limits, has_database: bool) -> Self {
-        let (current, loaded, head, loading) = Default::default();
-        Self { storage, shared: Arc::new(Shared { limits, has_database, current, loaded, head, loading }) }
+        let (current, loaded, remembered, head, loading) = Default::default();
+        Self { storage, shared: Arc::new(Shared { limits, has_database, current, loaded, remembered, head, loading }) }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -254,16 +258,19 @@ impl Configuration {
             return Err(newer.clone());
         }
         batch.set_now(before.now(batch.real));
-        Ok(Edit { config: before.config.clone(), before, rows: Vec::new(), letters: Vec::new(), batch })
+        let (rows, letters, unindex, index) = Default::default();
+        Ok(Edit { config: before.config.clone(), before, rows, letters, unindex, index, batch })
     }
 
     /// Returns once every partition knows.
-    pub(crate) async fn commit(&self, Edit { mut config, before, rows, letters, mut batch }: Edit) -> Result<()> {
+    pub(crate) async fn commit(&self, edit: Edit) -> Result<()> {
+        let Edit { mut config, before, rows, letters, unindex, index, mut batch } = edit;
         if config != before.config {
             config.epoch += 1;
-            // Pausing a queue must work when the store is full. Only a deploy writes rows.
-            let even_if_full = rows.is_empty();
-            let mut changes = Changes::from(batch.record(&address()).put(&config, Due::UNCHANGED).with_rows(rows));
+            // Pausing a queue and removing a person must work when the store is full.
+            let even_if_full = rows.iter().all(|(_, row)| row.is_none());
+            let update = batch.record(&address()).put(&config, Due::UNCHANGED).with_rows(rows);
+            let mut changes = Changes::from(update.with_entries(unindex, index));
             changes.even_if_full = even_if_full;
             batch.apply(changes.sending(letters));
         }

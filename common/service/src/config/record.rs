@@ -1,4 +1,4 @@
-//! The configuration as it is stored. Each version's files are one of its rows.
+//! The configuration as it is stored. Each version's files are one of its rows, and so is each person.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,6 +47,9 @@ pub(crate) struct Config {
     /// True while the namespace has a database, so that each turn must flag its case for copying.
     #[n(10)]
     pub flagging: Option<bool>,
+    /// How often the directory has changed.
+    #[n(11)]
+    pub directory_changes: Option<u64>,
 }
 
 impl Config {

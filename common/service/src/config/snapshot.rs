@@ -74,6 +74,10 @@ impl Snapshot {
         self.config.flagging == Some(true)
     }
 
+    pub(super) fn directory_changes(&self) -> u64 {
+        self.config.directory_changes.unwrap_or_default()
+    }
+
     /// The time, if the clock is a manual one.
     pub fn manual_time(&self) -> Option<Instant> {
         self.config.clock

@@ -126,7 +126,7 @@ async fn create_case(Job { record, lane, batch, cases }: Job<'_>, signal: u64) -
     let lost = || Halt::Damaged("the signal that is to create a case is missing".into());
     let sender = |key: Option<Key>| Ok(key.ok_or_else(lost)?.kept(signal)?.ok_or_else(lost)?.sent.clone());
     let sent = reading.look(sender).await?;
-    let caller = Caller { actor: sent.actor, once: None, is_repeat: false }.with_key(once.as_bytes());
+    let caller = Caller::background(sent.actor).with_key(once.as_bytes());
     let request = NewCase { case_type: case_type.into(), data, ..NewCase::default() };
     let outcome = match trace::within(sent.trace, create(cases, &caller, request)).await {
         Ok((case, _)) => Ok(CaseId::parse(&case.id).unwrap_or_default()),

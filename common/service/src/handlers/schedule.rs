@@ -75,8 +75,7 @@ impl Handler for Schedules {
         if let Some(due) = next.filter(|due| *due <= now) {
             let time = schedule.cron.latest_until(zone, now).map_or(due, |latest| latest.max(due));
             // The key makes this firing create one case, even if this commit is lost and another worker fires it again.
-            let caller = Caller { actor: Actor::Sla, once: None, is_repeat: false }
-                .with_key(format!("{name}\0{time}").as_bytes());
+            let caller = Caller::background(Actor::Sla).with_key(format!("{name}\0{time}").as_bytes());
             let firing = Firing { time, app, snapshot: &snapshot, limits: config.limits() };
             create(cases, &caller, room::evaluate(0, || firing.request(schedule)).await??).await?;
             next = schedule.cron.next_after(zone, now);

@@ -7,6 +7,7 @@ mod history;
 mod known;
 mod operations;
 mod parts;
+mod people;
 mod queues;
 pub mod reports;
 pub mod search;
@@ -28,6 +29,7 @@ pub use operations::{
     Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,
     with_operations,
 };
+pub use people::{PersonView, people, person};
 pub use queues::{QueueView, queues};
 pub use signals::{KeptSignal, SignalFilter, signals};
 pub use why::why;

@@ -26,7 +26,7 @@ class Operations:
         """Claim the first ready, unlocked task in some workbaskets"""
         return self._send("POST", "/v1/assignments/next", body=body, idempotency_key=idempotency_key)
     def list_audit(self, **query: Unpack[types.ListAuditQuery]) -> Listing[types.HistoryEntry]:
-        """List who deployed, changed a setting or a queue, purged or redacted, newest first"""
+        """List who deployed, changed a setting, a queue or a person, purged or redacted, newest first"""
         return self._list("/v1/audit", None, query)
     def list_broken(self, **query: Unpack[types.ListBrokenQuery]) -> Listing[types.ListedBroken]:
         """List broken items, oldest first"""
@@ -172,6 +172,21 @@ class Operations:
     def list_operation_items(self, id: str, **query: Unpack[types.ListOperationItemsQuery]) -> Listing[types.OperationItem]:
         """List an operation's items: the pending, then the failed, the gone, those that succeeded and the cancelled"""
         return self._list("/v1/operations/{id}/items", id, query)
+    def list_people(self, **query: Unpack[types.ListPeopleQuery]) -> Listing[types.Person]:
+        """List the people of the directory, by name"""
+        return self._list("/v1/people", None, query)
+    def change_people(self, body: types.ChangePeople | None = None, *, idempotency_key: str | None = None) -> types.PeopleChanged:
+        """Set and remove up to 5,000 people, all or none"""
+        return self._send("POST", "/v1/people", body=body, idempotency_key=idempotency_key)
+    def show_person(self, name: str) -> types.Person:
+        """Get a person"""
+        return self._send("GET", "/v1/people/{name}", path=name)
+    def set_person(self, name: str, body: types.NewPerson | None = None) -> types.Person:
+        """List a person, in place of all that the directory said of them"""
+        return self._send("PUT", "/v1/people/{name}", path=name, body=body)
+    def remove_person(self, name: str) -> types.Person:
+        """Remove a person from the directory"""
+        return self._send("DELETE", "/v1/people/{name}", path=name)
     def list_queues(self, **query: Unpack[types.ListQueuesQuery]) -> Listing[types.Queue]:
         """List the queues with their depths"""
         return self._list("/v1/queues", None, query)

@@ -235,6 +235,13 @@ class MoveClock(TypedDict):
     jump: NotRequired[bool | None]
     to: NotRequired[str | None]
 
+class NewPerson(TypedDict):
+    attributes: NotRequired[dict[str, Any] | None]
+    email: NotRequired[str | None]
+    manager: NotRequired[str | None]
+    name: NotRequired[str | None]
+    teams: NotRequired[list[str] | None]
+
 class NewRate(TypedDict):
     rate: str | None
 
@@ -257,9 +264,21 @@ class OrCreate(TypedDict):
     data: NotRequired[dict[str, Any] | None]
     type: str
 
+class PeopleChanged(TypedDict):
+    changed: int
+    removed: int
+    unchanged: int
+
 class Percentiles(TypedDict):
     p50: int
     p99: int
+
+class Person(TypedDict):
+    attributes: dict[str, Any]
+    email: str | None
+    manager: str | None
+    name: str
+    teams: list[str]
 
 class Problem(TypedDict):
     detail: str
@@ -575,6 +594,11 @@ class ListOperationItemsQuery(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str]
 
+class ListPeopleQuery(TypedDict):
+    team: NotRequired[str]
+    limit: NotRequired[int]
+    cursor: NotRequired[str]
+
 class ListQueuesQuery(TypedDict):
     limit: NotRequired[int]
     cursor: NotRequired[str]
@@ -700,6 +724,10 @@ class CaseType(TypedDict):
     schema: dict[str, Any] | None
     stages: list[Stage]
 
+class ChangePeople(TypedDict):
+    people: NotRequired[list[NewPerson]]
+    remove: NotRequired[list[str]]
+
 class DayVolume(TypedDict):
     created: int
     day: str
@@ -716,6 +744,7 @@ class Identity(TypedDict):
     delegate: bool
     operator: str
     role: Role
+    teams: list[str]
     tokens: bool
 
 class ListedAssignment(TypedDict):
