@@ -13,8 +13,10 @@ RUN apt-get update && apt-get install --yes --no-install-recommends ca-certifica
 COPY --from=build /casework /usr/local/bin/casework
 USER 10001:10001
 WORKDIR /var/lib/casework
-# Off loopback, `api` and `dev` start only with tokens.
+# Off loopback, `api` and `dev` start only with tokens or single sign-on.
 ENV CASEWORK_LISTEN=0.0.0.0:8080 CASEWORK_LOG_FORMAT=json
 EXPOSE 8080
-HEALTHCHECK --interval=5s --timeout=3s CMD ["curl", "--fail", "--silent", "http://127.0.0.1:8080/readyz"]
+# With --tls-cert the port serves HTTPS, under a certificate that does not name 127.0.0.1.
+HEALTHCHECK --interval=5s --timeout=3s \
+    CMD curl --fail --silent http://127.0.0.1:8080/readyz || curl --fail --silent --insecure https://127.0.0.1:8080/readyz
 ENTRYPOINT ["casework"]

@@ -25,6 +25,17 @@ services:
     environment:
       <<: *fleet
       CASEWORK_TOKEN_LIST: admin:admin:${CASEWORK_TOKEN:?set it to the token of the first admin}
+      # For single sign-on. Each is passed on only if it is set.
+      CASEWORK_OIDC_ISSUER:
+      CASEWORK_OIDC_AUDIENCE:
+      CASEWORK_OIDC_VIEWERS:
+      CASEWORK_OIDC_OPERATORS:
+      CASEWORK_OIDC_ADMINS:
+      CASEWORK_OIDC_OPERATOR_CLAIM:
+      CASEWORK_OIDC_TEAMS_CLAIM:
+      CASEWORK_OIDC_CLIENT_ID:
+      CASEWORK_OIDC_SCOPES:
+      CASEWORK_OIDC_PARAM:
 
   scheduler:
     <<: *role

@@ -8,6 +8,11 @@ interface Page<T> {
 interface LeftOut { id: string; reason: string }
 interface FieldError { field: string; message: string }
 interface Caller { operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean }
+interface Provider {
+  issuer: string; error: string | null; client_id: string; bearer: "id_token" | "access_token"; parameters: Record<string, string>;
+  authorization_endpoint: string | null; token_endpoint: string | null; end_session_endpoint: string | null;
+}
+interface WaysToSignIn { static_tokens: boolean; provider: Provider | null }
 interface Clock { now: string; manual: boolean }
 
 interface Queue {

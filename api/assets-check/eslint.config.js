@@ -19,4 +19,5 @@ export default [
       ],
     },
   },
+  { files: ["tests/provider/*.js"], languageOptions: { globals: globals.node } },
 ];

@@ -1,6 +1,5 @@
 // The shell: sign-in, navigation, and the alarms that show on every page.
 
-import { ApiError, messageOf } from "./core/api.js";
 import { h, paint } from "./core/dom.js";
 import { compact, dateTime, sum } from "./core/format.js";
 import { redraw, start } from "./core/live.js";
@@ -19,10 +18,10 @@ import { locksPage } from "./pages/locks.js";
 import { operationsPage } from "./pages/operations.js";
 import { findingNotice, queuesPage } from "./pages/queues.js";
 import { signalsPage } from "./pages/signals.js";
+import { mustSignIn, returnFromProvider, signInPage } from "./pages/signin.js";
 import { slasPage } from "./pages/slas.js";
 import { workPage } from "./pages/work.js";
 import { ask, closeDialog, drawDialog, isAsking } from "./ui/dialog.js";
-import { control, textIn } from "./ui/form.js";
 import { badge, button, empty, failure, heading, link, loaded, toasts } from "./ui/widgets.js";
 
 /** @type {Map<string, [string, (at: import("./core/route.js").Route) => import("./core/dom.js").Child]>} */
@@ -44,31 +43,6 @@ const THEMES = ["auto", "light", "dark"];
 const root = /** @type {HTMLElement} */ (document.getElementById("root"));
 const brand = () => h("a.brand", { href: href("queues") }, h("img", { src: "assets/icon.svg", alt: "" }), "casework");
 const focusHeading = () => root.querySelector("h1")?.focus({ preventScroll: true });
-
-let signInError = "";
-
-function signIn() {
-  /** @type {import("./ui/fields.js").Input} */
-  const input = { name: "token", type: "password", required: true, hint: "It is kept in this tab until you close it." };
-  const onsubmit = async (/** @type {SubmitEvent & {currentTarget: HTMLFormElement}} */ event) => {
-    event.preventDefault();
-    const explain = (/** @type {unknown} */ error) =>
-      error instanceof ApiError && error.status === 401 ? "This server does not know the token." : messageOf(error);
-    signInError = await identify("token", textIn(event.currentTarget, input).trim()).then(() => "", explain);
-    redraw();
-  };
-  const submit = h("button.primary", { type: "submit" }, "Sign in");
-  const form = h(
-    "form.card",
-    { onsubmit },
-    brand(),
-    h("h1", {}, "Sign in"),
-    control(input, "sign-in"),
-    signInError && failure(signInError),
-    submit,
-  );
-  return h("main.sign-in", {}, form);
-}
 
 /** @param {Caller} caller */
 function identity({ operator, role, tokens }) {
@@ -145,6 +119,9 @@ function notFound() {
   return [heading("Not found", null), empty("There is no such page", link("Go to the queues", href("queues")))];
 }
 
+// It brings back the address that was asked for, so it comes before any use of the route.
+await returnFromProvider();
+
 let shownPath = route().path;
 
 addEventListener("hashchange", () => {
@@ -166,7 +143,7 @@ function everything() {
     return h("main.sign-in", {}, failure("This browser is too old to keep long numbers exact. Use a newer one."));
   }
   const caller = whoami();
-  if (caller.error?.status === 401) return signIn();
+  if (mustSignIn()) return signInPage(brand());
   return caller.data
     ? shell(caller.data)
     : h(

@@ -1,16 +1,22 @@
 //! The dashboard's files, served from the binary. They hold no data, so they need no token.
 
-use axum::Router;
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use xxhash_rust::xxh3::xxh3_64;
+use axum::{Json, Router};
+use futures::future::OptionFuture;
+use serde_json::json;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::Access;
 
 /// Nothing inline and nothing from elsewhere. Trusted Types make the browser refuse to parse any string as markup.
 /// `data:` images are the flow diagrams, which are fetched with the token and cannot run scripts as images.
+/// `connect-src` comes last, so that the provider of single sign-on can be added to it.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'; trusted-types 'none'";
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'; connect-src 'self'";
 
 const PAGE: &str = "index.html";
 
@@ -40,6 +46,7 @@ const FILES: &[(&str, &str)] = embed![
     "core/kept.js",
     "core/live.js",
     "core/messages.js",
+    "core/oidc.js",
     "core/route.js",
     "core/session.js",
     "core/steady.js",
@@ -62,6 +69,7 @@ const FILES: &[(&str, &str)] = embed![
     "pages/operations.js",
     "pages/queues.js",
     "pages/signals.js",
+    "pages/signin.js",
     "pages/slas.js",
     "pages/work.js",
     "styles/base.css",
@@ -79,16 +87,28 @@ const FILES: &[(&str, &str)] = embed![
     "ui/widgets.js",
 ];
 
-/// The page at `/`, and what it loads under `/assets/`.
-pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.iter().fold(Router::new(), |router, &(name, text)| {
+/// The page at `/`, what it loads under `/assets/`, and how to sign in.
+pub(crate) fn routes<S: Clone + Send + Sync + 'static>(access: Access) -> Router<S> {
+    let files = FILES.iter().fold(Router::new(), |router, &(name, text)| {
         let path = if name == PAGE { "/".into() } else { format!("/assets/{name}") };
-        let tag = format!("\"{:016x}\"", xxh3_64(text.as_bytes()));
-        router.route(&path, get(move |request: HeaderMap| async move { serve(name, text, &tag, &request) }))
-    })
+        let hash = xxh3_64(text.as_bytes());
+        let file =
+            async move |State(access): State<Access>, request: HeaderMap| serve(name, text, hash, &access, &request);
+        router.route(&path, get(file))
+    });
+    files.route("/sign-in.json", get(ways_to_sign_in)).with_state(access)
 }
 
-fn serve(name: &str, text: &'static str, tag: &str, request: &HeaderMap) -> Response {
+async fn ways_to_sign_in(State(access): State<Access>) -> Response {
+    let provider = OptionFuture::from(access.oidc().map(|oidc| oidc.view())).await;
+    let ways = json!({"static_tokens": access.has_static_tokens(), "provider": provider});
+    ([(header::CACHE_CONTROL, "no-store")], Json(ways)).into_response()
+}
+
+fn serve(name: &str, text: &'static str, hash: u64, access: &Access, request: &HeaderMap) -> Response {
+    let policy = access.oidc().map_or(POLICY.into(), |oidc| format!("{POLICY} {}", oidc.token_origin()));
+    // A cache may keep the old headers after a 304, so another policy makes another tag.
+    let tag = &*format!("\"{:016x}\"", xxh3_64_with_seed(policy.as_bytes(), hash));
     let media_type = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
@@ -100,7 +120,7 @@ fn serve(name: &str, text: &'static str, tag: &str, request: &HeaderMap) -> Resp
         (header::ETAG, tag),
         // Names stay the same across releases, so the browser asks each time and mostly gets a 304.
         (header::CACHE_CONTROL, "no-cache"),
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, policy.as_str()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
     ];
@@ -125,7 +145,7 @@ mod tests {
 
     async fn fetch(path: &str, cached: &str) -> Response {
         let request = Request::get(path).header(header::IF_NONE_MATCH, cached).body(Body::empty()).unwrap();
-        routes().oneshot(request).await.unwrap()
+        routes(Access::open()).oneshot(request).await.unwrap()
     }
 
     fn files_in(path: PathBuf) -> Vec<PathBuf> {

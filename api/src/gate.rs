@@ -82,7 +82,7 @@ async fn answer(request: Request, next: Next) -> Result<Response> {
 
 impl Gate {
     async fn admit(&self, parts: &Parts) -> Result<(Identity, Caller)> {
-        let mut identity = self.access.identify(&parts.headers)?;
+        let mut identity = self.access.identify(&parts.headers).await?;
         identity.require(self.role)?;
         let is_known = |name: &str| {
             let is_member = |known: &str| known.strip_suffix(".NAME").and_then(|object| member(object, name)).is_some();

@@ -16,7 +16,7 @@ mod routes;
 
 use std::sync::{Arc, LazyLock};
 
-pub use access::{Access, AccessArgs, AccessError};
+pub use access::{Access, AccessArgs, AccessError, examine_provider};
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{from_fn, from_fn_with_state};
@@ -30,8 +30,11 @@ use routes::Route;
 use utoipa_axum::router::OpenApiRouter;
 
 /// Every route under `/v1`, `/openapi.json` and the dashboard. It has a fallback, so it can be merged only with routers
-/// that have none.
+/// that have none. With single sign-on, it starts the task that reads the provider's keys.
 pub fn router(node: Node, access: Access) -> Router {
+    if let Some(oidc) = access.oidc() {
+        tokio::spawn(oidc.clone().follow());
+    }
     let mut api = OpenApiRouter::with_openapi(openapi::document());
     for Route { role, load, handler: (schemas, mut paths, handler) } in routes::all() {
         let parameters = openapi::complete(&mut paths, role);
@@ -42,7 +45,7 @@ pub fn router(node: Node, access: Access) -> Router {
     let document = Arc::new(openapi::publish(&document));
     let router = api
         .route("/openapi.json", get(async move || Json(document)))
-        .merge(dashboard::routes())
+        .merge(dashboard::routes(access.clone()))
         .fallback(no_such_path)
         .method_not_allowed_fallback(no_such_method)
         .with_state(Arc::new(node));

@@ -186,6 +186,13 @@ impl Client {
     }
 
     fn no_answer(&self, error: reqwest::Error) -> anyhow::Error {
-        NoAnswer { server: self.address(), cause: anyhow!(error.without_url()).root_cause().to_string() }.into()
+        let (server, cause) = (self.address(), anyhow!(error.without_url()).root_cause().to_string());
+        // The TLS library's own error is wrapped too deeply to be matched by its type.
+        if cause.starts_with("invalid peer certificate") {
+            return anyhow!(
+                "cannot trust {server} ({cause}): for a private authority, name its PEM file in SSL_CERT_FILE"
+            );
+        }
+        NoAnswer { server, cause }.into()
     }
 }

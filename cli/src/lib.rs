@@ -34,7 +34,7 @@ enum Command {
     /// Run the bundled examples with a stream of cases, and serve the dashboard
     Demo(demo::Args),
     #[command(flatten)]
-    Role(roles::Command),
+    Role(Box<roles::Command>),
     #[command(flatten)]
     Author(author::Command),
     /// Run scenarios on a virtual clock
@@ -56,7 +56,7 @@ pub fn main() -> ExitCode {
     casework_runtime::install_tls();
     let outcome = match Cli::parse().command {
         Command::Demo(args) => block_on(demo::run(args)),
-        Command::Role(command) => block_on(roles::run(command)),
+        Command::Role(command) => block_on(roles::run(*command)),
         Command::Author(command) => block_on(author::run(command, Cli::command)),
         Command::Test(args) => block_on(scenario::run(args)),
         Command::Import(args) => block_on(import::run(args)),

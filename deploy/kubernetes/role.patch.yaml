@@ -18,7 +18,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: casework
-          # CASEWORK_REDIS, CASEWORK_AMQP, CASEWORK_DATABASE and CASEWORK_TOKEN_LIST.
+          # CASEWORK_REDIS, CASEWORK_AMQP, CASEWORK_DATABASE, CASEWORK_TOKEN_LIST and any CASEWORK_OIDC_ options.
           envFrom:
             - secretRef: {name: casework}
           ports:

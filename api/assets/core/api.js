@@ -2,6 +2,7 @@
 
 import { readable } from "./format.js";
 import { parseJson } from "./json.js";
+import { renewer } from "./oidc.js";
 
 const READ_TIMEOUT_MS = 10_000;
 const SEND_TIMEOUT_MS = 30_000;
@@ -46,8 +47,10 @@ function noAnswer() {
   return Promise.reject(new ApiError(0, "The server does not answer."));
 }
 
-/** @param {string} path below `/v1/` @param {RequestInit} init @returns {Promise<Response>} */
-async function request(path, init, { token, operator } = kept()) {
+/** @param {string} path below `/v1/` @param {RequestInit} init @param {Identity} [identity] @returns {Promise<Response>} */
+async function request(path, init, identity) {
+  const { token, operator } = identity ?? kept();
+  const renew = !identity && renewer();
   const headers = new Headers(init.headers);
   if (token) headers.set("Authorization", `Bearer ${utf8(token)}`);
   else if (operator) headers.set("Casework-Operator", utf8(operator));
@@ -55,6 +58,7 @@ async function request(path, init, { token, operator } = kept()) {
   const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" }).catch(noAnswer);
   if (response.ok) return response;
   const { status } = response;
+  if (status === 401 && renew && (await renew())) return request(path, init, kept());
   const problem = response.headers.get("Content-Type")?.includes("problem+json") && (await content(response));
   if (problem) throw new ApiError(status, readable(problem.detail), problem.errors);
   if (GATEWAY_STATUSES.includes(status)) return noAnswer();

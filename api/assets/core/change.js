@@ -24,7 +24,8 @@ export const isUnanswered = (path, name) => unansweredAt(path, name).read() !== 
  */
 export async function change(path, body = {}, method = "POST", name = undefined) {
   const unanswered = unansweredAt(path, name ?? body);
-  const first = unanswered.read() ?? { key: newKey(), body: name === undefined ? null : body };
+  const earlier = unanswered.read();
+  const first = earlier ?? { key: newKey(), body: name === undefined ? null : body };
   const key = SWITCHES.test(path) ? null : first.key;
   unanswered.write(key && first);
   try {
@@ -34,7 +35,8 @@ export async function change(path, body = {}, method = "POST", name = undefined)
     return reply;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    if (error.isRefusal) unanswered.write(null);
+    // A refusal of the token says nothing of an earlier attempt.
+    if (error.isRefusal) unanswered.write(error.status === 401 ? earlier : null);
     else error.message += " The change may or may not have been made. It is safe to send it again as it is.";
     throw error;
   } finally {

@@ -72,6 +72,8 @@ async function load(path, entry) {
   const rest = mayRecover ? 2000 : Math.max(entry.every, REST * (performance.now() - askedAt));
   Object.assign(entry, outcome, { request: undefined, dueAt: performance.now() + rest });
   if (outcome.error?.status === 404) entry.data = undefined;
+  // The reply to `whoami` decides whether to ask the person to sign in, so it is not left to its slow turn.
+  if (outcome.error?.status === 401 && path !== "whoami") Object.assign(entries.get("whoami") ?? {}, { dueAt: 0 });
   redraw();
 }
 

@@ -1,7 +1,9 @@
 // Who is at this tab, and what time the server says it is.
 
-import { get } from "./api.js";
-import { SLOWLY, forget, read } from "./live.js";
+import { get, messageOf } from "./api.js";
+import { SLOWLY, forget, read, refresh } from "./live.js";
+import { tell } from "./messages.js";
+import { isSignedOn, signOnInWindow, signOutAddress } from "./oidc.js";
 
 const ROLES = ["viewer", "operator", "admin"];
 
@@ -16,15 +18,30 @@ export const may = (role) => ROLES.indexOf(whoami().data?.role ?? "viewer") >= R
 /** Keeps a token or a name for this tab, if the server accepts it. @param {"token" | "operator"} kind @param {string} value */
 export async function identify(kind, value) {
   await get("whoami", { [kind]: value });
-  sessionStorage.removeItem(kind === "token" ? "operator" : "token");
+  for (const old of ["token", "operator", "grant"]) sessionStorage.removeItem(old);
   sessionStorage.setItem(kind, value);
   forget();
 }
 
-/** Drops the drafts too. */
+/** Whether a single sign-on has run out while its person was at work. The page stays, with all that they have typed. */
+export const hasLapsed = () => isSignedOn() && whoami().data !== undefined && whoami().error?.status === 401;
+
+export function signInAgain() {
+  return signOnInWindow((outcome) =>
+    outcome.then(
+      // If someone else has signed in, the open forms are not theirs.
+      (isSamePerson) => (isSamePerson ? refresh() : location.reload()),
+      (error) => tell(messageOf(error), "bad"),
+    ),
+  );
+}
+
+/** Drops the drafts too, and ends the session at the provider. */
 export function signOut() {
+  const address = signOutAddress();
   sessionStorage.clear();
   forget();
+  if (address) location.assign(address);
 }
 
 /** @returns {import("./live.js").Reading<Clock>} */

@@ -6,7 +6,7 @@ import { dateTime, number, relative } from "../core/format.js";
 import { redraw } from "../core/live.js";
 import { messages, tell } from "../core/messages.js";
 import { href } from "../core/route.js";
-import { now } from "../core/session.js";
+import { hasLapsed, now, signInAgain } from "../core/session.js";
 
 /** @import {Child} from "../core/dom.js" */
 /** @import {Tone} from "../core/messages.js" */
@@ -83,7 +83,15 @@ export function loaded({ data, error }, show) {
 export function toasts() {
   const toast = (/** @type {import("../core/messages.js").Message} */ { content, tone, serial, dismiss }) =>
     h(`div.notice.${tone}`, { key: serial }, h("div", {}, content), button("Dismiss", dismiss));
-  return h("div.toasts", { role: "status" }, [...messages].map(toast));
+  const lapse =
+    hasLapsed() &&
+    h(
+      "div.notice.warn",
+      {},
+      "Your sign-in has expired. What you have typed stays.",
+      button("Sign in again", signInAgain),
+    );
+  return h("div.toasts", { role: "status" }, lapse, [...messages].map(toast));
 }
 
 /**

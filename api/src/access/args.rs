@@ -3,11 +3,13 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use casework_service::Caller;
 use casework_service::model::{normalize, read_yaml};
 use serde_json::Value;
 
+use super::oidc::OidcArgs;
 use super::{Access, Grant, Role};
 
 const KEYS: [&str; 5] = ["token", "operator", "role", "delegate", "actions"];
@@ -20,19 +22,23 @@ pub struct AccessArgs {
     /// Tokens without a file: OPERATOR:ROLE[+delegate]:TOKEN or OPERATOR:worker+ACTION[+ACTION]:TOKEN, separated by commas
     #[arg(long, env = "CASEWORK_TOKEN_LIST", value_name = "LIST", hide_env_values = true)]
     pub token_list: Option<String>,
+    #[command(flatten)]
+    pub oidc: OidcArgs,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum AccessError {
     #[error(
         "expected a loopback address, as there are no tokens and everyone would be an admin, found {0}: give --tokens \
-         FILE or set CASEWORK_TOKEN_LIST"
+         FILE or --oidc-issuer URL, or set CASEWORK_TOKEN_LIST"
     )]
     Exposed(SocketAddr),
     #[error("cannot read the file that --tokens or CASEWORK_TOKENS names: {0}")]
     Unreadable(std::io::Error),
     #[error("{place}: {fault}")]
     Invalid { place: String, fault: String },
+    #[error("{0}")]
+    Oidc(String),
 }
 
 impl AccessArgs {
@@ -54,10 +60,12 @@ impl AccessArgs {
             };
             return Err(AccessError::Invalid { place, fault });
         }
-        if grants.is_empty() && !listen.ip().to_canonical().is_loopback() {
+        let oidc = self.oidc.oidc().map_err(AccessError::Oidc)?.map(Arc::new);
+        let access = Access { grants: grants.into(), oidc };
+        if access.is_open() && !listen.ip().to_canonical().is_loopback() {
             return Err(AccessError::Exposed(listen));
         }
-        Ok(Access(grants.into()))
+        Ok(access)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Who is asking, and what they may do.
 
 mod args;
+mod oidc;
 
 use std::fmt;
 use std::net::IpAddr;
@@ -14,6 +15,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use casework_service::engine::shorten;
 use casework_service::model::normalize;
+use oidc::Oidc;
+pub use oidc::examine_provider;
 use serde::Serialize;
 use subtle::ConstantTimeEq;
 use utoipa::ToSchema;
@@ -25,9 +28,12 @@ pub(crate) const OPERATOR_HEADER: &str = "Casework-Operator";
 /// Who asks, if there are no tokens and the request names nobody.
 const DEFAULT_OPERATOR: &str = "admin";
 
-/// The tokens that the API accepts. With none, everyone on this machine is an admin.
+/// The tokens that the API accepts: static ones, and a provider's JWTs. With neither, everyone on this machine is an admin.
 #[derive(Clone)]
-pub struct Access(Arc<[Grant]>);
+pub struct Access {
+    grants: Arc<[Grant]>,
+    oidc: Option<Arc<Oidc>>,
+}
 
 struct Grant {
     token: String,
@@ -94,61 +100,75 @@ impl Identity {
 impl Access {
     /// No tokens. This is safe only on a loopback address, which [`AccessArgs::access`] checks.
     pub fn open() -> Self {
-        Self(Arc::new([]))
+        Self { grants: Arc::new([]), oidc: None }
     }
 
     pub fn is_open(&self) -> bool {
-        self.0.is_empty()
+        !self.has_static_tokens() && self.oidc.is_none()
     }
 
-    pub(crate) fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
-        let grant = if self.is_open() { None } else { Some(self.grant(headers)?) };
-        let named = headers.get(OPERATOR_HEADER).map(|name| str::from_utf8(name.as_bytes())).transpose();
-        let named = named.map_err(|_| Problem::malformed(format!("expected {OPERATOR_HEADER} to be in UTF-8")))?;
-        let named = named.map(normalize);
-        let named = named.as_deref();
-        let Some(&Grant { ref operator, role, delegate, ref actions, .. }) = grant else {
-            let operator = named.unwrap_or(DEFAULT_OPERATOR).into();
-            return Ok(Identity {
-                operator,
-                role: Role::Admin,
-                delegate: true,
-                tokens: false,
-                teams: Vec::new(),
-                actions: Arc::default(),
-            });
-        };
-        match named {
-            Some(other) if other != operator && !delegate => Err(Problem::forbidden(format!(
-                "this token is {operator}'s and is not a delegate, so {OPERATOR_HEADER} cannot name anyone else"
-            ))),
-            _ => Ok(Identity {
-                operator: named.unwrap_or(operator).into(),
+    pub(crate) fn has_static_tokens(&self) -> bool {
+        !self.grants.is_empty()
+    }
+
+    pub(crate) fn oidc(&self) -> Option<&Arc<Oidc>> {
+        self.oidc.as_ref()
+    }
+
+    pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Identity> {
+        let bearer = self.bearer(headers).await?;
+        let Some(named) = headers.get(OPERATOR_HEADER) else { return Ok(bearer) };
+        let named = str::from_utf8(named.as_bytes());
+        let named =
+            normalize(named.map_err(|_| Problem::malformed(format!("expected {OPERATOR_HEADER} to be in UTF-8")))?);
+        if named != bearer.operator && !bearer.delegate {
+            return Err(Problem::forbidden(format!(
+                "this token is {}'s and is not a delegate, so {OPERATOR_HEADER} cannot name anyone else",
+                bearer.operator
+            )));
+        }
+        Ok(Identity { operator: named.into(), ..bearer })
+    }
+
+    /// Whose token the request has.
+    async fn bearer(&self, headers: &HeaderMap) -> Result<Identity> {
+        let teams = Vec::new();
+        if self.is_open() {
+            let (operator, actions) = (DEFAULT_OPERATOR.into(), Arc::default());
+            return Ok(Identity { operator, role: Role::Admin, delegate: true, tokens: false, teams, actions });
+        }
+        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let token = credentials
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim())
+            .ok_or_else(|| unauthorized("expected a token in the header `Authorization: Bearer TOKEN`, found none"))?;
+        // Every token is compared to its end, so the time taken says nothing of how much of a guess was right.
+        let is_it = |grant: &Grant| bool::from(grant.token.as_bytes().ct_eq(token.as_bytes()));
+        let found = self.grants.iter().fold(None, |found, grant| if is_it(grant) { Some(grant) } else { found });
+        match (found, &self.oidc) {
+            (Some(&Grant { ref operator, role, delegate, ref actions, .. }), _) => Ok(Identity {
+                operator: operator.clone(),
                 role,
                 delegate,
                 tokens: true,
-                teams: Vec::new(),
+                teams,
                 actions: actions.clone(),
             }),
+            // Boxed, as every request's future would otherwise have its size.
+            (None, Some(oidc)) if token.split('.').count() == 3 => Box::pin(oidc.identify(token)).await,
+            (None, Some(_)) => Err(unauthorized("this server does not know the token, which is not a signed JWT")),
+            (None, None) => Err(unauthorized("this server does not know the token")),
         }
     }
+}
 
-    fn grant(&self, headers: &HeaderMap) -> Result<&Grant> {
-        let refuse = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let (_, token) = credentials
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(|| refuse("expected a token in the header `Authorization: Bearer TOKEN`, found none"))?;
-        // Every token is compared to its end, so the time taken says nothing of how much of a guess was right.
-        let is_it = |grant: &Grant| bool::from(grant.token.as_bytes().ct_eq(token.trim().as_bytes()));
-        let found = self.0.iter().fold(None, |found, grant| if is_it(grant) { Some(grant) } else { found });
-        found.ok_or_else(|| refuse("this server does not know the token"))
-    }
+fn unauthorized(detail: impl ToString) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, detail)
 }
 
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Access({} tokens)", self.0.len())
+        write!(f, "Access({} tokens)", self.grants.len())
     }
 }
 
@@ -173,18 +193,22 @@ fn check_local(request: &Request) -> Result<()> {
     let target = request.uri().authority().map(|authority| authority.as_str().as_bytes());
     let mut port = None;
     for host in target.into_iter().chain(headers.get_all(header::HOST).iter().map(AsRef::as_ref)) {
-        port = Authority::try_from(host).ok().filter(is_loopback).ok_or_else(|| foreign("Host", host))?.port_u16();
+        port = Authority::try_from(host)
+            .ok()
+            .filter(|it| is_loopback(it.host()))
+            .ok_or_else(|| foreign("Host", host))?
+            .port_u16();
     }
     for origin in headers.get_all(header::ORIGIN).iter().map(AsRef::as_ref) {
         let authority = Uri::try_from(origin).ok().and_then(|uri| uri.scheme().and(uri.authority()).cloned());
-        if !authority.is_some_and(|authority| is_loopback(&authority) && authority.port_u16() == port) {
+        if !authority.is_some_and(|authority| is_loopback(authority.host()) && authority.port_u16() == port) {
             return Err(foreign("Origin", origin));
         }
     }
     Ok(())
 }
 
-fn is_loopback(authority: &Authority) -> bool {
-    let address = authority.host().trim_matches(['[', ']']).parse::<IpAddr>();
-    authority.host().eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }

@@ -25,7 +25,7 @@ const BACKLOG_MILLIS: i64 = 60_000;
 #[derive(clap::Args)]
 #[command(mut_arg("server", |server| server.default_value("").hide_default_value(true)))]
 #[command(
-    after_help = "Without --redis, --amqp and --database it checks the fleet behind --server, by default http://127.0.0.1:8080."
+    after_help = "Without --redis, --amqp, --database and --oidc-issuer it checks the fleet behind --server, by default http://127.0.0.1:8080."
 )]
 pub struct Args {
     /// Check this Redis: its version, durability and memory
@@ -37,6 +37,9 @@ pub struct Args {
     /// Check that this PostgreSQL can hold the copy of the cases
     #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
     database: Option<String>,
+    /// Check that this OpenID Connect provider publishes keys
+    #[arg(long, env = "CASEWORK_OIDC_ISSUER", value_name = "URL")]
+    oidc_issuer: Option<String>,
     /// With relaxed, a setting that could lose data is only a warning
     #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = ["strict", "relaxed"])]
     durability: String,
@@ -76,6 +79,9 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
             Ok(version) => findings.add(Level::Ok, "postgresql", format!("PostgreSQL {version} takes writes")),
             Err(error) => findings.add(Level::Problem, "postgresql", error),
         }
+    }
+    if let Some(issuer) = &args.oidc_issuer {
+        findings.provider("oidc", issuer, casework_api::examine_provider(issuer).await);
     }
     if args.client.server.is_empty() && findings.checks.is_empty() {
         args.client.server = DEFAULT_SERVER.into();
@@ -124,6 +130,14 @@ impl Findings {
         self.add(level, "memory", health.memory_advice.unwrap_or(format!("{used} used, {share}")));
     }
 
+    fn provider(&mut self, check: &'static str, issuer: &str, keys: Result<usize, String>) {
+        match keys {
+            Ok(0) => self.add(Level::Problem, check, format!("{issuer} publishes no key that can check a JWT")),
+            Ok(keys) => self.add(Level::Ok, check, format!("{issuer} publishes {}", counted(keys as u64, "key"))),
+            Err(error) => self.add(Level::Problem, check, error),
+        }
+    }
+
     async fn fleet(&mut self, client: &Client) -> Result<()> {
         match client.send(client.request(Method::GET, "/readyz")).await {
             Ok(_) => self.add(Level::Ok, "server", format!("{} is ready", client.address())),
@@ -134,6 +148,13 @@ impl Findings {
                 }
                 refused => return Err(refused.into()),
             },
+        }
+        // This needs no token, so it is found even if the outage of the provider stops the checks that follow.
+        let sign_in: Value = client.get("/sign-in.json").await.unwrap_or_default();
+        if let provider @ Value::Object(_) = &sign_in["provider"] {
+            let keys = provider["keys"].as_u64().unwrap_or(0) as usize;
+            let keys = provider["error"].as_str().map_or(Ok(keys), |error| Err(error.into()));
+            self.provider("sign-in", &text(&provider["issuer"]), keys);
         }
         let activity = Activity::fetch(client).await?;
         self.store("store", activity.fleet.store.clone());

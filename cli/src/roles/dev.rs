@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use casework_api::AccessArgs;
-use casework_runtime::{Logging, Node, Process, Settings};
+use casework_runtime::{Logging, Node, Process, Settings, TlsArgs};
 use casework_service::calendar::Instant;
 use casework_service::{commands, queries};
 use casework_worker::Worker;
@@ -41,6 +41,8 @@ pub struct Args {
     settings: Settings,
     #[command(flatten)]
     access: AccessArgs,
+    #[command(flatten)]
+    tls: TlsArgs,
     #[command(flatten)]
     logging: Logging,
 }
@@ -78,11 +80,13 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let usage = |problem| clap::Error::raw(ErrorKind::ArgumentConflict, format!("{problem}\n")).exit();
     let backend = args.backend().unwrap_or_else(usage);
     let access = args.access.access(args.listen)?;
+    let tls = args.tls.load()?;
+    let scheme = if tls.is_some() { "https" } else { "http" };
     let limits = args.settings.limits()?;
     let source = args.app.as_deref().map(|app| Source::read(app, limits)).transpose()?;
     args.logging.install()?;
 
-    let process = Process::start(args.listen).await?;
+    let process = Process::start_with(args.listen, tls).await?;
     let node = match backend {
         Backend::Embedded(folder) => process.embed(&args.settings, folder).await?,
         Backend::Servers => match process.connect_alone(&args.settings).await? {
@@ -103,7 +107,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
         tokio::spawn(source.watch(node.clone()));
     }
     tokio::spawn(warn_of_unserved_actions(node.clone()));
-    output::print(format_args!("Dashboard: http://{}/", process.address()))?;
+    output::print(format_args!("Dashboard: {scheme}://{}/", process.address()))?;
     serve_all(process, node, Worker::new(), access).await;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_api::AccessArgs;
-use casework_runtime::{Membership, Role, RoleArgs};
+use casework_runtime::{Membership, Role, RoleArgs, TlsArgs};
 use casework_worker::{Worker, WorkerArgs};
 
 use self::together::API_ADDRESS;
@@ -33,14 +33,16 @@ pub struct ApiArgs {
     role: RoleArgs,
     #[command(flatten)]
     access: AccessArgs,
+    #[command(flatten)]
+    tls: TlsArgs,
 }
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Dev(args) => return dev::run(args).await,
-        Command::Api(ApiArgs { role, access }) => {
+        Command::Api(ApiArgs { role, access, tls }) => {
             let access = access.access(role.listen)?;
-            if let Some((process, node)) = role.join().await? {
+            if let Some((process, node)) = role.join_with(tls.load()?).await? {
                 let api = casework_api::router(node.clone(), access);
                 process.run(node, Membership::of(&[Role::Api]), Some(api), async {}).await;
             }

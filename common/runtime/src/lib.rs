@@ -15,6 +15,7 @@ mod probes;
 mod process;
 mod role_args;
 mod settings;
+mod tls;
 mod trace;
 
 use std::net::SocketAddr;
@@ -29,6 +30,7 @@ pub use node::{Node, Readiness};
 pub use process::Process;
 pub use role_args::RoleArgs;
 pub use settings::{LimitArgs, Settings, postgres};
+pub use tls::{Tls, TlsArgs};
 pub use trace::TraceParent;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -66,7 +68,11 @@ impl Error {
 }
 
 /// Makes ring the process's TLS provider unless it has one. reqwest cannot build a client, even for HTTP, without one.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, and is the only provider that is built")]
 pub fn install_tls() {
-    rustls::crypto::ring::default_provider().install_default().ok();
+    tls_provider().install_default().ok();
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, and is the only provider that is built")]
+fn tls_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
+use axum::serve::{Listener, ListenerExt};
 use casework_broker::{Broker, MemoryBroker};
 use casework_service::database::Database;
 use casework_service::{Archive, Options, Service, copy, delay, upgrade};
@@ -21,7 +21,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::health::{BROKER, MEMBERSHIP, Membership, STORE};
 use crate::probes::{Probes, Serving};
 use crate::settings::upgrade_shared;
-use crate::{Error, Metrics, Node, Readiness, Result, Settings, otlp};
+use crate::tls::TlsListener;
+use crate::{Error, Metrics, Node, Readiness, Result, Settings, Tls, otlp};
 
 /// The longest time from a stop to the exit. It is longer than a worker waits for its jobs, and shorter than the 30
 /// seconds that orchestrators allow.
@@ -40,16 +41,22 @@ pub struct Process {
 
 impl Process {
     pub async fn start(listen: SocketAddr) -> Result<Self> {
-        Self::new(listen, Readiness::default(), CancellationToken::new(), Arc::default()).await
+        Self::start_with(listen, None).await
+    }
+
+    /// With a certificate, it serves HTTPS and nothing else.
+    pub async fn start_with(listen: SocketAddr, tls: Option<Tls>) -> Result<Self> {
+        Self::new(listen, tls, Readiness::default(), CancellationToken::new(), Arc::default()).await
     }
 
     /// For a node that exists already.
     pub async fn around(node: &Node, listen: SocketAddr) -> Result<Self> {
-        Self::new(listen, node.readiness.clone(), node.stop.clone(), node.metrics.clone()).await
+        Self::new(listen, None, node.readiness.clone(), node.stop.clone(), node.metrics.clone()).await
     }
 
     async fn new(
         address: SocketAddr,
+        tls: Option<Tls>,
         readiness: Readiness,
         stop: CancellationToken,
         metrics: Arc<Metrics>,
@@ -63,8 +70,10 @@ impl Process {
         let probes = Arc::new(Probes { readiness, stop, metrics, serving: watch::Sender::new(None) });
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let closed = CancellationToken::new();
-        let server = axum::serve(listener, probes.router()).with_graceful_shutdown(closed.clone().cancelled_owned());
-        let server = tokio::spawn(async { drop(server.await) });
+        let server = match tls {
+            Some(tls) => serve(TlsListener::new(listener, tls), probes.router(), closed.clone()),
+            None => serve(listener, probes.router(), closed.clone()),
+        };
         tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "listening");
         Ok(Self { address, probes, server, listening: closed.drop_guard() })
     }
@@ -173,6 +182,11 @@ impl Process {
         }
         otlp::flush().await;
     }
+}
+
+fn serve(listener: impl Listener<Addr = SocketAddr>, routes: Router, closed: CancellationToken) -> JoinHandle<()> {
+    let server = axum::serve(listener, routes).with_graceful_shutdown(closed.cancelled_owned());
+    tokio::spawn(async { drop(server.await) })
 }
 
 fn heed_signals(stop: CancellationToken) -> std::io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use crate::{Logging, Node, Process, Result, Settings};
+use crate::{Logging, Node, Process, Result, Settings, Tls};
 
 /// The options of a role in a fleet, which needs both servers.
 #[derive(Clone, clap::Args)]
@@ -20,8 +20,13 @@ pub struct RoleArgs {
 impl RoleArgs {
     /// Starts logging, listens, and waits for Redis. `None` if the process is stopped meanwhile.
     pub async fn join(&self) -> Result<Option<(Process, Node)>> {
+        self.join_with(None).await
+    }
+
+    /// The same, serving HTTPS if there is a certificate.
+    pub async fn join_with(&self, tls: Option<Tls>) -> Result<Option<(Process, Node)>> {
         self.logging.install()?;
-        let process = Process::start(self.listen).await?;
+        let process = Process::start_with(self.listen, tls).await?;
         Ok(process.connect(&self.settings).await?.map(|node| (process, node)))
     }
 }

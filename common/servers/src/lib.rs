@@ -19,6 +19,7 @@ pub use postgres::Postgres;
 pub use proxy::Proxy;
 pub use rabbitmq::RabbitMq;
 pub use redis::Redis;
+pub use tls::Certificates;
 pub use topology::{Cluster, Sentinel};
 pub use watchdog::watchdog;
 

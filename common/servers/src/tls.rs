@@ -19,14 +19,14 @@ subjectAltName = DNS:localhost, IP:127.0.0.1
 ";
 
 /// Paths of PEM files.
-pub(crate) struct Certificates {
-    pub(crate) authority: String,
-    pub(crate) certificate: String,
-    pub(crate) key: String,
+pub struct Certificates {
+    pub authority: String,
+    pub certificate: String,
+    pub key: String,
 }
 
 impl Certificates {
-    pub(crate) fn create(dir: &Path) -> Self {
+    pub fn create(dir: &Path) -> Self {
         std::fs::write(dir.join("openssl.cnf"), CONFIGURATION).expect("a writable folder");
         let request = "req -config openssl.cnf -newkey rsa:2048 -nodes -sha256";
         for args in [

@@ -9,3 +9,4 @@ mod docs;
 mod faults;
 mod roles;
 mod scenarios;
+mod signin;

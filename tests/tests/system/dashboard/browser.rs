@@ -50,7 +50,11 @@ impl Browser {
     }
 
     pub async fn go(&self, page: &str) {
-        self.run(NAVIGATE, json!({"url": format!("{}/#/{page}", self.site)})).await;
+        self.visit(&format!("{}/#/{page}", self.site)).await;
+    }
+
+    pub async fn visit(&self, url: &str) {
+        self.run(NAVIGATE, json!({"url": url})).await;
     }
 
     pub async fn reload(&self) {
@@ -68,6 +72,12 @@ impl Browser {
         self.run(EXECUTE, json!({"script": format!("return {expression}"), "args": []})).await
     }
 
+    /// As `eval`, for a page that may be leaving: a script that a navigation interrupts has no value, or fails.
+    async fn glance(&self, expression: &str) -> Value {
+        let script = json!({"script": format!("return {expression}"), "args": []});
+        self.session.command(EXECUTE, script).await.unwrap_or_default()
+    }
+
     /// Waits until an expression has a value.
     pub async fn finds(&self, expression: &str, wanted: Value) {
         let mut last = LastSeen(String::new());
@@ -81,8 +91,7 @@ impl Browser {
 
     /// The visible text of the open dialog, or else of the page.
     pub async fn text(&self) -> String {
-        let text = self.eval("(document.querySelector('dialog[open]') ?? document.body).innerText").await;
-        // A script that a navigation interrupts has no value.
+        let text = self.glance("(document.querySelector('dialog[open]') ?? document.body).innerText").await;
         text.as_str().unwrap_or_default().into()
     }
 
@@ -202,7 +211,7 @@ impl Browser {
         let mut last = LastSeen(String::new());
         until(&format!("{path} takes a {}", command.1), async || {
             let scope =
-                if self.eval("document.querySelector('dialog[open]')").await.is_null() { "" } else { "//dialog" };
+                if self.glance("document.querySelector('dialog[open]')").await.is_null() { "" } else { "//dialog" };
             // The dashboard lets no click through to a control that has only just appeared or moved.
             let query = json!({"using": "xpath", "value": format!("({scope}{path})[1][not(@data-unsettled)]")});
             let Ok(found) = self.session.command(FIND, query).await else {

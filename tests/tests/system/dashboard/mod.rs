@@ -13,6 +13,7 @@ mod on_call;
 mod requests;
 mod search;
 mod signals;
+mod signin;
 mod truth;
 mod two_apis;
 
