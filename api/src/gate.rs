@@ -48,7 +48,7 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     let room = gate.service.storage.room();
     if parts.method.is_safe() && !matches!(gate.load, Load::Wait) {
         let _taken = room.requests.take(LEAST_WEIGHT).await?;
-        return room.share(Work::Request, answer(Request::from_parts(parts, body), next)).await;
+        return room.share(Work::Request, caller.during(answer(Request::from_parts(parts, body), next))).await;
     }
     let (body, taken) = gate.load.read(body, gate.service.config.limits(), room).await?;
     if let Load::Wait = gate.load {
@@ -64,7 +64,7 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     let cause = TraceParent::of_request(&parts.headers).filter(|_| !matches!(gate.load, Load::Results));
     let change = room.share(Work::Request, async move {
         let _taken = taken;
-        keep_room(owner.change(parts, caller, body, next).await?).await
+        keep_room(caller.clone().during(owner.change(parts, caller, body, next)).await?).await
     });
     let change = tokio::spawn(trace::within(cause.map(|cause| cause.to_string().into()), change));
     change.await.map_err(|_| Problem::internal("the request was cut short, and may or may not have been applied"))?
@@ -100,7 +100,8 @@ impl Gate {
     /// Also gives the identity all the caller's teams, where it had its token's.
     async fn caller(&self, identity: &mut Identity) -> Result<Caller> {
         let is_admin = identity.role == Role::Admin;
-        let caller = self.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
+        let mut caller = self.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
+        caller.may_act = identity.role >= Role::Operator;
         identity.teams = caller.teams.iter().map(ToString::to_string).collect();
         Ok(caller)
     }

@@ -28,6 +28,8 @@ enum BulkVerb {
     Attach,
     Dependencies,
     Reschedule,
+    Act,
+    Note,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -71,6 +73,8 @@ impl BulkVerb {
             Self::Attach => parse::<verbs::Attach>(body, limits)?.verb(context)?,
             Self::Dependencies => parse::<verbs::Dependencies>(body, limits)?.verb(context)?,
             Self::Reschedule => parse::<verbs::Reschedule>(body, limits)?.verb(context)?,
+            Self::Act => parse::<verbs::Act>(body, limits)?.verb(context)?,
+            Self::Note => parse::<verbs::AddNote>(body, limits)?.verb(context)?,
             Self::Reassign => {
                 let ReassignAll { from, workbasket, operator } = parse(body, limits)?;
                 (Verb::ReassignAll { from: from.into(), route: verbs::route(workbasket, operator)? }, None)

@@ -229,6 +229,7 @@ fn activity(entry: &HistoryEntry) -> (String, &'static str) {
     let said = |keys: &[&str]| keys.iter().filter_map(|key| entry.details.get(*key)?.as_str()).collect::<Vec<_>>();
     let transition = match entry.event.as_str() {
         "action_performed" => return (said(&["name", "action"]).join(": "), "complete"),
+        "action_taken" => return (said(&["action"]).concat(), "complete"),
         "assignment_opened" => "schedule",
         "reassigned" => "reassign",
         "assignment_cancelled" | "call_cancelled" => "withdraw",

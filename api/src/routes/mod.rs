@@ -55,7 +55,8 @@ pub(crate) fn all() -> Vec<Route> {
         Viewer, Wait: events::list_events;
         Operator, Case:
             cases::create_case, work::claim_next,
-            verbs::perform, verbs::continue_wait, verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
+            verbs::perform, verbs::continue_wait, verbs::act, verbs::note,
+            verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
         Operator, Batch: cases::create_batch;
         Operator, Signals: signals::send_signals;
         Worker, Wait: calls::take_calls;

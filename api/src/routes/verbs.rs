@@ -133,8 +133,27 @@ verbs! {
     } _ => Verb::Perform { assignment: assignment.into(), action, data: data.map(|data| data.0) };
 
     /// End a wait that allows it
-    continue_wait "/v1/cases/{id}/continue" Continue { assignment: [PartId] }
-    _ => Verb::Continue { assignment: assignment.into() };
+    continue_wait "/v1/cases/{id}/continue" Continue {
+        assignment: [PartId],
+        /// Values for the wait's `fields`, unless it waits for a signal.
+        #[schema(value_type = Option<Object>)]
+        data: [Option<Lean>],
+    } _ => Verb::Continue { assignment: assignment.into(), data: data.map(|data| data.0) };
+
+    /// Take one of the case's actions
+    ///
+    /// Its steps start beside the case's other flows. A false `when` is a 409, and a false `allow` a 403.
+    act "/v1/cases/{id}/act" Act {
+        action: [String],
+        /// Values for the action's `fields`, which its steps see as `params`.
+        #[schema(value_type = Option<Object>)]
+        data: [Option<Lean>],
+    } _ => Verb::Act { action, data: data.map(|data| data.0) };
+
+    /// Add a note to a case
+    ///
+    /// It is accepted even while the case is locked or resolved.
+    note "/v1/cases/{id}/note" AddNote { text: [String] } _ => Verb::Note { text };
 
     /// Move an assignment to a workbasket or to an operator
     reassign "/v1/cases/{id}/reassign" Reassign {
@@ -270,7 +289,8 @@ pub(super) async fn purge(node: Backend, Segment(id): Segment, Change(caller, pu
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Redact {
-    /// Places in the data, such as `data.email` or `data.lines[2].name`.
+    /// Places in the data, such as `data.lines[2].name`; fields of case actions, such as `params.email`; or notes, such as
+    /// `notes[0]`.
     paths: Vec<String>,
     /// Refuses the verb if the case is no longer at this revision.
     revision: Option<u64>,

@@ -8,13 +8,15 @@ use crate::support::{Api, assert_has, first_assignment};
 
 const TOKENS: &str =
     "vi:viewer:v-secret, olga:operator:o-secret, ada:admin:a-secret, portal:operator+delegate:p:secret";
-const FOR_OPERATORS: [&str; 10] = [
+const FOR_OPERATORS: [&str; 12] = [
     "/v1/signals",
     "/v1/cases",
     "/v1/cases/batch",
     "/v1/assignments/next",
     "/v1/cases/{id}/perform",
     "/v1/cases/{id}/continue",
+    "/v1/cases/{id}/act",
+    "/v1/cases/{id}/note",
     "/v1/cases/{id}/signal",
     "/v1/cases/{id}/attach",
     "/v1/cases/{id}/lock",
@@ -69,7 +71,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 80);
+    assert_eq!(routes, 82);
 }
 
 #[tokio::test]

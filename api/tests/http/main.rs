@@ -5,6 +5,7 @@ mod app;
 mod audit;
 mod bulk;
 mod calls;
+mod case_actions;
 mod cases;
 mod changes;
 mod copying;

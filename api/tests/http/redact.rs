@@ -161,7 +161,7 @@ async fn a_redaction_that_is_refused_says_why() {
     for (body, status, why) in [
         (json!({"paths": []}), 422, "1 to 100"),
         (json!({"paths": ["email"]}), 422, "data.email"),
-        (json!({"paths": ["params.a"]}), 422, "starts with data"),
+        (json!({"paths": ["item.a"]}), 422, "starts with data"),
         (json!({"paths": [format!("data.{}", "a".repeat(500))]}), 422, "500 bytes"),
         (json!({"paths": ["data.a"], "revision": 9}), 409, "revision 9"),
     ] {

@@ -19,7 +19,7 @@ pub fn show(client: &Client, case: &Value) -> Result<ExitCode> {
 }
 
 pub fn describe(case: &Value) -> String {
-    const SECTIONS: [(&str, &str, &[&str]); 6] = [
+    const SECTIONS: [(&str, &str, &[&str]); 8] = [
         (
             "Assignments",
             "assignments",
@@ -43,6 +43,8 @@ pub fn describe(case: &Value) -> String {
         ("Broken items", "broken", &["id", "step", "attempts", "error"]),
         ("Unused signals", "signals", &["signal", "at", "by"]),
         ("Attachments", "attachments", &["name", "url", "attached_by"]),
+        ("Notes", "notes", &["at", "by", "text"]),
+        ("Actions", "actions", &["name"]),
     ];
     let children = (case["children"]["total"] != 0).then_some("children");
     let summary = CaseView::COLUMNS.into_iter().filter(|field| *field != "result");
@@ -59,6 +61,9 @@ pub fn describe(case: &Value) -> String {
         }
     }
     parts.extend(items(&case["assignments"]).iter().filter_map(form));
+    for action in items(&case["actions"]) {
+        parts.extend(field_table(action).map(|fields| format!("Action {}\n{fields}", text(&action["name"]))));
+    }
     for (title, field) in [("Data", "data"), ("Result", "result")] {
         if !case[field].is_null() && case[field] != json!({}) {
             parts.push(format!("{title}\n{:#}", case[field]));
@@ -69,12 +74,16 @@ pub fn describe(case: &Value) -> String {
 
 /// What an assignment asks of the person who does it, if it says.
 pub fn form(assignment: &Value) -> Option<String> {
-    let fields = items(&assignment["fields"]);
     let lines = [
         Some(record(assignment, &["instructions", "screen"])).filter(|lines| !lines.is_empty()),
-        (!fields.is_empty()).then(|| table(fields, &["name", "type", "required", "label", "choices"])),
+        field_table(assignment),
     ];
     let lines: Vec<_> = lines.into_iter().flatten().collect();
     let (id, name) = (text(&assignment["id"]), text(&assignment["name"]));
     (!lines.is_empty()).then(|| format!("Assignment {id} ({name})\n{}", lines.join("\n")))
+}
+
+fn field_table(owner: &Value) -> Option<String> {
+    let fields = items(&owner["fields"]);
+    (!fields.is_empty()).then(|| table(fields, &["name", "type", "required", "label", "choices"]))
 }

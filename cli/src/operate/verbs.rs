@@ -44,6 +44,25 @@ pub enum Verb {
         #[command(flatten)]
         #[serde(skip)]
         named: Named,
+        #[arg(long, value_name = "JSON", value_parser = data, help = DATA_HELP)]
+        data: Option<Value>,
+    },
+    /// Take one of a case's actions, which runs beside its other flows
+    #[command(after_help = "Example:\n  casework case act D-1 request-document --data '{\"what\": \"receipt\"}'")]
+    Act {
+        #[command(flatten)]
+        target: Target,
+        /// The action's name, as `casework case show` lists them
+        action: String,
+        #[arg(long, value_name = "JSON", value_parser = data, help = DATA_HELP)]
+        data: Option<Value>,
+    },
+    /// Add a note to a case
+    Note {
+        #[command(flatten)]
+        target: Target,
+        /// What it says
+        text: String,
     },
     /// Give an assignment to another workbasket or operator
     Reassign {
@@ -85,7 +104,7 @@ pub enum Verb {
     Redact {
         #[command(flatten)]
         target: Target,
-        /// Places in the data, such as data.email
+        /// Such as data.email, params.email for a field of a case action, or notes[0]
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<String>,
     },

@@ -29,9 +29,11 @@ const REQUESTS: [&str; 14] = [
     "migrate",
     "recalculate",
 ];
-const CASE_VERBS: [&str; 17] = [
+const CASE_VERBS: [&str; 19] = [
     "perform",
     "continue",
+    "act",
+    "note",
     "reassign",
     "update",
     "attach",

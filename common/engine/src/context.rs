@@ -7,7 +7,9 @@ use casework_calendar::Instant;
 use casework_model::search::Condition;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
 
-use crate::{Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb, Version};
+use crate::{
+    Actor, Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb, Version,
+};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -93,6 +95,8 @@ pub struct Facts {
     pub cascades: Vec<Option<Cascade>>,
     /// About the real time in microseconds, and higher for each turn of a process. It is given unasked.
     pub tie: u64,
+    /// The operator for whom a case is shown with its actions and its forms' choices. It is given unasked.
+    pub shown_to: Option<Actor>,
 }
 
 impl Facts {

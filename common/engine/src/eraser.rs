@@ -1,7 +1,9 @@
 //! Taking values out of a case by their paths, and then finding their copies by what they are.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::str::FromStr;
 
 use casework_model::{Name, Path, Root, Segment, normalize};
 use serde_json::Value;
@@ -19,11 +21,56 @@ const SHORTEST_CUT: usize = 8;
 /// The most places of copies in the data that are reported.
 const COPIES: usize = 100;
 
+/// What a redaction is asked to erase.
+#[derive(Clone, Debug)]
+pub enum RedactionPath {
+    Data(Vec<Segment>),
+    /// What has been entered in the forms of case actions: in the fields of this name, or in all.
+    Params(Option<Name>),
+    /// The note at this position, or every note.
+    Notes(Option<u32>),
+}
+
+impl FromStr for RedactionPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(rest) = text.strip_prefix("notes") {
+            let position = rest.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.parse().ok());
+            let is_valid = rest.is_empty() || position.is_some();
+            return is_valid.then_some(Self::Notes(position)).ok_or("expected notes, or one such as notes[0]".into());
+        }
+        let Path { root, segments } = text.parse::<Path>().map_err(|error| error.to_string())?;
+        match (root, &segments[..]) {
+            (Root::Data, _) => Ok(Self::Data(segments)),
+            (Root::Params, []) => Ok(Self::Params(None)),
+            (Root::Params, [Segment::Key(field)]) => Ok(Self::Params(Some(field.clone()))),
+            (Root::Params, _) => Err("expected params, or one field such as params.email".into()),
+            (Root::Item, _) => Err("expected a path that starts with data, params or notes".into()),
+        }
+    }
+}
+
+impl fmt::Display for RedactionPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Data(segments) => f.write_str(&data_path(segments)),
+            Self::Params(field) => {
+                Path { root: Root::Params, segments: field.iter().cloned().map(Segment::Key).collect() }.fmt(f)
+            }
+            Self::Notes(Some(position)) => write!(f, "notes[{position}]"),
+            Self::Notes(None) => f.write_str("notes"),
+        }
+    }
+}
+
 /// One redaction, with the values that it has taken so far.
 #[derive(Debug)]
 pub struct Eraser {
-    /// Each path, and whether a value has been found there.
+    /// Each path in the data, and whether a value has been found there.
     paths: Vec<(Vec<Segment>, bool)>,
+    /// The same for the other paths.
+    others: Vec<(RedactionPath, bool)>,
     /// Texts and numbers, with their letters made [small].
     long: BTreeSet<Vec<u8>>,
     /// Short values and booleans, each after the name of its field.
@@ -32,14 +79,53 @@ pub struct Eraser {
 }
 
 impl Eraser {
-    pub(crate) fn new(paths: &[Vec<Segment>]) -> Self {
+    pub(crate) fn new(all: &[RedactionPath]) -> Self {
+        let (mut paths, mut others) = (Vec::new(), Vec::new());
+        for path in all {
+            match path {
+                RedactionPath::Data(segments) => paths.push((segments.clone(), false)),
+                other => others.push((other.clone(), false)),
+            }
+        }
         let (long, short, copies) = Default::default();
-        Self { paths: paths.iter().map(|path| (path.clone(), false)).collect(), long, short, copies }
+        Self { paths, others, long, short, copies }
+    }
+
+    pub(crate) fn data_paths(&self) -> Vec<Vec<Segment>> {
+        self.paths.iter().map(|(path, _)| path.clone()).collect()
     }
 
     /// The paths at which there has never been a value.
     pub fn not_found(&self) -> Vec<String> {
-        self.paths.iter().filter(|(_, is_found)| !is_found).map(|(path, _)| data_path(path)).collect()
+        let in_data = self.paths.iter().filter(|(_, is_found)| !is_found).map(|(path, _)| data_path(path));
+        in_data.chain(self.others.iter().filter(|(_, is_found)| !is_found).map(|(path, _)| path.to_string())).collect()
+    }
+
+    /// Whether any path outside the data passes a test. Those that do count as found.
+    fn names(&mut self, test: impl Fn(&RedactionPath) -> bool) -> bool {
+        let named = self.others.iter_mut().filter(|(path, _)| test(path));
+        named.map(|(_, is_found)| *is_found = true).count() > 0
+    }
+
+    /// Remembers the values that the paths name in a case action's `params`. They then go as any copy does, which leaves
+    /// a running action something to read.
+    pub(crate) fn note_params(&mut self, params: &Json) {
+        let Value::Object(params) = params.value() else { return };
+        for (name, value) in &params {
+            if self.names(|path| matches!(path, RedactionPath::Params(field) if field.as_ref().is_none_or(|it| it == name.as_str()))) {
+                self.note(name, value);
+            }
+        }
+    }
+
+    /// Marks out the whole of the note at this position if a path names it, and else the copies in it. Returns whether
+    /// it has done either.
+    pub(crate) fn erase_in_note(&mut self, position: u32, text: &mut String) -> bool {
+        if self.names(|path| matches!(path, RedactionPath::Notes(at) if at.is_none_or(|at| at == position))) {
+            *text = MARK.into();
+            return true;
+        }
+        self.erase_in_text(text)
     }
 
     /// The other places in the data that have, or had, one of the values.
@@ -277,7 +363,7 @@ mod tests {
     use super::*;
 
     fn eraser(mut data: Value) -> Eraser {
-        let mut eraser = Eraser::new(&[Vec::new()]);
+        let mut eraser = Eraser::new(&[RedactionPath::Data(Vec::new())]);
         eraser.take(&[], &mut data);
         eraser
     }

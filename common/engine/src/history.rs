@@ -322,6 +322,19 @@ pub(crate) enum Event {
     #[serde(skip)]
     #[n(43)]
     SlaEnded(#[n(0)] EndedSla),
+    #[n(44)]
+    ActionTaken {
+        #[n(0)]
+        action: Name,
+        /// `null` if they were too long to keep.
+        #[n(1)]
+        params: Json,
+    },
+    #[n(45)]
+    NoteAdded {
+        #[n(0)]
+        text: String,
+    },
 }
 
 impl Id {
@@ -370,6 +383,15 @@ impl History {
     /// How many bytes of changes the next event may keep.
     pub fn room_for_changes(&self) -> usize {
         EVENT_CHANGE_BYTES[usize::from(self.change_bytes >= Some(CASE_CHANGE_BYTES))]
+    }
+
+    /// A value for the next event to keep, counted as changes are. It is `null` if there is no room for it.
+    pub fn admit(&mut self, value: &Json) -> Json {
+        if value.bytes() > self.room_for_changes() {
+            return Json::default();
+        }
+        *self.change_bytes.get_or_insert_default() += value.bytes();
+        value.clone()
     }
 
     /// Adds changes to the event that has just been recorded, and returns what they take.

@@ -35,7 +35,7 @@ pub use case::{Birth, Cascade, CascadesSeen, Case, Lock, Requirement, Saved};
 pub use casework_views::HistoryEntry;
 pub use cause::cause_of;
 pub use context::{Budget, Catalog, Context, Facts, Ruling, Standing, unknown};
-pub use eraser::Eraser;
+pub use eraser::{Eraser, RedactionPath};
 pub use error::{Halt, Need, Refusal, Rejection, within};
 pub use family::{Family, Inquiry};
 pub use ids::{Actor, CaseId, Id, Lane, Version};

@@ -21,7 +21,8 @@ impl Assignment {
         match self.task(step) {
             Some((Task { form: Form::Fields(fields), .. }, _)) => Some(fields),
             Some((task, screen)) => shown_screen(task, screen).map(|screen| &*screen.fields),
-            None => step?.shape.signal_wait()?.1.fields.as_deref(),
+            None if let Shape::Wait(wait) = &step?.shape => wait.fields.as_deref(),
+            None => None,
         }
     }
 

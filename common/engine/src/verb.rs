@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use casework_calendar::Instant;
-use casework_model::{Name, Segment};
+use casework_model::Name;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
-use crate::{Actor, CaseId, Id, Lock, Requirement};
+use crate::{Actor, CaseId, Id, Lock, RedactionPath, Requirement};
 
 /// What the caller of a turn asks of the case.
 #[derive(Clone, Debug)]
@@ -30,8 +30,7 @@ pub enum Instruction {
 pub struct Redaction {
     pub actor: Actor,
     pub revision: Option<u64>,
-    /// Places in the data.
-    pub paths: Vec<Vec<Segment>>,
+    pub paths: Vec<RedactionPath>,
     /// The content of all the case's [`history_rows`](crate::Case::history_rows).
     pub history: Vec<Bytes>,
 }
@@ -72,6 +71,8 @@ pub enum Verb {
     Continue {
         #[n(0)]
         assignment: Id,
+        #[cbor(n(1), with = "as_json")]
+        data: Option<Value>,
     },
     #[n(2)]
     Reassign {
@@ -175,6 +176,19 @@ pub enum Verb {
         from: Name,
         #[n(1)]
         route: Route,
+    },
+    /// Takes one of the type's case actions.
+    #[n(18)]
+    Act {
+        #[n(0)]
+        action: String,
+        #[cbor(n(1), with = "as_json")]
+        data: Option<Value>,
+    },
+    #[n(19)]
+    Note {
+        #[n(0)]
+        text: String,
     },
 }
 

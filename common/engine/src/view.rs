@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use crate::case::parts::{Assignment, Broken, Cause, DependencyState, FlowState, Sla, SlaOwner};
 use crate::offer::shown_screen;
 use crate::paged::{Paged, need};
+use crate::turn::Eval;
 use crate::{Case, Context, Id, Json, Result, check_case_size};
 
 fn text(name: &Option<Name>) -> Option<String> {
@@ -19,7 +20,7 @@ fn texts(names: &[Name]) -> Vec<String> {
 
 impl Case {
     pub fn view(&self, cx: &Context) -> Result<CaseView> {
-        let parts: [&dyn Paged; 9] = [
+        let parts: [&dyn Paged; 10] = [
             &self.data,
             &self.result,
             &self.flows,
@@ -29,6 +30,7 @@ impl Case {
             &self.dependencies,
             &self.broken,
             &self.signals,
+            &self.notes,
         ];
         let mut absent = Vec::new();
         parts.into_iter().for_each(|part| part.absent(&mut absent));
@@ -48,12 +50,18 @@ impl Case {
         });
         let (mut assignments, mut bytes) = (Vec::new(), 0);
         for (id, assignment) in self.assignments.all()? {
-            let view = self.show_assignment(*id, assignment, app)?;
+            let view = self.show_assignment(*id, assignment, cx, app)?;
             // Each of thousands of tasks may show the same large field of the data.
-            bytes += view.values.bytes();
+            bytes += view.values.bytes() + view.fields.iter().map(|field| field.choices.bytes()).sum::<usize>();
             check_case_size(bytes, cx.limits.case_bytes)?;
             assignments.push(view);
         }
+        let notes = self.notes.all()?.map(|(_, note)| NoteView {
+            text: note.text.clone(),
+            by: note.by.to_string(),
+            at: note.at,
+        });
+        let case_type = cx.catalog.case_type(self.version, &origin.case_type)?;
         Ok(CaseView {
             id: self.id.to_string(),
             case_type: origin.case_type.to_string(),
@@ -78,6 +86,8 @@ impl Case {
             broken: self.broken_views()?,
             lock: self.lock_view(cx),
             signals: signals.collect(),
+            notes: notes.collect(),
+            actions: Eval::showing(self, cx, app).show_actions(case_type)?,
         })
     }
 
@@ -88,7 +98,7 @@ impl Case {
 
     pub fn assignment_view(&self, id: Id, cx: &Context) -> Result<Option<AssignmentView>> {
         let app = cx.catalog.app(self.version)?;
-        self.assignments.get(&id)?.map(|assignment| self.show_assignment(id, assignment, app)).transpose()
+        self.assignments.get(&id)?.map(|assignment| self.show_assignment(id, assignment, cx, app)).transpose()
     }
 
     pub fn sla_view(&self, id: Id, cx: &Context) -> Result<Option<SlaView>> {
@@ -133,15 +143,17 @@ impl Case {
         Ok(views.collect())
     }
 
-    fn show_assignment(&self, id: Id, assignment: &Assignment, app: &App) -> Result<AssignmentView> {
+    fn show_assignment(&self, id: Id, assignment: &Assignment, cx: &Context, app: &App) -> Result<AssignmentView> {
         let step = assignment.place.definition(app);
         let (task, offered) = (assignment.task(step), assignment.actions(step));
         let fields = assignment.fields(step).unwrap_or_default();
-        let mut values = IndexMap::new();
+        let (mut values, mut shown) = (IndexMap::new(), Vec::new());
         if !fields.is_empty() {
             let flow = self.flows.get(&assignment.flow)?;
             let saved = self.submission_target(flow.map(|flow| &flow.locals))?;
             values.extend(fields.iter().filter_map(|field| Some((&field.name, saved.get(&*field.name)?))));
+            let eval = Eval::showing(self, cx, app).in_flow(assignment.flow)?;
+            shown = eval.show_fields(fields, &mut 0)?;
         }
         Ok(AssignmentView {
             id: id.to_string(),
@@ -162,7 +174,7 @@ impl Case {
             signal_key: assignment.signal().and_then(|(_, keyed)| Some(keyed?.key.to_string())),
             view: assignment.view.clone(),
             screen: task.and_then(|(task, screen)| shown_screen(task, screen)).map(|screen| screen.name.to_string()),
-            fields: fields.to_vec(),
+            fields: shown,
             values: Json::of(&values),
         })
     }

@@ -3,7 +3,7 @@
 use casework_model::{App, Matching, Name, is_resolved};
 pub use casework_views::{Reason, ReasonKind};
 
-use crate::case::parts::{Assignment, Awaits, FlowState};
+use crate::case::parts::{Assignment, Awaits, FlowState, Owner};
 use crate::case::work::CaseLane;
 use crate::keys::Digest;
 use crate::{Case, CaseId, Context, Id, Lane, Result};
@@ -144,8 +144,20 @@ impl Case {
         Ok(reasons)
     }
 
+    /// The case action that has started a flow, or the flow that waits for it.
+    fn action_of<'a>(&self, id: Id, app: &'a App) -> Result<Option<&'a Name>> {
+        let Some(flow) = self.flows.get(&id)? else { return Ok(None) };
+        if let Owner::Caller(outer) | Owner::Split(outer) = flow.owner {
+            return self.action_of(outer, app);
+        }
+        let actions = app.case_types.get(&self.origin.case_type).map_or(&[][..], |case_type| &case_type.actions);
+        let action = actions.iter().find(|action| flow.place.is_some_and(|place| place.flow == action.flow));
+        Ok(action.map(|action| &action.name))
+    }
+
     fn explain(&self, wait: Id, assignment: &Assignment, app: &App) -> Result<(ReasonKind, String, Lead)> {
-        let at_step = format!("{} waits at {}", self.id, assignment.place.step_id(app));
+        let mut at_step = format!("{} waits at {}", self.id, assignment.place.step_id(app));
+        at_step.extend(self.action_of(assignment.flow, app)?.map(|action| format!(", in the action {action},")));
         Ok(match &assignment.awaits {
             Awaits::Person { .. } => {
                 let whom = match (&assignment.operator, &assignment.workbasket) {

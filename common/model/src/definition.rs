@@ -72,6 +72,8 @@ pub struct CaseType {
     pub primary: usize,
     /// A position in `stages`.
     pub dependency_stage: usize,
+    /// In the order written.
+    pub actions: Vec<CaseAction>,
     pub sla: Option<Template>,
     pub urgency: Template,
     pub locking: Locking,
@@ -84,6 +86,17 @@ pub struct CaseType {
     pub retain: Option<Template>,
     /// Whether some `cases` wait of this application can look at this type.
     pub watched: bool,
+}
+
+/// Steps that a person may start on an open case, beside its other flows.
+#[derive(Debug)]
+pub struct CaseAction {
+    pub name: Name,
+    pub when: Option<Template>,
+    pub allow: Option<Template>,
+    /// Their values are the flow's `params`.
+    pub fields: Vec<Field>,
+    pub flow: FlowRef,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +141,8 @@ pub enum FlowName {
 #[derive(Debug)]
 pub struct Flow {
     /// Identifies the flow across versions: `flows/review`, `case_types/Loan/Valuation/0` (the stage's first entry),
-    /// `<its flow's path>/<step id>/<branch position>` (`each` in a for-each), `slas/review/goal`.
+    /// `<its flow's path>/<step id>/<branch position>` (`each` in a for-each), `slas/review/goal`,
+    /// `case_types/Loan/~action/withdraw`.
     pub path: String,
     pub steps: Vec<Step>,
 }
@@ -182,6 +196,8 @@ pub struct Routing {
 #[derive(Debug, Default)]
 pub struct Presentation {
     pub routing: Routing,
+    /// Who may work on it, or send it its signal.
+    pub allow: Option<Template>,
     /// A name or a list of names.
     pub local_actions: Option<Template>,
     pub instructions: Option<Template>,
@@ -195,7 +211,6 @@ pub struct Task {
     /// A name or a list of names.
     pub actions: Template,
     pub form: Form,
-    pub allow: Option<Template>,
 }
 
 #[derive(Debug)]
@@ -213,15 +228,14 @@ pub struct Screen {
     pub fields: Vec<Field>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Field {
     pub name: Name,
-    #[serde(rename = "type")]
     pub kind: FieldKind,
     pub required: bool,
     pub label: Option<String>,
-    /// Empty: any value.
-    pub choices: Vec<Value>,
+    /// The values allowed. A literal is a list that is not empty.
+    pub choices: Option<Template>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -232,11 +246,17 @@ pub enum FieldKind {
     Boolean,
     Date,
     Time,
+    /// Text of several lines.
+    Textarea,
+    /// The name of one of the case's files.
+    File,
 }
 
 #[derive(Debug)]
 pub struct Wait {
     pub presentation: Presentation,
+    /// `None` if a signal or a local action may bring anything.
+    pub fields: Option<Vec<Field>>,
     pub allow_continue: bool,
     pub into: Option<Path>,
     pub on: WaitOn,
@@ -256,9 +276,6 @@ pub struct SignalWait {
     pub name: Template,
     /// With it, a signal can find the wait without naming its case.
     pub key: Option<Template>,
-    /// `None` if the signal may bring anything.
-    pub fields: Option<Vec<Field>>,
-    pub allow: Option<Template>,
     pub after_wait_begins: bool,
 }
 

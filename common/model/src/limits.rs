@@ -59,6 +59,12 @@ limits! {
     dependencies = 10_000,
     /// Signals that one case keeps for later waits.
     signals = 1000,
+    /// Runs of case actions that one case has open at once.
+    open_actions = 100,
+    /// One note.
+    note_bytes = 16 * 1024,
+    /// All the notes of one case, as JSON.
+    case_note_bytes = 8 * MIB,
     /// Characters in a top-level id or a key.
     id_length = 100,
     /// Characters in a signal's key or id.

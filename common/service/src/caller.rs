@@ -9,12 +9,18 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::{Result, invalid};
 
+tokio::task_local! {
+    static CURRENT: Caller;
+}
+
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub(crate) actor: Actor,
     pub is_admin: bool,
     /// The directory's and their token's: normalised, sorted and without repeats.
     pub teams: Arc<[Name]>,
+    /// Whether their role lets them work on cases, rather than only look.
+    pub may_act: bool,
     /// Identifies the request across repeats.
     pub(crate) once: Option<String>,
     /// The request has been done and answered before, so its command only looks.
@@ -34,12 +40,22 @@ impl Caller {
 
     /// For work that no request waits for, which has an admin's rights.
     pub(crate) fn background(actor: Actor) -> Self {
-        Self { actor, is_admin: true, teams: Arc::default(), once: None, is_repeat: false }
+        Self { actor, is_admin: true, may_act: true, teams: Arc::default(), once: None, is_repeat: false }
     }
 
     /// Whether they are in any of these teams.
     pub fn is_in(&self, teams: &[Name]) -> bool {
         teams.iter().any(|team| self.teams.binary_search(team).is_ok())
+    }
+
+    /// Runs work for this caller, so that the cases that it reads are shown as they see them.
+    pub fn during<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, work)
+    }
+
+    /// Whose case actions to show: those of the request's caller, unless they can take none.
+    pub(crate) fn shown_to() -> Option<Actor> {
+        CURRENT.try_with(|caller| caller.may_act.then(|| caller.actor.clone())).ok().flatten()
     }
 
     /// Each operator has keys of their own.

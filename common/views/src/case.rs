@@ -1,7 +1,7 @@
 //! A case and its parts.
 
 use casework_calendar::Instant;
-use casework_model::{Field, Json};
+use casework_model::{FieldKind, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -43,6 +43,45 @@ pub struct CaseView {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub signals: Vec<SignalView>,
+    /// Oldest first.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub notes: Vec<NoteView>,
+    /// The case actions that the caller may take now, in the order written.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub actions: Vec<CaseActionView>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Note))]
+pub struct NoteView {
+    pub text: String,
+    pub by: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Instant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = CaseAction))]
+pub struct CaseActionView {
+    pub name: String,
+    pub fields: Vec<FieldView>,
+}
+
+/// A field of a form.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = FormField))]
+pub struct FieldView {
+    pub name: String,
+    #[serde(rename = "type")]
+    #[cfg_attr(feature = "openapi", schema(value_type = crate::shapes::FieldType))]
+    pub kind: FieldKind,
+    pub required: bool,
+    pub label: Option<String>,
+    /// Empty if any value will do, and also if an expression gives no choice or fails.
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<Value>))]
+    pub choices: Json,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,8 +132,7 @@ pub struct AssignmentView {
     #[cfg_attr(feature = "openapi", schema(value_type = Value))]
     pub view: Json,
     pub screen: Option<String>,
-    #[cfg_attr(feature = "openapi", schema(value_type = Vec<crate::shapes::FormField>))]
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldView>,
     /// What those fields hold now, in the page that the flow runs on or else in the data.
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub values: Json,

@@ -4,17 +4,6 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-/// A field of a form.
-#[derive(Serialize, ToSchema)]
-pub struct FormField {
-    name: String,
-    r#type: FieldType,
-    required: bool,
-    label: Option<String>,
-    /// Empty if any value will do.
-    choices: Vec<Value>,
-}
-
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FieldType {
@@ -23,6 +12,8 @@ pub enum FieldType {
     Boolean,
     Date,
     Time,
+    Textarea,
+    File,
 }
 
 /// A place in a case's data that an event changed. `null` stands for a value that is absent.

@@ -46,6 +46,8 @@ export class Operations {
  migrate(body: types.Migration, options?: RequestOptions): Promise<types.Started>;
  /** Get a case */
  showCase(id: string, options?: RequestOptions): Promise<types.Case>;
+ /** Take one of the case's actions */
+ act(id: string, body: types.Act, options?: RequestOptions): Promise<types.Case>;
  /** Attach a reference to a document */
  attach(id: string, body: types.Attach, options?: RequestOptions): Promise<types.Case>;
  /** Move a case to another stage */
@@ -62,6 +64,8 @@ export class Operations {
  exportHistory(id: string, options?: RequestOptions): Promise<string>;
  /** Lock a case for the caller, or renew the lock */
  lock(id: string, body?: types.TakeLock, options?: RequestOptions): Promise<types.Case>;
+ /** Add a note to a case */
+ note(id: string, body: types.AddNote, options?: RequestOptions): Promise<types.Case>;
  /** Say what the caller can do to a case, and with which names */
  showOptions(id: string, options?: RequestOptions): Promise<types.CaseOptions>;
  /** Perform a primary or local action of an assignment */

@@ -21,6 +21,7 @@ export class Operations {
  bulk(body, options) { return this.send("POST", "/v1/cases/bulk", {body}, options); }
  migrate(body, options) { return this.send("POST", "/v1/cases/migrate", {body}, options); }
  showCase(path, options) { return this.send("GET", "/v1/cases/{id}", {path}, options); }
+ act(path, body, options) { return this.send("POST", "/v1/cases/{id}/act", {path, body}, options); }
  attach(path, body, options) { return this.send("POST", "/v1/cases/{id}/attach", {path, body}, options); }
  changeStage(path, body, options) { return this.send("POST", "/v1/cases/{id}/change-stage", {path, body}, options); }
  continueWait(path, body, options) { return this.send("POST", "/v1/cases/{id}/continue", {path, body}, options); }
@@ -29,6 +30,7 @@ export class Operations {
  showHistory(path, query, options) { return this.list("/v1/cases/{id}/history", {path, query}, options); }
  exportHistory(path, options) { return this.send("GET", "/v1/cases/{id}/history.csv", {path}, options); }
  lock(path, body, options) { return this.send("POST", "/v1/cases/{id}/lock", {path, body}, options); }
+ note(path, body, options) { return this.send("POST", "/v1/cases/{id}/note", {path, body}, options); }
  showOptions(path, options) { return this.send("GET", "/v1/cases/{id}/options", {path}, options); }
  perform(path, body, options) { return this.send("POST", "/v1/cases/{id}/perform", {path, body}, options); }
  purge(path, body, options) { return this.send("POST", "/v1/cases/{id}/purge", {path, body}, options); }

@@ -1,4 +1,16 @@
 // Generated from /openapi.json by `clients/run generate`. Do not edit.
+export type Act = {
+  action: string;
+  /** Values for the action's `fields`, which its steps see as `params`. */
+  data?: Record<string, any> | null;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+};
+export type AddNote = {
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
+  text: string;
+};
 export type Assignment = {
   actions: string[];
   allow_continue: boolean;
@@ -113,7 +125,7 @@ export type BulkRequest = {
   /** As in a search, such as `data.merchant == 'M7'`. */
   where: string;
 };
-export type BulkVerb = "update" | "set-status" | "change-stage" | "resolve" | "reopen" | "reassign" | "raise-ticket" | "signal" | "attach" | "dependencies" | "reschedule";
+export type BulkVerb = "update" | "set-status" | "change-stage" | "resolve" | "reopen" | "reassign" | "raise-ticket" | "signal" | "attach" | "dependencies" | "reschedule" | "act" | "note";
 export type Call = {
   action: string;
   /** From 1. */
@@ -142,6 +154,8 @@ export type CallResult = {
   token: string;
 };
 export type Case = {
+  /** The case actions that the caller may take now, in the order written. */
+  actions: CaseAction[];
   /** In the order they were made. */
   assignments: Assignment[];
   attachments: Attachment[];
@@ -153,6 +167,8 @@ export type Case = {
   dependencies: Dependency[];
   id: string;
   lock: Lock | null;
+  /** Oldest first. */
+  notes: Note[];
   parent: string | null;
   resolved_at: string | null;
   result: any;
@@ -169,6 +185,10 @@ export type Case = {
   updated_by: string;
   urgency: number;
   version: number;
+};
+export type CaseAction = {
+  fields: FormField[];
+  name: string;
 };
 export type CaseCount = {
   count: number;
@@ -224,6 +244,8 @@ export type Clock = {
 };
 export type Continue = {
   assignment: PartId;
+  /** Values for the wait's `fields`, unless it waits for a signal. */
+  data?: Record<string, any> | null;
   /** Refuses the verb if the case is no longer at this revision. */
   revision?: number | null;
 };
@@ -314,7 +336,7 @@ export type FeedEvent = {
   sequence: number;
   type: string;
 } & Record<string, any>;
-export type FieldType = "text" | "number" | "boolean" | "date" | "time";
+export type FieldType = "text" | "number" | "boolean" | "date" | "time" | "textarea" | "file";
 export type FinishCalls = {
   results: CallResult[];
 };
@@ -329,7 +351,7 @@ export type Fleet = {
 };
 /** A field of a form. */
 export type FormField = {
-  /** Empty if any value will do. */
+  /** Empty if any value will do, and also if an expression gives no choice or fails. */
   choices: any[];
   label: string | null;
   name: string;
@@ -520,6 +542,11 @@ export type NewSignal = {
 export type NewValue = {
   value: any;
 };
+export type Note = {
+  at: string;
+  by: string;
+  text: string;
+};
 /** Why an operator cannot work on an assignment. */
 export type Obstacle = "assigned" | "not_allowed" | "locked";
 export type Operation = {
@@ -684,7 +711,8 @@ export type Recalculation = {
   expect?: number | null;
 };
 export type Redact = {
-  /** Places in the data, such as `data.email` or `data.lines[2].name`. */
+  /** Places in the data, such as `data.lines[2].name`; fields of case actions, such as `params.email`; or notes, such as
+   *   `notes[0]`. */
   paths: string[];
   /** Refuses the verb if the case is no longer at this revision. */
   revision?: number | null;

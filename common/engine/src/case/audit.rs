@@ -60,7 +60,12 @@ impl<'a> Audit<'a> {
                 self.flow(*id, &|_| true)?;
             }
         }
-        let is_quiet = case.stage_flows.is_empty() && case.case_sla.or(case.stage_sla).is_none();
+        for (id, ()) in case.action_flows.all()? {
+            let owner = case.flows.get(id)?.map(|flow| &flow.owner);
+            ensure(matches!(owner, Some(Owner::SpinOff)), "a case action's flow to be a spin-off", id)?;
+        }
+        let has_no_flows = case.stage_flows.is_empty() && case.action_flows.is_empty();
+        let is_quiet = has_no_flows && case.case_sla.or(case.stage_sla).is_none();
         ensure(!case.is_resolved() || (is_quiet && case.blocked.is_none()), "a resolved case to be still", &case.id)
     }
 
@@ -161,6 +166,8 @@ impl<'a> Audit<'a> {
         let unsatisfied = case.dependencies.all()?.filter(|(_, dependency)| !dependency.is_satisfied()).count() as u64;
         let dependencies = (case.dependencies.loaded().len() as u64, unsatisfied);
         ensure(dependencies == (case.dependency_count, case.outstanding), "dependencies to be counted", id)?;
+        let note_bytes: usize = case.notes.all()?.map(|(_, note)| note.bytes()).sum();
+        ensure(note_bytes == case.note_bytes.unwrap_or(0), "notes to be counted", id)?;
         ensure(case.added_urgency == self.urgency, "added urgency to be that of the live SLAs", id)
     }
 }

@@ -128,6 +128,9 @@ impl Case {
             cascades: birth.cascades_seen.map(|seen| Box::new(Cascades { seen, ..Cascades::default() })),
             operated: Table::default(),
             taken: Table::default(),
+            action_flows: Table::default(),
+            notes: Table::default(),
+            note_bytes: None,
             #[cfg(feature = "next-release")]
             turns_of_next_release: None,
             opened_with: Vec::new(),

@@ -162,8 +162,16 @@ pub struct Case {
     /// The offers of signals that it has taken. The second of two copies must not be answered as if nobody had.
     #[n(50)]
     pub(crate) taken: Table<(Digest, u64), ()>,
-    #[cfg(feature = "next-release")]
+    /// The spin-offs that case actions have started. Unlike the others, they always end when the case is resolved.
     #[n(51)]
+    pub(crate) action_flows: Table<Id, ()>,
+    #[n(52)]
+    pub(crate) notes: Table<Id, Note>,
+    /// The sum of [`Note::bytes`], kept so that adding a note need not read the others.
+    #[n(53)]
+    pub(crate) note_bytes: Option<usize>,
+    #[cfg(feature = "next-release")]
+    #[n(54)]
     pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
@@ -239,6 +247,8 @@ impl Record for Case {
             &mut self.result,
             &mut self.operated,
             &mut self.taken,
+            &mut self.action_flows,
+            &mut self.notes,
         ]
         .into_iter()
     }

@@ -4,23 +4,28 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use casework_calendar::{Calendar, Duration, Instant, Zone};
-use casework_model::{Decimal, FlowName, FlowRef, Name, Scope, Segment, Template, Var, structure_bytes};
+use casework_model::{App, Decimal, FlowName, FlowRef, Name, Scope, Segment, Template, Var, structure_bytes};
 use serde_json::{Value, json};
 
 use super::Turn;
+use super::flows::missing;
 use crate::case::parts::{FlowItem, Locals, SlaOwner};
 use crate::context::named;
 use crate::error::invalid;
 use crate::json::{check_size, check_value};
 use crate::names::{expected, name, normal_name_in, one_or_more, open_status};
-use crate::{Id, Json, Result};
+use crate::{Actor, Case, Context, Id, Json, Result};
 
 static NULL: Value = Value::Null;
 
 /// The variables as one flow sees them.
 #[derive(Clone, Copy)]
-pub(super) struct Eval<'t> {
-    turn: &'t Turn<'t>,
+pub(crate) struct Eval<'t> {
+    pub case: &'t Case,
+    pub cx: &'t Context<'t>,
+    pub app: &'t App,
+    /// Absent if the case is only being shown.
+    turn: Option<&'t Turn<'t>>,
     flow: Option<Id>,
     locals: Option<&'t Locals>,
     is_between_stages: bool,
@@ -37,7 +42,7 @@ struct Bindings<'t> {
 
 impl Turn<'_> {
     pub(super) fn in_flow(&self, flow: Id) -> Result<Eval<'_>> {
-        Ok(Eval { flow: Some(flow), locals: Some(&self.flow(flow)?.locals), ..self.in_case() })
+        self.in_case().in_flow(flow)
     }
 
     /// The variables that an SLA sees.
@@ -50,7 +55,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn in_case(&self) -> Eval<'_> {
-        Eval { turn: self, flow: None, locals: None, is_between_stages: false }
+        Eval { turn: Some(self), ..Eval::showing(self.case, self.cx, self.app) }
     }
 
     /// The case as it will be once it has left its stage.
@@ -60,6 +65,21 @@ impl Turn<'_> {
 }
 
 impl<'t> Eval<'t> {
+    /// The variables of a case outside any turn.
+    pub fn showing(case: &'t Case, cx: &'t Context<'t>, app: &'t App) -> Self {
+        Self { case, cx, app, turn: None, flow: None, locals: None, is_between_stages: false }
+    }
+
+    pub fn in_flow(self, flow: Id) -> Result<Self> {
+        let locals = &self.case.flows.get(&flow)?.ok_or_else(|| missing("flow", flow))?.locals;
+        Ok(Self { flow: Some(flow), locals: Some(locals), ..self })
+    }
+
+    /// Its flow's variables, with someone who wants to act as `actor`.
+    pub fn locals_for(self, actor: Option<&Actor>) -> Locals {
+        Locals { actor: actor.cloned(), ..self.locals() }
+    }
+
     /// The same flow with other variables, as when it looks at one element of a list.
     pub fn with(self, locals: &'t Locals) -> Self {
         Self { locals: Some(locals), ..self }
@@ -70,7 +90,7 @@ impl<'t> Eval<'t> {
     }
 
     pub fn item(self) -> Result<&'t Value> {
-        Ok(self.turn.case.item(self.locals)?.unwrap_or(&NULL))
+        Ok(self.case.item(self.locals)?.unwrap_or(&NULL))
     }
 
     pub fn value<'v>(self, template: &'v Template) -> Result<Cow<'v, Value>> {
@@ -79,7 +99,7 @@ impl<'t> Eval<'t> {
         }
         let bindings = Bindings {
             eval: self,
-            data: if template.reads(Var::Data) { self.turn.case.data.get()? } else { &NULL },
+            data: if template.reads(Var::Data) { self.case.data.get()? } else { &NULL },
             item: if template.reads(Var::Item) { self.item()? } else { &NULL },
             case: if template.reads(Var::Case) { self.case(template.reads_dependencies())? } else { Value::Null },
             branches: if template.reads(Var::Branches) { self.branches()? } else { Value::Null },
@@ -91,14 +111,14 @@ impl<'t> Eval<'t> {
     pub fn json(self, template: Option<&Template>) -> Result<Json> {
         let Some(template) = template else { return Ok(Json::default()) };
         let value = self.value(template)?;
-        check_value(&value, self.turn.cx.limits)?;
+        check_value(&value, self.cx.limits)?;
         Ok(self.keep(&value))
     }
 
     /// Makes text of a value that has been checked, and counts it against the turn's budget.
     pub fn keep(self, value: &Value) -> Json {
         let json = Json::of(value);
-        self.turn.count(json.bytes());
+        self.turn.inspect(|turn| turn.count(json.bytes()));
         json
     }
 
@@ -176,7 +196,7 @@ impl<'t> Eval<'t> {
     pub fn time(self, template: &Template) -> Result<Instant> {
         let value = self.value(template)?;
         let text = value.as_str().ok_or_else(|| expected("a time such as 2027-01-04T09:00:00Z", &value))?;
-        Ok(self.turn.app.time_zone.parse_time(text)?)
+        Ok(self.app.time_zone.parse_time(text)?)
     }
 
     /// The duration, and its text.
@@ -189,16 +209,16 @@ impl<'t> Eval<'t> {
     pub fn flow(self, flow: &FlowName) -> Result<FlowRef> {
         match flow {
             FlowName::Fixed(flow) => Ok(*flow),
-            FlowName::Computed(name) => Ok(*named(&self.turn.app.named_flows, "a flow", &self.name(name, "a flow")?)?),
+            FlowName::Computed(name) => Ok(*named(&self.app.named_flows, "a flow", &self.name(name, "a flow")?)?),
         }
     }
 
     fn case(self, with_dependencies: bool) -> Result<Value> {
-        let case = &*self.turn.case;
+        let case = self.case;
         Ok(json!({
             "id": case.id,
             "type": case.origin.case_type,
-            "status": self.turn.entering.as_ref().unwrap_or(&case.status),
+            "status": self.turn.and_then(|turn| turn.entering.as_ref()).unwrap_or(&case.status),
             "stage": case.stage,
             "urgency": if self.is_between_stages { case.urgency_between_stages()? } else { case.urgency() },
             "parent": case.id.parent(),
@@ -210,9 +230,9 @@ impl<'t> Eval<'t> {
 
     fn branches(self) -> Result<Value> {
         let Some(flow) = self.flow else { return Ok(json!([])) };
-        let ended = || self.turn.case.ended.range((flow, 0)..=(flow, u64::MAX));
+        let ended = || self.case.ended.range((flow, 0)..=(flow, u64::MAX));
         let structure = ended()?.map(|(_, branch)| structure_bytes(branch.result.as_ref())).sum();
-        check_size(structure, self.turn.cx.limits).map_err(|why| invalid(format!("cannot read `branches`: {why}")))?;
+        check_size(structure, self.cx.limits).map_err(|why| invalid(format!("cannot read `branches`: {why}")))?;
         Ok(ended()?
             .map(|(_, branch)| json!({"key": branch.key.value(), "status": branch.status, "result": branch.result.value()}))
             .collect())
@@ -246,21 +266,21 @@ impl Scope for Bindings<'_> {
                 let actor = locals.and_then(|locals| locals.actor.as_ref());
                 Cow::Owned(actor.map(ToString::to_string).unwrap_or_default().into())
             }
-            Var::Settings => Cow::Owned(self.eval.turn.cx.catalog.unpinned.settings.clone().into()),
+            Var::Settings => Cow::Owned(self.eval.cx.catalog.unpinned.settings.clone().into()),
             Var::Event => Cow::Owned(Value::Null),
             Var::Now => Cow::Owned(self.now().to_string().into()),
         }
     }
 
     fn now(&self) -> Instant {
-        self.eval.turn.now
+        self.eval.turn.map_or(self.eval.cx.now, |turn| turn.now)
     }
 
     fn zone(&self) -> &Zone {
-        &self.eval.turn.app.time_zone
+        &self.eval.app.time_zone
     }
 
     fn calendar(&self, name: &str) -> Option<Arc<Calendar>> {
-        self.eval.turn.cx.catalog.unpinned.calendars.get(name).cloned()
+        self.eval.cx.catalog.unpinned.calendars.get(name).cloned()
     }
 }

@@ -110,10 +110,12 @@ impl<'a> Turn<'a> {
         let Some(flow) = self.case.flows.remove(&id)? else { return Ok(None) };
         self.end_sla(flow.sla)?;
         self.forget_branches(id)?;
-        if let Owner::Escalation(sla) = flow.owner
-            && let Some(sla) = self.case.slas.get_mut(&sla)?
-        {
-            sla.escalations.retain(|escalation| *escalation != id);
+        match flow.owner {
+            Owner::Escalation(sla) if let Some(sla) = self.case.slas.get_mut(&sla)? => {
+                sla.escalations.retain(|escalation| *escalation != id);
+            }
+            Owner::SpinOff => _ = self.case.action_flows.remove(&id)?,
+            _ => {}
         }
         self.forget_entries(id);
         Ok(Some(flow))

@@ -198,6 +198,7 @@ fn in_words(path: &str) -> String {
     let parts: Vec<_> = path.split('/').map(|part| part.replace("~1", "/").replace("~0", "~")).collect();
     let parts: Vec<_> = parts.iter().map(String::as_str).collect();
     let (outer, splits) = match parts.as_slice() {
+        ["case_types", _, "~action", action, splits @ ..] => (format!("the case action {action}"), splits),
         ["case_types", _, stage, position, splits @ ..] => {
             (format!("flow {} of the stage {stage}", position.parse().unwrap_or(0usize) + 1), splits)
         }

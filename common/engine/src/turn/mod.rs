@@ -30,6 +30,7 @@ use std::cell::Cell;
 use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
+pub(crate) use eval::Eval;
 pub use verbs::{check_keyed_signal, check_verb};
 
 use crate::case::work::{CaseLane, Run, Work};

@@ -1,5 +1,7 @@
 //! Redaction: erasing some of the data, past and present, with the copies of it in the rest of the case.
 
+use std::ops::RangeFrom;
+
 use casework_model::{Name, Path, Root, Segment, Shape, SignalWait, same_name};
 use serde_json::{Value, json};
 
@@ -7,7 +9,6 @@ use super::Turn;
 use crate::case::parts::{Call, Cause, FlowItem, Locals, Purpose, Reporting};
 use crate::case::work::Task;
 use crate::changes::Change;
-use crate::eraser::data_path;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::{CaseLetter, Eraser, FamilyLetter, Id, Json, Redaction, Result};
@@ -18,18 +19,20 @@ impl Turn<'_> {
         let (mut eraser, mut rows) = (Eraser::new(paths), self.case.history.rows_after(history));
         let mut data = self.case.data.get()?.clone();
         let erased = eraser.take(&[], &mut data);
-        self.take_from_work(&mut eraser, paths)?;
+        self.take_from_work(&mut eraser)?;
         self.case.history.rewrite(&mut rows, |event| event.take(&mut eraser))?;
 
         eraser.find_copies(&mut Vec::new(), &data);
-        self.case.history.rewrite(&mut rows, |event| event.erase_copies(&mut eraser))?;
+        let mut notes = 0..;
+        self.case.history.rewrite(&mut rows, |event| event.erase_copies(&mut eraser, &mut notes))?;
         self.case.history.replace_rows(history, rows);
         self.case.data.set(&[], if data.is_null() { json!({}) } else { data }, self.cx.limits)?;
         self.erase_in_flows(&eraser)?;
         self.erase_in_work(&eraser)?;
+        self.erase_in_notes(&mut eraser)?;
         self.erase_in_results(&eraser)?;
 
-        self.record(Event::Redacted { paths: paths.iter().map(|path| data_path(path)).collect() })?;
+        self.record(Event::Redacted { paths: paths.iter().map(ToString::to_string).collect() })?;
         self.case.history.attach(erased.into_iter().map(Change::redacted).collect());
         // The index is then worked out again.
         self.run.revised = true;
@@ -38,8 +41,11 @@ impl Turn<'_> {
     }
 
     /// Takes the values from what flows remember of the data, and from what is on its way into it.
-    fn take_from_work(&mut self, eraser: &mut Eraser, paths: &[Vec<Segment>]) -> Result<()> {
-        let mut pages = Vec::new();
+    fn take_from_work(&mut self, eraser: &mut Eraser) -> Result<()> {
+        for flow in self.case.action_flows.keys(..)? {
+            eraser.note_params(&self.flow(flow)?.locals.params);
+        }
+        let (paths, mut pages) = (eraser.data_paths(), Vec::new());
         for flow in self.case.flows.all_mut()? {
             if let FlowItem::Page { at, was } = &mut flow.locals.item {
                 eraser.take_from(at, was);
@@ -136,6 +142,16 @@ impl Turn<'_> {
         Ok(())
     }
 
+    fn erase_in_notes(&mut self, eraser: &mut Eraser) -> Result<()> {
+        let mut bytes: Option<usize> = None;
+        for (note, position) in self.case.notes.all_mut()?.zip(0..) {
+            eraser.erase_in_note(position, &mut note.text);
+            *bytes.get_or_insert_default() += note.bytes();
+        }
+        self.case.note_bytes = bytes;
+        Ok(())
+    }
+
     /// The parent and the family's dependency index have the case's own result too.
     fn erase_in_results(&mut self, eraser: &Eraser) -> Result<()> {
         let kept = self.case.children.all()?.filter_map(|(key, child)| {
@@ -226,14 +242,20 @@ fn erase_in_letter(eraser: &Eraser, letter: &mut CaseLetter) {
 /// Each returns whether it has changed the event.
 impl Event {
     fn take(&mut self, eraser: &mut Eraser) -> bool {
+        if let Self::ActionTaken { params, .. } = self {
+            eraser.note_params(params);
+        }
         let Self::Changes(changes) = self else { return false };
         let changed = changes.iter_mut().filter_map(|change| change.redact(eraser).then_some(())).count();
         changes.dedup_by(|next, first| next.at == first.at && eraser.covers(&first.at).is_some());
         changed > 0
     }
 
-    fn erase_copies(&mut self, eraser: &mut Eraser) -> bool {
+    /// `notes` are the positions of the notes that are yet to be met.
+    fn erase_copies(&mut self, eraser: &mut Eraser, notes: &mut RangeFrom<u32>) -> bool {
         match self {
+            Self::NoteAdded { text } => notes.next().is_some_and(|position| eraser.erase_in_note(position, text)),
+            Self::ActionTaken { params, .. } => eraser.erase_in_json(params),
             Self::Changes(changes) => {
                 for Change { at, from, to, .. } in changes {
                     [from, to].map(|side| side.value()).iter().for_each(|side: &Value| eraser.find_copies(at, side));

@@ -28,6 +28,9 @@ impl Turn<'_> {
 
     pub(super) fn resolve(&mut self, resolution: Resolution) -> Result<()> {
         self.leave_stage()?;
+        if !self.case.action_flows.is_empty() {
+            self.cancel_actions()?;
+        }
         let sla = self.case.case_sla.take();
         self.end_sla(sla)?;
         self.drop_broken(|cause| matches!(cause, Cause::Sla(_)))?;

@@ -9,6 +9,7 @@ pub const STATUSES: [&str; 3] = ["Open", "Paused", "Ready"];
 pub const RESOLUTIONS: [&str; 2] = ["Resolved-Completed", "Resolved-Other"];
 pub const TICKETS: [&str; 4] = ["X", "Y", "AllCoveredResolved", "DependencyFailed"];
 pub const SIGNALS: [&str; 2] = ["p", "q"];
+pub const CASE_ACTIONS: [&str; 3] = ["x", "y", "z"];
 pub const SLAS: [&str; 3] = ["s0", "s1", "s2"];
 /// Named by an expression, an SLA with `advance` gets past the checker where there is no task. The last one fails.
 const COMPUTED_SLAS: [&str; 4] = ["='s' + '0'", "='s' + '1'", "='s' + '2'", "=data.gap"];
@@ -36,7 +37,12 @@ pub fn versions(seed: u64) -> [Value; 2] {
             "calendars": {"office": {"hours": {"mon-fri": if version == 0 { "09:00-17:00" } else { "10:00-12:00" }}}},
             "flows": named(FLOWS, &flow),
             "slas": named(SLAS, &|at| author(10 + at as u64, at > 0).sla()),
-            "case_types": named(TYPES, &|at| author(20 + at as u64, false).case_type(at)),
+            "case_types": named(TYPES, &|at| {
+                let mut case_type = author(20 + at as u64, false).case_type(at);
+                let action = |number| author((30 + 3 * at + number) as u64, number == 2).case_action();
+                case_type["case_actions"] = named(CASE_ACTIONS, &action);
+                case_type
+            }),
         })
     })
 }
@@ -93,6 +99,15 @@ impl Author {
             "index": {"n": "=data.n", "urgency": "=case.urgency"},
             "on_status": self.maybe_of(5, &["a"]),
             "retain": self.maybe_of(4, &["1d", "=data.gap"]),
+        })
+    }
+
+    fn case_action(&mut self) -> Value {
+        json!({
+            "when": self.condition(3),
+            "allow": self.maybe_of(4, &["=actor == 'ana'"]),
+            "fields": [{"name": "n", "type": "number", "choices": self.maybe_of(3, &["=[1, data.?n.orValue(2)]"])}],
+            "steps": self.steps(Site::default()),
         })
     }
 

@@ -10,7 +10,7 @@ use casework_model::{DEPENDENCY_QUEUE, SLA_QUEUE};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::apps::{RESOLUTIONS, SIGNALS, SLAS, STAGES, STATUSES, TICKETS, TOP_IDS, TYPES, pick};
+use crate::apps::{CASE_ACTIONS, RESOLUTIONS, SIGNALS, SLAS, STAGES, STATUSES, TICKETS, TOP_IDS, TYPES, pick};
 use crate::world::World;
 
 const MINUTE: i64 = 60_000;
@@ -88,6 +88,25 @@ pub fn send(world: &mut World, rng: &mut Rng) -> String {
     format!("{letter:?}")
 }
 
+/// Takes a case action or adds a note, and says which. An action that is listed must be accepted, and no other.
+pub fn act(world: &mut World, rng: &mut Rng) -> String {
+    let Some(case) = rng.choice(world.ids()) else { return "nothing".into() };
+    let (action, view) = (pick(rng, &CASE_ACTIONS), world.view(&case));
+    let (verb, is_offered) = match rng.u8(..5) {
+        0 => (Verb::Note { text: "x".repeat(pick(rng, &[1, 2100])) }, None),
+        _ => {
+            let verb = Verb::Act { action: action.into(), data: rng.bool().then(|| json!({"n": 1})) };
+            // What is due comes first, and may change what is offered.
+            (verb, (!world.has_work(&case)).then(|| view.actions.iter().any(|offered| offered.name == action)))
+        }
+    };
+    let text = format!("{case}: {:.80}", format!("{verb:?}"));
+    let command = Command { actor: Actor::Operator("ana".into()), revision: None, verb };
+    let outcome = world.command(&case, Instruction::Command(command));
+    assert!(is_offered.is_none_or(|is_offered| is_offered == outcome.is_ok()), "{text}: {outcome:?}");
+    format!("{text}: {outcome:?}")
+}
+
 fn reply(world: &mut World, rng: &mut Rng) -> String {
     let order = world.calls.remove(rng.usize(..world.calls.len()));
     let failure = CallFailure { message: "refused".into(), status: Some(400), body: Json::default(), attempts: 1 };
@@ -134,7 +153,7 @@ fn verb(rng: &mut Rng, view: &CaseView) -> Option<Verb> {
         return Some(match (rng.u8(..10), chosen.actions.is_empty()) {
             (0, _) => Verb::Reassign { assignment, route: Route::Workbasket("w".into()) },
             (1, true) => Verb::RescheduleTimer { assignment, until: time.into() },
-            (_, true) => Verb::Continue { assignment },
+            (_, true) => Verb::Continue { assignment, data: None },
             (1, false) => Verb::Claim { assignment, workbaskets: vec!["w".into()] },
             (draw, false) => {
                 let action = if draw == 2 { "note" } else { "submit" }.into();

@@ -34,9 +34,11 @@ impl Drop for Trail {
 fn run(seed: u64, catalog: &Catalog, budget: Budget) -> Run {
     let (mut world, mut rng) = (World::new(catalog.clone(), budget), Rng::with_seed(seed));
     let (mut trail, mut sender) = (Trail(seed, Vec::new()), Rng::with_seed(!seed));
+    let mut clerk = Rng::with_seed(seed << 32);
     while trail.1.len() < INPUTS && world.ids().len() < CASES {
+        let acted = if clerk.u8(..8) == 0 { inputs::act(&mut world, &mut clerk) + ", then " } else { String::new() };
         let sent = if sender.u8(..4) == 0 { inputs::send(&mut world, &mut sender) + ", then " } else { String::new() };
-        trail.1.push(sent + &inputs::disturb(&mut world, &mut rng));
+        trail.1.push(acted + &sent + &inputs::disturb(&mut world, &mut rng));
         world.run_until_idle();
     }
     let (views, paged_turns) = (Vec::from_iter(world.ids().iter().map(|id| json!(world.view(id)))), world.paged_turns);
@@ -80,8 +82,8 @@ fn random_applications_run_alike_whether_reloaded_or_not_and_whatever_the_budget
         events.extend(whole.events);
         paged_turns += whole.paged_turns;
     }
-    let rare = "assignment_cancelled call_failed child_resolved dependency_added dependency_failed migrated reopened \
-        signal_received signal_refused sla_escalated sla_resumed stage_skipped step_retried \
+    let rare = "action_taken assignment_cancelled call_failed child_resolved dependency_added dependency_failed \
+        migrated note_added reopened signal_received signal_refused sla_escalated sla_resumed stage_skipped step_retried \
                 step_skipped ticket_raised unlocked";
     let missed = Vec::from_iter(rare.split(' ').filter(|event| !events.contains(*event)));
     assert!(missed.is_empty() && paged_turns > 0, "no run reached {missed:?}; {paged_turns} turns needed pages");

@@ -97,6 +97,16 @@ fn the_resolution_of_one_child_in_a_hundred_thousand_touches_a_few_pages() {
 }
 
 #[test]
+fn a_note_among_thousands_touches_a_few_pages_and_other_turns_touch_none() {
+    let mut big = Big::start(json!([{"assignment": {}}]), json!({}), [].into_iter());
+    for number in 0..2000 {
+        assert_small(big.turn(None, Some(Verb::Note { text: format!("{number:0200}") })), 3);
+    }
+    assert_eq!(big.turn(None, Some(Verb::Update { data: json!({"n": 1}) })).pages, 0);
+    assert!(big.view().notes.iter().map(|note| note.text.parse::<u32>().unwrap()).eq(0..2000));
+}
+
+#[test]
 fn one_of_ten_thousand_dependencies_touches_a_few_pages() {
     let dependencies = || (0..10_000).map(|number| id(&format!("D{number}")));
     let mut big = Big::start(json!([]), json!({}), dependencies());

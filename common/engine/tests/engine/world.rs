@@ -11,8 +11,8 @@ use casework_engine::keys::{Key, KeyLetter, Moment, Payload};
 use casework_engine::paged::Record;
 use casework_engine::view::CaseView;
 use casework_engine::{
-    Address, Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Context, Effects, Facts, Family,
-    FamilyLetter, Halt, HistoryEntry, Instruction, Lane, Letter, Need, Observation, Rejection, Result, Saved,
+    Actor, Address, Birth, Budget, CallLetter, CallOrder, Case, CaseId, CaseLetter, Catalog, Context, Effects, Facts,
+    Family, FamilyLetter, Halt, HistoryEntry, Instruction, Lane, Letter, Need, Observation, Rejection, Result, Saved,
     SignalFate, Standing, read_mail, stored,
 };
 use casework_model::Limits;
@@ -123,10 +123,10 @@ impl World {
         let root = self.cases[id].twin.lock_root();
         let root_lock = root.and_then(|root| self.cases[&root].twin.lock().cloned());
         let cascades = id.ancestors().iter().map(|above| self.cases[above].twin.cascade().cloned()).collect();
-        Facts { root_lock, cascades, tie: self.tie, ..Facts::default() }
+        Facts { root_lock, cascades, tie: self.tie, shown_to: Some(Actor::Operator("ana".into())), ..Facts::default() }
     }
 
-    fn has_work(&self, id: &CaseId) -> bool {
+    pub fn has_work(&self, id: &CaseId) -> bool {
         let member = &self.cases[id];
         let lanes = Lane::BUILT_IN.into_iter().filter(|lane| *lane != Lane::Chores).zip(member.due);
         let mut open = lanes.filter(|(lane, _)| !self.catalog.is_paused(lane));

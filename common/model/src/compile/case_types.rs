@@ -8,8 +8,10 @@ use super::flows::join_path;
 use super::scope::{Scope, StageScope};
 use super::steps::completed;
 use super::values::is_id_character;
-use crate::grammar::{CASE_TYPE, STAGE, STAGE_FLOW, Section, THEN, ValueKind};
-use crate::{CaseType, DEFAULT_URGENCY, FlowName, Locking, Name, Node, Schema, Stage, StageFlow, Template, Then};
+use crate::grammar::{CASE_ACTION, CASE_TYPE, STAGE, STAGE_FLOW, Section, THEN, ValueKind};
+use crate::{
+    CaseAction, CaseType, DEFAULT_URGENCY, FlowName, Locking, Name, Node, Schema, Stage, StageFlow, Template, Then, Var,
+};
 
 const DEPENDENCY_STAGE: &str = "Dependencies";
 /// For a type that has a primary stage of the usual name.
@@ -42,7 +44,7 @@ impl Compiler<'_> {
         self.check_distinct("stage", written.iter().filter_map(|stage| stage.get("name")));
         let (names, path) = (stage_names(node), join_path("case_types", name));
         let stage = |(position, fields)| {
-            self.stage(fields, &path, StageScope { names: &names, alternate: position >= primary })
+            self.stage(fields, &path, StageScope { names: &names, alternate: Some(position >= primary) })
         };
         let mut stages: Vec<_> = written.iter().enumerate().map(stage).collect();
         let optimistic = self.choice(&fields, "locking") == Some("optimistic");
@@ -52,6 +54,7 @@ impl Compiler<'_> {
             dependency_stage: self.dependency_stage(&fields, &mut stages, primary),
             stages,
             primary,
+            actions: self.case_actions(&fields, &path, StageScope { names: &names, alternate: None }),
             sla: self.sla_without_task(&fields, scope),
             urgency: self.value(&fields, "urgency", scope).unwrap_or(Template::Literal(DEFAULT_URGENCY.into())),
             locking: if optimistic { Locking::Optimistic } else { Locking::Exclusive },
@@ -95,6 +98,26 @@ impl Compiler<'_> {
             index.extend(self.name(name).map(|name| (name, value)));
         }
         index
+    }
+
+    fn case_actions(&mut self, case_type: &Fields, type_path: &str, stages: StageScope) -> Vec<CaseAction> {
+        let mut scope = Scope::case().with(&[Var::Actor]);
+        scope.stage = Some(stages);
+        let mut actions = Vec::new();
+        for (key, node) in self.entries(case_type.get("case_actions")) {
+            let (name, fields) = (self.name(key).unwrap_or_default(), self.record(node, &CASE_ACTION));
+            let Some(steps) = fields.get("steps") else { continue };
+            // `join_path` escapes `~`, so no stage's flow has such a path.
+            let path = join_path(&format!("{type_path}/~action"), &name);
+            actions.push(CaseAction {
+                name,
+                when: self.value(&fields, "when", scope),
+                allow: self.value(&fields, "allow", scope),
+                fields: self.form_fields(&fields, scope),
+                flow: self.inline_flow(steps, path, scope),
+            });
+        }
+        actions
     }
 
     fn dependency_stage(&mut self, fields: &Fields, stages: &mut Vec<Stage>, primary: usize) -> usize {
@@ -141,7 +164,7 @@ impl Compiler<'_> {
             sla: self.sla_without_task(fields, scope),
             skip_when: self.value(fields, "skip_when", scope),
             flows,
-            then: self.then(fields, stage.alternate),
+            then: self.then(fields, stage.alternate == Some(true)),
         }
     }
 

@@ -7,7 +7,7 @@ use jsonschema::{ValidationError, Validator};
 use serde_json::{Value, json};
 
 use super::Compiler;
-use super::fields::{Fields, elements};
+use super::fields::Fields;
 use super::schemas::keywords;
 use super::values::at_word;
 use crate::grammar::Section;
@@ -41,12 +41,11 @@ impl DataUses {
         }
     }
 
-    /// For an assignment that its own definition does not put on a page.
-    pub fn note_form(&mut self, assignment: &Fields) {
+    /// For the fields of a task or a wait that its own definition does not put on a page.
+    pub fn note_form<'n>(&mut self, fields: impl Iterator<Item = &'n Node>) {
         let Some(within) = self.within.clone() else { return };
         let noted = self.fields.entry(within).or_default();
-        let on_screens = assignment.list("screens").iter().filter_map(|screen| screen.get("fields")).flat_map(elements);
-        for field in assignment.list("fields").iter().chain(on_screens) {
+        for field in fields {
             let name = field.get("name").unwrap_or(field);
             noted.push((name.clone(), vec![Segment::Key(name.key().into())]));
         }

@@ -217,9 +217,11 @@ pub(super) fn sort(app: &mut App) {
             _ => {}
         }
     }
-    let stages = app.case_types.values_mut().flat_map(|case_type| &mut case_type.stages);
-    names.extend(stages.flat_map(|stage| &mut stage.flows).map(|entry| &mut entry.flow));
     let mut references: Vec<&mut FlowRef> = app.named_flows.values_mut().collect();
+    for case_type in app.case_types.values_mut() {
+        names.extend(case_type.stages.iter_mut().flat_map(|stage| &mut stage.flows).map(|entry| &mut entry.flow));
+        references.extend(case_type.actions.iter_mut().map(|action| &mut action.flow));
+    }
     for name in names {
         if let FlowName::Fixed(flow) = name {
             references.push(flow);

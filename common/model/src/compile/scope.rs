@@ -12,7 +12,7 @@ const CONDITIONAL: [(Var, &str); 11] = [
     (Var::Key, "in a branch or a flow that runs on a page, and beside `for_each`"),
     (Var::Params, "in a flow"),
     (Var::Action, "in a flow"),
-    (Var::Actor, "in a flow"),
+    (Var::Actor, "in a flow or a case action"),
     (Var::Branches, "in a flow that has a split"),
     (Var::Error, "in a flow that has a call with `on_error`"),
     (Var::Sla, "in an SLA's `do` steps"),
@@ -34,7 +34,8 @@ pub(super) struct Scope<'a> {
 pub(super) struct StageScope<'a> {
     /// The stages of the same case type.
     pub names: &'a BTreeSet<Name>,
-    pub alternate: bool,
+    /// Absent in a case action, which may run in either kind of stage.
+    pub alternate: Option<bool>,
 }
 
 impl Scope<'_> {

@@ -148,7 +148,7 @@ impl Compiler<'_> {
 
     fn check_stage_change(&mut self, target: &str, at: &Node, scope: Scope) {
         let names = scope.stage.map_or(&self.stage_names, |stage| stage.names);
-        match (target, scope.stage.map(|stage| stage.alternate)) {
+        match (target, scope.stage.and_then(|stage| stage.alternate)) {
             ("next", Some(true)) => self.require("a stage's name or `return` in an alternate stage", at),
             ("return", Some(false)) => self.require("a stage's name or `next` in a primary stage", at),
             ("next" | "return", _) => {}

@@ -59,8 +59,6 @@ impl Compiler<'_> {
             Some(("signal", _)) => WaitOn::Signal(SignalWait {
                 name: self.needed(&fields, "signal", scope),
                 key: self.signal_key(&fields, scope),
-                fields: fields.get("fields").map(|_| self.form_fields(&fields)),
-                allow: self.value(&fields, "allow", scope),
                 after_wait_begins: self.flag(&fields, "after_wait_begins").unwrap_or(false),
             }),
             Some(_) => {
@@ -70,14 +68,29 @@ impl Compiler<'_> {
             None => WaitOn::Until(stand_in()),
         };
         self.only_with(&fields, "calendar", chosen.is_none() || matches!(on, WaitOn::Timer { .. }), "`timer`");
-        for key in ["key", "fields", "allow", "after_wait_begins"] {
-            self.only_with(&fields, key, chosen.is_none() || matches!(on, WaitOn::Signal(_)), "`signal`");
+        let is_signal = matches!(on, WaitOn::Signal(_));
+        for key in ["key", "after_wait_begins"] {
+            self.only_with(&fields, key, chosen.is_none() || is_signal, "`signal`");
+        }
+        let allow_continue = self.flag(&fields, "allow_continue").unwrap_or(false);
+        if chosen.is_some() && !is_signal && !allow_continue && fields.list("local_actions").is_empty() {
+            for entry in ["fields", "allow"].into_iter().filter_map(|key| fields.entry(key)) {
+                let key = entry.key.name;
+                let message =
+                    format!("`{key}` has no effect on a wait without `signal`, `local_actions` or `allow_continue`");
+                self.warn(entry.at, message, None);
+            }
+        }
+        // A signal's fields go to its `into`, if it has one.
+        if !scope.is_on_page && (!is_signal || fields.get("into").is_none()) {
+            self.data_uses.note_form(fields.list("fields").iter());
         }
         self.check_distinct("action", fields.list("local_actions"));
         let routing = Routing { workbasket: self.value(&fields, "workbasket", scope), operator: None };
         Wait {
             presentation: self.presentation(&fields, routing, scope),
-            allow_continue: self.flag(&fields, "allow_continue").unwrap_or(false),
+            fields: fields.get("fields").map(|_| self.form_fields(&fields, scope)),
+            allow_continue,
             into: self.path(&fields, "into", scope),
             on,
         }

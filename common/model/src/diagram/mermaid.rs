@@ -8,11 +8,11 @@ const LONGEST_LINE: usize = 80;
 impl Diagram {
     pub fn mermaid(&self) -> String {
         let mut chart = Chart { text: "flowchart LR\n".into(), depth: 1, nodes: 0 };
-        for (position, stage) in self.stages.iter().enumerate() {
+        for (position, stage) in self.stages.iter().chain(&self.actions).enumerate() {
             chart.stage(position, stage);
         }
         // Edges join stages rather than steps: Mermaid ignores the direction of a subgraph whose nodes link outside it.
-        for (position, stage) in self.stages.iter().enumerate() {
+        for (position, stage) in self.stages.iter().chain(&self.actions).enumerate() {
             if stage.goes_on {
                 chart.line(&format!("stage{position} --> stage{}", position + 1));
             } else if position + 1 < self.primary {

@@ -7,7 +7,7 @@ mod svg;
 
 use labels::{Label, Look, note, show};
 
-use crate::{App, CaseType, FlowName, FlowRef, Shape, Stage, Template, Then};
+use crate::{App, CaseAction, CaseType, FlowName, FlowRef, Shape, Stage, Template, Then};
 
 /// Flows that run flows can multiply without end, so past these bounds a flow is drawn as its name alone.
 const DEEPEST: usize = 8;
@@ -19,6 +19,8 @@ pub struct Diagram {
     stages: Vec<StageOutline>,
     /// How many of the stages are primary.
     primary: usize,
+    /// Each is drawn like a stage that nothing leads to.
+    actions: Vec<StageOutline>,
 }
 
 /// Where one case stands. A step is its flow and its position there.
@@ -67,7 +69,9 @@ impl Diagram {
         let case_type = app.case_types.get(type_name)?;
         let mut outliner = Outliner { app, case_type, open: Vec::new(), steps: 0, changes: Vec::new() };
         let stages = case_type.stages.iter().enumerate().map(|(position, stage)| outliner.stage(stage, position));
-        Some(Diagram { title: type_name.into(), stages: stages.collect(), primary: case_type.primary })
+        let stages = stages.collect();
+        let actions = case_type.actions.iter().map(|action| outliner.action(action)).collect();
+        Some(Diagram { title: type_name.into(), stages, primary: case_type.primary, actions })
     }
 }
 
@@ -107,17 +111,32 @@ impl Outliner<'_> {
             }
             Then::Wait => Some(Label::new(Look::Wait, "stay in this stage".into())),
         };
-        let mut changes = std::mem::take(&mut self.changes);
-        changes.sort_unstable();
-        changes.dedup();
         StageOutline {
             name: stage.name.to_string(),
             notes: notes([("status", &stage.status), ("SLA", &stage.sla), ("skipped if", &stage.skip_when)]),
             lanes,
             goes_on: ending.is_none() && matches!(stage.then, Then::Next),
             ending,
-            changes,
+            changes: self.take_changes(),
         }
+    }
+
+    fn action(&mut self, action: &CaseAction) -> StageOutline {
+        StageOutline {
+            name: format!("action: {}", action.name),
+            notes: notes([("if", &action.when), ("allowed if", &action.allow)]),
+            lanes: vec![vec![self.flow(&FlowName::Fixed(action.flow), Vec::new())]],
+            goes_on: false,
+            ending: None,
+            changes: self.take_changes(),
+        }
+    }
+
+    fn take_changes(&mut self) -> Vec<usize> {
+        let mut changes = std::mem::take(&mut self.changes);
+        changes.sort_unstable();
+        changes.dedup();
+        changes
     }
 
     fn flow(&mut self, name: &FlowName, mut captions: Vec<String>) -> FlowOutline {

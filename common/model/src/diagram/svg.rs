@@ -1,4 +1,4 @@
-//! A diagram as SVG: stages from left to right, steps from top to bottom, alternate stages in a row below.
+//! A diagram as SVG: stages from left to right, steps from top to bottom, alternate stages and case actions in rows below.
 
 use super::block::{Block, escape};
 use super::labels::{Label, Look};
@@ -26,8 +26,10 @@ impl Diagram {
             page.place(&highlight.stage(stage, "stage"), x, 0);
             arrow = Some(if stage.goes_on { "edge" } else { "edge manual" });
         }
-        let alternates = Block::row(alternate.iter().map(|stage| highlight.stage(stage, "stage alternate")), STAGE_GAP);
-        page.place(&alternates, 0, page.height + STAGE_GAP);
+        for row in [alternate, &self.actions].into_iter().filter(|row| !row.is_empty()) {
+            let row = Block::row(row.iter().map(|stage| highlight.stage(stage, "stage alternate")), STAGE_GAP);
+            page.place(&row, 0, page.height + STAGE_GAP);
+        }
         let Block { width, height, svg } = page.framed("page", 12, 0);
         let (title, style) = (escape(&self.title), include_str!("style.css"));
         format!(

@@ -1,7 +1,7 @@
 //! The keys of everything but steps.
 
 use super::ValueKind::{self, *};
-use super::{CALENDAR_NAME, FLOW_NAME, POSITIVE, RESOLVE, SLA_NAME, Section, TYPE_NAME, steps};
+use super::{CALENDAR_NAME, FIELD, FLOW_NAME, POSITIVE, RESOLVE, SLA_NAME, Section, TYPE_NAME, steps};
 use super::{Record, optional, required};
 
 const ADDED_URGENCY: ValueKind = Integer(-100, 100);
@@ -32,6 +32,11 @@ pub(crate) static CASE_TYPE: Record = Record {
         required("stages", Many(&Record(&STAGE)), "The stages that a case normally goes through, in order."),
         optional("alternate_stages", Many(&Record(&STAGE)), "Stages off the normal path, reached by `change_stage`."),
         optional("dependency_stage", Name, "The alternate stage in which the case waits for its dependencies."),
+        optional(
+            "case_actions",
+            Named(&Record(&CASE_ACTION)),
+            "What people may do to an open case at any time, by name.",
+        ),
         optional("prefix", Key, "What generated ids start with. Default: the type's name."),
         optional("sla", SLA_NAME, "The SLA of the case as a whole."),
         optional("urgency", Integer(0, 100), "The urgency before SLAs add to it. Default: 10."),
@@ -43,6 +48,17 @@ pub(crate) static CASE_TYPE: Record = Record {
         optional("index", Named(&Any), "Scalars by which cases can be looked up."),
         optional("on_status", Known(Section::Actions), "An action to call on each change of status."),
         optional("retain", Duration, "How long a resolved family stays live before it is archived."),
+    ],
+};
+
+pub(crate) static CASE_ACTION: Record = Record {
+    title: "a case action",
+    short: None,
+    keys: &[
+        required("steps", steps(), "The flow that it starts, beside the case's others."),
+        optional("when", Condition, "If false, it cannot be taken now."),
+        optional("allow", Condition, "Who may take it, with `actor` as the caller."),
+        optional("fields", Many(&Record(&FIELD)), "Its form, whose values the steps see as `params`."),
     ],
 };
 

@@ -80,10 +80,10 @@ pub(crate) static FIELD: Record = Record {
     short: Some("name"),
     keys: &[
         required("name", Name, "The key under which the value is stored."),
-        optional("type", Choice(&["text", "number", "boolean", "date", "time"]), "Default: text."),
+        optional("type", Choice(&["text", "number", "boolean", "date", "time", "textarea", "file"]), "Default: text."),
         optional("required", Flag, "The field needs a value."),
         optional("label", Text, "What the form shows for it."),
-        optional("choices", Many(&Any), "The values allowed."),
+        optional("choices", Many(&Any), "The values allowed, or an expression that gives them."),
     ],
 };
 
@@ -101,7 +101,7 @@ pub(crate) static WAIT: Record = Record {
         optional("allow_continue", Flag, "A person may cut the wait short."),
         optional("into", Path, "Where to store a signal's data, or the id, type, status and result of each case."),
         FIELDS,
-        optional("allow", Condition, "With `signal`: who may send it, with `actor` as the sender."),
+        optional("allow", Condition, "Who may act on it or send its signal, with `actor` as that person."),
         optional("after_wait_begins", Flag, "With `signal`: drop those that were sent before the wait."),
         WORKBASKET,
         LOCAL_ACTIONS,

@@ -30,6 +30,16 @@ fn both_formats_show_what_is_nested() {
 }
 
 #[test]
+fn a_case_action_is_drawn_beside_the_stages() {
+    let diagram = Diagram::of(&app(EVERYTHING), "Claim").unwrap();
+    assert!(diagram.svg(&Highlight::default()).contains("action: hold"));
+    let chart = diagram.mermaid();
+    for text in [r#"subgraph stage4 ["action#58; hold"]"#, "allowed if actor", "stage4 -.->|change stage| stage3"] {
+        assert!(chart.contains(text), "{text} is not in {chart}");
+    }
+}
+
+#[test]
 fn the_place_of_a_case_is_marked() {
     let app = app(EVERYTHING);
     let intake = app.flow_by_path("case_types/Claim/Intake/0").unwrap();

@@ -86,6 +86,17 @@ refused! { with_steps;
     an_expression_with_brackets_in_a_flow_map: "{when: =data.x[0] > 1}" => "quote the whole expression",
 }
 
+fn with_action(action: &str) -> String {
+    format!("case_types: {{T: {{stages: [Work], case_actions: {{undo: {action}}}}}, Other: {{stages: [Elsewhere]}}}}")
+}
+
+refused! { with_action;
+    a_case_action_without_steps: "{when: true}" => "expected `steps` in a case action",
+    a_case_action_that_reads_its_form_too_early: "{when: =params.ok, steps: []}" => "there is no `params` here",
+    a_case_action_that_enters_another_types_stage: "{steps: {change_stage: Elsewhere}}" => "unknown stage `Elsewhere`",
+    choices_that_read_what_is_not_there: "{fields: {name: a, choices: =item.all}, steps: []}" => "there is no `item` here",
+}
+
 refused! { str::to_owned;
     a_document_that_is_not_a_map: "- a" => "expected an application, which is a map, found a list",
     a_step_after_a_subflow_that_depends: "flows: {a: {subflow: b}, b: {depend_on: X}}\ncase_types: {T: {stages: {name: A, steps: [{subflow: a}, {status: S}]}}}" => "2:58: expected nothing in this stage after the `depend_on` at app.yaml:1:29",

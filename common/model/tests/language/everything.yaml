@@ -18,6 +18,12 @@ case_types:
     on_status: feed
     retain: 1y
     dependency_stage: Blocked
+    case_actions:
+      hold:
+        when: =case.stage != 'Blocked'
+        allow: =actor != case.created_by
+        fields: [{name: why, type: textarea}, {name: proof, type: file}, {name: site, choices: =data.sites}]
+        steps: [{set: {data.problem: =params.why}}, {change_stage: Blocked}]
     stages:
       - name: Intake
         status: Open

@@ -46,7 +46,14 @@ fn closed(steps: &str) -> String {
     )
 }
 
+warned! { with_steps;
+    fields_that_nobody_can_fill: "{wait: {timer: 1d, fields: [a]}}" => "`fields` has no effect on a wait without",
+    an_allow_for_a_local_action: "{wait: {timer: 1d, allow: true, local_actions: save}}" => "",
+}
+
 warned! { closed;
+    a_forbidden_field_of_a_wait: "{wait: {timer: 1d, allow_continue: true, fields: [amout]}}" => "forbids `data.amout`",
+    a_signals_field_that_goes_elsewhere: "{wait: {signal: go, into: data.extra, fields: [amout]}}" => "",
     a_forbidden_read: "{when: =data.amount > data.amout}" => "2:28: the schema of `T` forbids `data.amout` (did you mean `amount`?)",
     a_forbidden_write: "{set: {data.total.net: 1}}" => "forbids `data.total`",
     a_forbidden_place_for_a_reply: "{call: {action: pay, into: data.reply}}" => "forbids `data.reply`",

@@ -12,6 +12,7 @@ use casework_engine::{
 use serde::Serialize;
 
 use super::CaseReader;
+use crate::caller::Caller;
 use crate::config::Configuration;
 use crate::error::{Error, Result, not_found};
 use crate::page::{PAGE_BYTES, Seen};
@@ -53,7 +54,11 @@ impl<'a> CaseReading<'a> {
         let attempt = |this: &Self| {
             let Record { head: Some(head), pages, .. } = &this.pages.record else { return Ok(None) };
             let case = Case::read(id.clone(), head, pages)?;
-            let facts = Facts { root_lock: case.lock_root().and_then(|root| lock_of(&root)), ..Facts::default() };
+            let facts = Facts {
+                root_lock: case.lock_root().and_then(|root| lock_of(&root)),
+                shown_to: Caller::shown_to(),
+                ..Facts::default()
+            };
             look(case, &this.context(now, &facts, Budget::default())).map(Some)
         };
         rerun(&mut self, attempt).await

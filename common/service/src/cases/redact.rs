@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use casework_engine::stored::Blob;
 use casework_engine::{
-    Address, CallLetter, Case, CaseId, CaseLetter, Context, Effects, Eraser, Halt, Instruction, Redaction, Saved,
-    shorten, stored,
+    Address, CallLetter, Case, CaseId, CaseLetter, Context, Effects, Eraser, Halt, Instruction, Redaction,
+    RedactionPath, Saved, shorten, stored,
 };
-use casework_model::{Path, Root, Segment};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -48,7 +47,7 @@ struct Request<'a> {
     id: CaseId,
     revision: Option<u64>,
     texts: &'a [String],
-    paths: Vec<Vec<Segment>>,
+    paths: Vec<RedactionPath>,
     begun: Begun,
 }
 
@@ -66,7 +65,7 @@ pub async fn redact(
     if caller.is_repeat {
         return Ok(Redacted { id: id.into(), not_found: Vec::new(), copies: Vec::new() });
     }
-    let (texts, paths) = (paths, paths.iter().map(|text| data_path(text)).collect::<Result<_>>()?);
+    let (texts, paths) = (paths, paths.iter().map(|text| path(text)).collect::<Result<_>>()?);
     let request = Request { reader, caller, id: case_id(id)?, revision, texts, paths, begun: Begun::default() };
     let began = tokio::time::Instant::now();
     while began.elapsed() < LONGEST_REQUEST {
@@ -77,14 +76,10 @@ pub async fn redact(
     Err(busy(id))
 }
 
-fn data_path(text: &str) -> Result<Vec<Segment>> {
-    let refuse = |why: &dyn std::fmt::Display| invalid(format!("cannot redact {:?}: {why}", shorten(text.into(), 100)));
-    match text.parse() {
-        _ if text.len() > PATH_BYTES => Err(refuse(&format_args!("expected a path of at most {PATH_BYTES} bytes"))),
-        Ok(Path { root: Root::Data, segments }) => Ok(segments),
-        Ok(_) => Err(refuse(&"expected a path that starts with data")),
-        Err(error) => Err(refuse(&error)),
-    }
+fn path(text: &str) -> Result<RedactionPath> {
+    let is_short = text.len() <= PATH_BYTES;
+    let path = if is_short { text.parse() } else { Err(format!("expected a path of at most {PATH_BYTES} bytes")) };
+    path.map_err(|why| invalid(format!("cannot redact {:?}: {why}", shorten(text.into(), 100))))
 }
 
 impl Request<'_> {

@@ -2,6 +2,8 @@ settings: {pause: 7d, divisor: 0}
 case_types:
   Loan:
     index: {customer: =data.customer}
+    case_actions:
+      flag: {fields: [{name: why, type: textarea}], steps: [{set: {data.flagged: =params.why}}]}
     stages:
       - name: Review
         steps:

@@ -56,6 +56,8 @@ async fn an_admin_steers_a_case() {
     assert_eq!(moved["slas"][0]["deadline_at"], "2027-03-01T00:00:00.000Z");
     shell.refuses(2, "case reschedule A --sla review", "--goal-at").await;
     shell.says("case attach A Deed https://files.example/1", "Attachments…Deed https://files.example/1").await;
+    shell.says("case note A Rang.", "Notes…Rang.…Action flag…why textarea").await;
+    assert_eq!(shell.json(r#"case act A flag --data {"why":"odd"}"#).await["data"]["flagged"], "odd");
     shell.says("case set-status A Pending-Call", "status Pending-Call").await;
     shell.says("case change-stage A Cooling", "stage Cooling").await;
     shell.says("case raise-ticket A Hurry", "file task clerks…shelf text").await;

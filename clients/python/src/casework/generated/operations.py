@@ -70,6 +70,9 @@ class Operations:
     def show_case(self, id: str) -> types.Case:
         """Get a case"""
         return self._send("GET", "/v1/cases/{id}", path=id)
+    def act(self, id: str, body: types.Act, *, idempotency_key: str | None = None) -> types.Case:
+        """Take one of the case's actions"""
+        return self._send("POST", "/v1/cases/{id}/act", path=id, body=body, idempotency_key=idempotency_key)
     def attach(self, id: str, body: types.Attach, *, idempotency_key: str | None = None) -> types.Case:
         """Attach a reference to a document"""
         return self._send("POST", "/v1/cases/{id}/attach", path=id, body=body, idempotency_key=idempotency_key)
@@ -94,6 +97,9 @@ class Operations:
     def lock(self, id: str, body: types.TakeLock | None = None, *, idempotency_key: str | None = None) -> types.Case:
         """Lock a case for the caller, or renew the lock"""
         return self._send("POST", "/v1/cases/{id}/lock", path=id, body=body, idempotency_key=idempotency_key)
+    def note(self, id: str, body: types.AddNote, *, idempotency_key: str | None = None) -> types.Case:
+        """Add a note to a case"""
+        return self._send("POST", "/v1/cases/{id}/note", path=id, body=body, idempotency_key=idempotency_key)
     def show_options(self, id: str) -> types.CaseOptions:
         """Say what the caller can do to a case, and with which names"""
         return self._send("GET", "/v1/cases/{id}/options", path=id)

@@ -4,6 +4,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
+class Act(TypedDict):
+    action: str
+    data: NotRequired[dict[str, Any] | None]
+    revision: NotRequired[int | None]
+
+class AddNote(TypedDict):
+    revision: NotRequired[int | None]
+    text: str
+
 AssignmentKind: TypeAlias = Literal["task", "wait"]
 
 class Attach(TypedDict):
@@ -59,6 +68,8 @@ BulkVerb: TypeAlias = Literal[
     "attach",
     "dependencies",
     "reschedule",
+    "act",
+    "note",
 ]
 
 class Call(TypedDict):
@@ -153,7 +164,9 @@ class Fault(TypedDict):
 
 FeedEvent: TypeAlias = dict[str, Any]
 
-FieldType: TypeAlias = Literal["text", "number", "boolean", "date", "time"]
+FieldType: TypeAlias = Literal[
+    "text", "number", "boolean", "date", "time", "textarea", "file"
+]
 
 class FinishCalls(TypedDict):
     results: list[CallResult]
@@ -247,6 +260,11 @@ class NewRate(TypedDict):
 
 class NewValue(TypedDict):
     value: Any
+
+class Note(TypedDict):
+    at: str
+    by: str
+    text: str
 
 Obstacle: TypeAlias = Literal["assigned", "not_allowed", "locked"]
 
@@ -710,6 +728,10 @@ class BulkRequest(TypedDict):
     verb: BulkVerb
     where: str
 
+class CaseAction(TypedDict):
+    fields: list[FormField]
+    name: str
+
 class CaseOptions(TypedDict):
     archived: bool
     lockable: bool
@@ -927,6 +949,7 @@ class Why(TypedDict):
     reasons: list[Reason]
 
 class Case(TypedDict):
+    actions: list[CaseAction]
     assignments: list[Assignment]
     attachments: list[Attachment]
     broken: list[BrokenItem]
@@ -937,6 +960,7 @@ class Case(TypedDict):
     dependencies: list[Dependency]
     id: str
     lock: Lock | None
+    notes: list[Note]
     parent: str | None
     resolved_at: str | None
     result: Any
@@ -953,6 +977,7 @@ class Case(TypedDict):
 
 class Continue(TypedDict):
     assignment: PartId
+    data: NotRequired[dict[str, Any] | None]
     revision: NotRequired[int | None]
 
 class Fleet(TypedDict):

@@ -94,6 +94,7 @@ pub(crate) enum Owner {
     /// The flow that split.
     #[n(2)]
     Split(#[n(0)] Id),
+    /// Nobody. The flow of a case action is one of these too.
     #[n(3)]
     SpinOff,
     /// A flow of another case.

@@ -29,3 +29,20 @@ pub(crate) struct Attachment {
     #[n(3)]
     pub by: Actor,
 }
+
+#[derive(Debug, Encode, Decode)]
+pub(crate) struct Note {
+    #[n(0)]
+    pub text: String,
+    #[n(1)]
+    pub at: Instant,
+    #[n(2)]
+    pub by: Actor,
+}
+
+impl Note {
+    /// About how long it is in the case's JSON, where its time and its keys take 50 bytes.
+    pub fn bytes(&self) -> usize {
+        50 + crate::size(&self.text) + self.by.to_string().len()
+    }
+}

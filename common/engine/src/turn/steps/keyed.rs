@@ -94,7 +94,9 @@ impl Turn<'_> {
         let (id, sent, taker) = (offer.waiter.wait, &offered.sent, self.taker(flow)?);
         let sending = Some(Sending { at: sent.moment.at, may_update: sent.may_update, behind_lock: false });
         let signal = Signal { data: offered.data.clone(), actor: sent.actor.clone(), sending };
-        let tried = self.check_sender(taker, &signal).and_then(|()| self.try_signal(taker, &signal.data.value()));
+        let tried = self
+            .check_sender(taker, &signal)
+            .and_then(|()| self.try_signal(taker, &signal.data.value(), &signal.actor));
         let tried = attempt(tried)?.map_err(|why| shorten(why, ERROR_CHARACTERS));
         let Awaits::Signal(_, keyed) = &mut self.assignment_mut(id)?.awaits else { return Ok(()) };
         match tried {

@@ -4,7 +4,7 @@
 use std::ops::RangeInclusive;
 
 use casework_calendar::Instant;
-use casework_model::{Name, Path, Root, SignalWait, Wait, same_name};
+use casework_model::{Field, Name, Path, Root, SignalWait, Wait, same_name};
 use serde_json::Value;
 
 use crate::case::signals::Signal;
@@ -12,6 +12,7 @@ use crate::case::work::CaseLane;
 use crate::error::attempt;
 use crate::history::Event;
 use crate::turn::Turn;
+use crate::turn::flows::missing;
 use crate::turn::verbs::check_fields;
 use crate::turn::write::{Edit, Source};
 use crate::{Actor, Halt, Id, Refusal, Rejection, Result, check_data};
@@ -22,17 +23,18 @@ pub(in crate::turn) struct Taker<'a> {
     /// Absent if no flow has come to the wait yet.
     flow: Option<Id>,
     into: Option<&'a Path>,
-    on: Option<&'a SignalWait>,
+    fields: Option<&'a [Field]>,
 }
 
 impl<'a> Taker<'a> {
     pub fn of(flow: Option<Id>, wait: Option<(&'a Wait, &'a SignalWait)>) -> Self {
-        Self { flow, into: wait.and_then(|(wait, _)| wait.into.as_ref()), on: wait.map(|(_, on)| on) }
+        let (into, fields) = wait.map(|(wait, _)| (wait.into.as_ref(), wait.fields.as_deref())).unwrap_or_default();
+        Self { flow, into, fields }
     }
 
     /// A wait with neither `into` nor `fields` lets a signal change any of the data, just as `update` does.
     pub fn check_right(self, has_data: bool, may_update: bool) -> Result<()> {
-        if has_data && !may_update && self.into.is_none() && self.on.is_none_or(|on| on.fields.is_none()) {
+        if has_data && !may_update && self.into.is_none() && self.fields.is_none() {
             return Err(Refusal::Forbidden.halt(
                 "expected the role admin for a signal with data, as its wait has neither `into` nor `fields` and would \
                  let it change any field",
@@ -89,18 +91,20 @@ impl<'a> Turn<'a> {
         Ok(Taker::of(Some(flow), self.step_of(flow)?.shape.signal_wait()))
     }
 
-    pub(in crate::turn) fn check_sender(&self, taker @ Taker { flow, on, .. }: Taker, signal: &Signal) -> Result<()> {
+    pub(in crate::turn) fn check_sender(&self, taker: Taker, signal: &Signal) -> Result<()> {
         let has_data = signal.data.text().starts_with('{') && signal.data.text() != "{}";
         taker.check_right(has_data, signal.sending.is_none_or(|sending| sending.may_update))?;
-        flow.map_or(Ok(()), |flow| self.check_allow(flow, on.and_then(|on| on.allow.as_ref()), &signal.actor))
+        taker.flow.map_or(Ok(()), |flow| self.check_allow(flow, &signal.actor))
     }
 
     /// Writes a signal's data where a wait wants it, or refuses it and writes nothing.
-    pub(in crate::turn) fn try_signal(&mut self, Taker { flow, into, on }: Taker, data: &Value) -> Result<Edit> {
+    pub(in crate::turn) fn try_signal(&mut self, taker: Taker, data: &Value, sender: &Actor) -> Result<Edit> {
+        let Taker { flow, into, fields } = taker;
         let data = Some(data).filter(|data| !data.is_null());
-        if let Some(fields) = on.and_then(|on| on.fields.as_ref()) {
+        if let Some(fields) = fields {
             let saved = if into.is_some() { &Value::Null } else { self.merge_target(flow)? };
-            check_fields(self.app, self.cx.limits, fields, data, Some(saved))?;
+            let at = flow.map(|flow| self.in_flow(flow)).transpose()?.map(|eval| (eval, sender));
+            check_fields(self.app, self.cx.limits, at, fields, data, Some(saved))?;
         }
         let Some(data) = data else { return Ok(self.empty_edit(Source::Request)) };
         self.edit(Source::Request, |turn, edit| match (into, flow) {
@@ -132,8 +136,9 @@ impl<'a> Turn<'a> {
 
     /// Takes in a kept signal, and returns its writes and who sent it. One whose data is refused stays for the retry.
     fn consume_signal(&mut self, flow: Id, key: &(Name, Id)) -> Result<(Edit, Option<Actor>)> {
-        let data = self.case.signals.get(key)?.map(|signal| signal.data.value()).unwrap_or_default();
-        let edit = self.try_signal(self.taker(flow)?, &data)?;
+        let signal = self.case.signals.get(key)?.ok_or_else(|| missing("signal", key.1))?;
+        let (data, sender) = (signal.data.value(), signal.actor.clone());
+        let edit = self.try_signal(self.taker(flow)?, &data, &sender)?;
         Ok((edit, self.case.signals.remove(key)?.map(|signal| signal.actor)))
     }
 

@@ -4,6 +4,7 @@ use casework_model::search::Condition;
 use casework_model::{Limits, Name, same_name};
 
 use super::check_route;
+use super::note::check_note;
 use crate::error::attempt;
 use crate::names::{normal_name, open_status};
 use crate::turn::Turn;
@@ -13,7 +14,8 @@ use crate::{Actor, Halt, Id, Need, OperationItem, Result, Verb, check_data, chec
 /// Refuses a verb that every case would refuse.
 pub fn check_verb(verb: &Verb, limits: &Limits) -> Result<()> {
     match verb {
-        Verb::Update { data } => Ok(check_data(data, limits)?),
+        Verb::Note { text } => check_note(text, limits),
+        Verb::Update { data } | Verb::Act { data: Some(data), .. } => Ok(check_data(data, limits)?),
         Verb::Signal { data: Some(data), .. } => Ok(check_value(data, limits)?),
         Verb::SetStatus { status } => open_status(status).map(drop),
         Verb::Resolve(resolution) => checked(resolution.clone()).map(drop),

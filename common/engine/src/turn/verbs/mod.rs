@@ -1,8 +1,10 @@
 //! Commands from outside: who may give them, when they apply, and what each does.
 
+mod act;
 mod bulk;
 mod form;
 mod locks;
+mod note;
 mod options;
 mod perform;
 mod reschedule;
@@ -56,7 +58,7 @@ impl Turn<'_> {
                 self.input(actor.clone(), |turn| turn.adopt(children))?;
             }
             Instruction::Command(command @ Command { actor, verb, .. }) => {
-                if !matches!(verb, Verb::Unlock { force: true, .. }) {
+                if !matches!(verb, Verb::Unlock { force: true, .. } | Verb::Note { .. }) {
                     self.check_lock(actor)?;
                 }
                 self.check_revision(command)?;
@@ -67,7 +69,8 @@ impl Turn<'_> {
     }
 
     fn check_revision(&self, command: &Command) -> Result<()> {
-        let must_quote = matches!(command.verb, Verb::Perform { .. } | Verb::Update { .. });
+        let must_quote =
+            matches!(command.verb, Verb::Perform { .. } | Verb::Update { .. } | Verb::Continue { data: Some(_), .. });
         if must_quote && command.revision.is_none() && self.case_type.locking == Locking::Optimistic {
             let name = &self.case_type.name;
             return Err(invalid(format!("expected the `revision` that was read, as {name} is locked optimistically")));
@@ -92,13 +95,16 @@ impl Turn<'_> {
                 | Verb::ChangeStage { .. }
                 | Verb::Resolve(_)
                 | Verb::Dependencies { .. }
+                | Verb::Act { .. }
         );
         if needs_open {
             self.check_open()?;
         }
         match verb {
             Verb::Perform { assignment, action, data } => self.perform(*assignment, action, data.as_ref()),
-            Verb::Continue { assignment } => self.continue_wait(*assignment),
+            Verb::Continue { assignment, data } => self.continue_wait(*assignment, data.as_ref()),
+            Verb::Act { action, data } => self.act(action, data.as_ref()),
+            Verb::Note { text } => self.add_note(text),
             Verb::Reassign { assignment, route } => {
                 check_route(route)?;
                 self.open_assignment_by_id(*assignment)?;

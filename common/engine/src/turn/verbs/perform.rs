@@ -1,13 +1,13 @@
 //! People's work on assignments: performing, continuing and claiming.
 
-use casework_model::{Form, Name, Shape, Template, same_name};
+use casework_model::{Form, Name, Shape, Template, Wait, WaitOn, same_name};
 use serde_json::Value;
 
-use crate::case::parts::{Assignment, Awaits, Locals, Offered};
+use crate::case::parts::{Assignment, Awaits, Offered};
 use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
-use crate::offer::{BACK, NEXT};
-use crate::turn::Turn;
+use crate::offer::{BACK, NEXT, presentation};
+use crate::turn::{Eval, Turn};
 use crate::{Actor, Id, Refusal, Result, Route};
 
 impl Turn<'_> {
@@ -42,7 +42,7 @@ impl Turn<'_> {
         if let Some(fields) = assignment.fields(Some(step)) {
             let must_be_complete = is_primary && (turn_to.is_none() || action == NEXT);
             let saved = must_be_complete.then(|| self.merge_target(Some(flow))).transpose()?;
-            super::check_fields(self.app, self.cx.limits, fields, data, saved)?;
+            self.check_form(Some(flow), fields, data, saved)?;
         }
 
         self.submit(Some(flow), data)?;
@@ -58,16 +58,21 @@ impl Turn<'_> {
         self.record(Event::ActionPerformed { assignment: id.label(), name: step.id.clone(), action: action.into() })
     }
 
-    pub(super) fn continue_wait(&mut self, id: Id) -> Result<()> {
+    pub(super) fn continue_wait(&mut self, id: Id, data: Option<&Value>) -> Result<()> {
         let flow = self.open_assignment_by_id(id)?.flow;
         let step = self.step_of(flow)?;
-        if !matches!(&step.shape, Shape::Wait(wait) if wait.allow_continue) {
+        let Shape::Wait(wait @ Wait { allow_continue: true, .. }) = &step.shape else {
             return Err(conflict(format!(
                 "expected a wait with `allow_continue`, found {}, which is not one",
                 step.id
             )));
-        }
+        };
         self.check_allowed(self.assignment(id)?)?;
+        // The fields of a signal wait are the signal's. A wait without fields must not let its operator write anything.
+        let fields = wait.fields.as_deref().filter(|_| !matches!(wait.on, WaitOn::Signal(_))).unwrap_or_default();
+        let saved = (!fields.is_empty()).then(|| self.merge_target(Some(flow))).transpose()?;
+        self.check_form(Some(flow), fields, data, saved)?;
+        self.submit(Some(flow), data)?;
         self.note_person(flow)?;
         self.end_wait_with(id, "continue")
     }
@@ -87,30 +92,32 @@ impl Turn<'_> {
 
     pub(super) fn check_allowed(&self, assignment: &Assignment) -> Result<()> {
         let (actor, step) = (&self.run.actor, self.step_of(assignment.flow)?);
-        let Shape::Assignment(task) = &step.shape else {
-            let allow = step.shape.signal_wait().and_then(|(_, signal)| signal.allow.as_ref());
-            return self.check_allow(assignment.flow, allow, actor);
-        };
-        if let Some(operator) = assignment.operator.as_ref().filter(|operator| !actor.is(operator)) {
+        if let Some(operator) = assignment.operator.as_ref().filter(|name| assignment.is_task() && !actor.is(name)) {
             return Err(Refusal::Forbidden.halt(format!("{} is assigned to {operator}, not to {actor}", step.id)));
         }
-        self.check_allow(assignment.flow, task.allow.as_ref(), actor)
+        self.check_allow(assignment.flow, actor)
     }
 
-    /// An `allow` that cannot be worked out allows nobody.
-    pub(in crate::turn) fn check_allow(&self, flow: Id, allow: Option<&Template>, actor: &Actor) -> Result<()> {
-        let Some(allow) = allow else { return Ok(()) };
-        let name = &self.step_of(flow)?.id;
-        let locals = Locals { actor: Some(actor.clone()), ..self.flow(flow)?.locals.clone() };
-        match attempt(self.in_flow(flow)?.with(&locals).holds(Some(allow), true))? {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} does not let {actor} work on it"))),
-            Err(error) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} cannot be worked out: {error}"))),
-        }
+    /// Tests the `allow` of the task or the wait at which a flow stands.
+    pub(in crate::turn) fn check_allow(&self, flow: Id, actor: &Actor) -> Result<()> {
+        let step = self.step_of(flow)?;
+        self.in_flow(flow)?.check_allow(&step.id, presentation(step).and_then(|shown| shown.allow.as_ref()), actor)
     }
 
     fn note_person(&mut self, flow: Id) -> Result<()> {
         self.flow_mut(flow)?.locals.person = self.run.actor.person().cloned();
         Ok(())
+    }
+}
+
+impl Eval<'_> {
+    /// An `allow` that cannot be worked out allows nobody.
+    pub(super) fn check_allow(self, name: &str, allow: Option<&Template>, actor: &Actor) -> Result<()> {
+        let Some(allow) = allow else { return Ok(()) };
+        match attempt(self.with(&self.locals_for(Some(actor))).holds(Some(allow), true))? {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} does not let {actor} work on it"))),
+            Err(error) => Err(Refusal::Forbidden.halt(format!("the `allow` of {name} cannot be worked out: {error}"))),
+        }
     }
 }

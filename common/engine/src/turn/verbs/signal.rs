@@ -22,12 +22,12 @@ pub fn check_keyed_signal(
     may_update: bool,
 ) -> Option<Result<(), Rejection>> {
     let data = Some(data).filter(|data| !data.is_null());
-    let check = |wait @ (Wait { into, .. }, SignalWait { fields, .. }): (&Wait, &SignalWait)| {
+    let check = |wait @ (Wait { into, fields, .. }, _): (&Wait, &SignalWait)| {
         let has_data = data.and_then(Value::as_object).is_some_and(|data| !data.is_empty());
         Taker::of(None, Some(wait)).check_right(has_data, may_update)?;
         match (fields, data) {
             // Without `into`, a required field may have its value in the case already.
-            (Some(fields), _) => check_fields(app, limits, fields, data, into.as_ref().map(|_| &Value::Null)),
+            (Some(fields), _) => check_fields(app, limits, None, fields, data, into.as_ref().map(|_| &Value::Null)),
             (None, Some(data)) if into.is_none() => Ok(check_data(data, limits)?),
             (None, _) => Ok(()),
         }
@@ -98,7 +98,7 @@ impl<'a> Turn<'a> {
     }
 
     fn rehearse(&mut self, taker: Taker, signal: &Signal) -> Result<()> {
-        let edit = self.try_signal(taker, &signal.data.value())?;
+        let edit = self.try_signal(taker, &signal.data.value(), &signal.actor)?;
         self.take_back(edit)
     }
 }
