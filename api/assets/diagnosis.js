@@ -184,6 +184,8 @@ function readOutages() {
   const [{ data: fleet, error: fleetError }, { data: page, error: queuesError }] = [readFleet(), readQueues()];
   const error = queuesError ?? fleetError;
   if (!error) return fleet && page ? [...outages(fleet, page.items)] : null;
+  // A sign-in that has expired is no fault of the fleet, and has a notice of its own.
+  if (error.status === 401) return null;
   const title =
     { 0: "The API is unreachable", 503: "The store is unreachable" }[error.status] ??
     "The fleet's state cannot be read";
