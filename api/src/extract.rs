@@ -1,10 +1,11 @@
 //! The parts of a request, read so that whatever is wrong with them becomes a [`Problem`].
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::Extension;
 use axum::body::Bytes;
-use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
@@ -17,7 +18,9 @@ use serde::de::DeserializeOwned;
 
 use crate::problem::{Problem, Result, unknown};
 
-pub(crate) type Backend = State<Arc<Node>>;
+/// The node, whose service the gate has [scoped](crate::cover) to the caller.
+#[derive(Clone)]
+pub(crate) struct Backend(pub Arc<Node>);
 
 /// The one variable in a route's path.
 pub(crate) struct Segment(pub String);
@@ -44,6 +47,22 @@ pub(crate) struct Minimal(pub bool);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct NoFields {}
+
+impl Deref for Backend {
+    type Target = Arc<Node>;
+
+    fn deref(&self) -> &Arc<Node> {
+        &self.0
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Backend {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        parts.extensions.get().cloned().ok_or_else(|| Problem::internal("the route has no gate"))
+    }
+}
 
 impl<S: Send + Sync> FromRequestParts<S> for Segment {
     type Rejection = Problem;
@@ -77,10 +96,11 @@ impl<S: Sync> FromRequestParts<S> for Minimal {
     }
 }
 
-impl<T: DeserializeOwned> FromRequestParts<Arc<Node>> for Change<T> {
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Change<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let node = Backend::from_request_parts(parts, state).await?;
         let Received { caller, body } =
             parts.extensions.remove().ok_or_else(|| Problem::internal("the route has no gate"))?;
         Ok(Self(caller, parse(&body, node.service.config.limits())?))

@@ -1,5 +1,5 @@
 //! What every request to the API goes through before its handler: the token, the role, the names in its query, the size
-//! of its body and its `Idempotency-Key`.
+//! of its body, the cases that its caller may see and its `Idempotency-Key`.
 
 use std::sync::Arc;
 
@@ -9,15 +9,16 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use casework_runtime::TraceParent;
+use casework_runtime::{Node, TraceParent};
 use casework_service::commands::{self, StoredReply};
 use casework_service::room::{self, Work};
-use casework_service::{Caller, Service, trace};
+use casework_service::{Caller, trace};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::Access;
 use crate::access::{Identity, Role};
 use crate::body::{LEAST_WEIGHT, Load};
+use crate::cover::Cover;
 use crate::extract::{Live, Pairs, Received, member, prefers_minimal};
 use crate::outflow::keep_room;
 use crate::problem::{Problem, Result, unknown};
@@ -29,10 +30,11 @@ const LONG_PAGE: usize = 200;
 
 /// The rules of one route.
 pub(crate) struct Gate {
-    pub service: Service,
+    pub node: Arc<Node>,
     pub access: Access,
     pub role: Role,
     pub load: Load,
+    pub cover: Cover,
     /// The names that its query may have. One that ends in `.NAME` stands for every member of that object.
     pub parameters: Vec<String>,
 }
@@ -43,14 +45,18 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
         Ok(admitted) => admitted,
         Err(problem) => return Err(turn_away(Request::from_parts(parts, body), problem)),
     };
+    match gate.cover.apply(&gate.node, &caller, &mut parts).await {
+        Ok(backend) => parts.extensions.insert(backend),
+        Err(problem) => return Err(turn_away(Request::from_parts(parts, body), problem)),
+    };
     parts.extensions.insert(identity);
     parts.extensions.insert(caller.clone());
-    let room = gate.service.storage.room();
+    let room = gate.node.service.storage.room();
     if parts.method.is_safe() && !matches!(gate.load, Load::Wait) {
         let _taken = room.requests.take(LEAST_WEIGHT).await?;
         return room.share(Work::Request, caller.during(answer(Request::from_parts(parts, body), next))).await;
     }
-    let (body, taken) = gate.load.read(body, gate.service.config.limits(), room).await?;
+    let (body, taken) = gate.load.read(body, gate.node.service.config.limits(), room).await?;
     if let Load::Wait = gate.load {
         drop(taken);
         parts.extensions.insert(Received { caller, body });
@@ -92,7 +98,7 @@ impl Gate {
             return Err(Problem::malformed(unknown("query parameter", name, &self.parameters)));
         }
         let length = parts.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        self.load.check(length.unwrap_or(0), self.service.config.limits())?;
+        self.load.check(length.unwrap_or(0), self.node.service.config.limits())?;
         let caller = self.caller(&mut identity).await?;
         Ok((identity, caller))
     }
@@ -100,7 +106,7 @@ impl Gate {
     /// Also gives the identity all the caller's teams, where it had its token's.
     async fn caller(&self, identity: &mut Identity) -> Result<Caller> {
         let is_admin = identity.role == Role::Admin;
-        let mut caller = self.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
+        let mut caller = self.node.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
         caller.may_act = identity.role >= Role::Operator;
         identity.teams = caller.teams.iter().map(ToString::to_string).collect();
         Ok(caller)
@@ -135,7 +141,7 @@ impl Gate {
             *slot = Some(Response::from_parts(head, body.clone().into()));
             StoredReply { status, body: Some(body) }
         };
-        let first = commands::once(&self.service.config, caller, fingerprint, work).await?;
+        let first = commands::once(&self.node.service.config, caller, fingerprint, work).await?;
         let Some(StoredReply { status, body }) = first else { return Ok(made.unwrap_or_default()) };
         let replayed = [("idempotent-replayed", "true")];
         let status = StatusCode::from_u16(status).map_err(Problem::internal)?;

@@ -5,6 +5,7 @@
 
 mod access;
 mod body;
+mod cover;
 mod dashboard;
 mod extract;
 mod gate;
@@ -24,6 +25,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use casework_runtime::Node;
 use casework_service::model::suggest;
+use cover::Cover;
 use gate::Gate;
 use problem::Problem;
 use routes::Route;
@@ -35,10 +37,11 @@ pub fn router(node: Node, access: Access) -> Router {
     if let Some(oidc) = access.oidc() {
         tokio::spawn(oidc.clone().follow());
     }
-    let mut api = OpenApiRouter::with_openapi(openapi::document());
-    for Route { role, load, handler: (schemas, mut paths, handler) } in routes::all() {
+    let (node, mut api) = (Arc::new(node), OpenApiRouter::with_openapi(openapi::document()));
+    for Route { role, load, cover, handler: (schemas, mut paths, handler) } in routes::all() {
         let parameters = openapi::complete(&mut paths, role);
-        let gate = Arc::new(Gate { service: node.service.clone(), access: access.clone(), role, load, parameters });
+        let cover = Cover::of(paths.paths.keys().next().map_or("", String::as_str), cover);
+        let gate = Arc::new(Gate { node: node.clone(), access: access.clone(), role, load, cover, parameters });
         api = api.routes((schemas, paths, handler.route_layer(from_fn_with_state(gate, gate::pass))));
     }
     let (api, document) = api.split_for_parts();
@@ -47,8 +50,7 @@ pub fn router(node: Node, access: Access) -> Router {
         .route("/openapi.json", get(async move || Json(document)))
         .merge(dashboard::routes(access.clone()))
         .fallback(no_such_path)
-        .method_not_allowed_fallback(no_such_method)
-        .with_state(Arc::new(node));
+        .method_not_allowed_fallback(no_such_method);
     if access.is_open() { router.layer(from_fn(access::refuse_foreign)) } else { router }
 }
 

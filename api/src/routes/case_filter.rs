@@ -1,16 +1,13 @@
 //! The query parameters that choose cases, for lists and exports.
 
-use std::sync::Arc;
-
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use casework_runtime::Node;
 use casework_service::queries::{CaseFilter, Named, check_known, search};
 use futures::future::OptionFuture;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::extract::{Pairs, Params, member};
+use crate::extract::{Backend, Pairs, Params, member};
 use crate::problem::{Problem, Result};
 
 #[derive(Deserialize, IntoParams)]
@@ -38,12 +35,13 @@ pub(super) struct CaseQuery {
 
 pub(super) struct Matching(pub CaseFilter);
 
-impl FromRequestParts<Arc<Node>> for Matching {
+impl<S: Sync> FromRequestParts<S> for Matching {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, node: &Arc<Node>) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let node = Backend::from_request_parts(parts, state).await?;
         let Params(CaseQuery { case_type, status, stage, parent, open, version, condition, sort, .. }) =
-            Params::from_request_parts(parts, node).await?;
+            Params::from_request_parts(parts, state).await?;
         let indexed = |(name, value): (String, String)| Some((member("index", &name)?.into(), value));
         let index: Vec<(String, _)> = Pairs::of(&parts.uri)?.0.into_iter().filter_map(indexed).collect();
         let types = case_type.iter().map(|name| (Named::Type, name));

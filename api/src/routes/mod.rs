@@ -1,4 +1,5 @@
-//! The routes, each with the role that it needs. The router and the OpenAPI document are both made from this table.
+//! The routes, each with the role that it needs, and its [`Cover`] unless that follows from its path or it is for admins.
+//! The router and the OpenAPI document are both made from this table.
 
 mod app;
 mod broken;
@@ -18,49 +19,56 @@ mod signals;
 mod verbs;
 mod work;
 
-use std::sync::Arc;
-
-use casework_runtime::Node;
 use utoipa_axum::router::UtoipaMethodRouter;
 use utoipa_axum::routes;
 
 use crate::access::Role;
 use crate::body::Load;
+use crate::cover::Cover;
 
 pub(crate) struct Route {
     pub role: Role,
     pub load: Load,
-    pub handler: UtoipaMethodRouter<Arc<Node>>,
+    pub cover: Option<Cover>,
+    pub handler: UtoipaMethodRouter,
 }
 
 pub(crate) fn all() -> Vec<Route> {
     macro_rules! table {
-        ($($role:ident, $load:ident: $($handler:path),+;)+) => {
-            vec![$($(Route { role: Role::$role, load: Load::$load, handler: routes!($handler) }),+),+]
-        };
+        ($($role:ident, $load:ident $(, $cover:ident)?: $($handler:path),+;)+) => {{
+            let mut all = Vec::new();
+            $(
+                let cover = [$(Cover::$cover)?].first().copied();
+                all.extend([$(Route { role: Role::$role, load: Load::$load, cover, handler: routes!($handler) }),+]);
+            )+
+            all
+        }};
     }
     table! {
-        Viewer, Case:
-            app::show_app, app::list_versions, app::list_types, app::list_settings,
-            cases::list_cases, cases::show_case, cases::show_case_named_batch, cases::show_case_named_migrate,
-            cases::show_case_named_bulk, cases::show_history, cases::why, cases::diagram, cases::census,
-            cases::export_cases, cases::export_history, export::event_log, signals::list_signals,
-            work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks, work::show_options,
+        Viewer, Case, NoCases:
+            app::show_app, app::list_types, app::list_settings, fleet::whoami, clock::show_clock,
+            people::list_people, people::show_person;
+        Viewer, Case, Scoped:
+            app::list_versions, cases::list_cases, cases::census, cases::export_cases, export::event_log,
+            cases::show_case_named_batch, cases::show_case_named_migrate, cases::show_case_named_bulk,
+            work::list_assignments, work::list_workbaskets, work::list_slas, work::list_locks,
             reports::report_stages, reports::report_tasks, reports::report_slas, reports::report_volume,
-            broken::list_broken, broken::summarize_broken,
+            broken::list_broken, broken::summarize_broken, fleet::list_audit;
+        Viewer, Case:
+            cases::show_case, cases::show_history, cases::why, cases::diagram, cases::export_history, work::show_options,
+            signals::list_signals,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
-            fleet::whoami, fleet::list_queues, fleet::show_fleet, fleet::list_samples, fleet::list_audit,
-            people::list_people, people::show_person,
-            clock::show_clock;
-        Viewer, Wait: events::list_events;
+            fleet::list_queues, fleet::show_fleet, fleet::list_samples;
+        Viewer, Wait, Scoped: events::list_events;
+        Operator, Case, Scoped: cases::create_case, work::claim_next;
         Operator, Case:
-            cases::create_case, work::claim_next,
             verbs::perform, verbs::continue_wait, verbs::act, verbs::note,
             verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
-        Operator, Batch: cases::create_batch;
-        Operator, Signals: signals::send_signals;
-        Worker, Wait: calls::take_calls;
-        Worker, Results: calls::finish_calls, calls::extend_calls;
+        Operator, Batch, Scoped: cases::create_batch;
+        Operator, Signals, Scoped: signals::send_signals;
+        // A worker's token is trusted with all the calls of its actions, whichever case has made them.
+        Worker, Wait, NoCases: calls::take_calls;
+        Worker, Results, NoCases: calls::finish_calls, calls::extend_calls;
         Admin, App: app::deploy;
         Admin, Case:
             app::set_setting,

@@ -30,5 +30,6 @@ mod search;
 mod signals;
 mod stored;
 mod support;
+mod teams;
 mod verbs;
 mod why;

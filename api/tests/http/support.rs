@@ -117,7 +117,7 @@ impl Api {
         reply
     }
 
-    async fn exchange(&self, method: &str, path: &str, body: Body) -> Reply {
+    pub async fn exchange(&self, method: &str, path: &str, body: Body) -> Reply {
         let request = Request::builder().method(method).uri(path);
         let request =
             self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value.as_bytes()));

@@ -11,9 +11,11 @@ use reqwest::Method;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use crate::client::Client;
+use crate::client::{Client, ClientArgs};
 
 const START: Duration = Duration::from_secs(60);
+pub const ADMIN: &str = "bench";
+pub const CLERK: &str = "clerk";
 
 #[derive(clap::Args)]
 pub struct FleetArgs {
@@ -62,14 +64,17 @@ pub struct Fleet<'a> {
     args: &'a FleetArgs,
     namespace: String,
     folder: TempDir,
+    /// What its tokens start with. Without any, every caller is an admin.
+    secret: Option<String>,
     /// Each with its role and its address. The first serves the API.
     members: Vec<(&'static str, String, Child)>,
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(args: &'a FleetArgs) -> Result<Self> {
+    pub fn new(args: &'a FleetArgs, has_tokens: bool) -> Result<Self> {
+        let secret = has_tokens.then(|| format!("{:032x}", fastrand::u128(..)));
         let namespace = format!("bench-{:016x}", fastrand::u64(..));
-        Ok(Self { args, namespace, folder: tempfile::tempdir()?, members: Vec::new() })
+        Ok(Self { args, namespace, folder: tempfile::tempdir()?, secret, members: Vec::new() })
     }
 
     /// With `has_function` the workers have a Rust function for the action `work`.
@@ -102,6 +107,8 @@ impl<'a> Fleet<'a> {
             None => command.arg("--data").arg(self.folder.path()),
         };
         command.envs(self.args.database().map(|database| ("CASEWORK_DATABASE", database)));
+        let tokens = |secret| format!("{ADMIN}:admin:{secret}-{ADMIN},{CLERK}:operator:{secret}-{CLERK}");
+        command.envs(self.secret.as_ref().map(|secret| ("CASEWORK_TOKEN_LIST", tokens(secret))));
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
 
         let (url, began) = (format!("http://{address}"), Instant::now());
@@ -114,6 +121,12 @@ impl<'a> Fleet<'a> {
         }
         self.members.push((role, url, child));
         Ok(())
+    }
+
+    /// For [`ADMIN`] or [`CLERK`].
+    pub fn client(&self, operator: &str) -> Result<Client> {
+        let token = self.secret.as_ref().map(|secret| format!("{secret}-{operator}"));
+        Client::new(&ClientArgs { server: self.url().into(), token, acting_as: Some(operator.into()), json: false })
     }
 
     pub fn url(&self) -> &str {

@@ -10,6 +10,7 @@ mod scale;
 mod timers;
 mod usage;
 mod work;
+mod worklist;
 
 use std::process::ExitCode;
 
@@ -72,6 +73,8 @@ enum Workload {
     Dependencies,
     /// Depths, lists, worklists and `why` with N open cases (1,000,000)
     Queries,
+    /// A clerk's worklist and an admin's, with N cases in 100 teams (1,000,000)
+    Worklist,
     /// N events a second for twenty seconds: how far behind the database is (20,000)
     Copy,
     /// Searches and reports of N cases in the database (1,000,000)
@@ -93,7 +96,7 @@ impl Workload {
             Self::Timers | Self::Work | Self::Memory | Self::Children | Self::Bulk => 100_000,
             Self::Steady => 300_000,
             Self::Copy => 20_000,
-            Self::Queries | Self::Search => 1_000_000,
+            Self::Queries | Self::Worklist | Self::Search => 1_000_000,
         }
     }
 
@@ -112,6 +115,7 @@ impl Workload {
             Self::Children => scale::children(rig, size).await,
             Self::Dependencies => scale::dependencies(rig, size).await,
             Self::Queries => queries::measure(rig, size).await,
+            Self::Worklist => worklist::measure(rig, size).await,
             Self::Copy => database::copy(rig, size).await,
             Self::Search => database::search(rig, size).await,
             Self::Bulk => database::bulk(rig, size).await,
@@ -125,7 +129,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
     let size = args.size.map_or(args.workload.usual_size(), |size| size as usize);
     let mut runs = Vec::new();
     for _ in 0..args.runs {
-        let mut fleet = Fleet::new(&args.fleet)?;
+        let mut fleet = Fleet::new(&args.fleet, matches!(args.workload, Workload::Worklist))?;
         let measure = async {
             fleet.start(matches!(args.workload, Workload::Work) && args.work.needs_function()).await?;
             args.workload.measure(&Rig::new(&fleet).await?, size, &args).await

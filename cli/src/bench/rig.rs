@@ -12,7 +12,7 @@ use reqwest::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::fleet::Fleet;
+use super::fleet::{ADMIN, CLERK, Fleet};
 use super::usage::Usage;
 use crate::client::Client;
 
@@ -64,7 +64,7 @@ impl<'a> Rig<'a> {
         };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
 
-        let rig = Self { client: Client::local(fleet.url(), "bench")?, fleet, app, action_url, is_refusing };
+        let rig = Self { client: fleet.client(ADMIN)?, fleet, app, action_url, is_refusing };
         rig.deploy("").await?;
         // The first job of each kind would otherwise pay for connections and scripts.
         rig.post("/v1/cases", &json!({"type": "Caller"})).await?;
@@ -138,6 +138,11 @@ impl<'a> Rig<'a> {
         let at = asked + Duration::from_millis(wait);
         tokio::time::sleep_until(at.into()).await;
         Ok(at)
+    }
+
+    /// A caller with the role operator, if the fleet has tokens.
+    pub fn clerk(&self) -> Result<Client> {
+        self.fleet.client(CLERK)
     }
 
     pub fn url(&self) -> &str {

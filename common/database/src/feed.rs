@@ -7,8 +7,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use casework_calendar::Instant;
+use casework_views::Sight;
 
-use crate::{Database, Error, Result};
+use crate::{Database, Error, Result, Row};
+
+/// One query looks through this many events for those that a caller sees, so that it never takes long.
+const STRETCH: i64 = 50_000;
 
 /// A place in the feed of one filling of the database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,27 +53,37 @@ impl FromStr for FeedCursor {
 }
 
 impl Database {
-    /// The first events after a cursor, as far as `most_bytes` go, and the cursor after them.
+    /// The first events after a cursor, as far as `most_bytes` go, and the cursor after them. With a `sight`, it
+    /// goes past the events of the cases that are hidden now.
     pub async fn events(
         &self,
         after: Option<FeedCursor>,
         limit: usize,
         most_bytes: usize,
+        sight: Option<&Sight>,
     ) -> Result<(Vec<FeedRow>, FeedCursor)> {
         let state = self.state().await?;
         let mut cursor = after.unwrap_or(FeedCursor { database: state.id, position: 0 });
         if cursor.database != state.id || cursor.position > state.position {
             return Err(Error::Rebuilt);
         }
-        let mut query = self.query();
-        let (position, database) = (query.bind(cursor.position), query.bind(cursor.database));
-        let sql = format!(
-            "SELECT position, id, type, sequence, at, event, actor, details FROM event_rows
-             WHERE position > {position} AND {database} = (SELECT id FROM copy_state) ORDER BY position LIMIT {limit}"
-        );
-        let rows =
-            if cursor.position < state.position { query.first_rows(&sql, most_bytes).await? } else { Vec::new() };
-        cursor.position = rows.last().and_then(|row| row.int(0)).unwrap_or(cursor.position);
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while cursor.position < state.position && rows.len() < limit && bytes < most_bytes {
+            let (mut query, left) = (self.query(), limit - rows.len());
+            let end = if sight.is_some() { state.position.min(cursor.position + STRETCH) } else { state.position };
+            let [position, last, database] = [cursor.position, end, cursor.database].map(|it| query.bind(it));
+            let is_seen = sight.map_or("true".into(), |sight| query.is_event_seen(sight));
+            let sql = format!(
+                "SELECT position, id, type, sequence, at, event, actor, details FROM event_rows e
+                 WHERE position > {position} AND position <= {last} AND {database} = (SELECT id FROM copy_state)
+                    AND {is_seen} ORDER BY position LIMIT {left}"
+            );
+            let found = query.first_rows(&sql, most_bytes - bytes).await?;
+            bytes += found.iter().map(Row::bytes).sum::<usize>();
+            let is_cut_short = found.len() == left || bytes >= most_bytes;
+            cursor.position = found.last().and_then(|row| row.int(0)).filter(|_| is_cut_short).unwrap_or(end);
+            rows.extend(found);
+        }
         let events = rows.into_iter().map(|row| {
             let [case, case_type, event, actor, details] = [1, 2, 5, 6, 7].map(|at| row.text(at).unwrap_or_default());
             let (sequence, at) = (row.int(3).unwrap_or(0) as u64, row.time(4).unwrap_or_default());

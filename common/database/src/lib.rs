@@ -8,6 +8,7 @@ mod driver;
 mod feed;
 mod leaves;
 mod query;
+mod readers;
 mod report;
 mod schema;
 mod search;

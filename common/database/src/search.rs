@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use casework_calendar::Instant;
 use casework_model::search::{Condition, Field, FieldType};
+use casework_views::Sight;
 use serde_json::Value;
 
 use crate::driver::Cell;
@@ -17,6 +18,8 @@ pub struct Search {
     pub indexed: Vec<(String, BTreeSet<String>)>,
     /// By default the oldest first.
     pub sort: Option<Sort>,
+    /// It finds only what this caller sees; by default all.
+    pub sight: Option<Sight>,
 }
 
 /// An absent value is the lowest. Texts sort by their first hundred characters.
@@ -37,7 +40,7 @@ pub struct Hit {
 impl Search {
     /// Whether [`Self::matches`] is true without a look at the case.
     pub(crate) fn takes_all(&self) -> bool {
-        self.condition == Condition::All(Vec::new()) && self.indexed.is_empty()
+        self.condition == Condition::All(Vec::new()) && self.indexed.is_empty() && self.sight.is_none()
     }
 
     /// Whether it finds the case `c`. Every search, count and report chooses its cases by this.
@@ -47,6 +50,7 @@ impl Search {
             let forms = Vec::from_iter(forms.iter().map(|form| query.bind(form.as_str())));
             matches += &format!(" AND c.leaves ->> '{}' IN ({})", Place::of_index(name).key(), forms.join(", "));
         }
+        matches.extend(self.sight.iter().map(|sight| format!(" AND {}", query.is_seen(sight))));
         matches
     }
 

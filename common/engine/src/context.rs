@@ -6,9 +6,11 @@ use std::sync::Arc;
 use casework_calendar::Instant;
 use casework_model::search::Condition;
 use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, Unpinned, suggest};
+use casework_views::Sight;
 
 use crate::{
-    Actor, Address, Cascade, CaseId, Halt, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb, Version,
+    Actor, Address, Cascade, CaseId, Halt, Hidden, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb,
+    Version,
 };
 
 #[derive(Clone, Copy)]
@@ -97,6 +99,10 @@ pub struct Facts {
     pub tie: u64,
     /// The operator for whom a case is shown with its actions and its forms' choices. It is given unasked.
     pub shown_to: Option<Actor>,
+    /// Who gives the instruction, unless that is an admin or the service itself. It is given unasked.
+    pub sight: Option<Arc<Sight>>,
+    /// Present, though at first empty, if the case is being shown to someone from whom others may be hidden.
+    pub hidden: Option<Arc<Hidden>>,
 }
 
 impl Facts {

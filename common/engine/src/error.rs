@@ -36,6 +36,10 @@ pub enum Need {
     Ruling(Box<OperationItem>),
     /// [`Ruling::Refused`](crate::Ruling) with this error for the item. Running the turn again undoes what its verb did.
     Refused(Box<(OperationItem, String)>),
+    /// Which of these cases are [`Hidden`](crate::Hidden) from the caller.
+    Hidden(Vec<CaseId>),
+    /// How many of this case's children are.
+    HiddenChildren,
 }
 
 /// An input that cannot be applied. From a step it makes a broken item; from a verb, an error reply.

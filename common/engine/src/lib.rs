@@ -31,7 +31,7 @@ pub mod view;
 pub mod why;
 
 pub use address::{Address, Kind};
-pub use case::{Birth, Cascade, CascadesSeen, Case, Lock, Requirement, Saved};
+pub use case::{Birth, Cascade, CascadesSeen, Case, Hidden, Inherited, Lock, Requirement, Saved};
 pub use casework_views::HistoryEntry;
 pub use cause::cause_of;
 pub use context::{Budget, Catalog, Context, Facts, Ruling, Standing, unknown};

@@ -10,7 +10,7 @@ use minicbor::{Decode, Encode};
 use crate::keys::Offer;
 use crate::paged::Table;
 use crate::stored::{self, Blob, Stored};
-use crate::{Actor, Address, CascadesSeen, CaseId, Id, Json, Kind, Lane, Resolution, Result, Version};
+use crate::{Actor, Address, CascadesSeen, CaseId, Id, Inherited, Json, Kind, Lane, Resolution, Result, Version};
 
 /// The W3C `traceparent` of the request that caused something. The engine only carries it.
 pub type Trace = Box<str>;
@@ -171,6 +171,9 @@ pub enum CaseLetter {
         #[n(1)]
         result: Json,
     },
+    /// These are now the teams that you have if your type names none.
+    #[n(21)]
+    Inherit(#[n(0)] Option<Inherited>),
 }
 
 impl CaseLetter {
@@ -185,6 +188,7 @@ impl CaseLetter {
     pub fn lane(&self) -> Lane {
         match self {
             Self::Watch(..) | Self::Park(_) | Self::Wake | Self::Enlist | Self::ResultRedacted { .. } => Lane::Inbox,
+            Self::Inherit(_) => Lane::Inbox,
             Self::Signal { .. } | Self::Offer(_) | Self::CallEnded { .. } | Self::Operate { .. } => Lane::Inbox,
             Self::Start
             | Self::ChildResolved { .. }

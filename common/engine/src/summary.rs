@@ -107,6 +107,7 @@ impl Case {
             zone: cx.catalog.app(self.version)?.time_zone.clone(),
             slas: self.slas.all()?.filter(|(_, sla)| sla.has_started(self.last_turn_at())).map(running).collect(),
             tasks: self.assignments.all()?.filter(|(_, assignment)| assignment.is_task()).map(|(id, _)| id.0).collect(),
+            readers: self.readers(),
         })
     }
 

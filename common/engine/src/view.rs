@@ -8,7 +8,7 @@ use crate::case::parts::{Assignment, Broken, Cause, DependencyState, FlowState, 
 use crate::offer::shown_screen;
 use crate::paged::{Paged, need};
 use crate::turn::Eval;
-use crate::{Case, Context, Id, Json, Result, check_case_size};
+use crate::{Case, CaseId, Context, Halt, Id, Json, Need, Result, check_case_size};
 
 fn text(name: &Option<Name>) -> Option<String> {
     name.as_deref().map(Into::into)
@@ -62,6 +62,7 @@ impl Case {
             at: note.at,
         });
         let case_type = cx.catalog.case_type(self.version, &origin.case_type)?;
+        let (parent, dependencies, children) = self.relatives(cx)?;
         Ok(CaseView {
             id: self.id.to_string(),
             case_type: origin.case_type.to_string(),
@@ -70,7 +71,8 @@ impl Case {
             status: self.status.to_string(),
             stage: text(&self.stage),
             urgency: self.urgency(),
-            parent: self.id.parent().map(|parent| parent.to_string()),
+            parent,
+            teams: self.teams().map(texts),
             data: self.data.json()?,
             created_at: origin.created_at,
             resolved_at: self.resolved_at,
@@ -81,14 +83,31 @@ impl Case {
             attachments: attachments.collect(),
             assignments,
             slas: self.slas.all()?.map(|(id, sla)| self.show_sla(*id, sla, app)).collect::<Result<_>>()?,
-            dependencies: self.dependency_views()?,
-            children: ChildrenView { total: self.child_counts.total, open: self.child_counts.open },
+            dependencies,
+            children,
             broken: self.broken_views()?,
             lock: self.lock_view(cx),
             signals: signals.collect(),
             notes: notes.collect(),
             actions: Eval::showing(self, cx, app).show_actions(case_type)?,
         })
+    }
+
+    /// Its parent, its dependencies and its children, without those that are hidden from the caller.
+    fn relatives(&self, cx: &Context) -> Result<(Option<String>, Vec<DependencyView>, ChildrenView)> {
+        let (mut parent, mut dependencies) = (self.id.parent(), self.dependency_views()?);
+        let mut children = ChildrenView { total: self.child_counts.total, open: self.child_counts.open };
+        if let Some(hidden) = &cx.facts.hidden {
+            cx.shown(self.dependencies.keys(..)?.into_iter().chain(parent.clone()).collect())?;
+            parent = parent.filter(|parent| !hidden.cases.contains(parent));
+            dependencies.retain(|it| CaseId::parse(&it.case).is_some_and(|case| !hidden.cases.contains(&case)));
+            if children.total > 0 {
+                let (total, open) = hidden.children.ok_or(Halt::Need(Need::HiddenChildren))?;
+                children.total = children.total.saturating_sub(total);
+                children.open = children.open.saturating_sub(open).min(children.total);
+            }
+        }
+        Ok((parent.map(|parent| parent.to_string()), dependencies, children))
     }
 
     pub fn lock_view(&self, cx: &Context) -> Option<LockView> {

@@ -10,6 +10,8 @@ use crate::{Case, CaseId, Context, Id, Lane, Result};
 
 /// At most this many reasons of one sort are given for a case, and this many cases followed for a reason.
 pub const MOST: usize = 20;
+/// Stands for the cases that hold one up, if they are all hidden from the caller.
+const HIDDEN: &str = "a case that you cannot see";
 
 /// Where to look next.
 #[derive(Clone, Debug)]
@@ -87,6 +89,7 @@ impl Case {
             let (failed, waiting): (Vec<_>, Vec<_>) =
                 unsatisfied.into_iter().partition(|(_, dependency)| dependency.is_failed());
             for (case, dependency) in failed.into_iter().take(MOST) {
+                let case = cx.shown(vec![case.clone()])?.pop().map_or(HIDDEN.into(), |case| case.to_string());
                 let text = format!(
                     "{id} needs {case} resolved as {}, but it ended otherwise",
                     dependency.needs.as_deref().unwrap_or("?")
@@ -94,10 +97,10 @@ impl Case {
                 add(ReasonKind::Dependency, text, None, true, Lead::None);
             }
             if !waiting.is_empty() {
-                let cases: Vec<_> = waiting.into_iter().map(|(case, _)| case.clone()).collect();
+                let cases = cx.shown(waiting.into_iter().map(|(case, _)| case.clone()).collect())?;
                 add(
                     ReasonKind::Dependency,
-                    format!("{id} depends on {}", list(&cases)),
+                    format!("{id} depends on {}", if cases.is_empty() { HIDDEN.into() } else { list(&cases) }),
                     None,
                     false,
                     Lead::Cases(cases, ALL_RESOLVED),
@@ -105,7 +108,7 @@ impl Case {
             }
         }
         for (wait, assignment) in self.assignments.all()?.take(MOST) {
-            let (kind, text, lead) = self.explain(*wait, assignment, app)?;
+            let (kind, text, lead) = self.explain(*wait, assignment, app, cx)?;
             add(kind, text, assignment.awaits.due_at(), false, lead);
         }
         for (call, details) in self.calls.all()?.take(MOST) {
@@ -117,7 +120,9 @@ impl Case {
             _ => None,
         });
         for host in hosts.take(MOST) {
-            let lead = Lead::Cases(vec![host.clone()], Demand { matching: Matching::All, resolution: false });
+            let hosts = cx.shown(vec![host.clone()])?;
+            let host = hosts.first().map_or(HIDDEN.into(), CaseId::to_string);
+            let lead = Lead::Cases(hosts, Demand { matching: Matching::All, resolution: false });
             add(ReasonKind::Cases, format!("{id} waits for a subflow that runs in {host}"), None, false, lead);
         }
         if let Some(stage) = self.stage.as_ref().filter(|_| !self.is_resolved() && self.stage_flows.is_empty())
@@ -155,7 +160,13 @@ impl Case {
         Ok(action.map(|action| &action.name))
     }
 
-    fn explain(&self, wait: Id, assignment: &Assignment, app: &App) -> Result<(ReasonKind, String, Lead)> {
+    fn explain(
+        &self,
+        wait: Id,
+        assignment: &Assignment,
+        app: &App,
+        cx: &Context,
+    ) -> Result<(ReasonKind, String, Lead)> {
         let mut at_step = format!("{} waits at {}", self.id, assignment.place.step_id(app));
         at_step.extend(self.action_of(assignment.flow, app)?.map(|action| format!(", in the action {action},")));
         Ok(match &assignment.awaits {
@@ -174,7 +185,8 @@ impl Case {
                 let mut text = format!("{at_step} for the signal {signal}");
                 if let Some(keyed) = keyed {
                     text += &format!(" with the key {:?}", keyed.key);
-                    text.extend(keyed.refused.iter().map(|(_, why)| format!(", and has refused one: {why}")));
+                    let refused = keyed.refused.iter().filter(|(_, why)| !why.is_empty());
+                    text.extend(refused.map(|(_, why)| format!(", and has refused one: {why}")));
                 }
                 (
                     ReasonKind::Signal,
@@ -183,13 +195,10 @@ impl Case {
                 )
             }
             Awaits::Children => {
-                let open: Vec<_> =
-                    self.children()?.into_iter().filter(|(_, open)| *open).map(|(child, _)| child).collect();
-                (
-                    ReasonKind::Cases,
-                    format!("{at_step} for its children {}", list(&open)),
-                    Lead::Cases(open, ALL_RESOLVED),
-                )
+                let open = self.children()?.into_iter().filter(|(_, open)| *open).map(|(child, _)| child);
+                let open = cx.shown(open.collect())?;
+                let text = format!("{at_step} for its children {}", list(&open));
+                (ReasonKind::Cases, text.trim_end().into(), Lead::Cases(open, ALL_RESOLVED))
             }
             Awaits::Cases { terms, .. } => {
                 let demand =

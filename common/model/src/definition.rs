@@ -84,6 +84,7 @@ pub struct CaseType {
     pub index: Vec<(Name, Template)>,
     pub on_status: Option<Name>,
     pub retain: Option<Template>,
+    pub access: Access,
     /// Whether some `cases` wait of this application can look at this type.
     pub watched: bool,
 }
@@ -97,6 +98,17 @@ pub struct CaseAction {
     /// Their values are the flow's `params`.
     pub fields: Vec<Field>,
     pub flow: FlowRef,
+}
+
+/// The most teams that one case has. Each has a copy of the case's index entries.
+pub const MOST_TEAMS: usize = 16;
+
+#[derive(Debug, Default)]
+pub struct Access {
+    /// Without it a case has its parent's teams, or else is seen by all.
+    pub teams: Option<Template>,
+    /// The teams that may create a case over HTTP; by default everyone.
+    pub create: Option<Vec<Name>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

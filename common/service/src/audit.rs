@@ -29,6 +29,10 @@ const EVENTS: &[&str] = &[
     "person_removed",
 ];
 
+/// Any other event may name a case, and does not say whose that was. It is for admins alone once cases can be hidden.
+const OF_NO_CASE: &[&str] =
+    &["deployed", "setting_changed", "rate_changed", "paused", "resumed", "person_changed", "person_removed"];
+
 /// Users see each as its JSON, under one of [`EVENTS`].
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,7 +108,10 @@ pub async fn audit(storage: &Storage, event: Option<&str>, paging: &Paging) -> R
         return Err(invalid(format!("expected `event` to be one of {known}, found {found:?}")));
     }
     let group = Listing::Own.group(&Vec::from_iter([AUDIT.0].into_iter().chain(event)));
-    let page = index::scan(storage, &[group], None, |_| true, paging).await?;
+    let is_seen = |fields: &[String]| {
+        storage.narrowed().is_none() || fields.last().is_some_and(|event| OF_NO_CASE.contains(&event.as_str()))
+    };
+    let page = index::scan(storage, &[group], None, is_seen, paging).await?;
     let addresses: Vec<_> = page.items.iter().map(|pointer| pointer.record.clone()).collect();
     let show = |Entry { at, actor, event, details }| HistoryEntry {
         at,

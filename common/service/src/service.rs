@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use casework_database::Database;
+use casework_engine::view::Sight;
 use casework_model::Limits;
 use casework_store::Store;
 
+use crate::caller::Caller;
 use crate::calls::Calls;
 use crate::cases::{Archive, CaseReader, CaseWriter};
 use crate::commands::TaskGiver;
@@ -63,5 +65,14 @@ impl Service {
             reader,
             writer,
         }
+    }
+
+    /// The service as it is for a caller. Its reader, its writer, the index and the database know only the cases that they
+    /// may see, and it creates only the types that they may.
+    pub fn seen_by(&self, caller: &Caller) -> Self {
+        let sight = || Arc::new(Sight { operator: caller.name().into(), teams: caller.teams.to_vec() });
+        let storage = self.storage.seen_by((!caller.is_admin).then(sight));
+        let writer = self.writer.on(storage.clone());
+        Self { storage, reader: writer.reader.clone(), tasks: self.tasks.with(writer.clone()), writer, ..self.clone() }
     }
 }

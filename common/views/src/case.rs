@@ -18,6 +18,10 @@ pub struct CaseView {
     pub stage: Option<String>,
     pub urgency: i32,
     pub parent: Option<String>,
+    /// The teams that see it, besides admins and whoever has one of its tasks. Absent if everyone does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(nullable = false))]
+    pub teams: Option<Vec<String>>,
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
     pub data: Json,
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]

@@ -7,11 +7,13 @@ mod options;
 mod reports;
 #[cfg(feature = "openapi")]
 pub mod shapes;
+mod sight;
 mod summary;
 mod why;
 
 pub use case::*;
 pub use options::*;
 pub use reports::*;
+pub use sight::*;
 pub use summary::*;
 pub use why::*;

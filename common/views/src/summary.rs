@@ -3,7 +3,7 @@
 use casework_calendar::{Instant, Zone};
 use casework_model::{Json, Name};
 
-use crate::SlaLevel;
+use crate::{Readers, SlaLevel};
 
 #[derive(Clone, Debug)]
 pub struct CaseSummary {
@@ -29,6 +29,8 @@ pub struct CaseSummary {
     pub slas: Vec<SlaRun>,
     /// The ids of its open tasks, in order.
     pub tasks: Vec<u64>,
+    /// Absent if everyone sees it.
+    pub readers: Option<Readers>,
 }
 
 /// One SLA of a case, from its start to its end.

@@ -180,6 +180,8 @@ export type Case = {
   slas: Sla[];
   stage: string | null;
   status: string;
+  /** The teams that see it, besides admins and whoever has one of its tasks. Absent if everyone does. */
+  teams?: string[];
   type: string;
   updated_at: string;
   updated_by: string;

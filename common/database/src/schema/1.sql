@@ -28,10 +28,21 @@ CREATE TABLE case_rows (
     rewriting bigint NOT NULL,
     -- These tell whether its data and its running SLAs need writing again.
     data_hash bigint NOT NULL,
-    slas_hash bigint NOT NULL
+    slas_hash bigint NOT NULL,
+    -- As those, for its rows of `reader_rows`; 0 if everyone sees it.
+    readers_hash bigint NOT NULL
 ) {often_updated};
 CREATE INDEX case_rows_by_age ON case_rows (created_at, tie, number);
 CREATE INDEX case_rows_by_parent ON case_rows (parent) WHERE parent IS NOT NULL;
+CREATE INDEX case_rows_for_all ON case_rows (number) WHERE readers_hash = 0;
+
+-- Who sees each restricted case: see readers.rs. A purge leaves these, for its event in the feed.
+CREATE TABLE reader_rows (
+    number bigint NOT NULL,
+    reader {text} NOT NULL,
+    PRIMARY KEY (number, reader)
+);
+CREATE INDEX reader_rows_by_reader ON reader_rows (reader, number);
 
 CREATE TABLE data_rows (
     number bigint PRIMARY KEY,

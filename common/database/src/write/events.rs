@@ -37,19 +37,23 @@ impl Writer {
     /// Removes all of a case, and tells the feed.
     pub fn purge(&mut self, case: Known, at: Instant, actor: &str) {
         self.removed.push([case.number.into()]);
-        self.purged(case.progress.events as i64 + 1, &case.id, &case.case_type, at, actor);
+        // The event is written once the case's rows have gone. With the number, it is for those who saw the case.
+        let number = (case.readers_hash != 0).then_some(case.number);
+        self.purged(number, case.progress.events as i64 + 1, &case.id, &case.case_type, at, actor);
     }
 
     /// Tells the feed of a case that was purged before it was ever copied, unless it has been told.
     pub async fn purge_unknown(&mut self, id: &str, case_type: &str, at: Instant, actor: &str) -> Result<()> {
         if self.session.rows("SELECT at FROM purged_rows WHERE id = $1", vec![id.into()]).await?.is_empty() {
-            self.purged(1, id, case_type, at, actor);
+            // Who saw it is not known, so it gets a number that has no readers.
+            self.state.number += 1;
+            self.purged(Some(self.state.number), 1, id, case_type, at, actor);
         }
         Ok(())
     }
 
-    fn purged(&mut self, sequence: i64, id: &str, case_type: &str, at: Instant, actor: &str) {
-        let head = self.feed_row(None, sequence, [id, case_type], at, ["purged", actor]);
+    fn purged(&mut self, number: Option<i64>, sequence: i64, id: &str, case_type: &str, at: Instant, actor: &str) {
+        let head = self.feed_row(number, sequence, [id, case_type], at, ["purged", actor]);
         self.add(Statement::NewEvent, head);
         self.add(Statement::NewEvent, ["{}".into()]);
         self.add(Statement::Purged, [id.into(), at.into()]);

@@ -14,7 +14,7 @@ pub use indexes::Indexes;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::driver::{Action, Bulk, Cell, Purpose, Session};
-use crate::{Database, Result, State, leaves};
+use crate::{Database, Result, State, leaves, readers};
 
 /// A writer has no more room once its rows come to this.
 const ROOM: usize = 24 << 20;
@@ -27,7 +27,7 @@ macro_rules! case_columns {
     ($more:literal) => {
         concat!(
             "number, version, status text, stage text, urgency, updated_at, updated_by text, resolved_at, visit text, \
-             entered_at, events, history_row, events_before, rewriting, data_hash, slas_hash",
+             entered_at, events, history_row, events_before, rewriting, data_hash, slas_hash, readers_hash",
             $more
         )
     };
@@ -46,10 +46,11 @@ enum Statement {
     Visit,
     Task,
     Sla,
+    Reader,
 }
 
 /// In the order of [`Statement`].
-const STATEMENTS: [Bulk; 10] = {
+const STATEMENTS: [Bulk; 11] = {
     const fn bulk(action: Action, table: &'static str, columns: &'static str) -> Bulk {
         Bulk { table, columns, action }
     }
@@ -77,6 +78,7 @@ const STATEMENTS: [Bulk; 10] = {
             "sla_rows",
             "number, sla_id, type text, sla text, level text, started_at, goal_at, deadline_at, ended_at, missed_goal, missed_deadline",
         ),
+        bulk(Insert, "reader_rows", "number, reader text"),
     ]
 };
 
@@ -88,6 +90,8 @@ pub struct Writer {
     bytes: usize,
     /// The numbers of the cases that are to go.
     removed: Vec<[Cell; 1]>,
+    /// Those of the cases whose readers are to be replaced.
+    former_readers: Vec<[Cell; 1]>,
     tasks: Vec<tasks::TaskEvent>,
 }
 
@@ -103,6 +107,7 @@ pub struct Known {
     visit: Option<(String, Instant)>,
     /// Of its data and of its running SLAs; absent until it has been written.
     hashes: Option<(i64, i64)>,
+    readers_hash: i64,
 }
 
 /// How far a case's history has been copied.
@@ -130,7 +135,8 @@ impl Database {
         let mut session = self.session(Purpose::Write).await?;
         session.begin().await?;
         let state = State::read(&mut session, if self.is_postgres() { "FOR UPDATE" } else { "" }).await?;
-        Ok(Writer { session, state, rows: Default::default(), bytes: 0, removed: Vec::new(), tasks: Vec::new() })
+        let (rows, removed, former_readers, tasks) = Default::default();
+        Ok(Writer { session, state, rows, bytes: 0, removed, former_readers, tasks })
     }
 }
 
@@ -146,7 +152,7 @@ impl Writer {
     /// Those of some cases that the database has, by id.
     pub async fn known(&mut self, ids: impl IntoIterator<Item = &str>) -> Result<HashMap<Name, Known>> {
         let sql = "SELECT id, type, visit, entered_at, created_at, tie, number, events, history_row, events_before, rewriting,
-            data_hash, slas_hash FROM KEYS AS wanted JOIN case_rows ON id = column1";
+            data_hash, slas_hash, readers_hash FROM KEYS AS wanted JOIN case_rows ON id = column1";
         let rows = self.session.for_keys(sql, &Vec::from_iter(ids.into_iter().map(|id| [id.into()]))).await?;
         let known = rows.into_iter().map(|row| {
             let [id, case_type] = [0, 1].map(|at| Name::from(row.text(at).unwrap_or_default()));
@@ -155,7 +161,8 @@ impl Writer {
             let (events, events_before) = (events as u64, events_before as u64);
             let progress = Progress { events, row: history_row as u32, events_before, rewriting: rewriting == 1 };
             let (born, visit) = ((Instant::from_millis(created_at), tie), row.text(2).zip(row.time(3)));
-            (id.clone(), Known { progress, number, id, case_type, born, visit, hashes: Some((data_hash, slas_hash)) })
+            let (hashes, readers_hash) = (Some((data_hash, slas_hash)), row.int(13).unwrap_or(0));
+            (id.clone(), Known { progress, number, id, case_type, born, visit, hashes, readers_hash })
         });
         Ok(known.collect())
     }
@@ -172,6 +179,7 @@ impl Writer {
             born,
             visit: None,
             hashes: None,
+            readers_hash: 0,
         }
     }
 
@@ -182,6 +190,13 @@ impl Writer {
         let slas_hash = Xxh3DefaultBuilder.hash_one(&case.slas) as i64;
         if known.hashes.is_none_or(|(_, before)| before != slas_hash) {
             case.slas.iter().for_each(|sla| self.sla(&known, sla));
+        }
+        let readers_hash = readers::hash(case.readers.as_ref());
+        if readers_hash != known.readers_hash {
+            self.former_readers.extend((known.readers_hash != 0).then(|| [known.number.into()]));
+            for reader in case.readers.iter().flat_map(|it| readers::names(&it.teams, &it.operators)) {
+                self.add(Statement::Reader, [known.number.into(), reader.into()]);
+            }
         }
         let statement = match known.hashes {
             None => Statement::NewCase,
@@ -208,6 +223,7 @@ impl Writer {
                 progress.rewriting.into(),
                 data_hash.into(),
                 slas_hash.into(),
+                readers_hash.into(),
             ],
         );
         if let Statement::NewCase | Statement::CaseWithLeaves = statement {
@@ -259,6 +275,8 @@ impl Writer {
             let sql = format!("DELETE FROM {table} WHERE number IN (SELECT column1 FROM KEYS AS gone)");
             self.session.for_keys(&sql, &self.removed).await?;
         }
+        let sql = "DELETE FROM reader_rows WHERE number IN (SELECT column1 FROM KEYS AS changed)";
+        self.session.for_keys(sql, &self.former_readers).await?;
         self.follow_tasks().await?;
         for (bulk, cells) in STATEMENTS.into_iter().zip(self.rows) {
             self.session.write(bulk, cells).await?;
@@ -290,7 +308,7 @@ impl Writer {
     /// Empties the tables, which makes every cursor of the feed void. Users' own views and grants stay.
     pub async fn empty(mut self) -> Result<()> {
         let clear = if self.session.is_postgres() { "TRUNCATE" } else { "DELETE FROM" };
-        for table in TABLES.into_iter().chain(["purged_rows"]) {
+        for table in TABLES.into_iter().chain(["purged_rows", "reader_rows"]) {
             self.session.run(&format!("{clear} {table}")).await?;
         }
         let set = format!("id = {}, round = 0, store_round = 0, position = 0, number = 0", State::new_id());

@@ -1,6 +1,7 @@
 //! One suite for both databases.
 
 mod agreement;
+mod readers;
 mod reports;
 mod server;
 mod tables;
@@ -61,6 +62,7 @@ fn case(id: &str, data: Value) -> CaseSummary {
         zone: zone(),
         slas: Vec::new(),
         tasks: Vec::new(),
+        readers: None,
     }
 }
 
@@ -75,7 +77,7 @@ async fn put_new(database: &Database, cases: &[CaseSummary]) {
 
 fn search(text: &str) -> Search {
     let condition = Condition::parse(text, NOW, &zone(), 1 << 16).unwrap_or_else(|error| panic!("{text}: {error}"));
-    Search { condition, indexed: Vec::new(), sort: None }
+    Search { condition, indexed: Vec::new(), sort: None, sight: None }
 }
 
 async fn found(database: &Database, search: &Search) -> Vec<String> {

@@ -22,7 +22,7 @@ on_both!(
 const MINUTE: i64 = 60_000;
 
 fn all() -> Scope {
-    let cases = Search { condition: Condition::All(Vec::new()), indexed: Vec::new(), sort: None };
+    let cases = Search { condition: Condition::All(Vec::new()), indexed: Vec::new(), sort: None, sight: None };
     Scope { cases, case_type: None, by: None, from: None, to: None, zone: zone(), now: NOW }
 }
 

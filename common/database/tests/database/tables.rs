@@ -107,14 +107,14 @@ async fn a_cursor_is_void_once_the_tables_are_emptied(database: Database) {
         ]
     };
     writing(&database, &case("A", json!({})), events()).await.commit(0).await.unwrap();
-    let (first, cursor) = database.events(None, 100, 1000).await.unwrap();
-    let (rest, end) = database.events(Some(cursor.to_string().parse().unwrap()), 100, 1000).await.unwrap();
+    let (first, cursor) = database.events(None, 100, 1000, None).await.unwrap();
+    let (rest, end) = database.events(Some(cursor.to_string().parse().unwrap()), 100, 1000, None).await.unwrap();
     assert_eq!((first.len(), rest.len(), rest[0].sequence), (2, 1, 3));
-    assert_eq!(database.events(Some(end), 100, 1000).await.unwrap().1, end);
+    assert_eq!(database.events(Some(end), 100, 1000, None).await.unwrap().1, end);
 
     database.write().await.unwrap().empty().await.unwrap();
     writing(&database, &case("A", json!({})), events()).await.commit(0).await.unwrap();
-    assert!(matches!(database.events(Some(cursor), 100, 1000).await, Err(Error::Rebuilt)));
+    assert!(matches!(database.events(Some(cursor), 100, 1000, None).await, Err(Error::Rebuilt)));
 }
 
 async fn an_indexed_field_takes_values_of_any_length(database: Database) {

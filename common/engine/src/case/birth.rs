@@ -5,7 +5,7 @@ use minicbor::{Decode, Encode};
 
 use super::parts::{ChildCounts, DependencyState, Reporting};
 use super::work::Task;
-use super::{Cascades, CascadesSeen, Case, Data, NEW, Origin};
+use super::{Access, Cascades, CascadesSeen, Case, Data, Inherited, NEW, Origin};
 use crate::history::{Event, History};
 use crate::paged::Table;
 use crate::{Actor, CaseId, CaseLetter, Context, Json, Result, Version};
@@ -36,6 +36,8 @@ pub struct Birth {
     pub(crate) reporting: Reporting,
     #[n(10)]
     pub(crate) cascades_seen: Option<CascadesSeen>,
+    #[n(11)]
+    pub(crate) inherited: Option<Inherited>,
 }
 
 impl Birth {
@@ -52,6 +54,7 @@ impl Birth {
             lock_levels: 0,
             reporting: Reporting::default(),
             cascades_seen: None,
+            inherited: None,
         }
     }
 }
@@ -131,6 +134,7 @@ impl Case {
             action_flows: Table::default(),
             notes: Table::default(),
             note_bytes: None,
+            access: birth.inherited.map(|teams| Box::new(Access { inherited: Some(teams), ..Access::default() })),
             #[cfg(feature = "next-release")]
             turns_of_next_release: None,
             opened_with: Vec::new(),

@@ -1,5 +1,6 @@
 //! A case as it is stored.
 
+mod access;
 mod audit;
 mod birth;
 mod cascade;
@@ -11,6 +12,8 @@ pub(crate) mod work;
 
 use std::collections::BTreeMap;
 
+pub(crate) use access::Access;
+pub use access::{Hidden, Inherited};
 pub use birth::{Birth, Requirement};
 use bytes::Bytes;
 pub use cascade::{Cascade, CascadesSeen};
@@ -170,8 +173,11 @@ pub struct Case {
     /// The sum of [`Note::bytes`], kept so that adding a note need not read the others.
     #[n(53)]
     pub(crate) note_bytes: Option<usize>,
-    #[cfg(feature = "next-release")]
+    /// Absent if everyone sees it.
     #[n(54)]
+    pub(crate) access: Option<Box<Access>>,
+    #[cfg(feature = "next-release")]
+    #[n(55)]
     pub(crate) turns_of_next_release: Option<u64>,
 
     /// The index entries that the parts at hand stood for when the case was opened.
@@ -318,6 +324,10 @@ impl Case {
 
     pub fn fingerprint(&self) -> Option<[u8; 8]> {
         self.origin.fingerprint
+    }
+
+    pub fn created_by(&self) -> &Actor {
+        &self.origin.created_by
     }
 
     pub fn resolved_at(&self) -> Option<Instant> {

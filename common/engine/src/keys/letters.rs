@@ -77,6 +77,12 @@ pub struct Sent {
     pub may_update: bool,
     #[n(5)]
     pub trace: Option<crate::Trace>,
+    /// The sender's teams, if some cases were hidden from them.
+    #[n(6)]
+    pub teams: Option<Vec<Name>>,
+    /// The case that its `or_create` has made, which takes it even if that is hidden from the sender.
+    #[n(7)]
+    pub created: Option<CaseId>,
 }
 
 /// The parts of a signal that can be large.
@@ -143,6 +149,9 @@ pub enum Answer {
     /// The wait is over, and did not take this offer.
     #[n(2)]
     Gone,
+    /// As `Refused`, because the case is hidden from the sender.
+    #[n(3)]
+    Hidden,
 }
 
 /// From a key to a case.

@@ -94,6 +94,9 @@ pub struct Kept {
     /// Why the last wait refused it, or why its case could not be created.
     #[n(4)]
     pub error: Option<String>,
+    /// How many of `refused_by` are hidden from its sender.
+    #[n(5)]
+    hidden: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
@@ -158,7 +161,10 @@ impl Key {
     pub fn created(&mut self, outcome: Result<CaseId, String>, now: Instant) -> Result<()> {
         let Some(signal) = self.creating.take() else { return Ok(()) };
         match (outcome, self.signals.get_mut(&signal)?) {
-            (Ok(case), _) => self.created = Some((case, now.plus_millis(LOOK_AFTER_MILLIS))),
+            (Ok(case), kept) => {
+                kept.into_iter().for_each(|kept| kept.sent.created = Some(case.clone()));
+                self.created = Some((case, now.plus_millis(LOOK_AFTER_MILLIS)));
+            }
             (Err(why), Some(kept)) => kept.error = Some(format!("its case could not be created: {why}")),
             (Err(_), None) => {}
         }

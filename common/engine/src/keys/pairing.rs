@@ -13,6 +13,8 @@ const OFFERED_BYTES: usize = 2 << 20;
 /// again. Otherwise each bad signal would cost a turn of every wait. The others are still listed until they expire.
 const REFUSALS: usize = 10;
 const REFUSED_SIGNALS: usize = 100;
+/// Besides, it goes past this many waits whose cases are hidden from its sender.
+const HIDDEN_WAITS: usize = 100;
 
 impl Turn<'_> {
     /// Returns whether it has made all that it could.
@@ -123,7 +125,7 @@ impl Turn<'_> {
     pub fn settle(&mut self, waiter: &Waiter, answer: &Answer) -> Result<()> {
         let Some(waiting) = self.key.waits.get_mut(waiter)? else { return Ok(()) };
         let (offer, look_at) = (waiting.offer.take(), waiting.look_at);
-        if let Answer::Refused(_) = answer {
+        if let Answer::Refused(_) | Answer::Hidden = answer {
             self.key.idle.insert(waiter.clone(), ())?;
         } else {
             self.key.waits.remove(waiter)?;
@@ -136,6 +138,13 @@ impl Turn<'_> {
         match answer {
             Answer::Taken => return self.remove(signal, SignalFate::Taken),
             Answer::Gone => {}
+            Answer::Hidden => {
+                if let Some(kept) = self.key.signals.get_mut(&signal)? {
+                    kept.refused_by.push(waiter.clone());
+                    *kept.hidden.get_or_insert(0) += 1;
+                    kept.error = Some(format!("{} is hidden from its sender", waiter.case));
+                }
+            }
             Answer::Refused(why) => {
                 self.observe(SignalFate::Refused);
                 self.key.undecided.remove(&signal)?;
@@ -154,9 +163,10 @@ impl Turn<'_> {
         let Some(kept) = key.signals.get_mut(&signal)? else { return Ok(()) };
         kept.offered_to = None;
         key.timers.insert((kept.sent.expires_at, Timer::Signal(signal)), ())?;
+        let hidden = kept.hidden.unwrap_or(0);
         if kept.refused_by.is_empty() {
             key.fresh.insert(signal, ())?;
-        } else if kept.refused_by.len() < REFUSALS {
+        } else if kept.refused_by.len() < REFUSALS + hidden && hidden < HIDDEN_WAITS {
             key.refused.insert(signal, ())?;
             if key.refused.all()?.count() > REFUSED_SIGNALS {
                 key.refused.pop_first(..)?;

@@ -112,7 +112,9 @@ impl Turn<'_> {
     }
 
     fn keep(&mut self, sent: &Sent, payload: &Payload) -> Result<()> {
-        if let Some(id) = sent.id.as_ref().map(|id| Digest::of(&self.key.signal, id)) {
+        // Other teams have ids of their own. Otherwise one could have another's signal ignored, by using its id first.
+        let teams = sent.teams.as_ref().map(|teams| format!("\0{}", teams.join("\0"))).unwrap_or_default();
+        if let Some(id) = sent.id.as_ref().map(|id| Digest::of(&self.key.signal, &format!("{id}{teams}"))) {
             if let Some(until) = self.key.ids.get(&id)?.copied() {
                 if sent.moment.at < until {
                     self.observe(SignalFate::Repeated);
@@ -129,7 +131,8 @@ impl Turn<'_> {
         self.effects.rows.extend(row.map(|row| (Key::row(number), Some(row))));
         self.effects.index.extend(self.key.entries(number, sent));
         self.observe(SignalFate::Received);
-        let kept = Kept { sent: sent.clone(), bytes, offered_to: None, refused_by: Vec::new(), error: None };
+        let kept =
+            Kept { sent: sent.clone(), bytes, offered_to: None, refused_by: Vec::new(), error: None, hidden: None };
         self.key.signals.insert(number, kept)?;
         if payload.or_create.is_some() {
             self.key.undecided.insert(number, ())?;

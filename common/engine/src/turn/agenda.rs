@@ -30,6 +30,7 @@ impl Turn<'_> {
             CaseLetter::Park(descendant) => self.case.parked.insert(descendant.clone(), ()).map(drop),
             CaseLetter::Wake | CaseLetter::Cascaded => Ok(()),
             CaseLetter::Enlist => self.enlist(),
+            CaseLetter::Inherit(teams) => self.inherit_teams(teams.clone()),
             CaseLetter::ResultRedacted { key, result } => self.result_redacted(key, result),
             // The key must not be kept waiting by a lock for the answer that a wait is over.
             CaseLetter::Offer(offer) if self.lock.is_some() && self.wait_for(offer)?.is_none() => {
@@ -163,6 +164,7 @@ impl Turn<'_> {
             | CaseLetter::Park(_)
             | CaseLetter::Wake
             | CaseLetter::Enlist
+            | CaseLetter::Inherit(_)
             | CaseLetter::ResultRedacted { .. }
             | CaseLetter::Operate { .. } => Ok(()),
         })

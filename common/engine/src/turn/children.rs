@@ -22,6 +22,7 @@ use crate::{
 
 impl Turn<'_> {
     pub(super) fn create_children(&mut self, flow: Id, step: &CreateCase) -> Result<()> {
+        self.follow_access()?;
         let eval = self.in_flow(flow)?;
         let elements = step.for_each.as_ref().map(|list| elements(eval.value(list)?.into_owned())).transpose()?;
         let count = elements.as_ref().map_or(1, Vec::len);
@@ -86,6 +87,9 @@ impl Turn<'_> {
     /// Takes on children that are created from outside.
     pub(super) fn adopt(&mut self, children: &[NewChild]) -> Result<()> {
         self.check_room_for(children.len())?;
+        if !children.is_empty() {
+            self.follow_access()?;
+        }
         let (births, numbered) = self.plan_children(children, &self.run.actor)?;
         self.take_on(&births, numbered)?;
         self.effects.adopted = births;
@@ -131,6 +135,7 @@ impl Turn<'_> {
                 // A case that is withdrawn as it starts still takes on the children that were created with it. They
                 // must see the same cascade.
                 cascades_seen: case.cascades_seen().filter(|_| case.withdrawal().is_none()).cloned(),
+                inherited: case.teams_for_children(),
                 lock_levels: if case_type.lock_parent { case.origin.lock_levels + 1 } else { 0 },
                 reporting: match (case.reporting, case_type.watched) {
                     (Reporting::Enlisted, _) => Reporting::Enlisted,

@@ -1,5 +1,6 @@
 //! One turn of a case: take in its mail, apply what is due in order, then apply the caller's verb.
 
+mod access;
 mod agenda;
 mod assignments;
 mod broken;
@@ -125,6 +126,10 @@ impl Case {
             *self.turns_of_next_release.get_or_insert_default() += 1;
             self.base_urgency = self.turns_of_next_release.unwrap_or_default() as i32;
         }
+        if let Some(mut access) = self.access.take() {
+            access.counted = self.holders_at_hand();
+            self.access = Some(access);
+        }
         let mut turn = Turn::begin(self, cx)?;
         let (lock, was_sending) = (turn.lock.clone(), turn.case.is_sending());
         if let Some(Instruction::Release(actor, error, at)) = instruction {
@@ -219,6 +224,10 @@ impl<'a> Turn<'a> {
     }
 
     fn finish(mut self, lock_before: Option<Lock>) -> Result<Effects> {
+        self.follow_access()?;
+        if let Some(lock) = self.lock.as_mut().filter(|_| self.case.origin.lock_levels > 0) {
+            lock.note_teams(&self.case.id, self.case.teams());
+        }
         let lock_changed = self.lock != lock_before;
         match self.case.lock_root() {
             Some(_) => self.effects.root_lock = lock_changed.then(|| self.lock.clone()),

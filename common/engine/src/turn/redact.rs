@@ -226,6 +226,7 @@ fn erase_in_letter(eraser: &Eraser, letter: &mut CaseLetter) {
         | CaseLetter::Park(_)
         | CaseLetter::Wake
         | CaseLetter::Enlist
+        | CaseLetter::Inherit(_)
         | CaseLetter::Start
         | CaseLetter::ChildReopened { .. }
         | CaseLetter::DependencyResolved { .. }

@@ -97,6 +97,10 @@ impl Author {
             "schema": self.maybe(4, |_| json!({"properties": {"n": {"maximum": 7}}})),
             "result": "=data.n",
             "index": {"n": "=data.n", "urgency": "=case.urgency"},
+            "access": match (position, self.shifted) {
+                (0, false) | (2, true) => json!({"teams": "=[data.n, 'audit']"}),
+                _ => json!({}),
+            },
             "on_status": self.maybe_of(5, &["a"]),
             "retain": self.maybe_of(4, &["1d", "=data.gap"]),
         })

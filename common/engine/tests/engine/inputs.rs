@@ -76,6 +76,8 @@ fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
 pub fn send(world: &mut World, rng: &mut Rng) -> String {
     let (signal, key) = (pick(rng, &SIGNALS), pick(rng, &["0", "0", "1"]));
     let sent = Sent {
+        teams: None,
+        created: None,
         trace: None,
         moment: world.moment(),
         expires_at: world.now.plus_millis(pick(rng, &[30, 3000]) * MINUTE),

@@ -149,8 +149,16 @@ fn one_wait_or_signal_among_a_hundred_thousand_on_one_key_touches_a_few_pages() 
     let (now, actor) = (Instant::from_millis(0), Actor::Operator("ana".into()));
     let send = |tie: u64| {
         let (moment, expires_at) = (Moment { at: now, tie }, now.plus_millis(1000));
-        let sent =
-            Sent { trace: None, moment, expires_at, id: Some(Name::of(tie)), actor: actor.clone(), may_update: false };
+        let sent = Sent {
+            teams: None,
+            created: None,
+            trace: None,
+            moment,
+            expires_at,
+            id: Some(Name::of(tie)),
+            actor: actor.clone(),
+            may_update: false,
+        };
         (now, KeyLetter::Send { signal: "go".into(), key: "k".into(), sent, payload: Payload::default() })
     };
     let began = |tie: u64| {

@@ -8,9 +8,10 @@ use super::flows::join_path;
 use super::scope::{Scope, StageScope};
 use super::steps::completed;
 use super::values::is_id_character;
-use crate::grammar::{CASE_ACTION, CASE_TYPE, STAGE, STAGE_FLOW, Section, THEN, ValueKind};
+use crate::grammar::{ACCESS, CASE_ACTION, CASE_TYPE, STAGE, STAGE_FLOW, Section, THEN, ValueKind};
 use crate::{
-    CaseAction, CaseType, DEFAULT_URGENCY, FlowName, Locking, Name, Node, Schema, Stage, StageFlow, Template, Then, Var,
+    Access, CaseAction, CaseType, DEFAULT_URGENCY, FlowName, Locking, MOST_TEAMS, Name, Node, Schema, Stage, StageFlow,
+    Template, Then, Var, normalize,
 };
 
 const DEPENDENCY_STAGE: &str = "Dependencies";
@@ -69,8 +70,27 @@ impl Compiler<'_> {
             index: self.index(&fields),
             on_status: self.fixed(&fields, "on_status"),
             retain: self.value(&fields, "retain", scope),
+            access: self.access(&fields),
             watched: false,
         }
+    }
+
+    fn access(&mut self, case_type: &Fields) -> Access {
+        let Some(node) = case_type.entries.iter().find(|entry| entry.key.name == "access") else {
+            return Access::default();
+        };
+        let fields = self.record(node.value, &ACCESS);
+        // Elsewhere a key with no value counts as absent, which here would leave the cases open to all.
+        for blank in fields.entries.iter().chain([node]).filter(|entry| entry.value.is_null()) {
+            let expected = if blank.key.name == "access" { "`teams` or `create`" } else { "teams, or `[]` for none," };
+            self.refuse(blank.at, format!("expected {expected} in `{}`, found nothing", blank.key.name));
+        }
+        let count = fields.list("teams").len();
+        if let Some(list) = fields.get("teams").filter(|_| count > MOST_TEAMS) {
+            self.refuse(list, format!("expected at most {MOST_TEAMS} teams, found {count}"));
+        }
+        let create = self.fixed_list(&fields, "create").iter().map(|team| normalize(team).as_ref().into()).collect();
+        Access { teams: self.value(&fields, "teams", Scope::case()), create: fields.get("create").map(|_| create) }
     }
 
     /// By default the type's name, without what an id cannot hold: `Home loan` gives `Home-loan`.

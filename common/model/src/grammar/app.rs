@@ -48,6 +48,16 @@ pub(crate) static CASE_TYPE: Record = Record {
         optional("index", Named(&Any), "Scalars by which cases can be looked up."),
         optional("on_status", Known(Section::Actions), "An action to call on each change of status."),
         optional("retain", Duration, "How long a resolved family stays live before it is archived."),
+        optional("access", Record(&ACCESS), "Who sees its cases, and who may create them. Default: everyone."),
+    ],
+};
+
+pub(crate) static ACCESS: Record = Record {
+    title: "a case type's `access`",
+    short: None,
+    keys: &[
+        optional("teams", Many(&Name), "The teams that see a case, besides admins and whoever has one of its tasks."),
+        optional("create", Many(&Name), "The teams that may create a case over HTTP, besides admins."),
     ],
 };
 

@@ -97,6 +97,15 @@ refused! { with_action;
     choices_that_read_what_is_not_there: "{fields: {name: a, choices: =item.all}, steps: []}" => "there is no `item` here",
 }
 
+refused! { |access| format!("case_types: {{T: {{access: {access}, stages: A}}}}");
+    an_access_with_no_value: "~" => "expected `teams` or `create` in `access`, found nothing",
+    teams_with_no_value: "{teams: ~}" => "expected teams, or `[]` for none, in `teams`, found nothing",
+    a_mistyped_teams: "{team: north}" => "did you mean `teams`?",
+    too_many_teams: "{teams: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q]}" => "at most 16 teams, found 17",
+    teams_by_the_actor: "{teams: =actor}" => "there is no `actor` here",
+    creators_by_an_expression: "{create: =data.team}" => "expected a fixed value here",
+}
+
 refused! { str::to_owned;
     a_document_that_is_not_a_map: "- a" => "expected an application, which is a map, found a list",
     a_step_after_a_subflow_that_depends: "flows: {a: {subflow: b}, b: {depend_on: X}}\ncase_types: {T: {stages: {name: A, steps: [{subflow: a}, {status: S}]}}}" => "2:58: expected nothing in this stage after the `depend_on` at app.yaml:1:29",

@@ -17,6 +17,7 @@ case_types:
     index: {customer: =data.customer}
     on_status: feed
     retain: 1y
+    access: {teams: [=data.team, audit], create: [portal]}
     dependency_stage: Blocked
     case_actions:
       hold:

@@ -15,6 +15,7 @@ pub(super) async fn paths_to(
     target: &CaseId,
     from: Vec<CaseId>,
 ) -> Result<BTreeMap<CaseId, Option<Vec<CaseId>>>> {
+    let reader = &reader.seeing_all();
     let mut paths: BTreeMap<_, _> = from.iter().map(|case| (case.clone(), None)).collect();
     let mut reached_from: BTreeMap<CaseId, Option<CaseId>> = from.iter().map(|case| (case.clone(), None)).collect();
     let (mut frontier, mut planned) = (from, None);

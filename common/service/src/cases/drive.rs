@@ -72,11 +72,17 @@ async fn give<T>(
 ) -> Result<Progress<T>> {
     let mark = once.map(|key| Address::within(id, MARK, key));
     let mut batch = reader.config.try_lease(&Vec::from_iter([id.into()].into_iter().chain(mark.clone()))).await?;
+    if let Some(head) = batch.head(&id.into()).filter(|_| instruction.is_some())
+        && !Box::pin(reader.sees(id, &head)).await?
+    {
+        return batch.commit().await.and(Err(not_found("case", id.as_str())));
+    }
     check_not_leaving(&batch, id).await?;
     let is_repeat = mark.as_ref().is_some_and(|mark| batch.head(mark).is_some());
     let turned = match batch.head(&id.into()) {
         Some(_) => Turns::new(reader, &batch).run(Subject::Leased(id), instruction.filter(|_| !is_repeat)).await,
-        None if reader.archive.get(id).await?.is_some() => {
+        None if reader.archived(id).await?.is_some() => {
+            Box::pin(reader.check_seen(id.as_str())).await?;
             Err(conflict(format!("{id} is archived, so it can be read, redacted or purged but not changed")))
         }
         None => Err(not_found("case", id.as_str())),

@@ -12,6 +12,7 @@ pub(crate) mod read;
 pub(crate) mod redact;
 pub(crate) mod remove;
 pub(crate) mod ruling;
+mod sight;
 pub(crate) mod turn;
 pub(crate) mod uncopied;
 

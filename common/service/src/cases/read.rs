@@ -7,7 +7,7 @@ use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::Pages;
 use casework_engine::{
-    Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Lock, Need, Standing, Version, size,
+    Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Hidden, Lock, Need, Standing, Version, size,
 };
 use serde::Serialize;
 
@@ -32,11 +32,40 @@ pub(super) struct CaseReading<'a> {
     catalog: Arc<Catalog>,
     /// The versions that it has had to ask for.
     versions: Vec<Version>,
+    /// If it is shown to a caller from whom other cases may be hidden: their reader, and what has been found to be.
+    hidden: Option<(&'a CaseReader, Arc<Hidden>)>,
+    /// What an archived case takes. It is given up before its relatives are judged, as they may have to wait for it.
+    room: Option<room::Taken>,
 }
 
 impl<'a> CaseReading<'a> {
     pub fn new(config: &'a Configuration, pages: Reading<'a>) -> Self {
-        Self { pages, config, catalog: config.catalog(), versions: Vec::new() }
+        Self { pages, config, catalog: config.catalog(), versions: Vec::new(), hidden: None, room: None }
+    }
+
+    fn for_caller(reader: &'a CaseReader, pages: Reading<'a>) -> Self {
+        Self { hidden: reader.storage.narrowed().map(|_| (reader, Arc::default())), ..Self::new(&reader.config, pages) }
+    }
+
+    /// As [`look`](Self::look), and `None` too if the case is hidden from the caller.
+    async fn look_if_seen<T>(
+        mut self,
+        id: &CaseId,
+        now: Instant,
+        lock_of: impl Fn(&CaseId) -> Option<Lock>,
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Option<T>> {
+        let Some((reader, _)) = self.hidden else { return self.look(id, now, lock_of, look).await };
+        let Some(first) = self.pages.record.head.clone() else { return Ok(None) };
+        if !Box::pin(reader.sees(id, &first)).await? {
+            return Ok(None);
+        }
+        let seen = self.look(id, now, lock_of, look).await?;
+        // If a writer got in between, what was seen is of a later head.
+        match &self.pages.record.head {
+            Some(last) if *last != first && !Box::pin(reader.sees(id, last)).await? => Ok(None),
+            _ => Ok(seen),
+        }
     }
 
     pub fn context<'c>(&'c self, now: Instant, facts: &'c Facts, budget: Budget) -> Context<'c> {
@@ -45,7 +74,7 @@ impl<'a> CaseReading<'a> {
 
     /// `None` if the case is gone. `lock_of` gives the lock that one of its ancestors keeps.
     async fn look<T>(
-        mut self,
+        &mut self,
         id: &CaseId,
         now: Instant,
         lock_of: impl Fn(&CaseId) -> Option<Lock>,
@@ -57,11 +86,12 @@ impl<'a> CaseReading<'a> {
             let facts = Facts {
                 root_lock: case.lock_root().and_then(|root| lock_of(&root)),
                 shown_to: Caller::shown_to(),
+                hidden: this.hidden.as_ref().map(|(_, hidden)| hidden.clone()),
                 ..Facts::default()
             };
             look(case, &this.context(now, &facts, Budget::default())).map(Some)
         };
-        rerun(&mut self, attempt).await
+        rerun(self, attempt).await
     }
 }
 
@@ -71,7 +101,22 @@ impl Supply for CaseReading<'_> {
     }
 
     async fn supply(&mut self, need: Need) -> Result<()> {
-        let Need::Version(version) = need else { return self.pages.supply(need).await };
+        self.room.take_if(|_| matches!(need, Need::Hidden(_) | Need::HiddenChildren));
+        let version = match (need, &mut self.hidden) {
+            (Need::Version(version), _) => version,
+            (Need::Hidden(cases), Some((reader, hidden))) => {
+                let (found, hidden) = (Box::pin(reader.hidden(&cases)).await?, Arc::make_mut(hidden));
+                hidden.cases.extend(found);
+                hidden.asked.extend(cases);
+                return Ok(());
+            }
+            (Need::HiddenChildren, Some((reader, hidden))) => {
+                let parent = self.pages.record.address.case().unwrap_or_default();
+                Arc::make_mut(hidden).children = Some(Box::pin(reader.hidden_children(&parent)).await?);
+                return Ok(());
+            }
+            (need, _) => return self.pages.supply(need).await,
+        };
         self.versions.push(version);
         // Holding the old catalog while it waits would keep versions in memory that the process has let go.
         self.catalog = Arc::default();
@@ -91,14 +136,14 @@ fn lock_in(root: &CaseId, head: Option<Bytes>) -> Option<Lock> {
 }
 
 impl CaseReader {
-    /// Looks at a case as a batch has it.
+    /// Looks at a case as a batch has it. Whoever has changed it gets to see the result, even if that hides it from them.
     pub(crate) async fn leased<T>(
         &self,
         batch: &Batch,
         id: &CaseId,
         look: impl Fn(Case, &Context) -> Result<T, Halt>,
     ) -> Result<T> {
-        let reading = CaseReading::new(&self.config, Reading::leased(batch, batch.record(&id.into())));
+        let mut reading = CaseReading::for_caller(self, Reading::leased(batch, batch.record(&id.into())));
         let seen = reading.look(id, batch.now(), |root| lock_in(root, batch.head(&root.into())), look).await?;
         seen.ok_or_else(|| not_found("case", id.as_str()))
     }
@@ -162,11 +207,12 @@ impl CaseReader {
             let (look, lock_of) = (&look, &|root: &CaseId| locks.get(root).cloned());
             let read = |id: CaseId, head| async move {
                 let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
-                if let Some(seen) = CaseReading::new(&self.config, stored).look(&id, now, lock_of, look).await? {
+                if let Some(seen) = CaseReading::for_caller(self, stored).look_if_seen(&id, now, lock_of, look).await? {
                     return Ok(Some(seen));
                 }
-                let Some((archived, _room)) = self.archive.get(&id).await? else { return Ok(None) };
-                CaseReading::new(&self.config, Reading::whole(archived.record())).look(&id, now, lock_of, look).await
+                let Some((archived, room)) = self.archived(&id).await? else { return Ok(None) };
+                let reading = CaseReading::for_caller(self, Reading::whole(archived.record()));
+                CaseReading { room: Some(room), ..reading }.look_if_seen(&id, now, lock_of, look).await
             };
             let mut wanted = rest.iter().cloned().zip(heads);
             while wanted.len() > 0 {
@@ -205,14 +251,14 @@ impl CaseReader {
     }
 
     /// Whether each case exists and how it is resolved, and the time of the latest of those resolutions. A case that is
-    /// damaged counts as open.
+    /// damaged counts as open, and none is hidden.
     ///
     /// One of them may have resolved after the caller's lease told it the time. The caller must move its time up to that
     /// resolution, so that what follows from it is not dated before it.
     pub(crate) async fn standings(&self, mut ids: Vec<CaseId>) -> Result<(BTreeMap<CaseId, Standing>, Instant)> {
         ids.sort_unstable();
         ids.dedup();
-        let found = self.each(&ids, |case, _| Ok((case.standing(), case.resolved_at()))).await?;
+        let found = self.seeing_all().each(&ids, |case, _| Ok((case.standing(), case.resolved_at()))).await?;
         let (mut standings, mut latest) = (BTreeMap::new(), Instant::MIN);
         for (id, read) in ids.into_iter().zip(found) {
             let (standing, resolved_at) = match read {

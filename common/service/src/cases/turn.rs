@@ -140,6 +140,7 @@ impl<'a> Turns<'a> {
         let case = CaseReading::new(&self.reader.config, Reading::leased(self.batch, record));
         let tie = self.batch.storage.time().tie(self.batch.real);
         let mut facts = Facts { cascades: self.cascades_above(id).await?, tie, ..Facts::default() };
+        facts.sight = instruction.and(self.reader.storage.sight()).cloned();
         for (_, letter) in mail.iter().filter(|_| !is_new) {
             if let CaseLetter::Operate { item, .. } = letter {
                 facts.rulings.insert(item.of(), Box::pin(ruling::of(self.reader, self.batch, id, item)).await?);
@@ -311,7 +312,9 @@ impl Supply for Inputs<'_> {
             self.budget.inputs = 1;
         }
         match need {
-            Need::Pages(_) | Need::Version(_) => self.case.supply(need).await?,
+            Need::Pages(_) | Need::Version(_) | Need::Hidden(_) | Need::HiddenChildren => {
+                self.case.supply(need).await?
+            }
             Need::LockRoot(root) => {
                 if changes.record(&(&root).into()).is_none() {
                     batch.wait_for(&(&root).into()).await?;

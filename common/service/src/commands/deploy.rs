@@ -44,7 +44,15 @@ pub async fn deploy(config: &Configuration, caller: &Caller, files: &Files) -> R
         edit.audit(caller, &Deed::Deployed { version });
         config.commit(edit).await.map(|()| Deployed { version, changed })
     };
-    config.storage.patiently(attempt).await
+    let deployed = config.storage.patiently(attempt).await?;
+    if restricts(app) {
+        config.let_requests_hear().await;
+    }
+    Ok(deployed)
+}
+
+fn restricts(app: &App) -> bool {
+    app.case_types.values().any(|case_type| case_type.access.teams.is_some())
 }
 
 fn add_version(edit: &mut Edit, files: &Files, app: &Arc<App>) {
@@ -53,6 +61,9 @@ fn add_version(edit: &mut Edit, files: &Files, app: &Arc<App>) {
     let version = Version(config.deployed_at.len() as u32);
     let mut defining = edit.before.defining.clone();
     defining.add(version, &app.unpinned);
+    if restricts(app) {
+        config.restricted = Some(true);
+    }
     config.defining = Some(defining.versions());
     edit.rows.push(versions::row(version, files, app));
 

@@ -76,6 +76,10 @@ impl TaskGiver {
         Self { writer, claims: Arc::default() }
     }
 
+    pub(crate) fn with(&self, writer: CaseWriter) -> Self {
+        Self { writer, ..self.clone() }
+    }
+
     /// Gives the caller the most urgent task in these workbaskets that is ready, unlocked and theirs to take.
     pub async fn claim_next(&self, caller: &Caller, workbaskets: &[String]) -> Result<Option<AssignmentView>> {
         if workbaskets.is_empty() {

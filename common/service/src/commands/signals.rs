@@ -93,7 +93,8 @@ pub async fn send_signals(
     snapshot.check_usable()?;
     let latest =
         snapshot.config.latest().ok_or_else(|| invalid("no application is deployed, so nothing takes a signal"))?;
-    let mut checks = Checks { reader, may_update, latest: config.app(latest).await?, in_use: Vec::new() };
+    let mut checks =
+        Checks { reader, may_update, version: latest, latest: config.app(latest).await?, in_use: Vec::new() };
     let mut request = Xxh3Default::new();
     let mut pieces = BTreeMap::<Partition, Vec<(usize, Vec<Checked>)>>::new();
     for (position, signal) in signals.into_iter().enumerate() {
@@ -130,7 +131,8 @@ pub async fn send_signals(
     let letter = |checked: Checked| {
         let (digest, Checked { position, signal, key, id, ttl, payload }) = (checked.digest(), checked);
         let (moment, expires_at) = (Moment { at, tie: tie + position }, zone.add(at, &ttl).unwrap_or(Instant::MAX));
-        let sent = Sent { moment, expires_at, id, actor: caller.actor.clone(), may_update, trace: trace::current() };
+        let (actor, teams) = (caller.actor.clone(), storage.narrowed().map(|sight| sight.teams.clone()));
+        let sent = Sent { moment, expires_at, id, actor, may_update, trace: trace::current(), teams, created: None };
         KeyLetter::Send { signal, key, sent, payload }.to(digest, at)
     };
     let mut leased = marks.into_iter().zip(batches);
@@ -186,6 +188,7 @@ impl Checked {
 struct Checks<'a> {
     reader: &'a CaseReader,
     may_update: bool,
+    version: Version,
     latest: Arc<App>,
     /// Listed once the latest version has refused a signal. The last to accept one comes first.
     in_use: Vec<Version>,
@@ -203,7 +206,10 @@ impl Checks<'_> {
         };
         let ttl = ttl.as_deref().unwrap_or(DEFAULT_TTL).parse().map_err(|error| invalid(format!("ttl: {error}")))?;
         let or_create = match or_create {
-            Some(case) => Some(self.check_case(case).await?),
+            Some(case) => {
+                self.reader.check_may_create(self.version, &case.case_type).await?;
+                Some(self.check_case(case).await?)
+            }
             None => None,
         };
         let data = match self.try_on(&self.latest, &signal, &data).await? {

@@ -151,7 +151,7 @@ impl Configuration {
         Ok(people)
     }
 
-    /// Waits until no process can give a request the teams that its caller had before a change that is committed.
+    /// Waits until no process can judge a request by the teams or the `access` from before a change that is committed.
     pub(crate) async fn let_requests_hear(&self) {
         tokio::time::sleep(UNTIL_ALL_KNOW).await;
     }

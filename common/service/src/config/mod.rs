@@ -120,6 +120,9 @@ impl Configuration {
     }
 
     async fn adopt(&self, config: Config) -> Result<Arc<Snapshot>> {
+        if config.restricted == Some(true) {
+            self.storage.note_restricted();
+        }
         let is_current = |snapshot: &Arc<Snapshot>| snapshot.config.epoch >= config.epoch;
         if let Some(snapshot) = Some(self.snapshot()).filter(is_current) {
             return Ok(snapshot);

@@ -50,6 +50,9 @@ pub(crate) struct Config {
     /// How often the directory has changed.
     #[n(11)]
     pub directory_changes: Option<u64>,
+    /// True once any version has had a type with `access.teams`. Its cases may outlast it, in the archive.
+    #[n(12)]
+    pub restricted: Option<bool>,
 }
 
 impl Config {

@@ -21,6 +21,10 @@ const OBJECTS: usize = 512;
 /// Flags the next cases. Call it once those before them have been copied.
 pub(super) async fn advance(reader: &CaseReader, record: &mut Copying) -> Result<()> {
     let storage = &reader.storage;
+    // The configuration says whether the index has restricted cases, and whether there is an archive.
+    if record.fill.is_some() {
+        reader.config.refresh().await?;
+    }
     let (cases, next) = match &record.fill {
         None => return Ok(()),
         Some(Fill::Store(count, partition, after)) if *count == storage.store().partitions() => {
@@ -28,7 +32,6 @@ pub(super) async fn advance(reader: &CaseReader, record: &mut Copying) -> Result
         }
         Some(Fill::Store(..)) => in_store(storage, 0, Entry(Vec::new())).await?,
         Some(Fill::Archive(after)) => {
-            reader.config.refresh().await?;
             let (cases, last) = reader.archive.ids_after(after, OBJECTS).await?;
             (cases, last.map(Fill::Archive))
         }
@@ -42,7 +45,9 @@ pub(super) async fn advance(reader: &CaseReader, record: &mut Copying) -> Result
 async fn in_store(storage: &Storage, first: u16, mut last: Entry) -> Result<(Vec<CaseId>, Option<Fill>)> {
     let mut cases = Vec::new();
     for partition in (first..storage.store().partitions()).map(Partition) {
-        for found in index::groups(storage, &[Listing::Cases.group(&[])], Some(partition), None, |_| true).await? {
+        let mut groups = index::groups(storage, &[Listing::Cases.group(&[])], Some(partition), None, |_| true).await?;
+        groups.sort_by(|one, other| one.group.name.cmp(&other.group.name));
+        for found in groups {
             let (group, (last_group, last_key)) = (found.group.name, last.split());
             if *group < *last_group {
                 continue;

@@ -18,7 +18,6 @@ use crate::page::{MOST, Page, Paging, Seen};
 use crate::room;
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
-use crate::storage::set_aside::Note;
 
 /// About what a group of the summary, or an entry with its error, takes in memory.
 const GROUP_BYTES: usize = 500;
@@ -242,7 +241,7 @@ async fn named_broken(reader: &CaseReader, filter: &BrokenFilter) -> Result<Opti
             let Seen { each, left_out } = reader.many(&cases, |case, _| case.broken_views()).await?;
             let mut items: Vec<_> = each.into_iter().flatten().flatten().collect();
             for case in &cases {
-                items.extend(Note::item(&reader.storage, &case.into()).await?);
+                items.extend(reader.set_aside(&case.into()).await?);
             }
             Page { left_out, ..Page::whole(items) }
         }
@@ -260,10 +259,7 @@ async fn broken_views(reader: &CaseReader, pointers: &[Pointer]) -> Result<Seen<
     let Seen { each, left_out } = read_parts(reader, &steps, |case, id, _| case.broken_view(id)).await?;
     let (mut steps, mut seen) = (each.into_iter(), Seen { each: Vec::new(), left_out });
     for Pointer { record, part, .. } in pointers {
-        seen.add(
-            record,
-            if *part == Id(0) { Note::item(&reader.storage, record).await } else { Ok(steps.next().flatten()) },
-        )?;
+        seen.add(record, if *part == Id(0) { reader.set_aside(record).await } else { Ok(steps.next().flatten()) })?;
     }
     Ok(seen)
 }

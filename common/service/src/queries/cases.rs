@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use casework_calendar::Instant;
 use casework_database::Sort;
-use casework_engine::entries::{Listing, Pointer, indexed_forms};
+use casework_engine::entries::{Listing, Pointer, indexed_forms, plain_group};
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId};
 use casework_model::search::Condition;
@@ -145,7 +145,8 @@ async fn archived_matches(reader: &CaseReader, filter: &CaseFilter) -> Result<Op
     }
     reader.config.refresh().await?;
     let Some(children) = archived_children(reader, &parent).await? else { return Ok(None) };
-    if *filter == (CaseFilter { parent: filter.parent.clone(), ..CaseFilter::default() }) {
+    let is_for_all = *filter == CaseFilter { parent: filter.parent.clone(), ..CaseFilter::default() };
+    if is_for_all && reader.storage.narrowed().is_none() {
         return Ok(Some(children));
     }
     let verdicts = may_match(reader, &children, filter).await?;
@@ -156,7 +157,7 @@ async fn archived_matches(reader: &CaseReader, filter: &CaseFilter) -> Result<Op
 async fn may_match(reader: &CaseReader, cases: &[CaseId], filter: &CaseFilter) -> Result<Vec<bool>> {
     let sources = filter.sources(&reader.storage);
     let is_in = |source: &Source, entry: &[u8]| {
-        let group = entry.split(|byte| *byte == 0).next().unwrap_or_default();
+        let group = plain_group(entry.split(|byte| *byte == 0).next().unwrap_or_default());
         source.prefixes.iter().any(|prefix| group.starts_with(prefix))
             && filter.accepts(&casework_engine::entries::fields(group))
     };

@@ -46,11 +46,15 @@ pub struct FeedEvent {
 /// Returns once there is an event after a cursor, or the time is up.
 pub async fn wait_for_events(reader: &CaseReader, after: Option<&str>, wait: Duration) -> Result<()> {
     let (database, deadline) = (copy::for_feed(reader).await?.0, tokio::time::Instant::now() + wait);
-    let after = after.map(str::parse).transpose()?;
-    while database.events(after, 1, usize::MAX).await?.0.is_empty() && tokio::time::Instant::now() < deadline {
+    let mut after = after.map(str::parse).transpose()?;
+    loop {
+        let (found, next) = database.events(after, 1, usize::MAX, reader.storage.narrowed()).await?;
+        if !found.is_empty() || tokio::time::Instant::now() >= deadline {
+            return Ok(());
+        }
+        after = Some(next);
         tokio::time::sleep_until(deadline.min(tokio::time::Instant::now() + POLL)).await;
     }
-    Ok(())
 }
 
 /// With no cursor it starts at the beginning.
@@ -59,7 +63,7 @@ pub async fn events(reader: &CaseReader, after: Option<&str>, limit: Option<usiz
     let (after, limit) = (after.map(str::parse).transpose()?, Paging { limit, cursor: None }.size());
     // The request's own share grows only afterwards, so a slow database holds no room that cases need.
     let _reading = reader.storage.room().from_database.take(2 * FEED_BYTES).await?;
-    let (rows, next) = database.events(after, limit, FEED_BYTES).await?;
+    let (rows, next) = database.events(after, limit, FEED_BYTES, reader.storage.narrowed()).await?;
     room::reserve(rows.iter().map(|row| size_of::<FeedEvent>() + 2 * row.details.len()).sum()).await?;
     let items = rows.into_iter().map(|FeedRow { case, case_type, sequence, at, event, actor, details }| FeedEvent {
         case,

@@ -47,10 +47,11 @@ pub async fn history_in(
         None => {
             reader.config.refresh().await?;
             let archived;
-            (archived, _room) = reader.archive.get(&id).await?.ok_or_else(|| not_found("case", id.as_str()))?;
+            (archived, _room) = reader.archived(&id).await?.ok_or_else(|| not_found("case", id.as_str()))?;
             (archived.head.0, Some(BTreeMap::from_iter(archived.rows.into_iter().map(|(key, row)| (key.0, row.0)))))
         }
     };
+    reader.check_sees(&id, &head).await?;
     let case = head_of(&id, &head)?;
     let (total, keys) = case.history_rows();
     // A case that is set aside cannot be written to, so that event is stored only when it runs again.

@@ -69,7 +69,7 @@ async fn scope(reader: &CaseReader, ReportQuery { case_type, condition, by, from
         check_known(reader, Named::Type, name, None).await?;
     }
     let condition = OptionFuture::from(condition.as_ref().map(|text| search::condition(reader, text))).await;
-    let cases = CaseFilter { condition: condition.transpose()?, ..CaseFilter::default() }.search();
+    let cases = CaseFilter { condition: condition.transpose()?, ..CaseFilter::default() }.search(reader);
     let by = by.as_ref().map(|text| search::field("by", text)).transpose()?;
     let (zone, now) = search::zone_and_time(reader).await?;
     let from = from.as_ref().map(|text| time("from", text, &zone)).transpose()?;

@@ -63,7 +63,7 @@ impl CaseFilter {
     }
 
     /// Every search, bulk verb and report gets its cases from this.
-    pub(super) fn search(&self) -> Search {
+    pub(super) fn search(&self, reader: &CaseReader) -> Search {
         let compare = |name, field_type, comparison, value| {
             Condition::Compare(Field::Case(name, field_type), comparison, Operand::Value(value))
         };
@@ -81,16 +81,18 @@ impl CaseFilter {
             self.open.map(|open| compare("resolved_at", FieldType::Time, is_open(open), Value::Null)),
         ];
         let indexed = self.index.iter().map(|(name, value)| (name.clone(), indexed_forms(value))).collect();
-        Search { condition: Condition::All(parts.into_iter().flatten().collect()), indexed, sort: self.sort.clone() }
+        let (condition, sight) = (Condition::All(parts.into_iter().flatten().collect()), reader.storage.narrowed());
+        Search { condition, indexed, sort: self.sort.clone(), sight: sight.cloned() }
     }
 }
 
 pub async fn count(reader: &CaseReader, filter: &CaseFilter) -> Result<u64> {
-    Ok(copy::for_reading(reader).await?.0.count(&filter.search(), None).await?)
+    Ok(copy::for_reading(reader).await?.0.count(&filter.search(reader), None).await?)
 }
 
 pub(super) async fn page(reader: &CaseReader, filter: &CaseFilter, paging: &Paging) -> Result<Page<CaseView>> {
-    let ((database, lag_ms), search, after) = (copy::for_reading(reader).await?, filter.search(), paging.after()?);
+    let ((database, lag_ms), search, after) =
+        (copy::for_reading(reader).await?, filter.search(reader), paging.after()?);
     let _hits = reader.storage.room().from_database.take(paging.size() * HIT_BYTES).await?;
     let mut hits = database.find(&search, after.as_deref(), paging.size() + 1).await?;
     let has_more = hits.len() > paging.size();
@@ -108,7 +110,7 @@ pub(super) async fn page(reader: &CaseReader, filter: &CaseFilter, paging: &Pagi
 
 /// All the matching cases with the times of their creation, in order, many at a time.
 pub fn ids(reader: &CaseReader, filter: &CaseFilter) -> BoxStream<'static, Result<Vec<(CaseId, Instant)>>> {
-    let start = (reader.clone(), filter.search(), Some(None::<Vec<u8>>));
+    let start = (reader.clone(), filter.search(reader), Some(None::<Vec<u8>>));
     Box::pin(try_unfold(start, |(reader, search, after)| async move {
         let Some(after) = after else { return Ok(None) };
         let hits = copy::for_reading(&reader).await?.0.find(&search, after.as_deref(), MOST).await?;

@@ -34,7 +34,7 @@ fn bytes(reason: &Reason, waits_for: &[CaseId]) -> usize {
 
 pub async fn why(reader: &CaseReader, id: &str) -> Result<Vec<Reason>> {
     let asked = case_id(id)?;
-    if let Some(item) = Note::item(&reader.storage, &(&asked).into()).await? {
+    if let Some(item) = reader.set_aside(&(&asked).into()).await? {
         return Ok(vec![Reason { item: Some(item.id), ..broken_as_a_whole(&asked, &item.error) }]);
     }
     let (mut nodes, mut seen) = (Vec::new(), BTreeSet::from([asked.clone()]));
@@ -110,7 +110,7 @@ async fn add_broken_descendants(
             Ok(Vec::from_iter(case.reasons(cx)?.into_iter().filter(|(reason, _)| is_broken(reason))))
         };
         for (case, read) in cases.iter().zip(reader.each(&cases, broken).await?) {
-            let reasons = match Note::item(&reader.storage, &case.into()).await? {
+            let reasons = match reader.set_aside(&case.into()).await? {
                 Some(item) => vec![(broken_as_a_whole(case, &item.error), Lead::Item(Id(0)))],
                 None if read.as_ref().is_err_and(|error| error.is_unreadable()) => continue,
                 None => read?.unwrap_or_default(),
@@ -147,7 +147,11 @@ async fn follow(
                     (reason.stuck, reason.text) = (true, format!("{}, which can no longer happen", reason.text))
                 }
                 Some((cases, false)) if cases.is_empty() => reason.text.push_str(", and there is no such case yet"),
-                Some((cases, false)) => waits_for = Some((cases, demand)),
+                Some((mut cases, false)) => {
+                    let hidden = reader.hidden(&cases).await?;
+                    cases.retain(|case| !hidden.contains(case));
+                    waits_for = Some((cases, demand));
+                }
                 None => hindered.extend(hindrance(&snapshot, &Lane::FlowDependencies)),
             }
         }

@@ -58,7 +58,8 @@ pub(super) async fn explain(
     let group = group.map_or("the calls with no group".into(), |name| format!("the group {name}"));
     let limits = format!("the queue {} limits {group} to", queue.name);
     if let Some(most) = queue.per_group.concurrency.filter(|most| running >= (*most).into()) {
-        hindrances.push(format!("{limits} {most} at a time, with {running} running"));
+        let running = if storage.narrowed().is_some() { String::new() } else { format!(", with {running} running") };
+        hindrances.push(format!("{limits} {most} at a time{running}"));
         // A worker that is busy with the group's other calls has no reason to ask.
         return Ok(hindrances);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use casework_engine::entries::{self, Pointer};
+use casework_engine::entries::{self, Listing, Parts, Pointer};
 use casework_store::{EntryRange, Group, GroupQuery, Partition};
 use futures::future::try_join_all;
 
@@ -40,6 +40,13 @@ pub(crate) struct Found {
     pub group: Group,
 }
 
+impl Found {
+    /// A record that is set aside has a broken item with no type, which does not say who may see it.
+    fn is_set_aside(&self) -> bool {
+        [Listing::Broken, Listing::Causes].iter().any(|listing| self.group.name.starts_with(&listing.group(&[""])))
+    }
+}
+
 /// Some of a group's sort keys that are wanted.
 struct Ask<'a> {
     found: &'a Found,
@@ -47,7 +54,8 @@ struct Ask<'a> {
     limit: usize,
 }
 
-/// The groups under some prefixes whose fields pass a filter.
+/// The groups under some prefixes whose fields pass a filter. Every list and count starts here, and this gives only the
+/// entries of the cases that the storage's caller sees, each once.
 pub(crate) async fn groups(
     storage: &Storage,
     prefixes: &[Vec<u8>],
@@ -55,6 +63,10 @@ pub(crate) async fn groups(
     after: Option<&[u8]>,
     keep: impl Fn(&[String]) -> bool,
 ) -> Result<Vec<Found>> {
+    let parts = storage.is_restricted().then(|| Parts::of(storage.narrowed()));
+    let of_cases = prefixes.iter().filter(|prefix| Listing::is_of_cases(prefix));
+    let restricted = of_cases.flat_map(|prefix| parts.iter().flat_map(|parts| parts.prefixes(prefix)));
+    let prefixes = &Vec::from_iter(prefixes.iter().cloned().chain(restricted));
     let partitions = storage.partitions().filter(|partition| partitions.is_none_or(|only| only == *partition));
     let queries = partitions.flat_map(|partition| prefixes.iter().map(move |prefix| (partition, prefix.clone())));
     let queries: Vec<_> =
@@ -64,7 +76,11 @@ pub(crate) async fn groups(
     let found = queries.iter().zip(answers).flat_map(|((partition, _), groups)| {
         groups.into_iter().map(|group| Found { partition: *partition, fields: entries::fields(&group.name), group })
     });
-    Ok(found.filter(|found| keep(&found.fields)).collect())
+    let is_left_out = |found: &Found| {
+        parts.as_ref().is_some_and(|parts| parts.is_repeat(&found.group.name))
+            || (storage.narrowed().is_some() && found.is_set_aside())
+    };
+    Ok(found.filter(|found| !is_left_out(found) && keep(&found.fields)).collect())
 }
 
 /// One page of the entries of the groups that pass a filter, in the order of their sort keys.

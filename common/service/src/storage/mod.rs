@@ -17,11 +17,13 @@ mod update;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use batch::Batch;
 use bytes::Bytes;
 use casework_engine::stored::{self, Stored};
+use casework_engine::view::Sight;
 use casework_engine::{Address, Kind};
 use casework_store::{Dumped, Health, Partition, Read, RealTime, RowKey, Store, Token};
 pub(crate) use commit::{Committed, forward};
@@ -48,9 +50,9 @@ const LOAD_BYTES: u32 = 1 << 20;
 /// How long a request keeps trying for records that others have leased: past a dead process's lease.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 
-/// The store of one namespace. Clones share it.
+/// The store of one namespace, and the caller for whom its cases are read, unless that one sees all. Clones share it.
 #[derive(Clone)]
-pub struct Storage(Arc<Shared>);
+pub struct Storage(Arc<Shared>, Option<Arc<Sight>>);
 
 struct Shared {
     store: Arc<dyn Store>,
@@ -62,6 +64,7 @@ struct Shared {
     time: time::StoreTime,
     fullness: memory::Fullness,
     flagged: Notify,
+    is_restricted: AtomicBool,
 }
 
 impl Storage {
@@ -73,8 +76,32 @@ impl Storage {
         observer: Observer,
     ) -> Self {
         let (rng, time, fullness) = (fastrand::Rng::with_seed(seed).into(), Default::default(), Default::default());
-        let (room, flagged) = Default::default();
-        Self(Arc::new(Shared { store, lease, case_bytes, room, rng, observer, time, fullness, flagged }))
+        let (room, flagged, is_restricted) = Default::default();
+        let shared = Shared { store, lease, case_bytes, room, rng, observer, time, fullness, flagged, is_restricted };
+        Self(Arc::new(shared), None)
+    }
+
+    pub(crate) fn seen_by(&self, sight: Option<Arc<Sight>>) -> Self {
+        Self(self.0.clone(), sight)
+    }
+
+    /// The caller, unless that is an admin or the service itself.
+    pub(crate) fn sight(&self) -> Option<&Arc<Sight>> {
+        self.1.as_ref()
+    }
+
+    /// The caller, if cases may be hidden from them.
+    pub(crate) fn narrowed(&self) -> Option<&Sight> {
+        self.1.as_deref().filter(|_| self.is_restricted())
+    }
+
+    /// Whether any version has had `access.teams`, by the configuration as this process last saw it.
+    pub fn is_restricted(&self) -> bool {
+        self.0.is_restricted.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn note_restricted(&self) {
+        self.0.is_restricted.store(true, Ordering::Release);
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {

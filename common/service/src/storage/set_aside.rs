@@ -47,6 +47,7 @@ impl Note {
     /// The broken item's entry has all of the note but its lane.
     async fn from_index(storage: &Storage, address: &Address) -> Result<Option<Self>> {
         let (prefix, partition) = ([Listing::Broken.group(&[""])], Some(storage.partition_of(address)));
+        let storage = &storage.seen_by(None);
         let (groups, mut note) = (index::groups(storage, &prefix, partition, None, |_| true).await?, None);
         let take = |found: &Found, key: Vec<u8>| {
             if let Some((item, error)) = Pointer::read_with_error(&key).filter(|(item, _)| item.record == *address) {

@@ -19,6 +19,9 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 use super::backlog::BacklogChange;
 use crate::error::{Error, Result};
 
+/// So many index entries weigh little beside their record. Those of a case with many teams can weigh far more.
+const FEW_ENTRIES: usize = 16;
+
 /// A record as far as it has been loaded. One that does not exist has no head, and may still have mail.
 #[derive(Clone, Default)]
 pub(crate) struct Record {
@@ -232,6 +235,9 @@ impl From<Update> for Changes {
 impl Changes {
     pub fn add(&mut self, update: Update) {
         self.bytes += update.record.bytes();
+        if update.index.len() > FEW_ENTRIES {
+            self.bytes += update.index.iter().chain(&update.unindex).map(Vec::len).sum::<usize>();
+        }
         match self.updates.entry(update.record.address.clone()) {
             Occupied(mut earlier) => {
                 self.bytes -= earlier.get().record.bytes();

@@ -969,6 +969,7 @@ class Case(TypedDict):
     slas: list[Sla]
     stage: str | None
     status: str
+    teams: NotRequired[list[str]]
     type: str
     updated_at: str
     updated_by: str

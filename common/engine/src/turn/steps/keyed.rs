@@ -1,13 +1,14 @@
 //! A wait with a key: telling the key's record that it has begun and ended, and answering that record's offers.
 
 use casework_model::{Name, SignalWait};
+use casework_views::Sight;
 
 use super::all_of;
 use crate::case::parts::{Awaits, Keyed};
 use crate::case::signals::Signal;
 use crate::error::attempt;
 use crate::history::Event;
-use crate::keys::{Answer, Digest, KeyLetter, Moment, Offer, OfferedSignal, key_text};
+use crate::keys::{Answer, Digest, KeyLetter, Moment, Offer, OfferedSignal, Sent, key_text};
 use crate::mail::Sending;
 use crate::turn::Turn;
 use crate::turn::broken::ERROR_CHARACTERS;
@@ -89,8 +90,25 @@ impl Turn<'_> {
         }
     }
 
+    /// Only an admin may update.
+    fn is_hidden_from(&mut self, sent: &Sent) -> Result<bool> {
+        self.follow_access()?;
+        if self.case.access.is_none() || sent.may_update || sent.created == Some(self.case.id.top()) {
+            return Ok(false);
+        }
+        let sight = Sight { operator: Name::of(&sent.actor), teams: sent.teams.clone().unwrap_or_default() };
+        Ok(!self.case.is_seen_by(&sight, None))
+    }
+
     /// Takes the signal and ends the wait, or refuses it and goes on waiting.
     fn consider(&mut self, offer: &Offer, offered: &OfferedSignal, flow: Id, name: Name, key: Name) -> Result<()> {
+        if self.is_hidden_from(&offered.sent)? {
+            // It notes only the number, which nobody is shown, so that it takes no second copy of the offer.
+            if let Awaits::Signal(_, Some(keyed)) = &mut self.assignment_mut(offer.waiter.wait)?.awaits {
+                keyed.refused.get_or_insert_default().0 = offered.number;
+            }
+            return self.send_letter(offer.answer(Answer::Hidden, self.now));
+        }
         let (id, sent, taker) = (offer.waiter.wait, &offered.sent, self.taker(flow)?);
         let sending = Some(Sending { at: sent.moment.at, may_update: sent.may_update, behind_lock: false });
         let signal = Signal { data: offered.data.clone(), actor: sent.actor.clone(), sending };

@@ -31,7 +31,7 @@ impl Turn<'_> {
         let expires_at = self.app.time_zone.add(self.now, &timeout)?;
         let operator = Name::from(self.run.actor.to_string());
         self.release_own_lock();
-        let lock = self.lock.get_or_insert(Lock { operator, cases: Vec::new() });
+        let lock = self.lock.get_or_insert(Lock { operator, cases: Vec::new(), teams: None });
         lock.cases.push((self.case.id.clone(), expires_at));
         self.record(Event::Locked { expires_at })
     }

@@ -41,6 +41,7 @@ impl Turn<'_> {
                 self.input(actor.clone(), |turn| turn.adopt(children).and_then(|()| turn.start()))?;
             }
             Instruction::Command(command @ Command { verb: Verb::Signal { signal, data, may_update }, .. }) => {
+                self.check_seen()?;
                 self.check_revision(command)?;
                 self.accept_signal(signal, data.as_ref(), &command.actor, *may_update)?;
             }
@@ -53,11 +54,13 @@ impl Turn<'_> {
             }
             _ if !self.apply_due()? => self.effects.postponed = true,
             Instruction::Adopt(actor, children) => {
+                self.check_seen()?;
                 self.check_lock(actor)?;
                 self.check_open()?;
                 self.input(actor.clone(), |turn| turn.adopt(children))?;
             }
             Instruction::Command(command @ Command { actor, verb, .. }) => {
+                self.check_seen()?;
                 if !matches!(verb, Verb::Unlock { force: true, .. } | Verb::Note { .. }) {
                     self.check_lock(actor)?;
                 }

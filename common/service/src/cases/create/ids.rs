@@ -64,6 +64,15 @@ pub(super) async fn find_new(
         }
         false => BTreeMap::new(),
     };
+    // A request is a repeat of one for a hidden case only if it is the same person's. Any other would tell its data.
+    let mut taken = Vec::new();
+    if reader.storage.narrowed().is_some() {
+        let ids = plan.orders.iter().filter_map(|order| order.id.clone());
+        let ids = Vec::from_iter(ids.filter(|id| head(id).is_some() || archived.contains_key(id)));
+        let hidden = Vec::from_iter(reader.hidden(&ids).await?);
+        let is_own = reader.seeing_all().each(&hidden, |case, _| Ok(*case.created_by() == plan.actor)).await?;
+        taken.extend(hidden.into_iter().zip(is_own).filter(|(_, own)| !matches!(own, Ok(Some(true)))).map(|it| it.0));
+    }
     let mut seen = HashMap::with_capacity(plan.orders.len());
     let (mut new, mut existing, mut collided) = (Vec::new(), Vec::new(), Vec::new());
     let chosen_first =
@@ -73,8 +82,11 @@ pub(super) async fn find_new(
             new.push(index);
             continue;
         };
-        let stored = head(id).map(|head| head_of(id, &head)).transpose()?;
-        let stored = stored.map(|case| case.fingerprint()).or_else(|| archived.get(id).copied());
+        let stored = match head(id) {
+            _ if taken.binary_search(id).is_ok() => Some(None),
+            Some(head) => Some(head_of(id, &head)?.fingerprint()),
+            None => archived.get(id).copied(),
+        };
         let earlier = seen.insert(id, order.fingerprint).map(Some);
         match earlier.or(stored) {
             None => new.push(index),

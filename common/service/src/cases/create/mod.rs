@@ -43,9 +43,24 @@ pub async fn create(writer: &CaseWriter, caller: &Caller, request: NewCase) -> R
         None if outcome.created > 0 && !caller.is_repeat => {
             drive(writer, &id, None, None, |case, cx| case.view(cx)).await?
         }
-        None => writer.reader.one(&id, |case, cx| case.view(cx)).await?,
+        None => Box::pin(view_again(&writer.reader, caller, &id)).await?,
     };
     Ok((view, outcome.created > 0))
+}
+
+/// The reply to a creation that is sent again. If the case is hidden from its creator, they get it only while it is as
+/// they left it.
+async fn view_again(reader: &CaseReader, caller: &Caller, id: &CaseId) -> Result<CaseView> {
+    match reader.one(id, |case, cx| case.view(cx)).await {
+        Err(Error::Rejected(Rejection { kind: Refusal::NotFound, .. })) if reader.storage.narrowed().is_some() => {}
+        seen => return seen,
+    }
+    let view = reader.seeing_all().one(id, |case, cx| case.view(cx)).await?;
+    let is_as_created = view.updated_at == view.created_at && view.updated_by == caller.name();
+    if is_as_created && view.created_by == caller.name() {
+        return Ok(view);
+    }
+    Err(conflict(format!("this request has created {id}, which has changed since and which you cannot see")))
 }
 
 /// Creates all the cases or, if any is refused, none. A dry run only checks.
@@ -94,7 +109,7 @@ async fn order(
         match batch.record(&address).value::<Progress>()? {
             Some(Progress::Done(outcome, generated)) => {
                 let ids = match generated {
-                    Some(generated) => Box::pin(generated.ids(&writer.reader, &plan.orders)).await?,
+                    Some(generated) => Box::pin(generated.ids(&writer.reader.seeing_all(), &plan.orders)).await?,
                     None => outcome.ids,
                 };
                 return Ok((BatchOutcome { ids, ..outcome }, None));
@@ -168,6 +183,8 @@ pub(crate) async fn roll_forward(writer: &CaseWriter, batch: &Batch, record: Rec
     let Some(Progress::<Plan>::Planned(mut plan)) = record.value()? else {
         return Ok(record.keep(Due::never(&[Lane::Inbox])).into());
     };
+    // The caller was judged before the plan was stored.
+    let writer = &writer.on(writer.reader.storage.seen_by(None));
     let later = loop {
         let ids: Vec<_> = plan.orders.iter().map(|order| order.id.clone()).collect();
         match stage(writer, &mut plan).await {

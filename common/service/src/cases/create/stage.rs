@@ -74,10 +74,15 @@ async fn try_stage(writer: &CaseWriter, plan: &mut Plan) -> Result<Option<Staged
         config.refresh().await?;
     }
     let (deployed, version) = (config.snapshot().versions(), check_types(config, plan).await?);
+    for order in plan.orders.iter().filter(|_| reader.storage.sight().is_some()) {
+        reader.check_may_create(version, &order.case_type).await.map_err(|error| Blamed::on(order.position, error))?;
+    }
     generate_ids(writer, plan, version).await?;
     let mut batches = lease_ids(config, plan).await?;
     // Leasing brings the configuration up to date. If that shows a deploy, the cases belong on the new version.
-    let found = if config.snapshot().versions() > deployed { None } else { find_new(reader, plan, &batches).await? };
+    let is_outdated = config.snapshot().versions() > deployed;
+    check_parents_seen(reader, plan, &batches).await?;
+    let found = if is_outdated { None } else { find_new(reader, plan, &batches).await? };
     let Some((new, existing)) = found else {
         join_all(batches.into_values().map(Batch::commit)).await;
         return Ok(None);
@@ -93,6 +98,28 @@ async fn try_stage(writer: &CaseWriter, plan: &mut Plan) -> Result<Option<Staged
     staged.outcome.existing = (plan.orders.len() - new.len()) as u64;
     staged.outcome.ids = plan.orders.iter().filter_map(|order| order.id.as_ref().map(ToString::to_string)).collect();
     Ok(Some(staged))
+}
+
+/// Refuses a parent that is hidden just as one that does not exist, and before anything could tell the two apart. One that
+/// the request also creates is judged by its own order.
+async fn check_parents_seen(
+    reader: &CaseReader,
+    plan: &Plan,
+    batches: &BTreeMap<Partition, Batch>,
+) -> Result<(), Blamed> {
+    if reader.storage.narrowed().is_none() {
+        return Ok(());
+    }
+    let mut passed = BTreeSet::from_iter(plan.orders.iter().filter_map(|order| order.id.as_ref()));
+    for order in &plan.orders {
+        let Some(parent) = order.parent.as_ref().filter(|parent| passed.insert(*parent)) else { continue };
+        let batch = batches.get(&reader.storage.partition_of(&parent.into()));
+        match batch.and_then(|batch| batch.head(&parent.into())) {
+            Some(head) if reader.sees(parent, &head).await? => {}
+            _ => return Err(Blamed::on(order.position, unknown_parent(parent.as_str()))),
+        }
+    }
+    Ok(())
 }
 
 /// The births of the new cases with their dependencies checked. A child's lacks what only its parent can give.
@@ -113,9 +140,13 @@ async fn plan_births(
                 .flat_map(|needed| [Some(needed.case.clone()), sibling(order, &needed.case)])
                 .flatten()
         });
+        let named = Vec::from_iter(BTreeSet::from_iter(named.filter(|case| !together.contains(case))));
+        // Those that the request has created before may be hidden from their creator.
+        let own = BTreeSet::from_iter(plan.orders.iter().filter_map(|order| order.id.as_ref()));
+        let hidden = reader.hidden(&named).await?;
         let latest_resolution;
-        (standings, latest_resolution) =
-            reader.standings(named.filter(|case| !together.contains(case)).collect()).await?;
+        let shown = named.into_iter().filter(|case| !hidden.contains(case) || own.contains(case));
+        (standings, latest_resolution) = reader.standings(shown.collect()).await?;
         *now = latest_resolution.max(*now);
         standings.extend(together.into_iter().map(|case| (case, Standing::Open)));
     }
@@ -169,8 +200,9 @@ async fn run_births(
     for parent in older {
         let children = by_parent.remove(&parent).unwrap_or_default();
         let (first, batch) = (plan.orders[children[0].index].position, staged.batch(reader, &parent)?);
-        if batch.head(&(&parent).into()).is_none() {
-            return Err(Blamed::on(first, unknown_parent(parent.as_str())));
+        match batch.head(&(&parent).into()) {
+            Some(head) if reader.sees(&parent, &head).await? => {}
+            _ => return Err(Blamed::on(first, unknown_parent(parent.as_str()))),
         }
         let adopt = Instruction::Adopt(plan.actor.clone(), new_children(&children));
         let turned = Turns::new(reader, batch).beside(&new_ids).run(Subject::Leased(&parent), Some(&adopt)).await;
@@ -180,7 +212,12 @@ async fn run_births(
         {
             return Ok(false);
         }
-        let turned = turned.map_err(|error| Blamed::on(first, error))?;
+        let turned = turned.map_err(|error| match error {
+            Error::Rejected(Rejection { kind: Refusal::NotFound, .. }) => {
+                Blamed::on(first, unknown_parent(parent.as_str()))
+            }
+            error => Blamed::on(first, error),
+        })?;
         if turned.postponed {
             staged.batches.clear();
             return catch_up(reader, &parent).await.map(|_| false).map_err(Into::into);
@@ -192,6 +229,11 @@ async fn run_births(
     ready.reverse();
     let mut grown = 0;
     while let Some(Pending { index, birth, tie }) = ready.pop() {
+        // A child is on its parent's version, which may have a type that the latest has not.
+        if birth.version != staged.version {
+            let allowed = reader.check_may_create(birth.version, &birth.case_type).await;
+            allowed.map_err(|error| Blamed::on(plan.orders[index].position, error))?;
+        }
         let children = by_parent.remove(&birth.id).unwrap_or_default();
         let (start, batch) =
             (Instruction::Start(plan.actor.clone(), new_children(&children)), staged.batch(reader, &birth.id)?);

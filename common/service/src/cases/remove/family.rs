@@ -128,7 +128,7 @@ pub(super) async fn with_children(batch: &Batch, id: &CaseId) -> Result<Option<(
 
 /// The children of a case, if it is in the archive.
 pub(crate) async fn archived_children(reader: &CaseReader, id: &CaseId) -> Result<Option<Vec<CaseId>>> {
-    let Some((archived, _room)) = reader.archive.get(id).await? else { return Ok(None) };
+    let Some((archived, _room)) = reader.archived(id).await? else { return Ok(None) };
     let record = archived.record();
     let case = Case::read(id.clone(), &record.head.unwrap_or_default(), &record.pages);
     case.and_then(|case| children(&case)).map(Some).map_err(|halt| Error::in_record(id, halt))

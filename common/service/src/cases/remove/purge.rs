@@ -67,8 +67,9 @@ impl Purge<'_> {
     /// The index still has the status of a case that cannot be read.
     async fn inspect_damaged(&self, id: &CaseId) -> Result<Vec<CaseId>> {
         let (traces, children) = Traces::search(&self.reader.storage, &id.into()).await?;
-        let listed = traces.entries.into_iter().find(|entry| entry.starts_with(&Listing::Cases.group(&[])));
-        match listed.and_then(|entry| entries::fields(Entry(entry).split().0).pop()) {
+        let mut groups = traces.entries.into_iter().map(|entry| Entry(entry).split().0.to_vec());
+        let listed = groups.find(|group| entries::plain_group(group).starts_with(&Listing::Cases.group(&[])));
+        match listed.and_then(|group| entries::fields(&group).pop()) {
             Some(status) if !is_resolved(&status) => Err(still_open(id)),
             _ => Ok(children),
         }

@@ -3,15 +3,18 @@
 //! An entry is a group, a zero byte and a sort key. A group is made of the fields that queries filter by, so a query
 //! merges whole groups and never skips an entry, and the number of groups does not grow with the number of cases.
 
+mod restricted;
+
 use std::collections::BTreeSet;
 
 use casework_calendar::Instant;
 use casework_model::{Name, decompose, double_text, normalize, number_text};
+pub use restricted::{Parts, plain_group};
 use serde_json::Number;
 
 use crate::case::parts::Cause;
 use crate::view::SlaState;
-use crate::{Address, Case, CaseId, Id, cause_of};
+use crate::{Address, Case, CaseId, Id, Lock, cause_of};
 
 /// Ends each field of a group.
 const END: u8 = 0x1f;
@@ -53,17 +56,25 @@ pub enum Listing {
     Own = b'z',
 }
 
+fn push_field(group: &mut Vec<u8>, field: &str) {
+    for &byte in field.as_bytes() {
+        if byte < 0x20 { group.extend([ESCAPE, byte + 0x40]) } else { group.push(byte) }
+    }
+    group.push(END);
+}
+
 impl Listing {
+    /// Whether a prefix is of a listing whose entries stand for cases or their parts.
+    pub fn is_of_cases(prefix: &[u8]) -> bool {
+        let others = [Self::Signals, Self::SignalsByKey, Self::Uncopied, Self::Own];
+        others.iter().all(|other| prefix.first() != Some(&(*other as u8)))
+    }
+
     /// A group's name, or with only its first fields the prefix of several.
     pub fn group(self, fields: &[&str]) -> Vec<u8> {
         let mut group = Vec::with_capacity(96);
         group.push(self as u8);
-        for field in fields {
-            for &byte in field.as_bytes() {
-                if byte < 0x20 { group.extend([ESCAPE, byte + 0x40]) } else { group.push(byte) }
-            }
-            group.push(END);
-        }
+        fields.iter().for_each(|field| push_field(&mut group, field));
         group
     }
 
@@ -131,7 +142,7 @@ pub fn fields(group: &[u8]) -> Vec<String> {
         });
         String::from_utf8_lossy(&plain.collect::<Vec<_>>()).into_owned()
     };
-    let fields = group.get(1..).and_then(|rest| rest.strip_suffix(&[END]));
+    let fields = plain_group(group).get(1..).and_then(|rest| rest.strip_suffix(&[END]));
     fields.map(|fields| fields.split(|&byte| byte == END).map(unescape).collect()).unwrap_or_default()
 }
 
@@ -200,6 +211,13 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
     let mut entries = vec![entry(Listing::Cases, &summary, 0, origin.created_at, None)];
     entries.extend(case.id.parent().map(|parent| listed(Listing::Children, &[parent.as_str()])));
     entries.extend(case.indexed.iter().map(|(name, value)| listed(Listing::Indexed, &[name, value])));
+    if let Some(lock) = &case.lock {
+        let own = lock.cases.iter().filter(|(id, _)| *id == case.id);
+        entries.extend(own.map(|(id, until)| of_lock(case, lock, id, *until)));
+    }
+    // Whoever sees the case only for their task finds it, and their own tasks, but none of its other parts. With those, a
+    // split among many operators would have entries by the square of its branches.
+    let (of_whole, mut of_tasks) = (entries.len(), Vec::new());
     for (id, assignment) in case.assignments.loaded() {
         let (route, name) = match (&assignment.operator, &assignment.workbasket) {
             (Some(operator), _) => ("o", operator.as_str()),
@@ -209,6 +227,9 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
         };
         let kind = if assignment.is_task() { "task" } else { "wait" };
         let (rank, at) = (100 - case.urgency_of(assignment), origin.created_at.plus_millis(assignment.opened_after));
+        if case.access.is_some() && route == "o" && assignment.is_task() {
+            of_tasks.push((entries.len(), Name::from(&*normalize(name))));
+        }
         entries.push(entry(Listing::Assignments, &[route, name, kind], rank as u8, at, Some(*id)));
     }
     for (id, item) in case.broken.loaded() {
@@ -233,12 +254,28 @@ pub(crate) fn of(case: &Case) -> Vec<Vec<u8>> {
         let at = sla.deadline.as_ref().map_or(Instant::MAX, |deadline| deadline.at);
         entries.push(entry(Listing::Slas, &[state, &sla.name, &origin.case_type], 0, at, Some(*id)));
     }
+    if let (Some(access), Some(teams)) = (&case.access, case.teams()) {
+        let mut of_tasks = of_tasks.into_iter().peekable();
+        for (at, entry) in std::mem::take(&mut entries).into_iter().enumerate() {
+            let holders = access.holders.keys().take(if at < of_whole { usize::MAX } else { 0 });
+            let holder = of_tasks.next_if(|(place, _)| *place == at).map(|(_, operator)| operator);
+            restricted::add_copies(&mut entries, &entry, teams, holders.chain(&holder));
+        }
+    }
     if let Some(lock) = &case.lock {
-        let held = |(id, until): &(CaseId, _)| {
-            Listing::Locks.entry(&[&lock.operator], 0, *until, origin.tie, id.as_str(), None)
-        };
-        entries.extend(lock.cases.iter().map(held));
+        for (id, until) in lock.cases.iter().filter(|(id, _)| *id != case.id) {
+            let entry = of_lock(case, lock, id, *until);
+            match lock.teams_of(id) {
+                Some(teams) => restricted::add_copies(&mut entries, &entry, teams, [&lock.operator]),
+                None => entries.push(entry),
+            }
+        }
     }
     entries.sort_unstable();
     entries
+}
+
+/// The entry of one of the cases that share the lock which `keeper` keeps.
+fn of_lock(keeper: &Case, lock: &Lock, locked: &CaseId, until: Instant) -> Vec<u8> {
+    Listing::Locks.entry(&[&lock.operator], 0, until, keeper.origin.tie, locked.as_str(), None)
 }

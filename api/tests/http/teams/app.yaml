@@ -1,0 +1,47 @@
+slas:
+  quick: {goal: {after: 1h}, deadline: {after: 2h}}
+actions:
+  charge: {queue: payments}
+queues:
+  payments: {max_attempts: 1}
+case_types:
+  Dispute:
+    access: {teams: "=[data.team, 'audit']"}
+    index: {customer: =data.customer}
+    sla: quick
+    retain: 1h
+    stages:
+      - name: Work
+        steps:
+          - {id: review, assignment: {workbasket: desk}}
+          - {id: listen, wait: {signal: paid, key: =data.customer, into: data.paid}}
+  Waiter:
+    access: {teams: =data.team, create: [portal, north, south]}
+    stages: [{name: Wait, steps: [{id: listen, wait: {signal: paid, key: =data.customer, into: data.paid}}]}]
+  Payment:
+    access: {teams: =data.team}
+    stages: [{name: Pay, steps: [{id: pay, call: {action: charge, input: =data}}]}]
+  Wide:
+    access: {teams: =data.team}
+    stages:
+      - name: Spread
+        steps:
+          - split_for_each:
+              over: data.items
+              steps: [{assignment: {operator: =item.who, sla: quick}}]
+  Tied:
+    access: {teams: =data.team}
+    lock_parent: true
+    stages: [{name: Work, then: wait}]
+  Internal:
+    access: {create: []}
+    stages: [{name: Work, then: wait}]
+  Plain:
+    stages: [{name: Work, steps: [{id: do, assignment: {workbasket: desk}}]}]
+  Parent:
+    stages: [{name: Gather, steps: [{id: gather, wait: {children: resolved}}]}]
+  Maker:
+    access: {teams: =data.team}
+    stages:
+      - name: Make
+        steps: [{set: {data.team: north}}, {create_case: {type: Internal}}, {depend_on: =data.needs}]

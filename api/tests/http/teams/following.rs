@@ -1,0 +1,110 @@
+//! A case's teams follow its data, its parent and its version.
+
+use std::sync::Arc;
+
+use casework_service::model::Limits;
+use casework_store::{EmbeddedStore, Store};
+use serde_json::{Value, json};
+
+use super::{APP, NONE, Office, TOKENS};
+use crate::access::{from_file, with_token};
+use crate::support::{Api, node_on};
+
+#[tokio::test]
+async fn descendants_follow_the_data_unless_their_type_has_teams() {
+    let office = Office::open().await;
+    office.add("Dispute", "d", json!({"team": "north"})).await;
+    for (case_type, id) in [("Plain", "d.1"), ("Plain", "d.1.1"), ("Tied", "d.2"), ("Plain", "d.2.1")] {
+        office.add(case_type, id, json!({"team": "north"})).await;
+    }
+    assert_eq!(office.seen_by("sam").await, NONE);
+    // Neither a lock nor a paused queue holds the change up.
+    office.clerk("nora").verb("d.1", "lock", json!({})).await.ok();
+    office.admin.post("/v1/queues/flow-dependencies/pause", json!({})).await.ok();
+    office.update("d", json!({"team": "south"})).await;
+    assert_eq!(office.seen_by("sam").await, ["d", "d.1", "d.1.1"]);
+    assert_eq!(office.seen_by("nora").await, ["d.2", "d.2.1"]);
+    let feed = office.clerk("nora").get("/v1/events").await.ok();
+    assert!(feed["items"].as_array().unwrap().iter().all(|event| event["case"].as_str().unwrap().starts_with("d.2")));
+}
+
+#[tokio::test]
+async fn a_former_team_loses_a_descendant_before_any_worker_has_run() {
+    let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(2));
+    let process = || Api::bare(node_on(store.clone(), Limits::default()), from_file(TOKENS).unwrap());
+    let office = Office { admin: with_token(&process(), "admin"), api: process() };
+    let (nora, other_admin) = (office.clerk("nora"), with_token(&process(), "admin"));
+    office.admin.put("/v1/people/nora", json!({"teams": ["north"]})).await.ok();
+    nora.get("/v1/cases").await.ok();
+
+    office.admin.deploy(APP).await.ok();
+    for (case_type, id) in [("Dispute", "d"), ("Plain", "d.1"), ("Plain", "d.1.1")] {
+        office.add(case_type, id, json!({"team": "north"})).await;
+    }
+    // Neither of these processes has been told of the deploy.
+    assert_eq!(other_admin.get("/v1/census").await.ok()["total"], 2);
+    assert_eq!(nora.get("/v1/cases?limit=0").await.ok()["total"], 3);
+
+    office.update("d", json!({"team": "south"})).await;
+    nora.get("/v1/cases/d.1.1").await.refused(404, "there is no case");
+    nora.verb("d.1.1", "lock", json!({})).await.refused(404, "there is no case");
+    assert_eq!(nora.get("/v1/cases").await.ok()["items"], json!([]));
+    assert_eq!(nora.post("/v1/assignments/next", json!({"workbaskets": ["desk"]})).await.status, 204);
+}
+
+#[tokio::test]
+async fn every_entry_of_a_case_with_many_pages_moves() {
+    let office = Office::open().await;
+    let items = Value::from_iter((0..120).map(|n| json!({"who": if n % 60 == 0 { "pat" } else { "ida" }})));
+    let case = office.add("Wide", "w", json!({"team": "north", "items": items})).await;
+    office.admin.advance("3h").await;
+    let totals = async |name: &str| {
+        let mut totals = Vec::new();
+        for list in ["cases", "assignments", "slas"] {
+            totals.push(office.clerk(name).get(&format!("/v1/{list}?limit=0")).await.ok()["total"].take());
+        }
+        totals
+    };
+    let quiet = office.admin.with("Prefer", "return=minimal");
+    quiet.verb("w", "update", json!({"data": {"team": "south"}})).await.ok();
+    assert_eq!(totals("nora").await, [0, 0, 0]);
+    assert_eq!(totals("sam").await, [1, 120, 120]);
+    assert_eq!(totals("pat").await, [1, 2, 0]);
+
+    for (task, left) in [(0, [1, 1, 0]), (60, [0, 0, 0])] {
+        let submit = json!({"assignment": case["assignments"][task]["id"], "action": "submit"});
+        office.clerk("pat").with("Prefer", "return=minimal").verb("w", "perform", submit).await.ok();
+        assert_eq!(totals("pat").await, left);
+    }
+    office.admin.verb("w", "resolve", json!({})).await.ok();
+    office.admin.verb("w", "purge", json!({})).await.ok();
+    office.admin.run_due_work().await;
+    assert!(!office.admin.stored().await.windows(6).any(|bytes| bytes == b"Tsouth"));
+}
+
+#[tokio::test]
+async fn a_migration_gives_and_takes_teams() {
+    let office = Office::open().await;
+    office.add("Plain", "p", json!({"team": "north"})).await;
+    office.add("Internal", "p.1", json!({})).await;
+    office.admin.deploy(&APP.replace("  Plain:\n", "  Plain:\n    access: {teams: =data.team}\n")).await.ok();
+    assert_eq!(office.seen_by("sam").await, ["p", "p.1"]);
+
+    office.admin.post("/v1/cases/migrate", json!({"from": 2, "to": 3})).await.ok();
+    assert_eq!(office.seen_by("sam").await, NONE);
+    assert_eq!(office.seen_by("nora").await, ["p", "p.1"]);
+    office.admin.post("/v1/cases/migrate", json!({"from": 3, "to": 2})).await.ok();
+    assert_eq!(office.seen_by("sam").await, ["p", "p.1"]);
+}
+
+#[tokio::test]
+async fn a_flow_makes_children_and_depends_on_cases_whoever_has_started_it() {
+    let office = Office::open().await;
+    office.add("Dispute", "s", json!({"team": "south"})).await;
+    let maker = json!({"type": "Maker", "id": "m", "data": {"team": "south", "needs": "s"}});
+    office.clerk("nora").create(maker).await.ok();
+    assert_eq!(office.seen_by("nora").await, ["m", "m.1"]);
+    assert_eq!(office.seen_by("sam").await, ["s"]);
+    let case = office.admin.case("m").await;
+    assert_eq!((&case["dependencies"][0]["case"], &case["broken"]), (&json!("s"), &json!([])));
+}
