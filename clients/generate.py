@@ -14,6 +14,8 @@ from pathlib import Path
 
 CLIENTS = Path(__file__).parent
 NOTICE = "Generated from /openapi.json by `clients/run generate`. Do not edit."
+# Stands for a file's content, in place of the name of a schema.
+BYTES = "application/octet-stream"
 
 
 @dataclass
@@ -22,8 +24,8 @@ class Operation:
     summary: str
     method: str
     route: str
-    # The name of the route's variable, and those of schemas.
-    variable: str | None
+    # The names of the route's variables, and those of schemas.
+    variables: list[str]
     query: str | None
     body: str | None
     is_body_optional: bool
@@ -33,8 +35,14 @@ class Operation:
     may_be_empty: bool
 
 
-def name_of(schema):
-    return schema.get("$ref", "").rpartition("/")[2] or None
+def name_of(content):
+    media, described = next(iter(content.items()))
+    return BYTES if media == BYTES else described["schema"].get("$ref", "").rpartition("/")[2] or None
+
+
+def type_of(name, text, content):
+    """`text` and `content` are a language's types for a text and for bytes."""
+    return {None: text, BYTES: content}.get(name, f"types.{name}")
 
 
 def read_operation(route, method, described, schemas):
@@ -46,18 +54,18 @@ def read_operation(route, method, described, schemas):
         required = [each["name"] for each in parameters if each["required"]]
         schemas[query] = {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
     if "requestBody" in described:
-        body = name_of(described["requestBody"]["content"]["application/json"]["schema"])
+        body = name_of(described["requestBody"]["content"])
     replies = [reply for status, reply in described["responses"].items() if status.startswith("2")]
-    reply = next(name_of(content["schema"]) for reply in replies for content in reply.get("content", {}).values())
+    reply = next((name_of(reply["content"]) for reply in replies if "content" in reply), None)
     return Operation(
         name=name,
         summary=described["summary"],
         method=method.upper(),
         route=route,
-        variable=next(iter(re.findall(r"\{(\w+)\}", route)), None),
+        variables=re.findall(r"\{(\w+)\}", route),
         query=query,
         body=body,
-        is_body_optional=bool(body) and "properties" in schemas[body] and not schemas[body].get("required"),
+        is_body_optional=body in schemas and "properties" in schemas[body] and not schemas[body].get("required"),
         reply=reply and reply.removeprefix("Page_"),
         is_list=bool(reply) and reply.startswith("Page_"),
         may_be_empty=any("content" not in reply for reply in replies),
@@ -105,16 +113,17 @@ def typescript_methods(operations):
     for each in operations:
         name = re.sub(r"_(\w)", lambda found: found[1].upper(), each.name)
         given = {
-            "path": each.variable and f"{each.variable}: string",
+            **{variable: f"{variable}: string" for variable in each.variables},
             "query": each.query and f"query?: types.{each.query}",
-            "body": each.body and f"body{'?' * each.is_body_optional}: types.{each.body}",
+            "body": each.body and f"body{'?' * each.is_body_optional}: {type_of(each.body, '', 'Uint8Array')}",
         }
         given = {part: parameter for part, parameter in given.items() if parameter}
-        reply = (f"types.{each.reply}" if each.reply else "string") + " | null" * each.may_be_empty
+        reply = type_of(each.reply, "string", "Uint8Array") + " | null" * each.may_be_empty
         send, wrapper = ("list(", "Listing") if each.is_list else (f'send("{each.method}", ', "Promise")
         parameters = ", ".join([*given.values(), "options?: RequestOptions"])
         declared += [f" /** {each.summary} */", f" {name}({parameters}): {wrapper}<{reply}>;"]
-        call = f'this.{send}"{each.route}", {{{", ".join(given)}}}, options)'
+        parts = [f"path: [{', '.join(each.variables)}]"] * bool(each.variables) + [*given][len(each.variables) :]
+        call = f'this.{send}"{each.route}", {{{", ".join(parts)}}}, options)'
         code.append(f" {name}({', '.join([*given, 'options'])}) {{ return {call}; }}")
     return ["\n".join([*lines, "}\n"]) for lines in (code, declared)]
 
@@ -138,29 +147,31 @@ def python_types(schemas):
 
 def python_methods(operations):
     lines = [
-        "from collections.abc import Mapping",
+        "from collections.abc import Mapping, Sequence",
         "from typing import Any, Unpack",
         "from .._listing import Listing",
         "from . import types",
         "class Operations:",
-        "    def _send(self, method: str, route: str, path: str | None = None, query: Mapping[str, Any] | None = None, "
-        "body: object = None, idempotency_key: str | None = None) -> Any: raise NotImplementedError",
-        "    def _list(self, route: str, path: str | None, query: Mapping[str, Any]) -> Listing[Any]: "
+        "    def _send(self, method: str, route: str, path: Sequence[str] = (), "
+        "query: Mapping[str, Any] | None = None, body: object = None, idempotency_key: str | None = None"
+        ") -> Any: raise NotImplementedError",
+        "    def _list(self, route: str, path: Sequence[str], query: Mapping[str, Any]) -> Listing[Any]: "
         "raise NotImplementedError",
     ]
     for each in operations:
-        body = f"body: types.{each.body}" + " | None = None" * each.is_body_optional
+        body = f"body: {type_of(each.body, '', 'bytes')}" + " | None = None" * each.is_body_optional
+        path = f"[{', '.join(each.variables)}]"
         given = {
-            f"path={each.variable}": each.variable and f"{each.variable}: str",
+            f"path={path}": ", ".join(f"{variable}: str" for variable in each.variables),
             "body=body": each.body and body,
             "idempotency_key=idempotency_key": each.method == "POST" and "*, idempotency_key: str | None = None",
             "query=query": each.query and f"**query: Unpack[types.{each.query}]",
         }
         given = {argument: parameter for argument, parameter in given.items() if parameter}
-        reply = (f"types.{each.reply}" if each.reply else "str") + " | None" * each.may_be_empty
+        reply = type_of(each.reply, "str", "bytes") + " | None" * each.may_be_empty
         call = f"self._send({', '.join([json.dumps(each.method), json.dumps(each.route), *given])})"
         if each.is_list:
-            reply, call = f"Listing[{reply}]", f'self._list("{each.route}", {each.variable}, query)'
+            reply, call = f"Listing[{reply}]", f'self._list("{each.route}", {path}, query)'
         lines += [
             f"    def {each.name}({', '.join(['self', *given.values()])}) -> {reply}:",
             f'        """{each.summary}"""',

@@ -15,6 +15,7 @@ x-role: &role
     CASEWORK_AMQP: amqp://casework:${SERVERS_PASSWORD}@rabbitmq:5672
     CASEWORK_DATABASE: postgres://casework:${SERVERS_PASSWORD}@postgres:5432/casework
     CASEWORK_ARCHIVE: /var/lib/casework/archive
+    CASEWORK_FILES: /var/lib/casework/files
 
 services:
   api:

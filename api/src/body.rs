@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
-use axum::http::StatusCode;
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
+use axum::extract::Request;
+use axum::http::{StatusCode, header};
 use casework_service::engine::{check_text, within};
 use casework_service::model::{Limits, structure_bytes};
 use casework_service::room::{Room, Taken};
-use futures::StreamExt;
+use futures::{Stream, TryStreamExt, stream};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::time::Instant;
@@ -49,6 +50,8 @@ pub(crate) enum Load {
     Results,
     /// A request for calls or events. It may wait long, so it holds no room meanwhile, and it ends if the client goes away.
     Wait,
+    /// The content of a file, which its handler reads as a [`Streamed`] body.
+    File,
 }
 
 impl Load {
@@ -59,6 +62,7 @@ impl Load {
         match self {
             Self::Batch | Self::Signals | Self::Results => limits.batch_bytes,
             Self::Wait => SMALL,
+            Self::File => limits.file_bytes,
             Self::Case => escaped(limits.data_bytes),
             Self::App => escaped(limits.app_bytes),
         }
@@ -75,6 +79,7 @@ impl Load {
                 return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?);
             }
             Self::Case => ("data_bytes", limits.data_bytes),
+            Self::File => ("file_bytes", limits.file_bytes),
             Self::App => ("app_bytes", limits.app_bytes),
         };
         let detail = format!("expected at most {limit} bytes (the limit `{name}`), found a body of {bytes}");
@@ -108,7 +113,7 @@ impl Load {
                 let Outline { cases } = serde_json::from_slice(body).map_err(malformed)?;
                 check_calls(cases.len())
             }
-            Self::Batch | Self::Signals | Self::Results | Self::Wait => Ok(()),
+            Self::Batch | Self::Signals | Self::Results | Self::Wait | Self::File => Ok(()),
             Self::Case | Self::App => Ok(check_text(body, limits)?),
         }
     }
@@ -120,7 +125,7 @@ impl Load {
             Self::Case => structure_bytes(body),
             // A batch holds some kilobytes for each case, and has only so many cases.
             Self::Batch | Self::Signals => body.len().min(512 << 10),
-            Self::App | Self::Wait => body.len(),
+            Self::App | Self::Wait | Self::File => body.len(),
             // Each result is parsed in its turn, and they are only so many.
             Self::Results => body.len().min(64 << 10),
         };
@@ -129,13 +134,11 @@ impl Load {
 
     /// The body, and the room for running the request. A client whose body must wait is simply not read from.
     pub async fn read(self, body: Body, limits: &Limits, room: &Room) -> Result<(Bytes, Taken)> {
-        let silent = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not arrive");
         let most = body.size_hint().upper().map_or(usize::MAX, |length| length as usize).min(self.most(limits));
         let (mut chunks, mut bytes, mut upload) = (body.into_data_stream(), Vec::new(), None);
         let uploads = if let Self::Case = self { &room.uploads } else { &room.bulk_uploads };
         let mut deadline = Instant::now() + SILENCE;
-        while let Some(chunk) = tokio::time::timeout_at(deadline, chunks.next()).await.map_err(silent)? {
-            let chunk = chunk.map_err(|error| Problem::malformed(format!("the body could not be read: {error}")))?;
+        while let Some(chunk) = next_chunk(&mut chunks, deadline).await? {
             let length = bytes.len() + chunk.len();
             let mut admitted = self.check(length, limits);
             if admitted.is_ok() && length > SMALL && upload.is_none() {
@@ -149,14 +152,52 @@ impl Load {
                 return Err(problem);
             }
             bytes.extend_from_slice(&chunk);
-            let earned = Duration::from_secs((length / LEAST_BYTES_A_SECOND) as u64);
-            deadline = upload
-                .as_ref()
-                .map_or(Instant::now() + SILENCE, |(_, since)| Instant::now().min(*since + earned) + STALL);
+            deadline = upload.as_ref().map_or(Instant::now() + SILENCE, |(_, since)| keeping_pace(*since, length));
         }
         self.check_shape(&bytes, limits)?;
         let pool = if upload.is_some() { &room.large_requests } else { &room.requests };
         let taken = pool.take(self.weight(&bytes)).await?;
         Ok((bytes.into(), taken))
+    }
+}
+
+async fn next_chunk(chunks: &mut BodyDataStream, deadline: Instant) -> Result<Option<Bytes>> {
+    let silent = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not arrive");
+    let chunk = tokio::time::timeout_at(deadline, chunks.try_next()).await.map_err(silent)?;
+    chunk.map_err(|error| Problem::malformed(format!("the body could not be read: {error}")))
+}
+
+/// When the next chunk must have come from a client that has had room `since` some time.
+fn keeping_pace(since: Instant, received: usize) -> Instant {
+    Instant::now().min(since + Duration::from_secs((received / LEAST_BYTES_A_SECOND) as u64)) + STALL
+}
+
+/// A body that is passed on as it arrives. What is left of it is thrown away, so that its client can read a refusal.
+pub(crate) struct Streamed {
+    chunks: Option<BodyDataStream>,
+    /// The client sends nothing until the body is first read.
+    is_unasked: bool,
+}
+
+impl Streamed {
+    pub fn chunks(request: Request) -> impl Stream<Item = Result<Bytes>> {
+        let is_unasked = request.headers().contains_key(header::EXPECT);
+        let body = Self { chunks: Some(request.into_body().into_data_stream()), is_unasked };
+        stream::try_unfold((body, None, 0), async |(mut body, since, received): (Self, Option<Instant>, usize)| {
+            let since = since.unwrap_or_else(Instant::now);
+            body.is_unasked = false;
+            let Some(chunks) = &mut body.chunks else { return Ok(None) };
+            let Some(chunk) = next_chunk(chunks, keeping_pace(since, received)).await? else { return Ok(None) };
+            let received = received + chunk.len();
+            Ok(Some((chunk, (body, Some(since), received))))
+        })
+    }
+}
+
+impl Drop for Streamed {
+    fn drop(&mut self) {
+        if let Some(chunks) = self.chunks.take().filter(|_| !self.is_unasked) {
+            discard(Body::from_stream(chunks));
+        }
     }
 }

@@ -22,8 +22,8 @@ use crate::problem::{Problem, Result, unknown};
 #[derive(Clone)]
 pub(crate) struct Backend(pub Arc<Node>);
 
-/// The one variable in a route's path.
-pub(crate) struct Segment(pub String);
+/// The one variable in a route's path, or a tuple of them.
+pub(crate) struct Segment<T = String>(pub T);
 
 /// Some of the query's parameters. The gate has refused any that the route does not declare.
 pub(crate) struct Params<T>(pub T);
@@ -64,7 +64,7 @@ impl<S: Sync> FromRequestParts<S> for Backend {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Segment {
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Segment<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {

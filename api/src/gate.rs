@@ -56,7 +56,8 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
         let _taken = room.requests.take(LEAST_WEIGHT).await?;
         return room.share(Work::Request, caller.during(answer(Request::from_parts(parts, body), next))).await;
     }
-    let (body, taken) = gate.load.read(body, gate.node.service.config.limits(), room).await?;
+    let (read, unread) = if let Load::File = gate.load { (Body::empty(), body) } else { (body, Body::empty()) };
+    let (body, taken) = gate.load.read(read, gate.node.service.config.limits(), room).await?;
     if let Load::Wait = gate.load {
         drop(taken);
         parts.extensions.insert(Received { caller, body });
@@ -70,7 +71,7 @@ pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: 
     let cause = TraceParent::of_request(&parts.headers).filter(|_| !matches!(gate.load, Load::Results));
     let change = room.share(Work::Request, async move {
         let _taken = taken;
-        keep_room(caller.clone().during(owner.change(parts, caller, body, next)).await?).await
+        keep_room(caller.clone().during(owner.change(parts, caller, body, unread, next)).await?).await
     });
     let change = tokio::spawn(trace::within(cause.map(|cause| cause.to_string().into()), change));
     change.await.map_err(|_| Problem::internal("the request was cut short, and may or may not have been applied"))?
@@ -112,11 +113,18 @@ impl Gate {
         Ok(caller)
     }
 
-    async fn change(&self, mut parts: Parts, caller: Caller, body: Bytes, next: Next) -> Result<Response> {
+    async fn change(
+        &self,
+        mut parts: Parts,
+        caller: Caller,
+        body: Bytes,
+        unread: Body,
+        next: Next,
+    ) -> Result<Response> {
         let key = parts.headers.get(KEY_HEADER).filter(|key| parts.method == Method::POST && !key.is_empty());
         let Some(key) = key.filter(|_| !matches!(self.load, Load::Results)) else {
             parts.extensions.insert(Received { caller, body });
-            return Ok(next.run(Request::from_parts(parts, Body::empty())).await);
+            return Ok(next.run(Request::from_parts(parts, unread)).await);
         };
         let caller = caller.with_key(key.as_bytes());
         let mut request = Xxh3Default::new();

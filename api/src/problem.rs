@@ -100,7 +100,7 @@ impl From<Error> for Problem {
         match error {
             Error::Rejected(rejection) => rejection.into(),
             Error::InvalidApp(ref errors) => Self::invalid(&error).listing(errors),
-            Error::NoDatabase => Self::new(StatusCode::NOT_IMPLEMENTED, error),
+            Error::NoDatabase | Error::NoFileStore => Self::new(StatusCode::NOT_IMPLEMENTED, error),
             Error::Damaged { .. } | Error::Store(StoreError::Corrupt(_)) => Self::internal(error),
             Error::Store(_) | Error::Unavailable(_) | Error::Newer(_) | Error::Contended => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, error)

@@ -17,7 +17,7 @@ pub const DEFAULT_SERVER: &str = "http://127.0.0.1:8080";
 const PATIENCE: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a reply may take to begin. A change, such as a move of the clock, may have much work to do first.
-const READ_TIMEOUT: Duration = Duration::from_secs(30);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, clap::Args)]
@@ -127,7 +127,12 @@ impl Client {
     /// Sends a request once. Fails with [`Refused`] if the server refuses.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let request = request.build().map_err(reqwest::Error::without_url)?;
-        let timeout = if request.method() == Method::GET { READ_TIMEOUT } else { CHANGE_TIMEOUT };
+        let timeout = match request.body() {
+            _ if request.method() == Method::GET => READ_TIMEOUT,
+            // A file takes as long as it takes, and the server ends an upload that stalls.
+            Some(body) if body.as_bytes().is_none() => Duration::MAX,
+            _ => CHANGE_TIMEOUT,
+        };
         let response = match tokio::time::timeout(timeout, self.http.execute(request)).await {
             Ok(response) => response.map_err(|error| self.no_answer(error))?,
             Err(_) => return Err(NoAnswer { server: self.address(), cause: format!("waited {timeout:?}") }.into()),

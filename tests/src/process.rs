@@ -98,6 +98,13 @@ pub struct Process {
 }
 
 impl Process {
+    /// The most memory that it has held.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
+    }
+
     pub fn pid(&self) -> u32 {
         self.running.child.id()
     }

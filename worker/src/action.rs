@@ -1,4 +1,4 @@
-//! Making an attempt of an action, with a Rust function or over HTTP.
+//! Making an attempt of an action, with a Rust function, over HTTP or as an email.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
@@ -12,6 +12,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::attempt::{ActionError, Call};
+use crate::email::{Email, Mailer};
 use crate::http::Http;
 use crate::reply_room::ReplyRoom;
 use crate::warnings::Warnings;
@@ -22,13 +23,21 @@ pub(crate) struct Actions {
     functions: BTreeMap<String, Function>,
     others: Option<Function>,
     http: Http,
+    mailer: Mailer,
     limits: Limits,
     warnings: Warnings,
 }
 
 impl Actions {
     pub fn new(functions: BTreeMap<String, Function>, others: Option<Function>, limits: Limits) -> Self {
-        Self { functions, others, http: Http::default(), limits, warnings: Warnings::default() }
+        Self {
+            functions,
+            others,
+            http: Http::default(),
+            mailer: Mailer::default(),
+            limits,
+            warnings: Warnings::default(),
+        }
     }
 
     fn function(&self, action: &Action) -> Option<&Function> {
@@ -36,7 +45,7 @@ impl Actions {
     }
 
     pub fn can_call(&self, action: &Action) -> bool {
-        action.url.is_some() || self.function(action).is_some()
+        !action.is_pulled() || self.function(action).is_some()
     }
 
     /// A function needs neither the URL nor the headers.
@@ -94,6 +103,13 @@ impl Actions {
             idempotency_key: attempt.idempotency_key.clone(),
             traceparent: trace.to_string(),
         };
+        if let Some(smtp) = &action.smtp {
+            // A function that stands in for the server, as in a scenario, gets only what the server would.
+            let email = Email::read(&attempt.input)?;
+            if self.function(action).is_none() {
+                return Box::pin(self.mailer.send(smtp, email, &attempt.idempotency_key)).await;
+            }
+        }
         match (self.function(action), &action.url) {
             (Some(function), _) => function(call()).await,
             (None, Some(url)) => {

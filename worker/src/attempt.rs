@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use casework_service::model::Configured;
 use reqwest::StatusCode;
 use serde_json::Value;
 
@@ -66,5 +67,14 @@ impl ActionError {
     /// Sets what the flow sees as `error.status` and `error.body`.
     pub fn with_reply(self, status: u16, body: Value) -> Self {
         Self { status: Some(status), body, ..self }
+    }
+}
+
+/// A missing variable is retryable, as a rollout may have reached the application before the workers' environment.
+pub(crate) fn resolve(configured: &Configured) -> Result<String, ActionError> {
+    match configured {
+        Configured::Text(text) => Ok(text.clone()),
+        Configured::Env(name) => std::env::var(name)
+            .map_err(|_| ActionError::retryable(format!("the worker's environment has no variable {name}"))),
     }
 }

@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::attempt::ActionError;
+use crate::attempt::{ActionError, resolve};
 use crate::reply_room::ReplyRoom;
 
 /// Packing can make a body a little longer.
@@ -137,15 +137,6 @@ fn parse(body: &[u8], content_type: &str, status: StatusCode) -> Result<Value, A
 
 fn malformed(format: &str) -> ActionError {
     ActionError::permanent(format!("expected the reply to be the {format} that it claims to be, found it malformed"))
-}
-
-/// A missing variable is retryable, as a rollout may have reached the application before the workers' environment.
-fn resolve(configured: &Configured) -> Result<String, ActionError> {
-    match configured {
-        Configured::Text(text) => Ok(text.clone()),
-        Configured::Env(name) => std::env::var(name)
-            .map_err(|_| ActionError::retryable(format!("the worker's environment has no variable {name}"))),
-    }
 }
 
 fn headers(action: &Action) -> Result<HeaderMap, ActionError> {

@@ -8,6 +8,7 @@ mod attempt;
 mod calls;
 mod consumer;
 mod copier;
+mod email;
 mod http;
 mod replies;
 mod reply_room;

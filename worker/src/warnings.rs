@@ -41,7 +41,8 @@ impl Warnings {
 
     pub fn check_environment(&self, action: &Action) {
         let mut known = self.variables.lock().unwrap_or_else(PoisonError::into_inner);
-        for configured in action.url.iter().chain(action.headers.iter().map(|(_, value)| value)) {
+        let smtp = action.smtp.iter().flat_map(|smtp| [&smtp.url, &smtp.from]);
+        for configured in action.url.iter().chain(smtp).chain(action.headers.iter().map(|(_, value)| value)) {
             if let Configured::Env(variable) = configured
                 && std::env::var(variable).is_err()
                 && known.insert((action.name.clone(), variable.to_string()))

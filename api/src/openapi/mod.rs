@@ -34,7 +34,7 @@ const PROBLEMS: [(&str, &str); 2] = [
     ),
     (
         "5XX",
-        "503 the store or the database is unreachable, full or busy, so try again; 501 it needs --database; 500 stored data \
+        "503 the store or the database is unreachable, full or busy, so try again; 501 it needs --database or --files; 500 stored data \
          is damaged",
     ),
 ];

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::future::ready;
 
 use axum::body::Bytes;
-use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use casework_service::engine::view::CaseView;
 use casework_service::engine::{HistoryEntry, Json, Refusal, Rejection};
@@ -19,6 +18,7 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 
 use super::case_filter::{CaseQuery, Matching};
+use super::reply::download;
 use crate::body::SILENCE;
 use crate::extract::{Backend, Params};
 use crate::outflow::pipe;
@@ -271,11 +271,7 @@ fn encode(rows: impl IntoIterator<Item = Row>) -> Result<Vec<u8>> {
 }
 
 fn attachment(file: &str, body: impl IntoResponse) -> Response {
-    let headers = [
-        (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\"")),
-    ];
-    (headers, body).into_response()
+    download(file, "text/csv; charset=utf-8", body)
 }
 
 /// The room for one export, for as long as it runs.

@@ -10,6 +10,7 @@ mod cases;
 mod clock;
 mod events;
 mod export;
+mod files;
 mod fleet;
 mod operations;
 mod people;
@@ -58,12 +59,13 @@ pub(crate) fn all() -> Vec<Route> {
             cases::show_case, cases::show_history, cases::why, cases::diagram, cases::export_history, work::show_options,
             signals::list_signals,
             operations::list_operations, operations::show_operation, operations::list_operation_items,
-            fleet::list_queues, fleet::show_fleet, fleet::list_samples;
+            fleet::list_queues, fleet::show_fleet, fleet::list_samples, files::download_file;
         Viewer, Wait, Scoped: events::list_events;
         Operator, Case, Scoped: cases::create_case, work::claim_next;
         Operator, Case:
             verbs::perform, verbs::continue_wait, verbs::act, verbs::note,
             verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
+        Operator, File: files::upload_file;
         Operator, Batch, Scoped: cases::create_batch;
         Operator, Signals, Scoped: signals::send_signals;
         // A worker's token is trusted with all the calls of its actions, whichever case has made them.
@@ -71,7 +73,7 @@ pub(crate) fn all() -> Vec<Route> {
         Worker, Results, NoCases: calls::finish_calls, calls::extend_calls;
         Admin, App: app::deploy;
         Admin, Case:
-            app::set_setting,
+            app::set_setting, files::delete_file,
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
             verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge, verbs::redact,
             broken::retry_broken, broken::skip_broken,

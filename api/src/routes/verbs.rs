@@ -274,7 +274,7 @@ pub(super) struct Purged {
     purged: u64,
 }
 
-/// Erase a resolved family with its history, from the archive too
+/// Erase a resolved family with its history and files, from the archive too
 #[utoipa::path(post, path = "/v1/cases/{id}/purge", request_body = Purge, responses((status = OK, body = Purged)))]
 pub(super) async fn purge(node: Backend, Segment(id): Segment, Change(caller, purge): Change<Purge>) -> Reply<Purged> {
     if let Some(quoted) = purge.revision {

@@ -8,7 +8,7 @@ use crate::support::{Api, assert_has, first_assignment};
 
 const TOKENS: &str =
     "vi:viewer:v-secret, olga:operator:o-secret, ada:admin:a-secret, portal:operator+delegate:p:secret";
-const FOR_OPERATORS: [&str; 12] = [
+const FOR_OPERATORS: [&str; 13] = [
     "/v1/signals",
     "/v1/cases",
     "/v1/cases/batch",
@@ -19,6 +19,7 @@ const FOR_OPERATORS: [&str; 12] = [
     "/v1/cases/{id}/note",
     "/v1/cases/{id}/signal",
     "/v1/cases/{id}/attach",
+    "/v1/cases/{id}/files/{name}",
     "/v1/cases/{id}/lock",
     "/v1/cases/{id}/unlock",
 ];
@@ -54,7 +55,8 @@ async fn every_route_admits_its_role_and_those_above_it() {
     for (pattern, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let (method, path) = (method.to_uppercase(), pattern.replace(['{', '}'], ""));
-            let needed = if method == "GET" { 0 } else { 2 - usize::from(FOR_OPERATORS.contains(&pattern.as_str())) };
+            let is_for_operators = method != "DELETE" && FOR_OPERATORS.contains(&pattern.as_str());
+            let needed = if method == "GET" { 0 } else { 2 - usize::from(is_for_operators) };
             let name = if path.starts_with("/v1/calls/") { "worker" } else { ["viewer", "operator", "admin"][needed] };
             assert_eq!(operation["security"], json!([{"token": [name]}]), "{method} {path}");
 
@@ -71,7 +73,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 82);
+    assert_eq!(routes, 85);
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ async fn a_new_case_has_every_field_and_has_run_to_its_first_wait() {
     let expected = json!({
         "type": "Task", "version": 1, "revision": 1, "status": "Pending-Work", "stage": "Work", "urgency": 10,
         "parent": null, "data": {"b": 1, "a": 2}, "created_at": START, "resolved_at": null, "created_by": "ana",
-        "updated_at": START, "updated_by": "ana", "result": null, "attachments": [], "slas": [], "dependencies": [],
+        "updated_at": START, "updated_by": "ana", "result": null, "attachments": [], "files": [], "slas": [], "dependencies": [],
         "children": {"total": 0, "open": 0}, "broken": [], "lock": null,
     });
     assert_has(&case, expected);

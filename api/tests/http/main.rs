@@ -12,6 +12,7 @@ mod copying;
 mod errors;
 mod export;
 mod feed;
+mod files;
 mod idempotency;
 mod keys;
 mod large;

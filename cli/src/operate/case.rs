@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::case_view::{describe, path, show};
-use super::events;
 use super::list::{Frame, List, Paging, Watch, given};
 use super::operations::Bulk;
 use super::table::{items, text};
 use super::verbs::{self, DATA_HELP, Verb};
+use super::{events, files};
 use crate::client::Client;
 
 #[derive(clap::Subcommand)]
@@ -69,6 +69,8 @@ pub enum Command {
     Bulk(BulkVerb),
     #[command(flatten)]
     Verb(Verb),
+    #[command(flatten)]
+    File(files::Command),
 }
 
 #[derive(clap::Args, Serialize)]
@@ -171,6 +173,7 @@ pub async fn run(command: Command, client: &Client) -> Result<ExitCode> {
             request.bulk.run(client, "/v1/cases/bulk", given(&request)?, &verb, "case").await
         }
         Command::Verb(verb) => verbs::run(&verb, client).await,
+        Command::File(command) => files::run(command, client).await,
         Command::Show { case, watch } => watched(client, &watch, &path(&case)?, describe).await,
         Command::Why { case, watch } => watched(client, &watch, &format!("{}/why", path(&case)?), explain).await,
         Command::List { filter, csv: true, fields, bom, .. } => {

@@ -19,7 +19,7 @@ pub fn show(client: &Client, case: &Value) -> Result<ExitCode> {
 }
 
 pub fn describe(case: &Value) -> String {
-    const SECTIONS: [(&str, &str, &[&str]); 8] = [
+    const SECTIONS: [(&str, &str, &[&str]); 9] = [
         (
             "Assignments",
             "assignments",
@@ -43,6 +43,7 @@ pub fn describe(case: &Value) -> String {
         ("Broken items", "broken", &["id", "step", "attempts", "error"]),
         ("Unused signals", "signals", &["signal", "at", "by"]),
         ("Attachments", "attachments", &["name", "url", "attached_by"]),
+        ("Files", "files", &["name", "size", "by", "at"]),
         ("Notes", "notes", &["at", "by", "text"]),
         ("Actions", "actions", &["name"]),
     ];

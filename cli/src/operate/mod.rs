@@ -8,6 +8,7 @@ mod config;
 mod doctor;
 mod events;
 mod feed;
+mod files;
 mod list;
 mod operations;
 mod queues;

@@ -116,7 +116,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
 async fn warn_of_unserved_actions(node: Node) {
     let mut known = BTreeSet::new();
     while node.stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await.is_some() {
-        if node.service.config.snapshot().catalog.unpinned.actions.values().any(|action| action.url.is_none())
+        if node.service.config.snapshot().catalog.unpinned.actions.values().any(|action| action.is_pulled())
             && let Ok(queues) = queries::queues(&node.service.reader).await
         {
             let unserved = BTreeSet::from_iter(queues.into_iter().flat_map(|queue| queue.unserved_actions));

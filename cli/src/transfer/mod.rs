@@ -93,7 +93,7 @@ async fn export(args: &Args) -> Result<ExportSummary> {
             draft.persist(&args.file).with_context(cannot_write)?;
             #[cfg(unix)]
             File::open(folder).and_then(|folder| folder.sync_all()).with_context(cannot_write)?;
-            remind_of_archive(&service);
+            remind_of_the_rest(&service);
             return Ok(summary);
         }
     }
@@ -123,12 +123,15 @@ async fn restore(args: &Args) -> Result<ExportSummary> {
     transfer::restore(&service.config, summary, BufReader::new(file), |cases| bar.inc(cases)).await?;
     drop(bar);
     service.config.refresh().await?;
-    remind_of_archive(&service);
+    remind_of_the_rest(&service);
     Ok(summary)
 }
 
-fn remind_of_archive(service: &Service) {
+fn remind_of_the_rest(service: &Service) {
     if service.config.snapshot().has_archived() {
         note("note: archived cases are not part of an export: keep the archive with it, and name it with --archive");
+    }
+    if service.config.snapshot().has_files() {
+        note("note: files are not part of an export: keep them with it, and name their place with --files");
     }
 }

@@ -34,6 +34,12 @@ class ClientTest(TestCase):
                 client.show_case(text)
             self.assertEqual((refused.exception.status, text in refused.exception.detail), (404, True))
 
+    def test_a_file_is_bytes_both_ways(self):
+        case, name, content = client.create_case({"type": "Task"})["id"], "é {name}?#.bin", bytes(range(256))
+        self.assertEqual(client.upload_file(case, name, content)["files"][0]["name"], name)
+        self.assertEqual(client.download_file(case, name), content)
+        self.assertEqual(client.delete_file(case, name)["files"], [])
+
     def test_a_refusal_is_a_problem_with_its_faults(self):
         with self.assertRaisesRegex(Problem, r"422.*pillows") as refused:
             client.create_case({"type": "Task", "data": {"pillows": "two"}})

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { backoff, Connection } from "./connection.js";
+import { BYTES, backoff, Connection } from "./connection.js";
 import { isPassing } from "./errors.js";
 import { Operations } from "./generated/operations.js";
 import { stringify } from "./json.js";
 
 /** @import { ClientOptions, Listing, RequestOptions } from "./index.js" */
-/** @typedef {{path?: string, query?: object, body?: object}} Parts */
+/** @typedef {{path?: string[], query?: object, body?: object}} Parts */
 
 export class Client extends Operations {
   #connection;
@@ -35,7 +35,9 @@ export class Client extends Operations {
     if (method === "POST" && !route.startsWith("/v1/calls/")) {
       headers["idempotency-key"] = inHeader(idempotencyKey || randomUUID());
     }
-    const [path, body] = [target(route, parts), parts.body && stringify(parts.body)];
+    const path = target(route, parts);
+    const body = parts.body instanceof Uint8Array ? parts.body : parts.body && stringify(parts.body);
+    if (body instanceof Uint8Array) headers["content-type"] = BYTES;
     let giveUpAt;
     for (let failures = 0; ; failures++) {
       try {
@@ -90,7 +92,7 @@ function inHeader(text) {
  * @param {string} route
  * @param {Parts} parts
  */
-function target(route, { path, query = {} }) {
+function target(route, { path = [], query = {} }) {
   const pairs = new URLSearchParams();
   /** @type {(name: string, value: unknown) => void} */
   const add = (name, value) => {
@@ -101,7 +103,8 @@ function target(route, { path, query = {} }) {
     else for (const [key, each] of Object.entries(value)) add(`${name}[${key}]`, each ?? missing(`${name}.${key}`));
   };
   for (const [name, value] of Object.entries(query)) add(name, value);
-  const filled = route.replace(/\{(\w+)\}/, (_, name) => encodeURIComponent(path ?? missing(name)));
+  const values = path.values();
+  const filled = route.replace(/\{(\w+)\}/g, (_, name) => encodeURIComponent(values.next().value ?? missing(name)));
   return String(pairs) ? `${filled}?${pairs}` : filled;
 }
 

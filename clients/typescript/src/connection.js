@@ -7,6 +7,8 @@ import { parse } from "./json.js";
 
 /** @import { ServerOptions } from "./index.js" */
 
+export const BYTES = "application/octet-stream";
+
 export class Connection {
   #url;
   #agent;
@@ -31,10 +33,10 @@ export class Connection {
   }
 
   /**
-   * Sends a request once. It gives the reply's JSON, or else its text, or `null` if it has no body.
+   * Sends a request once. It gives the reply's JSON, a file's bytes, or else its text, or `null` if it has no body.
    * @param {string} method
    * @param {string} target
-   * @param {string | undefined} body
+   * @param {string | Uint8Array | undefined} body
    * @param {{timeoutMs: number, headers?: Record<string, string>, signal?: AbortSignal}} options
    * @returns {Promise<any>}
    */
@@ -57,14 +59,15 @@ export class Connection {
         reply.on("error", reject).on("end", () => resolve(reply));
       });
       // With a string, Node would write the headers in the body's encoding.
-      request.end(body && Buffer.from(body));
+      request.end(typeof body === "string" ? Buffer.from(body) : body);
     }).catch((cause) => {
       signal?.throwIfAborted();
       throw new Unreachable(`no reply from ${this.#url.origin}: ${cause.message || cause.code}`, { cause });
     });
 
-    const [status, text] = [reply.statusCode ?? 0, Buffer.concat(chunks).toString()];
-    const media = reply.headers["content-type"] ?? "";
+    const [status, media] = [reply.statusCode ?? 0, reply.headers["content-type"] ?? ""];
+    if (status < 300 && media === BYTES) return Buffer.concat(chunks);
+    const text = Buffer.concat(chunks).toString();
     if (status === 204) return null;
     if (status < 300) return media.startsWith("application/json") ? parse(text) : text;
     const problem = media.startsWith("application/problem+json") ? parse(text) : {};

@@ -33,6 +33,14 @@ test("text in a path stays text", async () => {
   }
 });
 
+test("a file is bytes both ways", async () => {
+  const [{ id }, name] = [await client.createCase({ type: "Task" }), "é {name}?#.bin"];
+  const content = Buffer.from([0, 255, 128, 13, 10]);
+  assert.equal((await client.uploadFile(id, name, content)).files[0].name, name);
+  assert.deepEqual(await client.downloadFile(id, name), content);
+  assert.deepEqual((await client.deleteFile(id, name)).files, []);
+});
+
 test("a refusal is a Problem with its faults", async () => {
   const refused = await client.createCase({ type: "Task", data: { pillows: "two" } }).catch((error) => error);
   assert.deepEqual([refused.name, refused.status, refused.errors[0].field], ["Problem", 422, "data.pillows"]);

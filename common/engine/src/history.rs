@@ -335,6 +335,11 @@ pub(crate) enum Event {
         #[n(0)]
         text: String,
     },
+    #[n(46)]
+    FileDeleted {
+        #[n(0)]
+        name: String,
+    },
 }
 
 impl Id {

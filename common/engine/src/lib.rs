@@ -48,7 +48,7 @@ pub use mail::{
 };
 pub use people::Person;
 pub use requirements::{creation_order, read_requirements};
-pub use turn::{Effects, Observation, SignalFate, check_keyed_signal, check_verb};
+pub use turn::{Content, Effects, FileChange, Observation, SignalFate, check_keyed_signal, check_verb, file_name};
 pub use verb::{Command, Instruction, NewChild, Redaction, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

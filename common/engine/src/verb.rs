@@ -6,7 +6,7 @@ use casework_model::Name;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
-use crate::{Actor, CaseId, Id, Lock, RedactionPath, Requirement};
+use crate::{Actor, CaseId, FileChange, Id, Lock, RedactionPath, Requirement};
 
 /// What the caller of a turn asks of the case.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub enum Instruction {
     Start(Actor, Vec<NewChild>),
     /// Takes on children that are created from outside. Their births are in [`Effects::adopted`](crate::Effects).
     Adopt(Actor, Vec<NewChild>),
+    /// The caller has stored the content, if there is any.
+    File(FileChange),
     /// Keeps the lock that a turn of a tied descendant has changed.
     KeepLock(Option<Lock>),
     /// Sets when to look again whether the family can be archived.

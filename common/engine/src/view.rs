@@ -37,7 +37,14 @@ impl Case {
         need(absent)?;
 
         let (app, origin) = (cx.catalog.app(self.version)?, &self.origin);
-        let attachments = self.attachments.all()?.map(|(_, attachment)| AttachmentView {
+        let files = self.files()?.map(|(_, file, content)| FileView {
+            name: file.name.clone(),
+            size: content.size,
+            by: file.by.to_string(),
+            at: file.at,
+        });
+        let references = self.attachments.all()?.filter(|(_, attachment)| attachment.content.is_none());
+        let attachments = references.map(|(_, attachment)| AttachmentView {
             name: attachment.name.clone(),
             url: attachment.url.clone(),
             attached_at: attachment.at,
@@ -81,6 +88,7 @@ impl Case {
             updated_by: self.updated_by.as_ref().unwrap_or(&origin.created_by).to_string(),
             result: self.result()?,
             attachments: attachments.collect(),
+            files: files.collect(),
             assignments,
             slas: self.slas.all()?.map(|(id, sla)| self.show_sla(*id, sla, app)).collect::<Result<_>>()?,
             dependencies,

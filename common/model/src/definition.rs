@@ -437,11 +437,25 @@ pub struct Repeats {
 #[derive(Debug)]
 pub struct Action {
     pub name: Name,
-    /// Absent for an action whose calls are pulled.
     pub url: Option<Configured>,
+    pub smtp: Option<Smtp>,
     pub queue: Name,
     pub timeout: std::time::Duration,
     pub headers: Vec<(String, Configured)>,
+}
+
+impl Action {
+    /// Whether its calls are left to users' own workers.
+    pub fn is_pulled(&self) -> bool {
+        self.url.is_none() && self.smtp.is_none()
+    }
+}
+
+/// How an action sends email.
+#[derive(Debug)]
+pub struct Smtp {
+    pub url: Configured,
+    pub from: Configured,
 }
 
 /// Text from the definition, or from the worker's environment. Its `Debug` form is for tests only: it may be a secret.

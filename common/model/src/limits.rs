@@ -65,6 +65,9 @@ limits! {
     note_bytes = 16 * 1024,
     /// All the notes of one case, as JSON.
     case_note_bytes = 8 * MIB,
+    file_bytes = 1024 * MIB,
+    /// Files of one case.
+    files = 1000,
     /// Characters in a top-level id or a key.
     id_length = 100,
     /// Characters in a signal's key or id.

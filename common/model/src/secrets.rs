@@ -24,7 +24,7 @@ fn find<'n>(node: &'n Node, in_actions: bool, secrets: &mut Vec<&'n Node>) {
     node.items().unwrap_or_default().iter().for_each(|item| find(item, in_actions, secrets));
     for (key, value) in node.entries().unwrap_or_default() {
         match key.key() {
-            "url" if in_actions => secrets.push(value),
+            "url" | "smtp" if in_actions => secrets.push(value),
             "headers" if in_actions => secrets.extend(value.entries().unwrap_or_default().iter().map(|(_, text)| text)),
             _ => {}
         }

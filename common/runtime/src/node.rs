@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use casework_broker::{Broker, MemoryBroker};
 use casework_service::database::Database;
-use casework_service::{Archive, Options, Service, delay};
+use casework_service::{Archive, FileStore, Options, Service, delay};
 use casework_store::EmbeddedStore;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -71,8 +71,8 @@ impl Node {
 
     pub fn in_memory_with(database: Database) -> Self {
         let metrics = Arc::<Metrics>::default();
-        let (archive, database) = (Some(Archive::in_memory()), Some(database));
-        let options = metrics.observing(Options { archive, database, ..Options::default() });
+        let (archive, files, database) = (Some(Archive::in_memory()), Some(FileStore::in_memory()), Some(database));
+        let options = metrics.observing(Options { archive, files, database, ..Options::default() });
         let service = Service::new(Arc::new(EmbeddedStore::in_memory(PARTITIONS)), options);
         Self { metrics, ..Self::new(service, Arc::new(MemoryBroker::new())) }
     }

@@ -9,7 +9,7 @@ use axum::Router;
 use axum::serve::{Listener, ListenerExt};
 use casework_broker::{Broker, MemoryBroker};
 use casework_service::database::Database;
-use casework_service::{Archive, Options, Service, copy, delay, upgrade};
+use casework_service::{Archive, FileStore, Options, Service, copy, delay, upgrade};
 use casework_store::Store;
 use futures::FutureExt;
 use tokio::net::TcpListener;
@@ -133,6 +133,7 @@ impl Process {
         let store = settings.embedded_store(folder)?;
         let mut options = settings.options(folder)?;
         options.archive.get_or_insert_with(Archive::in_memory);
+        options.files.get_or_insert_with(FileStore::in_memory);
         if settings.database.is_none() {
             options.database = Some(Database::sqlite(folder.map(|folder| folder.join(SQLITE_FILE)).as_deref()));
         }

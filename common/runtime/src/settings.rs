@@ -7,7 +7,7 @@ use std::time::Duration;
 use casework_broker::{Broker, RabbitBroker};
 use casework_service::database::Database;
 use casework_service::model::Limits;
-use casework_service::{Archive, Options, Service, calendar, upgrade};
+use casework_service::{Archive, FileStore, Options, Service, calendar, upgrade};
 use casework_store::{Durability, EmbeddedStore, RedisOptions, RedisStore, Store};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -38,6 +38,9 @@ pub struct Settings {
     /// Where resolved cases go after their `retain`: a folder, or s3://BUCKET/PREFIX
     #[arg(long, env = "CASEWORK_ARCHIVE", hide_env_values = true, value_name = "LOCATION")]
     pub archive: Option<String>,
+    /// Where cases' files are kept: a folder, or s3://BUCKET/PREFIX
+    #[arg(long, env = "CASEWORK_FILES", hide_env_values = true, value_name = "LOCATION")]
+    pub files: Option<String>,
     /// PostgreSQL, for search and the feed: postgres://USER:PASSWORD@HOST:PORT/NAME; or `none`
     #[arg(long, env = "CASEWORK_DATABASE", hide_env_values = true, value_name = "URL")]
     pub database: Option<String>,
@@ -120,13 +123,16 @@ impl Settings {
         self.limits.limits()
     }
 
-    /// Without `--archive`, an embedded store's archive is inside its folder.
+    /// An embedded store's archive and files are inside its folder, unless the options say otherwise.
     pub(crate) fn options(&self, folder: Option<&Path>) -> Result<Options> {
         install_tls();
         let mut options = Options { limits: self.limits()?, ..Options::default() };
         options.lease = self.lease.unwrap_or(options.lease);
-        let location = self.archive.clone().or_else(|| Some(folder?.join("archive").to_string_lossy().into()));
-        options.archive = location.map(|location| Archive::open(&location, &self.namespace)).transpose()?;
+        let location =
+            |given: &Option<String>, name| given.clone().or_else(|| Some(folder?.join(name).to_string_lossy().into()));
+        options.archive =
+            location(&self.archive, "archive").map(|at| Archive::open(&at, &self.namespace)).transpose()?;
+        options.files = location(&self.files, "files").map(|at| FileStore::open(&at, &self.namespace)).transpose()?;
         options.database = self
             .database
             .as_deref()

@@ -29,6 +29,8 @@ pub enum Error {
         "this needs a database, and there is none: start the APIs and the workers with --database URL (CASEWORK_DATABASE)"
     )]
     NoDatabase,
+    #[error("there is nowhere to keep files: start the APIs and the workers with --files LOCATION (CASEWORK_FILES)")]
+    NoFileStore,
 }
 
 impl From<casework_database::Error> for Error {

@@ -66,6 +66,9 @@ pub struct Room {
     /// Requests with no body or a small one, and those with a large one.
     pub requests: Pool,
     pub large_requests: Pool,
+    /// Files while they are uploaded or downloaded.
+    pub(crate) file_uploads: Pool,
+    pub(crate) file_downloads: Pool,
     /// Exports, and reports while they are read.
     pub exports: Pool,
     /// Pages of the feed and of searches while they are read.
@@ -90,6 +93,8 @@ impl Default for Room {
             bulk_uploads: Pool::new(40 * MIB),
             requests: Pool::new(64 * MIB),
             large_requests: Pool::new(96 * MIB),
+            file_uploads: Pool::new(64 * MIB),
+            file_downloads: Pool::new(48 * MIB),
             exports: Pool::new(4 * LARGE),
             from_database: Pool::new(16 * MIB),
             cases: places(6),

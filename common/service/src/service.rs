@@ -10,7 +10,7 @@ use casework_store::Store;
 
 use crate::caller::Caller;
 use crate::calls::Calls;
-use crate::cases::{Archive, CaseReader, CaseWriter};
+use crate::cases::{Archive, CaseReader, CaseWriter, FileStore};
 use crate::commands::TaskGiver;
 use crate::config::Configuration;
 use crate::jobs::{LastTries, Runner};
@@ -32,6 +32,7 @@ pub struct Service {
 pub struct Options {
     pub limits: Limits,
     pub archive: Option<Archive>,
+    pub files: Option<FileStore>,
     pub database: Option<Database>,
     /// How long a lease lasts unless it is renewed, which is how long a dead process delays its cases.
     pub lease: Duration,
@@ -43,17 +44,25 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (lease, seed) = (Duration::from_secs(8), fastrand::u64(..));
-        Self { limits: Limits::default(), archive: None, database: None, lease, seed, observer: Arc::new(|_| {}) }
+        Self {
+            limits: Limits::default(),
+            archive: None,
+            files: None,
+            database: None,
+            lease,
+            seed,
+            observer: Arc::new(|_| {}),
+        }
     }
 }
 
 impl Service {
     /// A store that 0.1.0 may have written needs an [upgrade](crate::upgrade) before anything else.
     pub fn new(store: Arc<dyn Store>, options: Options) -> Self {
-        let Options { limits, archive, database, lease, seed, observer } = options;
+        let Options { limits, archive, files, database, lease, seed, observer } = options;
         let storage = Storage::new(store, lease, limits.case_bytes, seed, observer);
         let config = Configuration::new(storage.clone(), limits, database.is_some());
-        let reader = CaseReader::new(config.clone(), archive, database);
+        let reader = CaseReader::new(config.clone(), archive, files, database);
         let writer = CaseWriter::new(reader.clone());
         let last_tries = LastTries::default();
         Self {

@@ -35,6 +35,10 @@ pub struct CaseView {
     #[cfg_attr(feature = "openapi", schema(value_type = Value))]
     pub result: Json,
     pub attachments: Vec<AttachmentView>,
+    /// Oldest first.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub files: Vec<FileView>,
     /// In the order they were made.
     pub assignments: Vec<AssignmentView>,
     /// The live ones.
@@ -106,6 +110,17 @@ pub struct AttachmentView {
     #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
     pub attached_at: Instant,
     pub attached_by: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = CaseFile))]
+pub struct FileView {
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
+    pub by: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String, format = DateTime))]
+    pub at: Instant,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

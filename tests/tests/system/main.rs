@@ -6,6 +6,7 @@ mod dashboard;
 mod data;
 mod demo;
 mod docs;
+mod email;
 mod faults;
 mod roles;
 mod scenarios;

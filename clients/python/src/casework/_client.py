@@ -3,12 +3,12 @@ import math
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
-from ._connection import Connection, backoff
+from ._connection import BYTES, Connection, backoff
 from ._errors import is_passing
 from ._json import dumps, float_if_exact
 from ._listing import Listing
@@ -47,7 +47,7 @@ class Client(Operations):
         self,
         method: str,
         route: str,
-        path: str | None = None,
+        path: Sequence[str] = (),
         query: Mapping[str, Any] | None = None,
         body: object = None,
         idempotency_key: str | None = None,
@@ -56,20 +56,23 @@ class Client(Operations):
         # A call's token already makes a repeat harmless.
         if method == "POST" and not route.startswith("/v1/calls/"):
             headers["Idempotency-Key"] = (idempotency_key or str(uuid.uuid4())).encode()
-        target = re.sub(r"\{(\w+)\}", lambda found: quote(_text(found[1], path), safe=""), route)
+        values = iter(path)
+        target = re.sub(r"\{(\w+)\}", lambda found: quote(_text(found[1], next(values)), safe=""), route)
         if pairs := urlencode(list(_pairs(query or {}))):
             target += f"?{pairs}"
-        text, give_up_at = None if body is None else dumps(body), math.inf
+        if isinstance(body, bytes):
+            headers["Content-Type"] = BYTES.encode()
+        content, give_up_at = body if body is None or isinstance(body, bytes) else dumps(body), math.inf
         for failures in count():
             try:
-                return self._connection.send(method, target, text, self._timeout, headers)
+                return self._connection.send(method, target, content, self._timeout, headers)
             except Exception as error:
                 give_up_at = min(give_up_at, time.monotonic() + self._retry_for)
                 if not is_passing(error) or time.monotonic() >= give_up_at:
                     raise
             time.sleep(backoff(failures))
 
-    def _list(self, route: str, path: str | None, query: Mapping[str, Any]) -> Listing[Any]:
+    def _list(self, route: str, path: Sequence[str], query: Mapping[str, Any]) -> Listing[Any]:
         return Listing(lambda query: self._send("GET", route, path, query), query)
 
 

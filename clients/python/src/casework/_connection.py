@@ -17,6 +17,7 @@ from ._errors import Problem, Unreachable
 
 # After this many seconds the server or a proxy may have dropped a socket, so it is opened again.
 LONGEST_IDLE = 4
+BYTES = "application/octet-stream"
 
 
 class Connection:
@@ -47,9 +48,14 @@ class Connection:
         _close(self._idle)
 
     def send(
-        self, method: str, target: str, body: str | None, timeout: float, headers: Mapping[str, bytes] | None = None
+        self,
+        method: str,
+        target: str,
+        body: str | bytes | None,
+        timeout: float,
+        headers: Mapping[str, bytes] | None = None,
     ) -> Any:
-        """Sends a request once. It gives the reply's JSON, or else its text, or None if it has no body."""
+        """Sends a request once. It gives the reply's JSON, a file's bytes, its text, or None if it has no body."""
         if self._pid != os.getpid():
             # After a fork, the parent goes on using these sockets.
             self._pid = os.getpid()
@@ -64,7 +70,8 @@ class Connection:
             link.timeout = timeout
             if link.sock:
                 link.sock.settimeout(timeout)
-            link.request(method, self._prefix + target, body and body.encode(), {**self._headers, **(headers or {})})
+            sent = body.encode() if isinstance(body, str) else body
+            link.request(method, self._prefix + target, sent, {**self._headers, **(headers or {})})
             reply = link.getresponse()
             content = reply.read()
         except (OSError, HTTPException) as error:
@@ -74,7 +81,10 @@ class Connection:
             raise Unreachable(f"no reply from {self._name}: {error}") from error
         self._idle.append((link, time.monotonic()))
 
-        text, media = content.decode(errors="replace"), reply.getheader("Content-Type", "")
+        media = reply.getheader("Content-Type", "")
+        if reply.status < 300 and media == BYTES:
+            return content
+        text = content.decode(errors="replace")
         if reply.status == 204:
             return None
         if reply.status < 300:

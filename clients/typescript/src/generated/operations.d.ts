@@ -58,6 +58,12 @@ export class Operations {
  dependencies(id: string, body?: types.Dependencies, options?: RequestOptions): Promise<types.Case>;
  /** Draw a case's type, with the places where the case stands */
  diagram(id: string, options?: RequestOptions): Promise<string>;
+ /** Download a file of a case */
+ downloadFile(id: string, name: string, options?: RequestOptions): Promise<Uint8Array>;
+ /** Store a file with a case, in place of any of that name */
+ uploadFile(id: string, name: string, body: Uint8Array, options?: RequestOptions): Promise<types.Case>;
+ /** Delete a file of a case */
+ deleteFile(id: string, name: string, options?: RequestOptions): Promise<types.Case>;
  /** List a case's events */
  showHistory(id: string, query?: types.ShowHistoryQuery, options?: RequestOptions): Listing<types.HistoryEntry>;
  /** Export a case's events */
@@ -70,7 +76,7 @@ export class Operations {
  showOptions(id: string, options?: RequestOptions): Promise<types.CaseOptions>;
  /** Perform a primary or local action of an assignment */
  perform(id: string, body: types.Perform, options?: RequestOptions): Promise<types.Case>;
- /** Erase a resolved family with its history, from the archive too */
+ /** Erase a resolved family with its history and files, from the archive too */
  purge(id: string, body?: types.Purge, options?: RequestOptions): Promise<types.Purged>;
  /** Raise a ticket */
  raiseTicket(id: string, body: types.RaiseTicket, options?: RequestOptions): Promise<types.Case>;

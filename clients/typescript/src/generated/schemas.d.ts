@@ -165,6 +165,8 @@ export type Case = {
   created_by: string;
   data: Record<string, any>;
   dependencies: Dependency[];
+  /** Oldest first. */
+  files: CaseFile[];
   id: string;
   lock: Lock | null;
   /** Oldest first. */
@@ -198,6 +200,13 @@ export type CaseCount = {
   status: string;
   type: string;
   version: number;
+};
+export type CaseFile = {
+  at: string;
+  by: string;
+  name: string;
+  /** In bytes. */
+  size: number;
 };
 export type CaseOptions = {
   /** It can be read or purged, and not changed. */

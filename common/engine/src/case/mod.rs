@@ -330,6 +330,11 @@ impl Case {
         &self.origin.created_by
     }
 
+    /// Tells this case from a purged one of the same id.
+    pub fn tie(&self) -> [u8; 5] {
+        self.origin.tie
+    }
+
     pub fn resolved_at(&self) -> Option<Instant> {
         self.resolved_at
     }

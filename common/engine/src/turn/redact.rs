@@ -119,11 +119,7 @@ impl Turn<'_> {
             // The key itself stays while the wait is open, as nothing else could end it.
             assignment.refusal_mut().into_iter().for_each(|text| _ = eraser.erase_in_text(text));
         }
-        for attachment in self.case.attachments.all_mut()? {
-            eraser.erase_in_text(&mut attachment.name);
-            eraser.erase_in_text(&mut attachment.url);
-        }
-        Ok(())
+        self.erase_in_attachments(eraser)
     }
 
     fn erase_in_work(&mut self, eraser: &Eraser) -> Result<()> {
@@ -266,6 +262,7 @@ impl Event {
             Self::CallFailed { error: text, .. }
             | Self::StepBroke { error: text, .. }
             | Self::UrgencyNotAdded { error: text, .. }
+            | Self::FileDeleted { name: text }
             | Self::Attached { name: text } => eraser.erase_in_text(text),
             Self::SignalReceived { key: Some(key), .. } => eraser.erase_in_text(key),
             Self::SignalRefused { key, error, .. } => eraser.erase_in_text(key) | eraser.erase_in_text(error),

@@ -30,12 +30,14 @@ fn default_queue(name: Name) -> Queue {
     }
 }
 
-fn check_url(text: &str) -> Result<(), String> {
-    match url::Url::parse(text) {
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
-        Ok(_) => Err("expected a URL that starts with `http://` or `https://`, found another scheme".into()),
-        Err(error) => Err(format!("expected a URL that starts with `http://` or `https://`, found: {error}")),
-    }
+/// `scheme` may have an `s` after it.
+pub(super) fn check_url(text: &str, scheme: &str) -> Result<(), String> {
+    let found = match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme().strip_prefix(scheme), Some("" | "s")) => return Ok(()),
+        Ok(_) => " another scheme".into(),
+        Err(error) => format!(": {error}"),
+    };
+    Err(format!("expected a URL that starts with `{scheme}://` or `{scheme}s://`, found{found}"))
 }
 
 fn check_header_value(text: &str) -> Result<(), String> {
@@ -51,7 +53,8 @@ impl Compiler<'_> {
         self.only_with(&fields, "headers", fields.get("url").is_some(), "`url`");
         Action {
             name: name.clone(),
-            url: fields.get("url").and_then(|url| self.configured(url, check_url)),
+            url: fields.get("url").and_then(|url| self.configured(url, |text| check_url(text, "http"))),
+            smtp: self.smtp(&fields),
             queue: self.fixed(&fields, "queue").unwrap_or(STANDARD_QUEUE.into()),
             timeout: self.exact_period(&fields, "timeout").unwrap_or(DEFAULT_TIMEOUT),
             headers: self.headers(&fields),
@@ -75,7 +78,7 @@ impl Compiler<'_> {
         headers
     }
 
-    fn configured(&mut self, node: &Node, check: fn(&str) -> Result<(), String>) -> Option<Configured> {
+    pub(super) fn configured(&mut self, node: &Node, check: fn(&str) -> Result<(), String>) -> Option<Configured> {
         if node.entries().is_none() {
             let text = self.fixed_text(node)?;
             self.rule(node, check(text));

@@ -19,6 +19,7 @@ mod calendars;
 mod case_types;
 mod data_paths;
 mod dependencies;
+mod email;
 mod fields;
 mod flows;
 mod holidays;
@@ -219,6 +220,7 @@ impl<'a> Compiler<'a> {
         self.review_schemas();
         self.review_data_paths(app);
         self.review_queues(app);
+        self.review_emails(app);
         self.review_secrets();
     }
 

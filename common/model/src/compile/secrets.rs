@@ -40,7 +40,7 @@ impl Compiler<'_> {
     pub(super) fn review_secrets(&mut self) {
         let advice = "write `{env: NAME}` to read it from the worker's environment";
         for (name, action) in self.written(Section::Actions) {
-            let url = action.get("url").unwrap_or(&action);
+            let url = action.get("url").or(action.get("smtp")).unwrap_or(&action);
             if url.text().is_some_and(holds_a_secret) {
                 self.warn_of_secret(url, &format!("the URL of `{name}`"), advice);
             }

@@ -176,7 +176,13 @@ pub(crate) static ACTION: Record = Record {
     title: "an action",
     short: Some("url"),
     keys: &[
-        optional("url", CONFIGURED, "Where to POST. Without it the action is a Rust function of the worker."),
+        optional("url", CONFIGURED, "Where to POST. With neither this nor `smtp`, your own workers run the action."),
+        optional(
+            "smtp",
+            CONFIGURED,
+            "The mail server that sends each call's input as an email: smtp://HOST:PORT, or smtps.",
+        ),
+        optional("from", CONFIGURED, "The sender of the emails, such as `Bank <help@bank.example>`."),
         optional("queue", Known(Section::Queues), "The queue that runs its calls. Default: standard."),
         optional("timeout", Duration, "How long one attempt may take. Default: 30s."),
         optional("headers", Named(&CONFIGURED), "HTTP headers to send."),

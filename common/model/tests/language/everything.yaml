@@ -132,6 +132,7 @@ calendars:
 actions:
   score: {url: {env: SCORE_URL}, queue: slow, timeout: 5s, headers: {Authorization: {env: SCORE_AUTH}, X-Version: 2}}
   feed:
+  mail: {smtp: {env: SMTP_URL}, from: help@bank.example}
 
 queues:
   slow: {max_attempts: 5, initial_delay: 2h, delay_factor: 1.5, concurrency: 4, rate: 10/5s, breaker: {failures: 3, probe: 1m}, per_group: {concurrency: 2, rate: 1/s}}

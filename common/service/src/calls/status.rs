@@ -128,7 +128,7 @@ pub(crate) async fn show(storage: &Storage, snapshot: &Snapshot, action: &Action
     });
     Ok(BacklogView {
         action: action.name.to_string(),
-        pulled: action.url.is_none(),
+        pulled: action.is_pulled(),
         due: depth.due,
         running: depth.leased,
         limited: depth.due > 0 && (concurrency.is_some() || rate.is_some()) && (are_all_full || !has_turns),
@@ -194,7 +194,7 @@ pub(crate) async fn next_attempt(storage: &Storage, snapshot: &Snapshot, action:
         return Ok(Some(Instant::MIN));
     }
     if snapshot.catalog.is_paused(&lane)
-        || (action.url.is_none() && takers(&backlog).all(|taker| puller(taker).is_some()))
+        || (action.is_pulled() && takers(&backlog).all(|taker| puller(taker).is_some()))
     {
         return Ok(None);
     }

@@ -1,49 +1,36 @@
 //! Where resolved families go when their `retain` has passed: one object for each case.
-//!
-//! An object is named by a hash of the case's id, so names are short however deep the family, and ids that differ only
-//! in case do not meet on a file system that ignores it. The names are part of the stored format.
 
-use std::fmt::{Display, Write as _};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use casework_engine::paged::PageId;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{CaseId, Halt};
 use futures::future::try_join_all;
 use minicbor::{Decode, Encode};
-use object_store::aws::AmazonS3Builder;
-use object_store::local::LocalFileSystem;
-use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::prefix::PrefixStore;
-use object_store::{GetResult, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 
-use crate::config::Configuration;
-use crate::error::{Error, Result, invalid, unless_damaged};
+use super::objects::{Objects, Purpose, path};
+use crate::config::{Configuration, Snapshot};
+use crate::error::{Error, Result, unless_damaged};
 use crate::storage::{Batch, Record};
 use crate::{format1, room};
 
-/// Written before the first case, so that a mistyped location or a volume that is not mounted is not taken for an
-/// archive with nothing in it.
-const MARK: &str = "casework-archive";
-/// A request may be waiting, so a failing server is given up on long before object_store's three minutes.
-const RETRY_FOR: Duration = Duration::from_secs(5);
 /// Folders that are listed at once, and objects that are read.
 const WIDTH: usize = 16;
+
+const ARCHIVE: Purpose = Purpose {
+    option: "archive",
+    place: "archive",
+    contents: "archived cases",
+    suffix: "",
+    is_in_use: Snapshot::has_archived,
+    start_using: |config| config.has_archived = true,
+};
 
 /// One namespace's archive. Clones share it.
 #[derive(Clone)]
 pub struct Archive(Arc<Objects>);
-
-struct Objects {
-    store: Box<dyn ObjectStore>,
-    /// This process has seen the [`MARK`].
-    is_marked: AtomicBool,
-    /// This process has told every partition that the archive is in use.
-    is_announced: AtomicBool,
-}
 
 /// A case's record, whole.
 #[derive(Encode, Decode)]
@@ -64,82 +51,19 @@ impl Archived {
 }
 
 impl Archive {
-    /// `location` is a folder, or `s3://bucket/prefix`, which the `AWS_*` variables configure. Each namespace has a
-    /// folder of its own there. A bucket needs the process to have installed a rustls provider.
+    /// `location` is a folder, or `s3://bucket/prefix`.
     pub fn open(location: &str, namespace: &str) -> Result<Self> {
-        let store = match location.split_once("://") {
-            Some(("s3", path)) => bucket(path)?,
-            None if !location.is_empty() => {
-                let unusable = |error: &dyn Display| invalid(format!("cannot keep the archive in {location}: {error}"));
-                std::fs::create_dir_all(location).map_err(|error| unusable(&error))?;
-                Box::new(LocalFileSystem::new_with_prefix(location).map_err(|error| unusable(&error))?.with_fsync(true))
-            }
-            other => {
-                let found = other.map_or("an empty name".into(), |(scheme, _)| format!("{scheme}://"));
-                return Err(invalid(format!(
-                    "expected the archive to be a folder or s3://bucket/prefix, found {found}"
-                )));
-            }
-        };
-        Ok(Self::over(Box::new(PrefixStore::new(store, folder_name(namespace)))))
+        ARCHIVE.open(location, namespace).map(Self)
     }
 
     /// An archive that is lost with the process.
     pub fn in_memory() -> Self {
-        Self::over(Box::new(InMemory::new()))
+        Self(ARCHIVE.in_memory())
     }
-
-    fn over(store: Box<dyn ObjectStore>) -> Self {
-        Self(Arc::new(Objects { store, is_marked: false.into(), is_announced: false.into() }))
-    }
-
-    async fn find(&self, path: &Path) -> Result<Option<GetResult>> {
-        match self.0.store.get(path).await {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            found => found.map(Some).map_err(unavailable),
-        }
-    }
-
-    async fn check_mark(&self) -> Result<()> {
-        if !self.0.is_marked.load(Relaxed) && self.find(&MARK.into()).await?.is_none() {
-            return Err(Error::Unavailable(
-                "expected --archive to name this namespace's archive, found nothing of it there".into(),
-            ));
-        }
-        self.0.is_marked.store(true, Relaxed);
-        Ok(())
-    }
-}
-
-fn bucket(path: &str) -> Result<Box<dyn ObjectStore>> {
-    let (name, prefix) = path.split_once('/').unwrap_or((path, ""));
-    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)) {
-        return Err(invalid("expected a bucket's name after s3://; credentials go in the AWS_* variables"));
-    }
-    let retry = RetryConfig { max_retries: 3, retry_timeout: RETRY_FOR, ..RetryConfig::default() };
-    let bucket = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry).build();
-    let bucket = bucket.map_err(|error| invalid(format!("cannot keep the archive in the bucket {name}: {error}")))?;
-    Ok(Box::new(PrefixStore::new(bucket, prefix)))
-}
-
-/// A capital is written as `!` and its small letter.
-fn folder_name(namespace: &str) -> String {
-    let escape = |letter: char| letter.is_ascii_uppercase().then_some('!').into_iter().chain(letter.to_lowercase());
-    namespace.chars().flat_map(escape).collect()
-}
-
-/// Callers choose ids, so the hash is one in which they cannot make two collide.
-fn path(id: &CaseId) -> Path {
-    let mut name = String::new();
-    for byte in &ring::digest::digest(&ring::digest::SHA256, id.as_str().as_bytes()).as_ref()[..20] {
-        _ = write!(name, "{byte:02x}");
-    }
-    name.insert(3, '/');
-    name.into()
 }
 
 fn unavailable(error: object_store::Error) -> Error {
-    Error::Unavailable(format!("the archive is unavailable: {error}"))
+    ARCHIVE.unavailable(error)
 }
 
 /// A namespace's use of its archive, which this process may not have been given.
@@ -155,13 +79,8 @@ impl Access {
     }
 
     /// The archive, if any family has ever gone to it.
-    async fn in_use(&self) -> Result<Option<&Archive>> {
-        if !self.config.snapshot().has_archived() {
-            return Ok(None);
-        }
-        let missing = "this namespace has archived cases, and this process has no archive: start it with --archive";
-        let archive = self.archive.as_ref().ok_or_else(|| Error::Unavailable(missing.into()))?;
-        archive.check_mark().await.map(|()| Some(archive))
+    async fn in_use(&self) -> Result<Option<&Objects>> {
+        ARCHIVE.in_use(&self.config, self.archive.as_ref().map(|archive| &*archive.0)).await
     }
 
     pub fn is_configured(&self) -> bool {
@@ -172,22 +91,7 @@ impl Access {
     pub async fn for_writing(&self) -> Result<&Archive> {
         let missing = "a type has `retain`, and this worker has no archive: start it with --archive";
         let archive = self.archive.as_ref().ok_or_else(|| Error::Unavailable(missing.into()))?;
-        let is_new = self.in_use().await?.is_none();
-        if is_new {
-            let text = "casework keeps archived cases here. It needs this file.\n";
-            archive.0.store.put(&MARK.into(), text.into()).await.map_err(unavailable)?;
-        }
-        // Whoever set the flag may have died before every partition knew.
-        if is_new || !archive.0.is_announced.load(Relaxed) {
-            self.config
-                .change(|config, _| {
-                    config.has_archived = true;
-                    Ok(())
-                })
-                .await?;
-            archive.0.is_announced.store(true, Relaxed);
-        }
-        Ok(archive)
+        archive.0.prepare_to_write(&self.config).await.map(|()| archive)
     }
 
     /// A case that is not in the store, if the archive has it, and the room that it takes. Keep that as long as the case.
@@ -201,7 +105,7 @@ impl Access {
     pub async fn ids_after(&self, after: &str, most: usize) -> Result<(Vec<CaseId>, Option<String>)> {
         let Some(archive) = self.in_use().await? else { return Ok((Vec::new(), None)) };
         // A file system lists in no order, so each folder is listed whole.
-        let (store, mut paths, mut listed) = (&archive.0.store, Vec::new(), 0);
+        let (store, mut paths, mut listed) = (&archive.store, Vec::new(), 0);
         let mut folders = store.list_with_delimiter(None).await.map_err(unavailable)?.common_prefixes;
         folders.retain(|folder| folder.as_ref() > after);
         folders.sort();
@@ -225,7 +129,7 @@ impl Access {
 
     async fn read(
         &self,
-        archive: &Archive,
+        archive: &Objects,
         object_path: &Path,
         whose: &str,
     ) -> Result<Option<(Archived, room::Taken)>> {
@@ -256,29 +160,19 @@ impl Access {
 
     pub async fn delete(&self, id: &CaseId) -> Result<()> {
         let Some(archive) = self.in_use().await? else { return Ok(()) };
-        match archive.0.store.delete(&path(id)).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(unavailable(error)),
-        }
+        archive.delete(&path(id)).await
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use casework_model::Limits;
     use casework_store::EmbeddedStore;
 
     use super::*;
     use crate::storage::Storage;
-
-    #[test]
-    fn names_are_short_and_differ_even_where_case_is_ignored() {
-        let name = |id: &str| path(&CaseId::parse(id).unwrap()).to_string();
-        assert_eq!(name("abc"), "ba7/816bf8f01cfea414140de5dae2223b00361a3");
-        assert_ne!(name("abc").to_lowercase(), name("ABC").to_lowercase());
-        assert_eq!(name(&vec!["k".repeat(100); 16].join(".")).len(), name("abc").len());
-        assert_eq!(folder_name("Prod-1"), "!prod-1");
-    }
 
     #[tokio::test]
     async fn an_object_takes_room_until_it_is_dropped() {
@@ -294,13 +188,5 @@ mod tests {
         assert!(futures::poll!(&mut second).is_pending());
         drop(first);
         assert!(second.await.unwrap().is_some());
-    }
-
-    #[test]
-    fn a_location_that_is_refused_does_not_show_its_password() {
-        for location in ["s3://key:hunter2@bucket", "https://key:hunter2@host/bucket", ""] {
-            let error = Archive::open(location, "n").err().unwrap().to_string();
-            assert!(error.starts_with("expected") && !error.contains("hunter2"), "{error}");
-        }
     }
 }

@@ -3,6 +3,7 @@
 use casework_engine::{Address, Case, CaseId, Context, Halt, Instruction, Kind, Lane};
 use minicbor::{Decode, Encode};
 
+use super::files::swap_strays;
 use super::line::{LONGEST_REQUEST, busy};
 use super::remove::check_not_leaving;
 use super::turn::{Subject, Turns};
@@ -63,6 +64,10 @@ pub(crate) async fn drive<T>(
     })
 }
 
+pub(super) fn archived(id: &CaseId) -> Error {
+    conflict(format!("{id} is archived, so it can be read, redacted or purged but not changed"))
+}
+
 async fn give<T>(
     reader: &CaseReader,
     id: &CaseId,
@@ -82,8 +87,7 @@ async fn give<T>(
     let turned = match batch.head(&id.into()) {
         Some(_) => Turns::new(reader, &batch).run(Subject::Leased(id), instruction.filter(|_| !is_repeat)).await,
         None if reader.archived(id).await?.is_some() => {
-            Box::pin(reader.check_seen(id.as_str())).await?;
-            Err(conflict(format!("{id} is archived, so it can be read, redacted or purged but not changed")))
+            Box::pin(reader.check_seen(id.as_str())).await.and(Err(archived(id)))
         }
         None => Err(not_found("case", id.as_str())),
     };
@@ -92,6 +96,9 @@ async fn give<T>(
         Err(refusal @ Error::Rejected(_)) => return batch.commit().await.and(Err(refusal)),
         turned => turned?,
     };
+    if let Some(Instruction::File(change)) = instruction.filter(|_| !turned.postponed) {
+        batch.apply(swap_strays(reader, &batch, id, change).await?);
+    }
     batch.apply(turned.changes);
     if let Some(mark) = mark.filter(|_| !turned.postponed && !is_repeat) {
         batch.apply(batch.record(&mark).put(&Mark::default(), key_expiry(&batch)));

@@ -7,7 +7,10 @@ pub(crate) mod cascades;
 pub(crate) mod create;
 mod cycles;
 pub(crate) mod drive;
+pub(crate) mod file_transfer;
+pub(crate) mod files;
 mod line;
+mod objects;
 pub(crate) mod read;
 pub(crate) mod redact;
 pub(crate) mod remove;
@@ -22,6 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub use archive::Archive;
 use casework_database::Database;
 pub use create::{BatchOutcome, NewCase};
+pub use files::FileStore;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -34,6 +38,7 @@ pub struct CaseReader {
     pub(crate) storage: Storage,
     pub(crate) config: Configuration,
     pub(crate) archive: archive::Access,
+    files: Option<FileStore>,
     pub(crate) database: Option<Arc<Attached>>,
 }
 
@@ -68,11 +73,16 @@ pub struct CaseWriter {
 }
 
 impl CaseReader {
-    pub(crate) fn new(config: Configuration, archive: Option<Archive>, database: Option<Database>) -> Self {
+    pub(crate) fn new(
+        config: Configuration,
+        archive: Option<Archive>,
+        files: Option<FileStore>,
+        database: Option<Database>,
+    ) -> Self {
         let (hurry, is_failing, skipped, was_in_use) = Default::default();
         let database = database.map(|database| Attached { database, hurry, is_failing, skipped, was_in_use });
         let (storage, archive) = (config.storage.clone(), archive::Access::new(config.clone(), archive));
-        Self { storage, archive, config, database: database.map(Arc::new) }
+        Self { storage, archive, files, config, database: database.map(Arc::new) }
     }
 
     pub fn database(&self) -> Option<&Database> {

@@ -21,5 +21,6 @@ pub use signals::{NewSignal, OrCreate, send_signals};
 pub use verbs::{apply, apply_quietly};
 
 pub use crate::cases::create::{create, create_batch};
+pub use crate::cases::file_transfer::{delete_file, upload};
 pub use crate::cases::redact::{Redacted, redact};
 pub use crate::cases::remove::purge::purge;

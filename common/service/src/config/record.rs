@@ -53,6 +53,9 @@ pub(crate) struct Config {
     /// True once any version has had a type with `access.teams`. Its cases may outlast it, in the archive.
     #[n(12)]
     pub restricted: Option<bool>,
+    /// True once any case has had a file, so that a purge needs the file store.
+    #[n(13)]
+    pub has_files: Option<bool>,
 }
 
 impl Config {

@@ -69,6 +69,11 @@ impl Snapshot {
         self.config.has_archived
     }
 
+    /// Whether any case has had a file.
+    pub fn has_files(&self) -> bool {
+        self.config.has_files == Some(true)
+    }
+
     /// Whether the namespace has a database.
     pub fn is_flagging(&self) -> bool {
         self.config.flagging == Some(true)

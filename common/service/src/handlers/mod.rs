@@ -9,6 +9,7 @@ pub(crate) mod operation;
 mod outbox;
 mod plan;
 pub(crate) mod schedule;
+mod stray;
 
 use casework_engine::Kind;
 pub(crate) use job::{Handler, Job};
@@ -21,6 +22,7 @@ const HANDLERS: &[&dyn Handler] = &[
     &plan::Plans,
     &operation::Operations,
     &schedule::Schedules,
+    &stray::Strays,
     &expiring::Expiring(crate::cases::drive::MARK),
     &expiring::Expiring(expiring::REPLY),
     &expiring::Expiring(expiring::CLAIM),

@@ -39,3 +39,4 @@ pub use work::{
 };
 
 pub use crate::audit::audit;
+pub use crate::cases::file_transfer::{Download, download};

@@ -109,7 +109,7 @@ pub async fn queues(reader: &CaseReader) -> Result<Vec<QueueView>> {
         let counted = snapshot.counted_lanes(name);
         let held = counted.iter().filter(|lane| snapshot.breaker(lane).is_some());
         let limits = snapshot.catalog.unpinned.queues.get(name).map(|queue| queue.per_group).unwrap_or_default();
-        let is_pulled = |lane| snapshot.action(lane).is_some_and(|action| action.url.is_none());
+        let is_pulled = |lane| snapshot.action(lane).is_some_and(|action| action.is_pulled());
         let mut view = QueueView {
             name: name.into(),
             broken: broken.get(name).copied().unwrap_or_default(),

@@ -67,9 +67,9 @@ pub(super) async fn explain(
     hindrances.extend(unasked.map(|last| {
         let name = &action.name;
         let since = last.map_or("yet".into(), |at| format!("since {at}"));
-        match action.url {
-            None => format!("{name} has no `url`, and no worker has asked for its calls {since}"),
-            Some(_) => {
+        match action.is_pulled() {
+            true => format!("{name} has no `url`, and no worker has asked for its calls {since}"),
+            false => {
                 format!("no worker has asked for the calls of {name} {since}: all are busy, or none serves its queue")
             }
         }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod bucket;
+mod files;
 mod fixtures;
 mod import;
 mod purge;

@@ -121,16 +121,10 @@ impl Rig {
     }
 
     pub fn assert_bounded(mut self) {
-        let peaks = Vec::from_iter(self.fleet.processes().map(|process| peak_megabytes(process.pid())));
+        let peaks = Vec::from_iter(self.fleet.processes().map(|process| process.peak_megabytes()));
         report(format_args!("the API, the scheduler and the worker took {peaks:?} MB"));
         assert!(peaks.iter().all(|peak| *peak <= MOST_MEGABYTES), "{peaks:?}");
     }
-}
-
-fn peak_megabytes(pid: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
 }
 
 fn scaled(count: usize) -> usize {

@@ -99,6 +99,12 @@ class CaseCount(TypedDict):
     type: str
     version: int
 
+class CaseFile(TypedDict):
+    at: str
+    by: str
+    name: str
+    size: int
+
 class ChangeStage(TypedDict):
     revision: NotRequired[int | None]
     stage: str
@@ -958,6 +964,7 @@ class Case(TypedDict):
     created_by: str
     data: dict[str, Any]
     dependencies: list[Dependency]
+    files: list[CaseFile]
     id: str
     lock: Lock | None
     notes: list[Note]

@@ -16,7 +16,7 @@ use minicbor::{Decode, Encode};
 pub(crate) use relations::*;
 pub(crate) use slas::*;
 
-use crate::Actor;
+use crate::{Actor, Content};
 
 #[derive(Debug, Encode, Decode)]
 pub(crate) struct Attachment {
@@ -28,6 +28,9 @@ pub(crate) struct Attachment {
     pub at: Instant,
     #[n(3)]
     pub by: Actor,
+    /// A file has this, and no `url`.
+    #[n(4)]
+    pub content: Option<Content>,
 }
 
 #[derive(Debug, Encode, Decode)]

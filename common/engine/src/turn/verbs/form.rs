@@ -60,7 +60,7 @@ impl Turn<'_> {
 
 /// Names every field at fault. With `saved`, a required field must have a value there or in the submission.
 ///
-/// `at` is the form's place in a case, and who submits. Without it, choices that an expression gives are not tested.
+/// `at` is the form's place in a case, and who submits. Without it, neither files nor the choices of an expression are tested.
 pub(in crate::turn) fn check_fields(
     app: &App,
     limits: &Limits,
@@ -101,6 +101,12 @@ fn misfit(app: &App, at: Option<(Eval, &Actor)>, field: &Field, value: &Value) -
     let refuse = |wanted: &str| Ok(Some(format!("expected {name} to be {wanted}, found {}", brief(value))));
     if let Some(wanted) = wrong_kind(app, field, value) {
         return refuse(wanted);
+    }
+    if let (FieldKind::File, Some((eval, _)), Some(file)) = (field.kind, at, value.as_str())
+        && !is_blank(value)
+        && eval.case.file(file)?.is_none()
+    {
+        return refuse("the name of one of the case's files");
     }
     let worked_out;
     let choices = match (field.choices.as_ref().map(Template::literal), at) {

@@ -2,6 +2,7 @@
 
 mod act;
 mod bulk;
+mod files;
 mod form;
 mod locks;
 mod note;
@@ -12,6 +13,7 @@ mod signal;
 
 pub use bulk::check_verb;
 use casework_model::Locking;
+pub use files::{Content, FileChange, file_name};
 pub(super) use form::check_fields;
 use serde_json::Value;
 pub use signal::check_keyed_signal;
@@ -58,6 +60,10 @@ impl Turn<'_> {
                 self.check_lock(actor)?;
                 self.check_open()?;
                 self.input(actor.clone(), |turn| turn.adopt(children))?;
+            }
+            Instruction::File(change) => {
+                self.check_lock(&change.actor)?;
+                self.input(change.actor.clone(), |turn| turn.change_file(change))?;
             }
             Instruction::Command(command @ Command { actor, verb, .. }) => {
                 self.check_seen()?;
@@ -165,7 +171,12 @@ impl Turn<'_> {
             return Err(invalid("expected an attachment to have a `name` and a `url`, found an empty one"));
         }
         within(name.len() + url.len(), ATTACHMENT_BYTES, "attachment", "bytes in an attachment's name and url")?;
-        let attachment = Attachment { name: name.into(), url: url.into(), at: self.now, by: self.run.actor.clone() };
+        self.add_attachment(name, url, None)
+    }
+
+    fn add_attachment(&mut self, name: &str, url: &str, content: Option<Content>) -> Result<()> {
+        let attachment =
+            Attachment { name: name.into(), url: url.into(), at: self.now, by: self.run.actor.clone(), content };
         let id = self.case.next_id();
         self.case.attachments.insert(id, attachment)?;
         self.record(Event::Attached { name: name.into() })

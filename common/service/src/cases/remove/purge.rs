@@ -12,10 +12,10 @@ use super::seal::Seal;
 use super::traces::Traces;
 use crate::audit::{Begun, Deed};
 use crate::caller::Caller;
-use crate::cases::CaseReader;
 use crate::cases::read::head_of;
 use crate::cases::turn::catch_up;
 use crate::cases::uncopied::Erasure;
+use crate::cases::{CaseReader, files};
 use crate::error::{Error, Result, case_id, conflict, not_found, unless_damaged};
 use crate::storage::Batch;
 use crate::storage::set_aside::is_set_aside;
@@ -28,7 +28,7 @@ struct Purge<'a> {
     begun: Begun,
 }
 
-/// Erases a wholly resolved family with its history, and returns how many cases went. If it is interrupted, the rest of
+/// Erases a wholly resolved family with its history and files, and returns how many cases went. If it is interrupted, the rest of
 /// the family can no longer be changed, and purging again finishes it.
 pub async fn purge(reader: &CaseReader, caller: &Caller, id: &str) -> Result<u64> {
     let id = case_id(id)?;
@@ -53,6 +53,7 @@ impl Purge<'_> {
         let batch = self.reader.config.try_lease(&[top.into(), FamilyLetter::address(top)]).await?;
         let family =
             Family::lease(self.reader, &batch, top, self).await?.ok_or_else(|| not_found("case", top.as_str()))?;
+        files::in_use(self.reader).await?;
         let count = family.found + 1;
         let deed = Deed::Purged { case: top.as_str(), cases: count };
         let entry = match count == 1 && batch.head(&top.into()).is_some() {
@@ -128,6 +129,9 @@ impl Removal for Purge<'_> {
                 Erasure::in_archive(self.reader, batch, id, Some((&case_type, &self.caller.name()))).await?
             }
         };
+        if id.parent().is_none() {
+            files::delete_family(self.reader, batch, id).await?;
+        }
         // A case in the store may have a copy there too, from a move that was interrupted.
         self.reader.archive.delete(id).await?;
         Ok(Prepared { traces, erasure: Some(erasure) })
