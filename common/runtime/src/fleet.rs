@@ -103,10 +103,11 @@ impl Node {
     }
 
     async fn database(&self) -> Option<DatabaseView> {
-        let lag_ms = copy::lag_ms(&self.service.reader).await.ok().flatten();
-        if lag_ms.is_none() && self.service.reader.database().is_none() {
+        // A SQLite that this process does not have is that of a `dev` which has stopped.
+        if self.service.reader.database().is_none() && !copy::is_to_postgres(&self.service.storage).await.ok()? {
             return None;
         }
+        let lag_ms = copy::lag_ms(&self.service.reader).await.ok().flatten();
         let known = self.database_health.lock().clone();
         let health = match known {
             Some(health) => health,
