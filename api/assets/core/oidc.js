@@ -161,10 +161,11 @@ export function renewer() {
 /** @param {Grant} before */
 async function useRefreshToken(before) {
   const form = { grant_type: "refresh_token", refresh_token: before.refreshToken ?? "" };
-  // A refresh token that has been refused is spent. After an outage it may still be good.
-  const tokens = await fetchTokens(before.provider, form).catch((error) => ({
-    refresh_token: error.cause === "refused" ? "" : form.refresh_token,
-  }));
+  // A refresh token is spent if it is refused, or brings no token for the API. After an outage it may still be good.
+  const tokens = await fetchTokens(before.provider, form).then(
+    (given) => (given[before.provider.bearer] ? given : { refresh_token: "" }),
+    (error) => ({ refresh_token: error.cause === "refused" ? "" : form.refresh_token }),
+  );
   // The person may have signed out or in meanwhile.
   if (grant()?.refreshToken === before.refreshToken) keep(before, tokens);
 }

@@ -55,6 +55,10 @@ impl Cache {
         }
     }
 
+    pub fn read_soon(&self) {
+        self.wanted.notify_one();
+    }
+
     /// Looks in what is known, and failing that waits for a reading that begins after this call. So `None` means that
     /// the provider does not have it, and an error that the provider cannot be asked.
     pub async fn find<T>(&self, look: impl Fn(&Published) -> Option<T>) -> Result<Option<T>, String> {
@@ -66,7 +70,7 @@ impl Cache {
                 (Some(found), _) => return Ok(Some(found)),
                 (None, Some(trouble)) => return Err(trouble),
                 (None, None) if ended > earlier => return Ok(None),
-                (None, None) if begun == ended => self.wanted.notify_one(),
+                (None, None) if begun == ended => self.read_soon(),
                 (None, None) => {}
             }
             changes.changed().await.ok();

@@ -13,7 +13,7 @@ use super::keys::Keys;
 use crate::access::is_loopback;
 
 /// For each of the two documents.
-const TIMEOUT: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const DOCUMENT_BYTES: usize = 1 << 20;
 
 /// A provider's address, and a client for it.

@@ -86,7 +86,13 @@ impl Oidc {
         let rules = self.rules(header.alg);
         match self.cache.find(|published| published.keys.check(token, &header, &rules)).await {
             Ok(Some(Ok(claims))) => self.claims.identity(&claims),
-            Ok(Some(Err(error))) => Err(self.refusal(error.kind())),
+            Ok(Some(Err(error))) => {
+                // Some providers replace a key and keep its id.
+                if *error.kind() == ErrorKind::InvalidSignature {
+                    self.cache.read_soon();
+                }
+                Err(self.refusal(error.kind()))
+            }
             Ok(None) => Err(unauthorized("the token is signed with a key that the provider does not publish")),
             Err(cause) => {
                 let detail = format!("the token cannot be checked without the provider's keys: {cause}");
