@@ -12,7 +12,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::support::{Api, Reply, START, first_assignment, node_on};
+use crate::support::{Api, Reply, START, node_on};
 
 fn path(name: &str) -> String {
     format!("/v1/cases/a/files/{}", utf8_percent_encode(name, NON_ALPHANUMERIC))
@@ -149,16 +149,4 @@ async fn a_redaction_renames_files_and_keeps_them_apart() {
         contents.push(api.get(&path(name.as_str().unwrap())).await.text);
     }
     assert_eq!(contents, ["one", "two"]);
-}
-
-#[tokio::test]
-async fn a_file_field_takes_only_a_file_of_its_case() {
-    let api = Api::start().await;
-    let task = "{assignment: {fields: [{name: proof, type: file, required: true}]}}";
-    api.deploy(&format!("case_types: {{T: {{stages: [{{name: S, steps: [{task}]}}]}}}}")).await.ok();
-    let case = api.open("T", "a").await;
-    let submit = json!({"assignment": first_assignment(&case), "action": "submit", "data": {"proof": "deed"}});
-    api.verb("a", "perform", submit.clone()).await.refused(422, "one of the case's files");
-    upload(&api, "deed", "x").await.ok();
-    assert_eq!(api.verb("a", "perform", submit).await.ok()["data"]["proof"], "deed");
 }

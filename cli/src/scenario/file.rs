@@ -29,7 +29,7 @@ const REQUESTS: [&str; 14] = [
     "migrate",
     "recalculate",
 ];
-const CASE_VERBS: [&str; 19] = [
+const CASE_VERBS: [&str; 20] = [
     "perform",
     "continue",
     "act",
@@ -37,6 +37,7 @@ const CASE_VERBS: [&str; 19] = [
     "reassign",
     "update",
     "attach",
+    "upload",
     "purge",
     "redact",
     "set-status",

@@ -28,6 +28,10 @@ impl Player<'_> {
             "pause" | "resume" => Request::post(&["queues", text(node)?, name], json!({})),
             "migrate" | "bulk" => Request::post(&["cases", name], value),
             "recalculate" => Request::post(&["slas", "recalculate"], value),
+            "upload" => {
+                let (case, name) = (text(required(node, "case")?)?, text(required(node, "name")?)?);
+                Request::put(&["cases", case, "files", name], Value::Null)
+            }
             verb => {
                 let case = required(node, "case")?;
                 Request::post(&["cases", text(case)?, verb], self.verb_body(case, node).await?)

@@ -8,7 +8,7 @@ use casework_api::Access;
 use casework_broker::{Broker, MemoryBroker, RabbitBroker};
 use casework_runtime::{Node, postgres};
 use casework_service::database::Database;
-use casework_service::{Archive, Options, Service, commands};
+use casework_service::{Archive, FileStore, Options, Service, commands};
 use casework_store::{Durability, EmbeddedStore, RealTime, RedisOptions, RedisStore};
 use casework_worker::Worker;
 use tokio::time::{Instant, sleep};
@@ -56,7 +56,8 @@ pub async fn on_servers(scenario: &Scenario, servers: &Servers, stop: &Cancellat
 
 /// Without an archive, no family would leave the store when its `retain` has passed.
 fn options(database: Database) -> Options {
-    Options { archive: Some(Archive::in_memory()), database: Some(database), ..Options::default() }
+    let (archive, files) = (Some(Archive::in_memory()), Some(FileStore::in_memory()));
+    Options { archive, files, database: Some(database), ..Options::default() }
 }
 
 async fn erase(node: &Node) -> Result<()> {

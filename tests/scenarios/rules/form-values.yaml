@@ -84,6 +84,10 @@ steps:
   - {continue: {case: A, assignment: hold, data: {reason: none}}, refused: 403}
   - {perform: {case: A, assignment: hold, action: save, data: {paid: true}}, as: ana, refused: 422}
   - {perform: {case: A, assignment: hold, action: save, data: {proof: 7}}, as: ana, refused: 422, says: name of a file}
+  - {perform: {case: A, assignment: hold, action: save, data: {proof: deed}}, as: ana, refused: 422, says: the case's files}
+  - upload: {case: A, name: deed}
+  - {perform: {case: A, assignment: hold, action: save, data: {proof: deed}}, as: ana}
+  - expect: {A: {data: {proof: deed}, files: [{name: deed}]}}
   - {continue: {case: A, assignment: hold}, as: ana, refused: 422, says: reason is required}
   - {continue: {case: A, assignment: hold, data: {reason: "Paid\nearly."}}, as: ana}
   - {continue: {case: A, assignment: bare, data: {paid: true}}, refused: 422, says: paid is not a field}

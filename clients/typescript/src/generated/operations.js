@@ -20,31 +20,34 @@ export class Operations {
  createBatch(body, options) { return this.send("POST", "/v1/cases/batch", {body}, options); }
  bulk(body, options) { return this.send("POST", "/v1/cases/bulk", {body}, options); }
  migrate(body, options) { return this.send("POST", "/v1/cases/migrate", {body}, options); }
- showCase(path, options) { return this.send("GET", "/v1/cases/{id}", {path}, options); }
- act(path, body, options) { return this.send("POST", "/v1/cases/{id}/act", {path, body}, options); }
- attach(path, body, options) { return this.send("POST", "/v1/cases/{id}/attach", {path, body}, options); }
- changeStage(path, body, options) { return this.send("POST", "/v1/cases/{id}/change-stage", {path, body}, options); }
- continueWait(path, body, options) { return this.send("POST", "/v1/cases/{id}/continue", {path, body}, options); }
- dependencies(path, body, options) { return this.send("POST", "/v1/cases/{id}/dependencies", {path, body}, options); }
- diagram(path, options) { return this.send("GET", "/v1/cases/{id}/diagram", {path}, options); }
- showHistory(path, query, options) { return this.list("/v1/cases/{id}/history", {path, query}, options); }
- exportHistory(path, options) { return this.send("GET", "/v1/cases/{id}/history.csv", {path}, options); }
- lock(path, body, options) { return this.send("POST", "/v1/cases/{id}/lock", {path, body}, options); }
- note(path, body, options) { return this.send("POST", "/v1/cases/{id}/note", {path, body}, options); }
- showOptions(path, options) { return this.send("GET", "/v1/cases/{id}/options", {path}, options); }
- perform(path, body, options) { return this.send("POST", "/v1/cases/{id}/perform", {path, body}, options); }
- purge(path, body, options) { return this.send("POST", "/v1/cases/{id}/purge", {path, body}, options); }
- raiseTicket(path, body, options) { return this.send("POST", "/v1/cases/{id}/raise-ticket", {path, body}, options); }
- reassign(path, body, options) { return this.send("POST", "/v1/cases/{id}/reassign", {path, body}, options); }
- redact(path, body, options) { return this.send("POST", "/v1/cases/{id}/redact", {path, body}, options); }
- reopen(path, body, options) { return this.send("POST", "/v1/cases/{id}/reopen", {path, body}, options); }
- reschedule(path, body, options) { return this.send("POST", "/v1/cases/{id}/reschedule", {path, body}, options); }
- resolve(path, body, options) { return this.send("POST", "/v1/cases/{id}/resolve", {path, body}, options); }
- setStatus(path, body, options) { return this.send("POST", "/v1/cases/{id}/set-status", {path, body}, options); }
- signal(path, body, options) { return this.send("POST", "/v1/cases/{id}/signal", {path, body}, options); }
- unlock(path, body, options) { return this.send("POST", "/v1/cases/{id}/unlock", {path, body}, options); }
- update(path, body, options) { return this.send("POST", "/v1/cases/{id}/update", {path, body}, options); }
- why(path, options) { return this.send("GET", "/v1/cases/{id}/why", {path}, options); }
+ showCase(id, options) { return this.send("GET", "/v1/cases/{id}", {path: [id]}, options); }
+ act(id, body, options) { return this.send("POST", "/v1/cases/{id}/act", {path: [id], body}, options); }
+ attach(id, body, options) { return this.send("POST", "/v1/cases/{id}/attach", {path: [id], body}, options); }
+ changeStage(id, body, options) { return this.send("POST", "/v1/cases/{id}/change-stage", {path: [id], body}, options); }
+ continueWait(id, body, options) { return this.send("POST", "/v1/cases/{id}/continue", {path: [id], body}, options); }
+ dependencies(id, body, options) { return this.send("POST", "/v1/cases/{id}/dependencies", {path: [id], body}, options); }
+ diagram(id, options) { return this.send("GET", "/v1/cases/{id}/diagram", {path: [id]}, options); }
+ downloadFile(id, name, options) { return this.send("GET", "/v1/cases/{id}/files/{name}", {path: [id, name]}, options); }
+ uploadFile(id, name, body, options) { return this.send("PUT", "/v1/cases/{id}/files/{name}", {path: [id, name], body}, options); }
+ deleteFile(id, name, options) { return this.send("DELETE", "/v1/cases/{id}/files/{name}", {path: [id, name]}, options); }
+ showHistory(id, query, options) { return this.list("/v1/cases/{id}/history", {path: [id], query}, options); }
+ exportHistory(id, options) { return this.send("GET", "/v1/cases/{id}/history.csv", {path: [id]}, options); }
+ lock(id, body, options) { return this.send("POST", "/v1/cases/{id}/lock", {path: [id], body}, options); }
+ note(id, body, options) { return this.send("POST", "/v1/cases/{id}/note", {path: [id], body}, options); }
+ showOptions(id, options) { return this.send("GET", "/v1/cases/{id}/options", {path: [id]}, options); }
+ perform(id, body, options) { return this.send("POST", "/v1/cases/{id}/perform", {path: [id], body}, options); }
+ purge(id, body, options) { return this.send("POST", "/v1/cases/{id}/purge", {path: [id], body}, options); }
+ raiseTicket(id, body, options) { return this.send("POST", "/v1/cases/{id}/raise-ticket", {path: [id], body}, options); }
+ reassign(id, body, options) { return this.send("POST", "/v1/cases/{id}/reassign", {path: [id], body}, options); }
+ redact(id, body, options) { return this.send("POST", "/v1/cases/{id}/redact", {path: [id], body}, options); }
+ reopen(id, body, options) { return this.send("POST", "/v1/cases/{id}/reopen", {path: [id], body}, options); }
+ reschedule(id, body, options) { return this.send("POST", "/v1/cases/{id}/reschedule", {path: [id], body}, options); }
+ resolve(id, body, options) { return this.send("POST", "/v1/cases/{id}/resolve", {path: [id], body}, options); }
+ setStatus(id, body, options) { return this.send("POST", "/v1/cases/{id}/set-status", {path: [id], body}, options); }
+ signal(id, body, options) { return this.send("POST", "/v1/cases/{id}/signal", {path: [id], body}, options); }
+ unlock(id, body, options) { return this.send("POST", "/v1/cases/{id}/unlock", {path: [id], body}, options); }
+ update(id, body, options) { return this.send("POST", "/v1/cases/{id}/update", {path: [id], body}, options); }
+ why(id, options) { return this.send("GET", "/v1/cases/{id}/why", {path: [id]}, options); }
  census(query, options) { return this.list("/v1/census", {query}, options); }
  showClock(options) { return this.send("GET", "/v1/clock", {}, options); }
  moveClock(body, options) { return this.send("POST", "/v1/clock", {body}, options); }
@@ -54,25 +57,25 @@ export class Operations {
  eventLog(query, options) { return this.send("GET", "/v1/history", {query}, options); }
  listLocks(query, options) { return this.list("/v1/locks", {query}, options); }
  listOperations(query, options) { return this.list("/v1/operations", {query}, options); }
- showOperation(path, options) { return this.send("GET", "/v1/operations/{id}", {path}, options); }
- cancelOperation(path, options) { return this.send("POST", "/v1/operations/{id}/cancel", {path}, options); }
- listOperationItems(path, query, options) { return this.list("/v1/operations/{id}/items", {path, query}, options); }
+ showOperation(id, options) { return this.send("GET", "/v1/operations/{id}", {path: [id]}, options); }
+ cancelOperation(id, options) { return this.send("POST", "/v1/operations/{id}/cancel", {path: [id]}, options); }
+ listOperationItems(id, query, options) { return this.list("/v1/operations/{id}/items", {path: [id], query}, options); }
  listPeople(query, options) { return this.list("/v1/people", {query}, options); }
  changePeople(body, options) { return this.send("POST", "/v1/people", {body}, options); }
- showPerson(path, options) { return this.send("GET", "/v1/people/{name}", {path}, options); }
- setPerson(path, body, options) { return this.send("PUT", "/v1/people/{name}", {path, body}, options); }
- removePerson(path, options) { return this.send("DELETE", "/v1/people/{name}", {path}, options); }
+ showPerson(name, options) { return this.send("GET", "/v1/people/{name}", {path: [name]}, options); }
+ setPerson(name, body, options) { return this.send("PUT", "/v1/people/{name}", {path: [name], body}, options); }
+ removePerson(name, options) { return this.send("DELETE", "/v1/people/{name}", {path: [name]}, options); }
  listQueues(query, options) { return this.list("/v1/queues", {query}, options); }
- setRate(path, body, options) { return this.send("PUT", "/v1/queues/{name}", {path, body}, options); }
- pauseQueue(path, options) { return this.send("POST", "/v1/queues/{name}/pause", {path}, options); }
- resumeQueue(path, options) { return this.send("POST", "/v1/queues/{name}/resume", {path}, options); }
+ setRate(name, body, options) { return this.send("PUT", "/v1/queues/{name}", {path: [name], body}, options); }
+ pauseQueue(name, options) { return this.send("POST", "/v1/queues/{name}/pause", {path: [name]}, options); }
+ resumeQueue(name, options) { return this.send("POST", "/v1/queues/{name}/resume", {path: [name]}, options); }
  reportSlas(query, options) { return this.send("GET", "/v1/reports/slas", {query}, options); }
  reportStages(query, options) { return this.send("GET", "/v1/reports/stages", {query}, options); }
  reportTasks(query, options) { return this.send("GET", "/v1/reports/tasks", {query}, options); }
  reportVolume(query, options) { return this.send("GET", "/v1/reports/volume", {query}, options); }
  retain(body, options) { return this.send("POST", "/v1/retain", {body}, options); }
  listSettings(query, options) { return this.list("/v1/settings", {query}, options); }
- setSetting(path, body, options) { return this.send("PUT", "/v1/settings/{name}", {path, body}, options); }
+ setSetting(name, body, options) { return this.send("PUT", "/v1/settings/{name}", {path: [name], body}, options); }
  listSignals(query, options) { return this.list("/v1/signals", {query}, options); }
  sendSignals(body, options) { return this.send("POST", "/v1/signals", {body}, options); }
  listSlas(query, options) { return this.list("/v1/slas", {query}, options); }
