@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 
+use casework_api::Access;
+use casework_runtime::Node;
+use casework_service::copy::{self, Copied};
+use casework_service::database::Database;
 use casework_service::model::Limits;
+use casework_service::{Options, Service};
 use casework_store::{EmbeddedStore, Store};
 use serde_json::{Value, json};
 
 use super::{APP, NONE, Office, TOKENS};
 use crate::access::{from_file, with_token};
-use crate::support::{Api, node_on};
+use crate::support::{Api, node_on, until};
 
 #[tokio::test]
 async fn descendants_follow_the_data_unless_their_type_has_teams() {
@@ -50,6 +55,37 @@ async fn a_former_team_loses_a_descendant_before_any_worker_has_run() {
     nora.verb("d.1.1", "lock", json!({})).await.refused(404, "there is no case");
     assert_eq!(nora.get("/v1/cases").await.ok()["items"], json!([]));
     assert_eq!(nora.post("/v1/assignments/next", json!({"workbaskets": ["desk"]})).await.status, 204);
+}
+
+#[tokio::test]
+async fn a_verb_is_judged_after_the_work_that_was_due_before_it() {
+    let api = Api::bare(Node::in_memory(), from_file(TOKENS).unwrap());
+    let office = Office { admin: with_token(&api, "admin"), api };
+    let steps = "[{wait: {timer: 1s}}, {set: {data.team: south}}]";
+    let app = format!("case_types: {{T: {{access: {{teams: =data.team}}, stages: {{name: S, steps: {steps}}}}}}}");
+    office.admin.deploy(&app).await.ok();
+    office.admin.put("/v1/people/nora", json!({"teams": ["north"]})).await.ok();
+    let due = office.add("T", "t", json!({"team": "north"})).await["assignments"][0]["due_at"].take();
+    until("the timer is due", async || office.admin.get("/v1/clock").await.ok()["now"].as_str() > due.as_str()).await;
+    office.clerk("nora").verb("t", "lock", json!({})).await.refused(404, "there is no case \"t\"");
+    // No worker has fired the timer, so the stored case was still hers.
+    assert_eq!(office.clerk("nora").case("t").await["teams"], json!(["north"]));
+}
+
+#[tokio::test]
+async fn a_database_that_is_added_later_is_filled_with_restricted_cases_too() {
+    let store: Arc<dyn Store> = Arc::new(EmbeddedStore::in_memory(1));
+    let first = Api::bare(node_on(store.clone(), Limits::default()), Access::open());
+    first.deploy(APP).await.ok();
+    first.put("/v1/people/nora", json!({"teams": ["north"]})).await.ok();
+    for (case_type, id, team) in [("Tied", "n", "north"), ("Tied", "s", "south"), ("Plain", "p", "")] {
+        first.create(json!({"type": case_type, "id": id, "data": {"team": team}})).await.ok();
+    }
+    let service = Service::new(store, Options { database: Some(Database::sqlite(None)), ..Options::default() });
+    while copy::step(&service.reader).await.unwrap() != Copied::Idle {}
+    let api = Api::bare(Node::new(service, Node::in_memory().broker), from_file(TOKENS).unwrap());
+    assert_eq!(with_token(&api, "admin").each("id", "/v1/cases?where=true").await, ["n", "s", "p"]);
+    assert_eq!(with_token(&api, "viewer").by("nora").each("id", "/v1/cases?where=true").await, ["n", "p"]);
 }
 
 #[tokio::test]
