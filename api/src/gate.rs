@@ -2,6 +2,7 @@
 //! of its body, the cases that its caller may see and its `Idempotency-Key`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -27,6 +28,8 @@ use crate::refuse::turn_away;
 pub(crate) const KEY_HEADER: &str = "Idempotency-Key";
 /// A list with a higher `limit` is large whatever its items are.
 const LONG_PAGE: usize = 200;
+/// How long a route that can do without the directory waits for it.
+const TEAMS_WAIT: Duration = Duration::from_secs(3);
 
 /// The rules of one route.
 pub(crate) struct Gate {
@@ -100,14 +103,25 @@ impl Gate {
         }
         let length = parts.headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         self.load.check(length.unwrap_or(0), self.node.service.config.limits())?;
-        let caller = self.caller(&mut identity).await?;
+        let caller = self.caller(parts.uri.path(), &mut identity).await?;
         Ok((identity, caller))
     }
 
     /// Also gives the identity all the caller's teams, where it had its token's.
-    async fn caller(&self, identity: &mut Identity) -> Result<Caller> {
+    async fn caller(&self, path: &str, identity: &mut Identity) -> Result<Caller> {
         let is_admin = identity.role == Role::Admin;
-        let mut caller = self.node.service.config.caller(&identity.operator, is_admin, &identity.teams).await?;
+        let finding = self.node.service.config.caller(&identity.operator, is_admin, &identity.teams);
+        // These need no teams, and are what the dashboard and `doctor` start from when the store or the configuration fails.
+        let mut caller = if path == "/v1/whoami" || (path == "/v1/fleet" && is_admin) {
+            let Ok(Ok(found)) = tokio::time::timeout(TEAMS_WAIT, finding).await else {
+                let mut caller = Caller::operator(&identity.operator)?;
+                caller.is_admin = is_admin;
+                return Ok(caller);
+            };
+            found
+        } else {
+            finding.await?
+        };
         caller.may_act = identity.role >= Role::Operator;
         identity.teams = caller.teams.iter().map(ToString::to_string).collect();
         Ok(caller)

@@ -64,8 +64,10 @@ pub(crate) struct Identity {
     pub tokens: bool,
     /// Those of the directory and of the token.
     pub teams: Vec<String>,
+    /// The declared workbaskets that the caller may work in.
+    pub workbaskets: Vec<String>,
     #[serde(skip)]
-    actions: Arc<[String]>,
+    pub actions: Arc<[String]>,
 }
 
 impl Role {
@@ -132,10 +134,18 @@ impl Access {
 
     /// Whose token the request has.
     async fn bearer(&self, headers: &HeaderMap) -> Result<Identity> {
-        let teams = Vec::new();
+        let (teams, workbaskets) = Default::default();
         if self.is_open() {
             let (operator, actions) = (DEFAULT_OPERATOR.into(), Arc::default());
-            return Ok(Identity { operator, role: Role::Admin, delegate: true, tokens: false, teams, actions });
+            return Ok(Identity {
+                operator,
+                role: Role::Admin,
+                delegate: true,
+                tokens: false,
+                teams,
+                workbaskets,
+                actions,
+            });
         }
         let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let token = credentials
@@ -152,6 +162,7 @@ impl Access {
                 delegate,
                 tokens: true,
                 teams,
+                workbaskets,
                 actions: actions.clone(),
             }),
             // Boxed, as every request's future would otherwise have its size.

@@ -23,6 +23,7 @@ enum BulkVerb {
     Resolve,
     Reopen,
     Reassign,
+    Release,
     RaiseTicket,
     Signal,
     Attach,
@@ -39,6 +40,7 @@ pub(super) struct BulkRequest {
     r#where: String,
     verb: BulkVerb,
     /// As for one case, with no `revision`. For `reassign` it is `from`, an operator, with `workbasket` or `operator`.
+    /// For `release` it is `from` alone.
     #[serde(default)]
     #[schema(value_type = Option<Object>)]
     body: engine::Json,
@@ -59,6 +61,12 @@ struct ReassignAll {
     operator: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReleaseAll {
+    from: String,
+}
+
 impl BulkVerb {
     fn with(self, body: &[u8], context: Context) -> Result<Verb> {
         let limits = context.limits;
@@ -75,6 +83,7 @@ impl BulkVerb {
             Self::Reschedule => parse::<verbs::Reschedule>(body, limits)?.verb(context)?,
             Self::Act => parse::<verbs::Act>(body, limits)?.verb(context)?,
             Self::Note => parse::<verbs::AddNote>(body, limits)?.verb(context)?,
+            Self::Release => (Verb::ReleaseAll { from: parse::<ReleaseAll>(body, limits)?.from.into() }, None),
             Self::Reassign => {
                 let ReassignAll { from, workbasket, operator } = parse(body, limits)?;
                 (Verb::ReassignAll { from: from.into(), route: verbs::route(workbasket, operator)? }, None)

@@ -231,7 +231,7 @@ fn activity(entry: &HistoryEntry) -> (String, &'static str) {
         "action_performed" => return (said(&["name", "action"]).join(": "), "complete"),
         "action_taken" => return (said(&["action"]).concat(), "complete"),
         "assignment_opened" => "schedule",
-        "reassigned" => "reassign",
+        "reassigned" | "released" => "reassign",
         "assignment_cancelled" | "call_cancelled" => "withdraw",
         "wait_began" | "call_started" => "start",
         "wait_ended" | "call_succeeded" => "complete",

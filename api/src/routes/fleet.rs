@@ -33,8 +33,12 @@ pub(super) struct AuditQuery {
 
 /// Say who the caller is, and what they may do
 #[utoipa::path(get, path = "/v1/whoami", responses((status = OK, body = Identity)))]
-pub(super) async fn whoami(Extension(identity): Extension<Identity>) -> Json<Identity> {
-    Json(identity)
+pub(super) async fn whoami(
+    node: Backend,
+    Extension(identity): Extension<Identity>,
+    Extension(caller): Extension<Caller>,
+) -> Json<Identity> {
+    Json(Identity { workbaskets: queries::own_workbaskets(&node.service.config.snapshot(), &caller), ..identity })
 }
 
 /// List the queues with their depths

@@ -63,7 +63,7 @@ pub(crate) fn all() -> Vec<Route> {
         Viewer, Wait, Scoped: events::list_events;
         Operator, Case, Scoped: cases::create_case, work::claim_next;
         Operator, Case:
-            verbs::perform, verbs::continue_wait, verbs::act, verbs::note,
+            verbs::perform, verbs::continue_wait, verbs::act, verbs::note, verbs::release,
             verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
         Operator, File: files::upload_file;
         Operator, Batch, Scoped: cases::create_batch;

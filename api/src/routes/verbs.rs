@@ -162,6 +162,10 @@ verbs! {
         operator: [Option<String>],
     } _ => Verb::Reassign { assignment: assignment.into(), route: route(workbasket, operator)? };
 
+    /// Put a claimed task back in its workbasket
+    release "/v1/cases/{id}/release" Release { assignment: [PartId] }
+    Context { identity, .. } => Verb::Release { assignment: assignment.into(), is_admin: identity.role == Role::Admin };
+
     /// Change a case's data
     update "/v1/cases/{id}/update" Update {
         /// A merge patch: `null` removes a field.

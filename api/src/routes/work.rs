@@ -100,9 +100,16 @@ pub(super) async fn claim_next(node: Backend, Change(caller, claim): Change<Clai
 
 /// Count the assignments in each workbasket that has any
 #[utoipa::path(get, path = "/v1/workbaskets", params(Paging), responses((status = OK, body = Page<Workbasket>)))]
-pub(super) async fn list_workbaskets(node: Backend, Params(paging): Params<Paging>) -> List<Workbasket> {
+pub(super) async fn list_workbaskets(
+    node: Backend,
+    Extension(caller): Extension<Caller>,
+    Params(paging): Params<Paging>,
+) -> List<Workbasket> {
     at_hand(
-        queries::workbaskets(&node.service.reader).await?.into_iter().map(|(name, count)| Workbasket { name, count }),
+        queries::workbaskets(&node.service.reader, &caller)
+            .await?
+            .into_iter()
+            .map(|(name, count)| Workbasket { name, count }),
         paging,
     )
 }

@@ -8,7 +8,8 @@ use crate::support::{Api, assert_has, first_assignment};
 
 const TOKENS: &str =
     "vi:viewer:v-secret, olga:operator:o-secret, ada:admin:a-secret, portal:operator+delegate:p:secret";
-const FOR_OPERATORS: [&str; 13] = [
+const FOR_OPERATORS: [&str; 14] = [
+    "/v1/cases/{id}/release",
     "/v1/signals",
     "/v1/cases",
     "/v1/cases/batch",
@@ -73,7 +74,7 @@ async fn every_route_admits_its_role_and_those_above_it() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 85);
+    assert_eq!(routes, 86);
 }
 
 #[tokio::test]
@@ -98,7 +99,10 @@ async fn only_a_delegate_may_name_another_operator_and_it_keeps_its_role() {
     let portal = with_token(&api, "p:secret");
     assert_eq!(portal.open("Task", "b").await["created_by"], "portal");
     let whoami = portal.by("ada").get("/v1/whoami").await.ok();
-    assert_eq!(whoami, json!({"operator": "ada", "role": "operator", "delegate": true, "tokens": true, "teams": []}));
+    assert_eq!(
+        whoami,
+        json!({"operator": "ada", "role": "operator", "delegate": true, "tokens": true, "teams": [], "workbaskets": []})
+    );
 }
 
 #[tokio::test]

@@ -34,3 +34,4 @@ mod support;
 mod teams;
 mod verbs;
 mod why;
+mod workbaskets;

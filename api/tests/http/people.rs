@@ -1,8 +1,14 @@
+use std::sync::Arc;
+
 use casework_api::Access;
+use casework_runtime::Node;
+use casework_service::engine::Address;
 use casework_service::model::Limits;
+use casework_service::transfer;
+use casework_store::{Dumped, EmbeddedStore};
 use serde_json::{Value, json};
 
-use crate::support::{Api, node_on};
+use crate::support::{APP, Api, node_on, until};
 
 /// Another process's API over the same store.
 pub fn beside(api: &Api) -> Api {
@@ -127,4 +133,47 @@ async fn the_audit_log_has_each_change_of_rights_and_no_personal_detail() {
     ]);
     assert_eq!(Value::from(entries), expected);
     assert!(!String::from_utf8_lossy(&api.stored().await).contains("example.com"));
+}
+
+#[tokio::test]
+async fn the_directory_is_restored_from_an_export_into_other_partitions() {
+    let on = |partitions| {
+        Api::bare(node_on(Arc::new(EmbeddedStore::in_memory(partitions)), Limits::default()), Access::open())
+    };
+    let (old, new, mut file) = (on(2), on(7), Vec::new());
+    old.deploy(APP).await.ok();
+    old.put("/v1/people/ana", json!({"teams": ["north"]})).await.ok();
+    assert_eq!(teams(&new, "ana").await, json!([]));
+    let summary = transfer::export(&old.node.service.config, &mut file, drop).await.unwrap().unwrap();
+    transfer::restore(&new.node.service.config, summary, &file[..], drop).await.unwrap();
+    assert_eq!(new.each("name", "/v1/people?team=north").await, ["ana"]);
+    until("the restored teams apply", async || teams(&new, "ana").await == json!(["north"])).await;
+}
+
+#[tokio::test]
+async fn a_damaged_person_has_no_teams_is_named_in_a_list_and_can_be_replaced() {
+    let api = Api::start().await;
+    api.put("/v1/people/ana", json!({"teams": ["north"]})).await.ok();
+    let storage = &api.node.service.storage;
+    let damage = Dumped::Row { id: "!config".into(), key: b"person:ana".into(), value: "scribbled over".into() };
+    storage.store().load(storage.partition_of(&Address::parse("!config")), &[damage]).await.unwrap();
+    assert_eq!(teams(&api, "ana").await, json!([]));
+    api.get("/v1/people/ana").await.refused(500, "damaged");
+    assert_eq!(api.get("/v1/people").await.ok()["left_out"][0]["id"], "ana");
+    api.put("/v1/people/ana", json!({"teams": ["south"]})).await.ok();
+    assert_eq!(teams(&api, "ana").await, json!(["south"]));
+    assert_eq!(api.get("/v1/people?team=north").await.ok()["total"], 0);
+}
+
+#[tokio::test]
+async fn only_whoami_and_the_fleet_answer_without_the_configuration() {
+    let api = Api::bare(Node::in_memory(), Access::open());
+    api.put("/v1/people/ana", json!({"teams": ["north"]})).await.ok();
+    let storage = &api.node.service.storage;
+    let damage = Dumped::Head { id: "!config".into(), value: "scribbled over".into() };
+    storage.store().load(storage.partition_of(&Address::parse("!config")), &[damage]).await.unwrap();
+    let started_since = beside(&api);
+    assert_eq!(teams(&started_since, "ana").await, json!([]));
+    started_since.get("/v1/fleet").await.ok();
+    started_since.get("/v1/people").await.refused(500, "damaged");
 }

@@ -30,6 +30,8 @@ case_types:
   Task:
     index: {customer: =data.customer}
     stages: [{name: Work, steps: [{id: work, assignment: {workbasket: desk}}]}]
+  Guarded:
+    stages: [{name: Work, steps: [{assignment: {workbasket: guarded, allow: =data.team in person(actor).teams}}]}]
   Dispute:
     index: {merchant: =data.merchant, amount: =data.amount}
     stages:

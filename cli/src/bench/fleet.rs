@@ -34,6 +34,9 @@ pub struct FleetArgs {
     /// Passed on to the roles
     #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = ["strict", "relaxed"])]
     durability: String,
+    /// How many API processes to start; only `next` uses more than the first
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    apis: u16,
     /// How many worker processes to start
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     workers: u16,
@@ -81,9 +84,12 @@ impl<'a> Fleet<'a> {
     pub async fn start(&mut self, has_function: bool) -> Result<()> {
         if self.args.redis.is_none() {
             ensure!(!has_function, "expected --redis and --amqp for a Rust function, or else --url or a command");
+            ensure!(self.args.apis == 1, "expected --redis and --amqp for more than one API");
             return self.add("dev", "dev").await;
         }
-        for (role, count) in [("api", 1), ("scheduler", self.args.schedulers), ("worker", self.args.workers)] {
+        for (role, count) in
+            [("api", self.args.apis), ("scheduler", self.args.schedulers), ("worker", self.args.workers)]
+        {
             for _ in 0..count {
                 self.add(role, if role == "worker" && has_function { "bench-worker" } else { role }).await?;
             }
@@ -131,6 +137,10 @@ impl<'a> Fleet<'a> {
 
     pub fn url(&self) -> &str {
         self.members.first().map_or("", |(_, url, _)| url)
+    }
+
+    pub fn api_urls(&self) -> Vec<&str> {
+        self.members.iter().take(self.args.apis.into()).map(|(_, url, _)| url.as_str()).collect()
     }
 
     /// The processes whose use of the machine is reported, by name.

@@ -4,6 +4,7 @@ mod database;
 mod features;
 mod figures;
 mod fleet;
+mod next;
 mod queries;
 mod rig;
 mod scale;
@@ -35,6 +36,9 @@ pub struct Args {
     /// For `steady`: how many more timers wait meanwhile
     #[arg(long, default_value_t = 1_000_000)]
     waiting: usize,
+    /// For `next`: how many tasks a caller is then refused
+    #[arg(long, default_value_t = 10_000)]
+    refused: usize,
     /// Print one line of JSON, not a table
     #[arg(long)]
     json: bool,
@@ -75,6 +79,8 @@ enum Workload {
     Queries,
     /// A clerk's worklist and an admin's, with N cases in 100 teams (1,000,000)
     Worklist,
+    /// N tasks that 64 clients claim through get-next-work, and what a task that `allow` refuses costs (20,000)
+    Next,
     /// N events a second for twenty seconds: how far behind the database is (20,000)
     Copy,
     /// Searches and reports of N cases in the database (1,000,000)
@@ -95,8 +101,8 @@ impl Workload {
             Self::Split | Self::Dependencies => 10_000,
             Self::Timers | Self::Work | Self::Memory | Self::Children | Self::Bulk => 100_000,
             Self::Steady => 300_000,
-            Self::Copy => 20_000,
             Self::Queries | Self::Worklist | Self::Search => 1_000_000,
+            Self::Copy | Self::Next => 20_000,
         }
     }
 
@@ -116,6 +122,7 @@ impl Workload {
             Self::Dependencies => scale::dependencies(rig, size).await,
             Self::Queries => queries::measure(rig, size).await,
             Self::Worklist => worklist::measure(rig, size).await,
+            Self::Next => next::measure(rig, size, args.refused).await,
             Self::Copy => database::copy(rig, size).await,
             Self::Search => database::search(rig, size).await,
             Self::Bulk => database::bulk(rig, size).await,

@@ -149,6 +149,10 @@ impl<'a> Rig<'a> {
         self.fleet.url()
     }
 
+    pub fn api_urls(&self) -> Vec<&str> {
+        self.fleet.api_urls()
+    }
+
     pub fn processes(&self) -> Vec<(String, u32)> {
         self.fleet.processes()
     }

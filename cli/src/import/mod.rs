@@ -6,6 +6,7 @@ mod entry;
 mod header;
 mod link;
 mod number;
+pub mod people;
 mod records;
 mod rehearse;
 mod report;
@@ -73,7 +74,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let count = Some(sequence.order.len() as u64);
     let mut tally = rehearse::rehearse(&client, &rows, &sequence, &mut faults, &progress("checking", count)).await?;
     if faults.count() > 0 {
-        return faults.print(&args.file, client.json()).map(|()| ExitCode::FAILURE);
+        return faults.print(&args.file, client.json(), "created").map(|()| ExitCode::FAILURE);
     }
     if !args.dry_run && tally.created > 0 {
         let created = send::create(&client, &rows, &sequence, &progress("creating", count)).await;

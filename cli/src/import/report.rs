@@ -61,14 +61,15 @@ impl Faults {
         reports
     }
 
-    pub fn print(mut self, file: &Path, json: bool) -> Result<()> {
+    /// `undone` is what was not done for the faults, such as "created".
+    pub fn print(mut self, file: &Path, json: bool, undone: &str) -> Result<()> {
         self.0.sort_by_key(|fault| fault.line);
         if json {
             return print_json(&serde_json::json!({"errors": self.0}));
         }
         self.grouped().iter().for_each(|(line, text)| note(format_args!("{}: line {line}: {text}", file.display())));
         let rows = self.0.chunk_by(|one, next| one.line == next.line).count();
-        note(format_args!("error: {}, so nothing was created", counted(rows as u64, "bad row")));
+        note(format_args!("error: {}, so nothing was {undone}", counted(rows as u64, "bad row")));
         Ok(())
     }
 }

@@ -96,7 +96,7 @@ pub struct Create {
 
 #[derive(clap::Args, Serialize)]
 pub struct BulkVerb {
-    /// update, set-status, change-stage, resolve, reopen, reassign, raise-ticket, signal, attach, dependencies, reschedule, act or note
+    /// update, set-status, change-stage, resolve, reopen, reassign, release, raise-ticket, signal, attach, dependencies, reschedule, act or note
     verb: String,
     /// The cases, as for `casework case list --where`
     #[arg(long, value_name = "EXPR")]

@@ -11,6 +11,7 @@ mod feed;
 mod files;
 mod list;
 mod operations;
+mod people;
 mod queues;
 mod report;
 mod signals;
@@ -33,6 +34,8 @@ pub enum Command {
     Case(Remote<Group<case::Command>>),
     /// List the work that waits for people, most urgent first, or take the next task
     Assignments(Remote<work::Assignments>),
+    /// List, change or import the people of the directory, with their teams and managers
+    People(Remote<Group<people::Command>>),
     /// Print the events of all cases as JSON Lines, or follow them
     Events(Remote<feed::Args>),
     /// Report the time that stages and tasks took, the SLAs that were met, or the cases of each day
@@ -92,6 +95,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Case(remote) => remote.run(async |group, client| case::run(group.command, client).await).await,
         Command::Assignments(remote) => remote.run(work::assignments).await,
+        Command::People(remote) => remote.run(async |group, client| people::run(group.command, client).await).await,
         Command::Events(remote) => remote.run(feed::run).await,
         Command::Report(remote) => remote.run(report::run).await,
         Command::Slas(remote) => remote.run(work::slas).await,

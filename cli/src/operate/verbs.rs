@@ -78,6 +78,14 @@ pub enum Verb {
         #[arg(long)]
         operator: Option<String>,
     },
+    /// Put a claimed task back in its workbasket
+    Release {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        #[serde(skip)]
+        named: Named,
+    },
     /// Merge changes into a case's data; null removes a field
     Update {
         #[command(flatten)]
@@ -258,9 +266,10 @@ pub async fn run(verb: &Verb, client: &Client) -> Result<ExitCode> {
     body.extend(target);
     let path = case_view::path(body.remove("case").as_ref().and_then(Value::as_str).unwrap_or_default())?;
     let named = match verb {
-        Verb::Perform { named, .. } | Verb::Continue { named, .. } | Verb::Reassign { named, .. } => {
-            Some((&named.assignment, &named.key))
-        }
+        Verb::Perform { named, .. }
+        | Verb::Continue { named, .. }
+        | Verb::Reassign { named, .. }
+        | Verb::Release { named, .. } => Some((&named.assignment, &named.key)),
         Verb::Reschedule { assignment: Some(assignment), key, .. } => Some((assignment, key)),
         _ => None,
     };

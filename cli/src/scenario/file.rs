@@ -13,8 +13,10 @@ use crate::app_files::{DEFINITIONS, ends_in, is_skipped, read_text};
 const START: &str = "2027-01-04T09:00:00Z";
 const KEYS: [&str; 4] = ["scenario", "start", "app", "steps"];
 pub const OBSERVATIONS: [&str; 7] = ["expect", "find", "search", "signals", "calls", "why", "mock"];
-const REQUESTS: [&str; 14] = [
+const REQUESTS: [&str; 16] = [
     "create",
+    "person",
+    "next",
     "send",
     "advance",
     "to",
@@ -29,12 +31,13 @@ const REQUESTS: [&str; 14] = [
     "migrate",
     "recalculate",
 ];
-const CASE_VERBS: [&str; 20] = [
+const CASE_VERBS: [&str; 21] = [
     "perform",
     "continue",
     "act",
     "note",
     "reassign",
+    "release",
     "update",
     "attach",
     "upload",

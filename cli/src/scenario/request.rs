@@ -24,6 +24,15 @@ impl Player<'_> {
                 let body = json!({"value": required(node, "value")?.to_json()});
                 Request::put(&["settings", text(required(node, "name")?)?], body)
             }
+            "person" => {
+                let mut body = value.as_object().cloned().unwrap_or_default();
+                body.shift_remove("name");
+                Request::put(&["people", text(required(node, "name")?)?], body.into())
+            }
+            "next" => {
+                let workbaskets = if value.is_array() { value } else { json!([text(node)?]) };
+                Request::post(&["assignments", "next"], json!({"workbaskets": workbaskets}))
+            }
             "retry" | "skip" => Request::post(&["broken", name], value),
             "pause" | "resume" => Request::post(&["queues", text(node)?, name], json!({})),
             "migrate" | "bulk" => Request::post(&["cases", name], value),

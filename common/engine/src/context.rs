@@ -9,8 +9,8 @@ use casework_model::{App, CaseType, DEPENDENCY_QUEUE, Limits, Name, SLA_QUEUE, U
 use casework_views::Sight;
 
 use crate::{
-    Actor, Address, Cascade, CaseId, Halt, Hidden, Id, Json, Lane, Lock, Need, Refusal, Rejection, Result, Verb,
-    Version,
+    Actor, Address, Cascade, CaseId, Halt, Hidden, Id, Json, Lane, Lock, Need, People, Refusal, Rejection, Result,
+    Verb, Version,
 };
 
 #[derive(Clone, Copy)]
@@ -19,6 +19,7 @@ pub struct Context<'a> {
     pub catalog: &'a Catalog,
     pub limits: &'a Limits,
     pub facts: &'a Facts,
+    pub people: &'a People,
     pub budget: Budget,
 }
 

@@ -1,6 +1,6 @@
 //! Why a turn stopped short. After any of these the record in memory must not be used, and the stored one is untouched.
 
-use casework_model::{EvalError, Fault};
+use casework_model::{EvalError, Fault, Name};
 
 use crate::paged::PageId;
 use crate::{CaseId, Inquiry, OperationItem, Version};
@@ -18,12 +18,14 @@ pub enum Halt {
     Newer,
 }
 
-/// What the caller must fetch before it runs the turn again. All but the first two go into its [`Facts`](crate::Facts).
+/// What the caller must fetch before it runs the turn again. All but the first three go into its [`Facts`](crate::Facts).
 #[derive(Debug)]
 pub enum Need {
     Pages(Vec<PageId>),
     /// This version, loaded into the [`Catalog`](crate::Catalog).
     Version(Version),
+    /// These people, added to its [`People`](crate::People).
+    People(Vec<Name>),
     /// The lock that this ancestor keeps for the case.
     LockRoot(CaseId),
     /// The [`Standing`](crate::Standing) of these cases.

@@ -117,6 +117,18 @@ pub(crate) enum Event {
         #[n(3)]
         operator: Option<Name>,
     },
+    /// A claimed task went back to its workbasket.
+    #[n(60)]
+    Released {
+        #[n(0)]
+        assignment: Name,
+        #[n(1)]
+        name: Name,
+        #[n(2)]
+        workbasket: Name,
+        #[n(3)]
+        holder: Name,
+    },
     #[n(13)]
     DataUpdated {
         #[n(0)]

@@ -46,9 +46,11 @@ pub use mail::{
     CallFailure, CallLetter, CallOrder, CaseLetter, FamilyLetter, Letter, Mend, OperationItem, Outcome, Trace,
     read_mail,
 };
-pub use people::Person;
+pub use people::{Known, People, Person};
 pub use requirements::{creation_order, read_requirements};
-pub use turn::{Content, Effects, FileChange, Observation, SignalFate, check_keyed_signal, check_verb, file_name};
+pub use turn::{
+    Content, Effects, FileChange, Observation, Prospect, SignalFate, check_keyed_signal, check_verb, file_name,
+};
 pub use verb::{Command, Instruction, NewChild, Redaction, Resolution, Route, Verb, WHOLE_RECORD};
 
 pub type Result<T, E = Halt> = std::result::Result<T, E>;

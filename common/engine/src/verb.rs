@@ -91,6 +91,21 @@ pub enum Verb {
         #[n(1)]
         workbaskets: Vec<Name>,
     },
+    /// Puts a claimed task back in its workbasket.
+    #[n(24)]
+    Release {
+        #[n(0)]
+        assignment: Id,
+        /// Whether the sender may release another operator's.
+        #[n(1)]
+        is_admin: bool,
+    },
+    /// Releases every task that an operator has claimed.
+    #[n(25)]
+    ReleaseAll {
+        #[n(0)]
+        from: Name,
+    },
     #[n(4)]
     Update {
         #[cbor(n(0), with = "as_json")]

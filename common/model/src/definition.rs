@@ -55,6 +55,21 @@ pub struct Unpinned {
     /// The built-in queues included.
     pub queues: BTreeMap<Name, Arc<Queue>>,
     pub schedules: BTreeMap<Name, Arc<Schedule>>,
+    /// By their normalised names. One that is not here is open to all.
+    pub workbaskets: BTreeMap<Name, Workbasket>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Workbasket {
+    /// `None` if it is open to all.
+    pub teams: Option<Arc<[Name]>>,
+}
+
+impl Workbasket {
+    /// Whether someone who is in these teams may work in it.
+    pub fn admits(&self, teams: &[Name]) -> bool {
+        self.teams.as_ref().is_none_or(|own| own.iter().any(|team| teams.contains(team)))
+    }
 }
 
 /// A position in [`App::flows`].

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use casework_engine::Actor;
+use casework_engine::{Actor, Known, People};
 use casework_model::{Name, check_name, normalize};
 use casework_store::Token;
 use xxhash_rust::xxh3::xxh3_128;
@@ -21,6 +21,8 @@ pub struct Caller {
     pub teams: Arc<[Name]>,
     /// Whether their role lets them work on cases, rather than only look.
     pub may_act: bool,
+    /// What `person` says of them during their request.
+    pub(crate) person: Option<Arc<Known>>,
     /// Identifies the request across repeats.
     pub(crate) once: Option<String>,
     /// The request has been done and answered before, so its command only looks.
@@ -40,17 +42,18 @@ impl Caller {
 
     /// For work that no request waits for, which has an admin's rights.
     pub(crate) fn background(actor: Actor) -> Self {
-        Self { actor, is_admin: true, may_act: true, teams: Arc::default(), once: None, is_repeat: false }
+        Self { actor, is_admin: true, may_act: true, teams: Arc::default(), person: None, once: None, is_repeat: false }
     }
 
-    /// Whether they are in any of these teams.
-    pub fn is_in(&self, teams: &[Name]) -> bool {
-        teams.iter().any(|team| self.teams.binary_search(team).is_ok())
-    }
-
-    /// Runs work for this caller, so that the cases that it reads are shown as they see them.
+    /// Runs work for this caller, so that the cases that it reads are shown as they see them, and its turns know the teams
+    /// of their token.
     pub fn during<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(self, work)
+    }
+
+    /// What a turn or a reading starts with: the caller of the request that is running, if one is.
+    pub(crate) fn people_at_hand() -> People {
+        People::with_caller(CURRENT.try_with(|caller| caller.person.clone()).ok().flatten())
     }
 
     /// Whose case actions to show: those of the request's caller, unless they can take none.

@@ -17,7 +17,7 @@ pub struct OptionsView {
     pub signals: Vec<String>,
     /// The tickets that it would catch now.
     pub tickets: BTreeSet<String>,
-    /// The workbaskets that its version names.
+    /// The workbaskets that are declared, or that its version names.
     pub workbaskets: BTreeSet<String>,
 }
 
@@ -28,7 +28,7 @@ pub struct OptionsView {
 pub enum Obstacle {
     /// It is with another operator.
     Assigned,
-    /// Its `allow` forbids it.
+    /// Its `allow` forbids it, or the caller is in none of its workbasket's teams.
     NotAllowed,
     /// Another operator holds the case's lock.
     Locked,

@@ -32,7 +32,15 @@ impl Claims {
             )));
         };
         let teams = teams.into_iter().collect();
-        Ok(Identity { operator, role, delegate: false, tokens: true, teams, actions: Arc::default() })
+        Ok(Identity {
+            operator,
+            role,
+            delegate: false,
+            tokens: true,
+            teams,
+            workbaskets: Vec::new(),
+            actions: Arc::default(),
+        })
     }
 
     fn operator(&self, token: &Value) -> Result<String> {

@@ -84,6 +84,8 @@ export class Operations {
  reassign(id: string, body: types.Reassign, options?: RequestOptions): Promise<types.Case>;
  /** Erase some values of a case's data, past and present */
  redact(id: string, body: types.Redact, options?: RequestOptions): Promise<types.Redacted>;
+ /** Put a claimed task back in its workbasket */
+ release(id: string, body: types.Release, options?: RequestOptions): Promise<types.Case>;
  /** Reopen a resolved case */
  reopen(id: string, body?: types.Reopen, options?: RequestOptions): Promise<types.Case>;
  /** Move a timer or an SLA */

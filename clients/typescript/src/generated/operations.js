@@ -40,6 +40,7 @@ export class Operations {
  raiseTicket(id, body, options) { return this.send("POST", "/v1/cases/{id}/raise-ticket", {path: [id], body}, options); }
  reassign(id, body, options) { return this.send("POST", "/v1/cases/{id}/reassign", {path: [id], body}, options); }
  redact(id, body, options) { return this.send("POST", "/v1/cases/{id}/redact", {path: [id], body}, options); }
+ release(id, body, options) { return this.send("POST", "/v1/cases/{id}/release", {path: [id], body}, options); }
  reopen(id, body, options) { return this.send("POST", "/v1/cases/{id}/reopen", {path: [id], body}, options); }
  reschedule(id, body, options) { return this.send("POST", "/v1/cases/{id}/reschedule", {path: [id], body}, options); }
  resolve(id, body, options) { return this.send("POST", "/v1/cases/{id}/resolve", {path: [id], body}, options); }

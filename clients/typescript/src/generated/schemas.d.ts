@@ -113,7 +113,8 @@ export type Broker = {
   error: string | null;
 };
 export type BulkRequest = {
-  /** As for one case, with no `revision`. For `reassign` it is `from`, an operator, with `workbasket` or `operator`. */
+  /** As for one case, with no `revision`. For `reassign` it is `from`, an operator, with `workbasket` or `operator`.
+   *   For `release` it is `from` alone. */
   body?: Record<string, any> | null;
   /** Only counts the cases. */
   dry_run?: boolean | null;
@@ -125,7 +126,7 @@ export type BulkRequest = {
   /** As in a search, such as `data.merchant == 'M7'`. */
   where: string;
 };
-export type BulkVerb = "update" | "set-status" | "change-stage" | "resolve" | "reopen" | "reassign" | "raise-ticket" | "signal" | "attach" | "dependencies" | "reschedule" | "act" | "note";
+export type BulkVerb = "update" | "set-status" | "change-stage" | "resolve" | "reopen" | "reassign" | "release" | "raise-ticket" | "signal" | "attach" | "dependencies" | "reschedule" | "act" | "note";
 export type Call = {
   action: string;
   /** From 1. */
@@ -219,7 +220,7 @@ export type CaseOptions = {
   signals: string[];
   /** The tickets that it would catch now. */
   tickets: string[];
-  /** The workbaskets that its version names. */
+  /** The workbaskets that are declared, or that its version names. */
   workbaskets: string[];
 };
 export type CaseType = {
@@ -401,6 +402,8 @@ export type Identity = {
   teams: string[];
   /** Whether this server asks for tokens. */
   tokens: boolean;
+  /** The declared workbaskets that the caller may work in. */
+  workbaskets: string[];
 };
 export type IndexValue = string | number | bigint | boolean;
 /** In the order in which an operation's items are listed. */
@@ -744,6 +747,11 @@ export type Refusal = {
 export type RefusalReason = "lost" | "gone" | "invalid";
 export type Refusals = {
   refused: Refusal[];
+};
+export type Release = {
+  assignment: PartId;
+  /** Refuses the verb if the case is no longer at this revision. */
+  revision?: number | null;
 };
 export type ReleaseLock = {
   /** Releases anyone's lock. It needs the role admin. */

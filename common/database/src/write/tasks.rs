@@ -54,7 +54,7 @@ impl Writer {
                     Task { case_type, step, workbasket, operator, opened_at: at, routed_at: at, ..Task::default() };
                 What::Opened(Box::new(task))
             }
-            "reassigned" => What::Routed { workbasket, operator },
+            "reassigned" | "released" => What::Routed { workbasket, operator },
             "action_performed" | "assignment_cancelled" => {
                 What::Ended { action: text("action"), by: entry.actor.clone() }
             }

@@ -56,7 +56,7 @@ async fn the_views_follow_a_case_over_several_rounds_until_it_is_purged(database
         ],
         vec![event(2, "reassigned", json!({"assignment": "2", "operator": "bo"}))],
         vec![
-            event(3, "reassigned", json!({"assignment": "2", "workbasket": "back"})),
+            event(3, "released", json!({"assignment": "2", "workbasket": "back", "holder": "bo"})),
             event(7, "action_performed", json!({"assignment": "2", "action": "ok"})),
             event(7, "stage_entered", json!({"stage": "Two"})),
             event(7, "dependency_added", json!({"case": "B"})),

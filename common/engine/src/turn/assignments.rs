@@ -1,6 +1,6 @@
 //! What tasks and waits share: opening, routing, completing and closing an assignment.
 
-use casework_model::{Name, Presentation, Routing, Step, normalize};
+use casework_model::{Name, Presentation, Routing, Step, Template, normalize};
 use serde_json::Value;
 
 use super::Turn;
@@ -25,9 +25,16 @@ impl Turn<'_> {
         self.case.assignments.get_mut(&id)?.ok_or_else(|| missing("assignment", id))
     }
 
+    /// With no route, a task goes to whoever last acted. A missing manager must not make them their own approver.
     pub(super) fn route(&self, eval: Eval, routing: &Routing) -> Result<Option<Route>> {
-        let workbasket = eval.normal_name(routing.workbasket.as_ref(), "a workbasket")?.map(Route::Workbasket);
-        Ok(eval.normal_name(routing.operator.as_ref(), "an operator")?.map(Route::Operator).or(workbasket))
+        let name = |template: &Option<Template>, what| match eval.normal_name(template.as_ref(), what)? {
+            None if template.as_ref().is_some_and(Template::reads_people) => {
+                Err(invalid(format!("expected {what} from `person`, found null: complete the directory, and retry")))
+            }
+            name => Ok(name),
+        };
+        let workbasket = name(&routing.workbasket, "a workbasket")?.map(Route::Workbasket);
+        Ok(name(&routing.operator, "an operator")?.map(Route::Operator).or(workbasket))
     }
 
     pub(super) fn open_assignment(&mut self, flow: Id, shown: &Presentation, awaits: Awaits) -> Result<()> {

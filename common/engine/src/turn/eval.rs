@@ -283,4 +283,8 @@ impl Scope for Bindings<'_> {
     fn calendar(&self, name: &str) -> Option<Arc<Calendar>> {
         self.eval.cx.catalog.unpinned.calendars.get(name).cloned()
     }
+
+    fn person(&self, name: Option<&str>) -> Result<Option<&Value>, String> {
+        self.eval.cx.people.value(name)
+    }
 }

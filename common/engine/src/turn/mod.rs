@@ -32,7 +32,7 @@ use casework_calendar::Instant;
 use casework_model::{App, CaseType, Name};
 
 pub(crate) use eval::Eval;
-pub use verbs::{Content, FileChange, check_keyed_signal, check_verb, file_name};
+pub use verbs::{Content, FileChange, Prospect, check_keyed_signal, check_verb, file_name};
 
 use crate::case::work::{CaseLane, Run, Work};
 use crate::error::attempt;

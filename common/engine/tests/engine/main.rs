@@ -34,3 +34,6 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
     let (from, until) = range.split_once("..").expect("a range such as 100..2000");
     from.parse().unwrap()..until.parse().unwrap()
 }
+
+/// No application here reads the directory.
+static NOBODY: std::sync::LazyLock<casework_engine::People> = std::sync::LazyLock::new(Default::default);

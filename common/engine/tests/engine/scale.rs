@@ -49,7 +49,7 @@ impl Big {
 
     fn context(&self) -> Context<'_> {
         let Self { catalog, limits, facts, .. } = self;
-        Context { now: Instant::default(), catalog, limits, facts, budget: UNLIMITED }
+        Context { now: Instant::default(), catalog, limits, facts, people: &crate::NOBODY, budget: UNLIMITED }
     }
 
     fn turn(&mut self, letter: Option<CaseLetter>, verb: Option<Verb>) -> Cost {

@@ -116,7 +116,14 @@ impl World {
     }
 
     fn context<'a>(&'a self, facts: &'a Facts) -> Context<'a> {
-        Context { now: self.now, catalog: &self.catalog, limits: &self.limits, facts, budget: self.budget }
+        Context {
+            now: self.now,
+            catalog: &self.catalog,
+            limits: &self.limits,
+            facts,
+            people: &crate::NOBODY,
+            budget: self.budget,
+        }
     }
 
     fn facts(&self, id: &CaseId) -> Facts {

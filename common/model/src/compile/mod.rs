@@ -34,6 +34,7 @@ mod steps;
 mod unmatched;
 mod values;
 mod waits;
+mod workbaskets;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
@@ -175,6 +176,7 @@ impl<'a> Compiler<'a> {
             actions: self.each(Section::Actions, |this, name, node| Some(Arc::new(this.action(name, node)))),
             queues: self.queues(),
             schedules: self.each(Section::Schedules, |this, name, node| this.schedule(name, node).map(Arc::new)),
+            workbaskets: self.workbaskets(),
         };
         // Calendars come before SLAs, and SLAs before flows, because the checks of each read the former.
         self.slas = self.each(Section::Slas, |this, name, node| Some(this.sla(name, node)));
@@ -221,6 +223,7 @@ impl<'a> Compiler<'a> {
         self.review_data_paths(app);
         self.review_queues(app);
         self.review_emails(app);
+        self.review_workbaskets(app);
         self.review_secrets();
     }
 

@@ -121,6 +121,9 @@ impl Compiler<'_> {
         if let Some((variable, message)) = scope.lacks(|variable| template.reads(variable)) {
             self.refuse_word(node, variable, message, None);
         }
+        if template.reads_people() && !scope.has(Var::Case) {
+            self.refuse_word(node, "person", crate::value::NO_PEOPLE.into(), None);
+        }
         Some(template)
     }
 

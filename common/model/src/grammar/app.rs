@@ -22,6 +22,7 @@ pub(crate) static APP: Record = Record {
         optional("actions", Named(&Record(&ACTION)), "Outside work that `call` steps run, by name."),
         optional("queues", Named(&Record(&QUEUE)), "Retry and throughput policies, by name."),
         optional("schedules", Named(&Record(&SCHEDULE)), "Cases created on a timetable, by name."),
+        optional("workbaskets", Named(&Record(&WORKBASKET_RULES)), "Workbaskets that are kept for teams, by name."),
     ],
 };
 
@@ -226,6 +227,12 @@ pub(crate) static BREAKER: Record = Record {
         optional("failures", POSITIVE, "Consecutive retryable failures that trip it. Default: 20."),
         optional("probe", Duration, "The time between trial calls. Default: 30s."),
     ],
+};
+
+pub(crate) static WORKBASKET_RULES: Record = Record {
+    title: "a workbasket",
+    short: None,
+    keys: &[optional("teams", Many(&Name), "Only their members see, take and perform its tasks. Default: everyone.")],
 };
 
 pub(crate) static SCHEDULE: Record = Record {

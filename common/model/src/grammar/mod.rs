@@ -80,11 +80,12 @@ pub(crate) enum Section {
     Actions,
     Queues,
     Schedules,
+    Workbaskets,
 }
 
 impl Section {
     /// Each with its key, and the word for one of its definitions.
-    pub const ALL: [(Section, &str, &str); 8] = [
+    pub const ALL: [(Section, &str, &str); 9] = [
         (Section::Settings, "settings", "setting"),
         (Section::CaseTypes, "case_types", "case type"),
         (Section::Flows, "flows", "flow"),
@@ -93,6 +94,7 @@ impl Section {
         (Section::Actions, "actions", "action"),
         (Section::Queues, "queues", "queue"),
         (Section::Schedules, "schedules", "schedule"),
+        (Section::Workbaskets, "workbaskets", "workbasket"),
     ];
 
     pub fn noun(self) -> &'static str {

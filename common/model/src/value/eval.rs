@@ -14,6 +14,8 @@ use crate::suggest;
 
 /// Wording an error is work too, and a loop can swallow any number of them.
 const ERROR_STEPS: usize = 100;
+/// No author sees this error, as the scope fetches the person and evaluates again.
+pub(super) const UNFETCHED: &str = "a person has yet to be fetched";
 const MAX_KEYS_TO_SUGGEST_FROM: usize = 100;
 
 /// The value, and the steps that it took to copy it out.
@@ -216,22 +218,35 @@ impl<'a> Evaluation<'a, '_> {
             }
             LoopKind::ExistsOne(test) => {
                 let mut count = 0;
-                for binding in bindings {
-                    count += usize::from(self.test(test, Some(&binding))?);
-                }
+                self.through(bindings, |binding| {
+                    self.test(test, Some(binding)).map(|holds| count += usize::from(holds))
+                })?;
                 Ok(Val::Bool(count == 1))
             }
             LoopKind::Collect { test, value } => {
                 let mut list = Vec::new();
-                for binding in bindings {
-                    if test.as_ref().map_or(Ok(true), |test| self.test(test, Some(&binding)))? {
+                self.through(bindings, |binding| {
+                    if test.as_ref().map_or(Ok(true), |test| self.test(test, Some(binding)))? {
                         self.budget.spend(ELEMENT)?;
-                        list.push(self.eval(value, Some(&binding))?);
+                        list.push(self.eval(value, Some(binding))?);
                     }
-                }
+                    Ok(())
+                })?;
                 Val::list(list)
             }
         }
+    }
+
+    /// It stops at an error, but goes on past a person who has yet to be fetched, so that the scope hears of them all at once.
+    fn through<T>(&self, items: impl Iterator<Item = T>, mut visit: impl FnMut(&T) -> Outcome<()>) -> Outcome<()> {
+        let mut result = Ok(());
+        for item in items {
+            match visit(&item) {
+                Err(error) if error == UNFETCHED => result = Err(error),
+                visited => visited?,
+            }
+        }
+        result
     }
 }
 

@@ -76,6 +76,10 @@ impl Expr {
         self.0.facts.dependency_reads > 0
     }
 
+    pub(super) fn reads_people(&self) -> bool {
+        self.0.facts.reads_people
+    }
+
     /// The settings that it needs: those it names, but for those whose presence it tests.
     pub fn settings_read(&self) -> Vec<&str> {
         let facts = &self.0.facts;

@@ -7,7 +7,7 @@ use bigdecimal::RoundingMode;
 use casework_calendar::{Instant, Zone};
 
 use super::budget::Outcome;
-use super::eval::Evaluation;
+use super::eval::{Evaluation, UNFETCHED};
 use super::library::{self, LibraryCall};
 use super::operators::moved;
 use super::pattern::Pattern;
@@ -21,8 +21,9 @@ const STEPS_PER_CALENDAR_DAY: usize = 4;
 const CALENDAR_REACH: usize = 36_525;
 
 /// Each with the numbers of arguments that it takes, counting a receiver, and an example.
-const NATIVE: [(&str, Native, &[usize], &str); 26] = [
+const NATIVE: [(&str, Native, &[usize], &str); 27] = [
     ("add_time", Native::AddTime, &[2, 3], "add_time(time, '3d') or add_time(time, '4h', 'calendar')"),
+    ("person", Native::Person, &[1], "person(name)"),
     ("timestamp", Native::Timestamp, &[1], "timestamp(text)"),
     ("duration", Native::Duration, &[1], "duration('90m')"),
     ("size", Native::Size, &[1], "size(value)"),
@@ -154,6 +155,7 @@ impl<'a> Evaluation<'a, '_> {
     fn native(&self, native: Native, args: &[Val<'a>]) -> Outcome<Val<'a>> {
         match (native, args) {
             (Native::AddTime, [time, duration, calendar @ ..]) => self.add_time(time, duration, calendar.first()),
+            (Native::Person, [name]) => self.person(name),
             (Native::Timestamp, [seconds]) if seconds.is_number() => {
                 let millis = seconds.decimal(self.budget)?.times(&1000.into())?.round_by(0, RoundingMode::Ceiling)?;
                 moved(Instant::default(), millis.to_i64().unwrap_or(i64::MAX))
@@ -192,6 +194,17 @@ impl<'a> Evaluation<'a, '_> {
                 _ => "an optional value such as data.?field",
             })),
         }
+    }
+
+    /// Whole numbers pass as names, as they do in routing.
+    fn person(&self, name: &Val) -> Outcome<Val<'a>> {
+        let name = match name {
+            Val::Null => None,
+            Val::Text(_) | Val::Int(_) | Val::Decimal(_) => Some(name.key(self.budget)?),
+            other => return Err(other.unexpected("the name of a person")),
+        };
+        self.budget.spend_bytes(name.as_deref().map_or(0, str::len))?;
+        self.scope.person(name.as_deref())?.map(Val::from).ok_or_else(|| UNFETCHED.into())
     }
 
     fn add_time(&self, time: &Val, duration: &Val, calendar: Option<&Val>) -> Outcome<Val<'a>> {

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::budget::{Budget, MAX_STEPS};
 use super::pattern::Pattern;
+use super::scope::PERSON_FIELDS;
 use super::tree::{Access, Comparison, Element, Function, Loop, LoopKind, Native, Node, Operator};
 use super::{Decimal, ExprError, Segment, Var, clipped, library};
 
@@ -48,6 +49,7 @@ pub(super) struct Facts {
     pub reads: [bool; Var::ALL.len()],
     /// The mentions of `case` that do not just pick one of its other fields.
     pub dependency_reads: usize,
+    pub reads_people: bool,
     pub settings: BTreeSet<String>,
     pub settings_tested: BTreeSet<String>,
     pub calendars: BTreeSet<String>,
@@ -157,14 +159,22 @@ impl<'a> Lowering<'a> {
 
     fn access(&mut self, from_ast: &'a IdedExpr, key: Node, mode: Access) -> Lowered {
         let from = self.node(from_ast)?;
+        let fixed = match &from {
+            Node::Var(var) => var.fields().map(|fields| (var.name(), fields, var.name().len())),
+            // The parser places a call at its opening bracket.
+            Node::Call(Function::Native(Native::Person), _) => Some(("person", PERSON_FIELDS, 0)),
+            _ => None,
+        };
+        if let (Some((name, known, length)), Some(field)) = (fixed, key.text())
+            && !known.contains(&field)
+        {
+            let message =
+                format!("`{name}` has no field `{}`: expected one of {}", clipped(field, 60), known.join(", "));
+            let start = self.offset(from_ast) + length;
+            let offset = start + self.source.get(start..).and_then(|rest| rest.find(field)).unwrap_or(0);
+            return Err(ExprError::new(message, offset).suggesting(field, known.iter().copied()));
+        }
         if let (Node::Var(var), Some(field)) = (&from, key.text()) {
-            if let Some(known) = var.fields().filter(|known| !known.contains(&field)) {
-                let (name, found) = (var.name(), clipped(field, 60));
-                let message = format!("`{name}` has no field `{found}`: expected one of {}", known.join(", "));
-                let start = self.offset(from_ast) + name.len();
-                let offset = start + self.source.get(start..).and_then(|rest| rest.find(field)).unwrap_or(0);
-                return Err(ExprError::new(message, offset).suggesting(field, known.iter().copied()));
-            }
             if *var == Var::Case && field != "dependencies" {
                 self.facts.dependency_reads = self.facts.dependency_reads.saturating_sub(1);
             }
@@ -259,6 +269,7 @@ impl<'a> Lowering<'a> {
         if let (Function::Native(Native::AddTime), [_, _, calendar]) = (&function, &args[..]) {
             self.facts.calendars.extend(calendar.text().map(str::to_owned));
         }
+        self.facts.reads_people |= matches!(function, Function::Native(Native::Person));
         Ok(Node::Call(function, args))
     }
 

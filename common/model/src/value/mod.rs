@@ -35,6 +35,7 @@ pub use exact::{
 pub use expr::{EvalError, Expr, ExprError};
 pub use json::{depth, get_at, merge_patch, set_at};
 pub use path::{Path, Root, Segment};
+pub(crate) use scope::NO_PEOPLE;
 pub use scope::{Scope, Var};
 pub use template::Template;
 pub use text::{Json, Lean, structure_bytes};

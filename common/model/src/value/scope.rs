@@ -80,6 +80,9 @@ impl Var {
     }
 }
 
+pub(crate) const NO_PEOPLE: &str = "there is no `person` here: it exists only in a case's expressions";
+pub(super) const PERSON_FIELDS: &[&str] = &["name", "email", "teams", "manager", "attributes"];
+
 /// What an expression can see.
 pub trait Scope {
     /// Asked at most once per variable and expression, only if evaluation reaches it, and never for [`Var::Now`].
@@ -87,4 +90,9 @@ pub trait Scope {
     fn now(&self) -> Instant;
     fn zone(&self) -> &Zone;
     fn calendar(&self, name: &str) -> Option<Arc<Calendar>>;
+
+    /// The value of `person(name)`. `None` if the scope has yet to fetch them, which fails this evaluation.
+    fn person(&self, _name: Option<&str>) -> Result<Option<&Value>, String> {
+        Err(NO_PEOPLE.into())
+    }
 }

@@ -54,6 +54,11 @@ impl Template {
         self.any(&Expr::reads_dependencies)
     }
 
+    /// Whether evaluating this could call `person`.
+    pub fn reads_people(&self) -> bool {
+        self.any(&Expr::reads_people)
+    }
+
     fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         match self {
             Self::Literal(_) => false,

@@ -147,6 +147,7 @@ pub(super) enum Function {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Native {
     AddTime,
+    Person,
     Timestamp,
     Duration,
     Size,

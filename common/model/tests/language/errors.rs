@@ -147,6 +147,8 @@ refused! { str::to_owned;
     a_bad_rate: "queues: {q: {rate: fast}}" => "`100/s`",
     a_shrinking_delay: "queues: {q: {delay_factor: 0.5}}" => "at least 1",
     a_bad_cron: "case_types: {T: {stages: A}}\nschedules: {s: {cron: nightly, create_case: T}}" => "app.yaml:2:23:",
+    a_person_in_a_schedule: "case_types: {T: {stages: A}}\nschedules: {s: {cron: 0 1 * * *, create_case: {type: T, data: =person('a')}}}" => "no `person`",
+    an_expression_for_a_workbaskets_teams: "case_types: {T: {stages: A}}\nworkbaskets: {w: {teams: =data.teams}}" => "a fixed value",
     data_in_a_schedule: "case_types: {T: {stages: A}}\nschedules: {s: {cron: 0 1 * * *, create_case: {type: T, data: =data}}}" => "no `data`",
     an_expression_in_a_setting: "settings: {a: [=now]}" => "expected a fixed value",
     a_name_twice_in_a_file: "flows:\n  a: []\n  a: []" => "3:3: `a` is defined twice: here and at app.yaml:2:3",

@@ -138,5 +138,7 @@ queues:
   slow: {max_attempts: 5, initial_delay: 2h, delay_factor: 1.5, concurrency: 4, rate: 10/5s, breaker: {failures: 3, probe: 1m}, per_group: {concurrency: 2, rate: 1/s}}
   sla: {max_delay: 5m}
 
+workbaskets:
+  auditors: {teams: [audit]}
 schedules:
   nightly: {cron: 30 2 * * *, create_case: {type: Report, data: {day: =string(now)}}}

@@ -134,3 +134,12 @@ fn the_warning_of_a_secret_does_not_show_it() {
     let shown = warnings(text).render(&files(&[("app.yaml", text)]), false);
     assert!(shown.starts_with("warning: app.yaml:1:14: ") && !shown.contains("hunter2"), "{shown}");
 }
+
+fn kept_for_north(steps: &str) -> String {
+    with_steps(steps) + "workbaskets: {clerks: {teams: north}}"
+}
+
+warned! { kept_for_north;
+    a_slip_in_the_name_of_a_declared_workbasket: "{assignment: {workbasket: clerk}}" => "`clerk`, which is open to all",
+    a_declared_workbasket_beside_a_lookalike: "{assignment: {workbasket: clerk}}, {assignment: {workbasket: clerks}}" => "",
+}

@@ -1,5 +1,7 @@
 //! Running a case's turns on behalf of a request, until its instruction has been carried out and seen through.
 
+use std::time::Duration;
+
 use casework_engine::{Address, Case, CaseId, Context, Halt, Instruction, Kind, Lane};
 use minicbor::{Decode, Encode};
 
@@ -9,7 +11,7 @@ use super::remove::check_not_leaving;
 use super::turn::{Subject, Turns};
 use super::{CaseReader, CaseWriter};
 use crate::error::{Error, Result, conflict, not_found};
-use crate::storage::{Batch, Due};
+use crate::storage::{Batch, Due, PATIENCE};
 
 /// Says that a request with an `Idempotency-Key` has changed a case. It is written in the same commit as that change.
 pub(crate) const MARK: Kind = Kind("once");
@@ -40,6 +42,18 @@ enum Progress<T> {
 pub(crate) async fn drive<T>(
     writer: &CaseWriter,
     id: &CaseId,
+    once: Option<&str>,
+    instruction: Option<&Instruction>,
+    look: impl Fn(Case, &Context) -> Result<T, Halt>,
+) -> Result<T> {
+    drive_within(PATIENCE, writer, id, once, instruction, look).await
+}
+
+/// As [`drive`], but until the instruction has been carried out it waits only so long for another's lease.
+pub(crate) async fn drive_within<T>(
+    patience: Duration,
+    writer: &CaseWriter,
+    id: &CaseId,
     mut once: Option<&str>,
     mut instruction: Option<&Instruction>,
     look: impl Fn(Case, &Context) -> Result<T, Halt>,
@@ -47,7 +61,8 @@ pub(crate) async fn drive<T>(
     let _in_line = writer.line.join(id).await;
     let (reader, began) = (&writer.reader, tokio::time::Instant::now());
     let error = loop {
-        match reader.storage.patiently(|| give(reader, id, once, instruction, &look)).await {
+        let patience = if instruction.is_some() { patience } else { PATIENCE };
+        match reader.storage.trying_for(patience, || give(reader, id, once, instruction, &look)).await {
             Ok(Progress::Postponed) => {}
             Ok(Progress::Unfinished) => (once, instruction) = (None, None),
             Ok(Progress::Done(result)) => return Ok(result),

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use casework_calendar::Instant;
 use casework_engine::paged::Pages;
 use casework_engine::{
-    Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Hidden, Lock, Need, Standing, Version, size,
+    Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Hidden, Lock, Need, People, Standing, Version, size,
 };
+use casework_model::Name;
 use serde::Serialize;
 
 use super::CaseReader;
@@ -25,9 +26,10 @@ const FIRST_WIDTH: usize = 8;
 const WIDTH: usize = 24;
 const WIDTH_BYTES: usize = 2 << 20;
 
-/// A case's record, and the means to fetch its pages and its version.
+/// A case's record, and the means to fetch its pages, its version and the people whom it names.
 pub(super) struct CaseReading<'a> {
     pub pages: Reading<'a>,
+    pub people: People,
     config: &'a Configuration,
     catalog: Arc<Catalog>,
     /// The versions that it has had to ask for.
@@ -40,7 +42,15 @@ pub(super) struct CaseReading<'a> {
 
 impl<'a> CaseReading<'a> {
     pub fn new(config: &'a Configuration, pages: Reading<'a>) -> Self {
-        Self { pages, config, catalog: config.catalog(), versions: Vec::new(), hidden: None, room: None }
+        Self {
+            pages,
+            people: Caller::people_at_hand(),
+            config,
+            catalog: config.catalog(),
+            versions: Vec::new(),
+            hidden: None,
+            room: None,
+        }
     }
 
     fn for_caller(reader: &'a CaseReader, pages: Reading<'a>) -> Self {
@@ -69,7 +79,7 @@ impl<'a> CaseReading<'a> {
     }
 
     pub fn context<'c>(&'c self, now: Instant, facts: &'c Facts, budget: Budget) -> Context<'c> {
-        Context { now, catalog: &self.catalog, limits: self.config.limits(), facts, budget }
+        Context { now, catalog: &self.catalog, limits: self.config.limits(), facts, people: &self.people, budget }
     }
 
     /// `None` if the case is gone. `lock_of` gives the lock that one of its ancestors keeps.
@@ -91,7 +101,21 @@ impl<'a> CaseReading<'a> {
             };
             look(case, &this.context(now, &facts, Budget::default())).map(Some)
         };
-        rerun(self, attempt).await
+        rerun(self, |this| this.people.settle(attempt(this))).await
+    }
+
+    async fn fetch_people(&mut self, mut names: &[Name]) -> Result<()> {
+        while !names.is_empty() && !self.people.is_full() {
+            let found = self.config.first_people(names).await?;
+            names = &names[found.len()..];
+            for person in found {
+                if !self.people.is_full() {
+                    self.people.add(person);
+                }
+            }
+            room::reserve(self.people.bytes()).await?;
+        }
+        Ok(())
     }
 }
 
@@ -104,6 +128,7 @@ impl Supply for CaseReading<'_> {
         self.room.take_if(|_| matches!(need, Need::Hidden(_) | Need::HiddenChildren));
         let version = match (need, &mut self.hidden) {
             (Need::Version(version), _) => version,
+            (Need::People(names), _) => return self.fetch_people(&names).await,
             (Need::Hidden(cases), Some((reader, hidden))) => {
                 let (found, hidden) = (Box::pin(reader.hidden(&cases)).await?, Arc::make_mut(hidden));
                 hidden.cases.extend(found);

@@ -152,7 +152,10 @@ impl<'a> Turns<'a> {
             Inputs { turns: self, id, case, facts, has_root_lock: false, can_wait, budget, reruns: 0, new_bytes };
         let attempt = |inputs: &Inputs| {
             let ran = catch_unwind(AssertUnwindSafe(|| inputs.attempt(subject, &mail, instruction)));
-            ran.unwrap_or_else(|_| Err(Halt::Damaged("running it made casework panic".into())))
+            inputs
+                .case
+                .people
+                .settle(ran.unwrap_or_else(|_| Err(Halt::Damaged("running it made casework panic".into()))))
         };
         let mut ran = rerun(&mut inputs, &attempt).await?;
         // The commit copies what is written once more.
@@ -312,7 +315,7 @@ impl Supply for Inputs<'_> {
             self.budget.inputs = 1;
         }
         match need {
-            Need::Pages(_) | Need::Version(_) | Need::Hidden(_) | Need::HiddenChildren => {
+            Need::Pages(_) | Need::Version(_) | Need::People(_) | Need::Hidden(_) | Need::HiddenChildren => {
                 self.case.supply(need).await?
             }
             Need::LockRoot(root) => {

@@ -45,7 +45,7 @@ pub async fn deploy(config: &Configuration, caller: &Caller, files: &Files) -> R
         config.commit(edit).await.map(|()| Deployed { version, changed })
     };
     let deployed = config.storage.patiently(attempt).await?;
-    if restricts(app) {
+    if restricts(app) || !app.unpinned.workbaskets.is_empty() {
         config.let_requests_hear().await;
     }
     Ok(deployed)

@@ -6,6 +6,7 @@ mod next_task;
 mod once;
 mod operations;
 mod people;
+mod rivals;
 mod settings;
 mod signals;
 mod verbs;

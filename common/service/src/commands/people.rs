@@ -161,7 +161,9 @@ async fn write(config: &Configuration, caller: &Caller, changes: &[(Name, Option
                     continue;
                 }
                 let before = before.unwrap_or_else(|| Person::unlisted(name.clone()));
-                edit.set_person(name, &before.teams, after.as_ref());
+                // A damaged row does not say which teams' lists have the name.
+                let teams_before = if is_damaged { &directory::teams(&config.storage).await? } else { &before.teams };
+                edit.set_person(name, teams_before, after.as_ref());
                 edit.audit(caller, &deed(&before, after.as_ref()));
                 *if after.is_some() { &mut counts.changed } else { &mut counts.removed } += 1;
             }

@@ -18,7 +18,7 @@ use super::record::address;
 use super::{Configuration, Edit};
 use crate::caller::Caller;
 use crate::error::{Error, Result, unless_damaged};
-use crate::storage::Storage;
+use crate::storage::{Storage, index};
 
 const TRUSTED: Duration = Duration::from_millis(50);
 /// A little more than [`TRUSTED`], as two machines' clocks do not run at quite the same rate.
@@ -90,6 +90,13 @@ pub(crate) async fn read_first(storage: &Storage, names: &[Name]) -> Result<Vec<
     Ok(names.iter().zip(rows).map(decode).collect())
 }
 
+/// Every team that has a member.
+pub(crate) async fn teams(storage: &Storage) -> Result<Vec<Name>> {
+    let (prefix, partition) = (Listing::Own.group(&["team"]), storage.partition_of(&address()));
+    let groups = index::groups(storage, &[prefix], Some(partition), None, |_| true).await?;
+    Ok(groups.iter().filter_map(|found| found.fields.get(1)).map(Name::from).collect())
+}
+
 impl Edit {
     /// Lists someone, or with `None` removes them. `teams_before` are those that they were listed in.
     pub fn set_person(&mut self, name: &str, teams_before: &[Name], person: Option<&Person>) {
@@ -104,12 +111,7 @@ impl Configuration {
     /// Who a request is from. Their teams are the directory's, and the valid names among those that their token gives.
     pub async fn caller(&self, operator: &str, is_admin: bool, token_teams: &[String]) -> Result<Caller> {
         let caller = Caller::operator(operator)?;
-        let began = tokio::time::Instant::now();
-        if self.shared.remembered.lock().checked_at.is_none_or(|at| at + TRUSTED <= began) {
-            self.refresh().await?;
-            let checked_at = &mut self.shared.remembered.lock().checked_at;
-            *checked_at = Some(began).max(*checked_at);
-        }
+        self.catch_up().await?;
         let name = Name::from(caller.name());
         let mut person = self.first_people(std::slice::from_ref(&name)).await?.pop();
         if let Some(person) = person.as_mut().filter(|_| !token_teams.is_empty()).map(Arc::make_mut) {
@@ -118,7 +120,28 @@ impl Configuration {
             person.teams.sort_unstable();
             person.teams.dedup();
         }
-        Ok(Caller { is_admin, teams: person.iter().flat_map(|person| person.teams.clone()).collect(), ..caller })
+        let teams = person.iter().flat_map(|person| person.teams.clone()).collect();
+        Ok(Caller { is_admin, teams, person: person.map(|person| Arc::new(person.into())), ..caller })
+    }
+
+    /// Reads the configuration unless a reading is still trusted. Requests that come meanwhile share that reading or its failure.
+    async fn catch_up(&self) -> Result<()> {
+        let asked_at = tokio::time::Instant::now();
+        let is_trusted = || self.shared.remembered.lock().checked_at.is_some_and(|at| asked_at < at + TRUSTED);
+        if is_trusted() {
+            return Ok(());
+        }
+        let mut failure = self.shared.catching_up.lock().await;
+        if is_trusted() {
+            return Ok(());
+        }
+        if let Some((_, error)) = failure.as_ref().filter(|(at, _)| *at > asked_at) {
+            return Err(error.clone());
+        }
+        let began = tokio::time::Instant::now();
+        self.refresh().await.inspect_err(|error| *failure = Some((tokio::time::Instant::now(), error.clone())))?;
+        self.shared.remembered.lock().checked_at = Some(began);
+        Ok(())
     }
 
     /// The people of as many of the first names as there is room for, no older than this process's snapshot. One whose
@@ -151,7 +174,7 @@ impl Configuration {
         Ok(people)
     }
 
-    /// Waits until no process can judge a request by the teams or the `access` from before a change that is committed.
+    /// Waits until no process can judge a request by the teams, workbaskets or `access` from before a change that is committed.
     pub(crate) async fn let_requests_hear(&self) {
         tokio::time::sleep(UNTIL_ALL_KNOW).await;
     }

@@ -41,6 +41,8 @@ struct Shared {
     current: watch::Sender<Arc<Snapshot>>,
     loaded: Mutex<Loaded>,
     remembered: Mutex<directory::Remembered>,
+    /// Taken to read the configuration for requests. It holds the last failure of that, and its time.
+    catching_up: tokio::sync::Mutex<Option<(tokio::time::Instant, Error)>>,
     /// The head that was last read, so that it is not decoded again while it stays the same.
     head: Mutex<Option<Bytes>>,
     /// Taken to load a version, so that many tasks that need it at once read it once. Huge work takes the second, as
@@ -74,8 +76,11 @@ impl Edit {
 
 impl Configuration {
     pub(crate) fn new(storage: Storage, limits: Limits, has_database: bool) -> Self {
-        let (current, loaded, remembered, head, loading) = Default::default();
-        Self { storage, shared: Arc::new(Shared { limits, has_database, current, loaded, remembered, head, loading }) }
+        let (current, loaded, remembered, catching_up, head, loading) = Default::default();
+        Self {
+            storage,
+            shared: Arc::new(Shared { limits, has_database, current, loaded, remembered, catching_up, head, loading }),
+        }
     }
 
     pub fn limits(&self) -> &Limits {

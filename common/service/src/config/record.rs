@@ -37,7 +37,7 @@ pub(crate) struct Config {
     /// Whether any family has gone to the archive, so that a case that is not in the store may be there.
     #[n(7)]
     pub has_archived: bool,
-    /// The versions that have the last definition of some setting, calendar, action or queue; `None` for all. A process
+    /// The versions that have the last definition of some setting, calendar, action, queue or workbasket; `None` for all. A process
     /// loads these as it starts, and any other only when it meets a case on it.
     #[n(8)]
     pub defining: Option<Vec<Version>>,

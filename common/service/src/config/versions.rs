@@ -121,13 +121,14 @@ pub(crate) struct Defining(pub(super) Vec<(Version, Unpinned)>);
 impl Defining {
     /// Adds a version that is later than the others.
     pub fn add(&mut self, version: Version, new: &Unpinned) {
-        self.0.retain_mut(|(_, Unpinned { settings, calendars, actions, queues, schedules })| {
+        self.0.retain_mut(|(_, Unpinned { settings, calendars, actions, queues, schedules, workbaskets })| {
             settings.retain(|name, _| !new.settings.contains_key(name));
             calendars.retain(|name, _| !new.calendars.contains_key(name));
             actions.retain(|name, _| !new.actions.contains_key(name));
             queues.retain(|name, _| !new.queues.contains_key(name));
+            workbaskets.retain(|name, _| !new.workbaskets.contains_key(name));
             schedules.clear();
-            settings.len() + calendars.len() + actions.len() + queues.len() > 0
+            settings.len() + calendars.len() + actions.len() + queues.len() + workbaskets.len() > 0
         });
         self.0.push((version, new.clone()));
     }
@@ -139,11 +140,12 @@ impl Defining {
     /// The last definition of each name, as it was deployed.
     pub fn all(&self) -> Unpinned {
         let mut all = Unpinned::default();
-        for (_, Unpinned { settings, calendars, actions, queues, schedules }) in self.0.clone() {
+        for (_, Unpinned { settings, calendars, actions, queues, schedules, workbaskets }) in self.0.clone() {
             all.settings.extend(settings);
             all.calendars.extend(calendars);
             all.actions.extend(actions);
             all.queues.extend(queues);
+            all.workbaskets.extend(workbaskets);
             all.schedules = schedules;
         }
         all

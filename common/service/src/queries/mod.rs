@@ -29,13 +29,15 @@ pub use operations::{
     Failure, ItemOutcome, ItemView, ListedBroken, OperationView, operation, operation_items, operations,
     with_operations,
 };
+pub(crate) use parts::read_parts;
 pub use people::{PersonView, people, person};
 pub use queues::{QueueView, queues};
 pub use signals::{KeptSignal, SignalFilter, signals};
 pub use why::why;
 pub(crate) use work::assignment_pointers;
 pub use work::{
-    AssignmentFilter, ListedAssignment, ListedLock, SlaFilter, assignments, late_slas, locks, options, workbaskets,
+    AssignmentFilter, ListedAssignment, ListedLock, SlaFilter, assignments, late_slas, locks, options, own_workbaskets,
+    workbaskets,
 };
 
 pub use crate::audit::audit;

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::page::{PAGE_BYTES, Seen};
 
 /// Reads each case once, however many of its parts are wanted.
-pub(super) async fn read_parts<T>(
+pub(crate) async fn read_parts<T>(
     reader: &CaseReader,
     pointers: &[Pointer],
     look: impl Fn(&mut Case, Id, &Context) -> Result<Option<T>, Halt>,

@@ -11,7 +11,7 @@ use crate::page::{Cursors, PAGE_BYTES, Page, Paging, Seen};
 use crate::room;
 use crate::storage::{Storage, index};
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = Person)]
 pub struct PersonView {
     pub name: String,

@@ -5,6 +5,7 @@ use casework_engine::entries::{Listing, Pointer, sort_key_before};
 use casework_engine::view::{AssignmentView, Obstacle, OptionsView, SlaState, SlaView};
 use casework_engine::{Case, Context, size};
 use casework_model::{decompose, normalize};
+use casework_store::Partition;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,6 +13,7 @@ use super::known::check_type;
 use super::parts::{read_parts, read_parts_until_full};
 use crate::caller::Caller;
 use crate::cases::CaseReader;
+use crate::config::Snapshot;
 use crate::error::{Result, case_id, invalid};
 use crate::page::{Page, Paging, Seen};
 use crate::storage::index;
@@ -63,7 +65,8 @@ pub async fn assignments(
     filter: &AssignmentFilter,
     paging: &Paging,
 ) -> Result<Page<ListedAssignment>> {
-    let page = assignment_pointers(reader, filter, paging).await?;
+    let page =
+        assignment_pointers(reader, filter, Some(caller).filter(|caller| !caller.is_admin), None, paging).await?;
     let look = |case: &mut Case, id, cx: &Context| {
         let obstacle = case.obstacle(id, &caller.actor, cx)?;
         Ok(case.assignment_view(id, cx)?.map(|assignment| ListedAssignment { assignment, obstacle }))
@@ -72,9 +75,12 @@ pub async fn assignments(
     Ok(page.showing(views))
 }
 
+/// With a `member`, only the workbaskets that they may work in count.
 pub(crate) async fn assignment_pointers(
     reader: &CaseReader,
     filter: &AssignmentFilter,
+    member: Option<&Caller>,
+    partition: Option<Partition>,
     paging: &Paging,
 ) -> Result<Page<Pointer>> {
     let workbaskets = filter.workbaskets.iter().map(|name| ("w", normalize(name)));
@@ -85,11 +91,26 @@ pub(crate) async fn assignment_pointers(
     if prefixes.is_empty() {
         prefixes.push(Listing::Assignments.group(&[]));
     }
+    let snapshot = reader.config.snapshot();
     let accepts = |fields: &[String]| {
         let [route, name, kind] = fields else { return false };
-        (!filter.tasks_only || kind == "task") && (wanted.is_empty() || wanted.contains(&(route, normalize(name))))
+        let is_open = route != "w" || member.is_none_or(|member| admits(&snapshot, name, member));
+        is_open
+            && (!filter.tasks_only || kind == "task")
+            && (wanted.is_empty() || wanted.contains(&(route, normalize(name))))
     };
-    index::scan(&reader.storage, &prefixes, None, accepts, paging).await
+    index::scan(&reader.storage, &prefixes, partition, accepts, paging).await
+}
+
+fn admits(snapshot: &Snapshot, workbasket: &str, caller: &Caller) -> bool {
+    let declared = snapshot.catalog.unpinned.workbaskets.get(&*normalize(workbasket));
+    declared.is_none_or(|workbasket| workbasket.admits(&caller.teams))
+}
+
+/// The declared workbaskets that the caller may work in.
+pub fn own_workbaskets(snapshot: &Snapshot, caller: &Caller) -> Vec<String> {
+    let declared = snapshot.catalog.unpinned.workbaskets.keys();
+    declared.filter(|name| admits(snapshot, name, caller)).map(ToString::to_string).collect()
 }
 
 /// Prefixes of the groups that may have a name's assignments. 0.1.0 stored names as they were typed: with anything after
@@ -102,10 +123,13 @@ fn spellings(route: &str, name: &str) -> [Vec<u8>; 3] {
     })
 }
 
-/// Each workbasket that holds anything, with how many assignments.
-pub async fn workbaskets(reader: &CaseReader) -> Result<std::collections::BTreeMap<String, u64>> {
+/// Each workbasket that holds anything and that the caller may see, with how many assignments.
+pub async fn workbaskets(reader: &CaseReader, caller: &Caller) -> Result<std::collections::BTreeMap<String, u64>> {
     let mut counts = std::collections::BTreeMap::new();
-    for found in index::groups(&reader.storage, &[Listing::Assignments.group(&["w"])], None, None, |_| true).await? {
+    let snapshot = reader.config.snapshot();
+    let is_seen =
+        |fields: &[String]| caller.is_admin || fields.get(1).is_some_and(|name| admits(&snapshot, name, caller));
+    for found in index::groups(&reader.storage, &[Listing::Assignments.group(&["w"])], None, None, is_seen).await? {
         *counts.entry(found.fields.get(1).map(|name| normalize(name).into()).unwrap_or_default()).or_default() +=
             found.group.count;
     }

@@ -189,11 +189,20 @@ impl Storage {
     }
 
     /// Repeats work that changed nothing because of contention or a lost lease.
-    pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(&self, mut work: impl FnMut() -> F) -> Result<T> {
+    pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(&self, work: impl FnMut() -> F) -> Result<T> {
+        self.trying_for(PATIENCE, work).await
+    }
+
+    /// As [`Self::patiently`], for only so long.
+    pub(crate) async fn trying_for<T, F: Future<Output = Result<T>>>(
+        &self,
+        patience: Duration,
+        mut work: impl FnMut() -> F,
+    ) -> Result<T> {
         let (began, mut failures) = (tokio::time::Instant::now(), 0);
         loop {
             match work().await {
-                Err(Error::Contended | Error::Store(casework_store::Error::Fenced)) if began.elapsed() < PATIENCE => {
+                Err(Error::Contended | Error::Store(casework_store::Error::Fenced)) if began.elapsed() < patience => {
                     tokio::time::sleep(delay::contention(failures, self.jitter())).await;
                     failures += 1;
                 }

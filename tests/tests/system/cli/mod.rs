@@ -8,6 +8,7 @@ mod connection;
 mod fleet;
 mod hints;
 mod namespace;
+mod people;
 mod search;
 
 use std::path::PathBuf;

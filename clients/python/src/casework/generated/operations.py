@@ -127,6 +127,9 @@ class Operations:
     def redact(self, id: str, body: types.Redact, *, idempotency_key: str | None = None) -> types.Redacted:
         """Erase some values of a case's data, past and present"""
         return self._send("POST", "/v1/cases/{id}/redact", path=[id], body=body, idempotency_key=idempotency_key)
+    def release(self, id: str, body: types.Release, *, idempotency_key: str | None = None) -> types.Case:
+        """Put a claimed task back in its workbasket"""
+        return self._send("POST", "/v1/cases/{id}/release", path=[id], body=body, idempotency_key=idempotency_key)
     def reopen(self, id: str, body: types.Reopen | None = None, *, idempotency_key: str | None = None) -> types.Case:
         """Reopen a resolved case"""
         return self._send("POST", "/v1/cases/{id}/reopen", path=[id], body=body, idempotency_key=idempotency_key)

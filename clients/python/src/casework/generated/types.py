@@ -63,6 +63,7 @@ BulkVerb: TypeAlias = Literal[
     "resolve",
     "reopen",
     "reassign",
+    "release",
     "raise-ticket",
     "signal",
     "attach",
@@ -774,6 +775,7 @@ class Identity(TypedDict):
     role: Role
     teams: list[str]
     tokens: bool
+    workbaskets: list[str]
 
 class ListedAssignment(TypedDict):
     actions: list[str]
@@ -898,6 +900,10 @@ class Refusal(TypedDict):
 
 class Refusals(TypedDict):
     refused: list[Refusal]
+
+class Release(TypedDict):
+    assignment: PartId
+    revision: NotRequired[int | None]
 
 class RequiredStatus(TypedDict):
     case: TextOrNumber

@@ -20,6 +20,7 @@ pub fn check_verb(verb: &Verb, limits: &Limits) -> Result<()> {
         Verb::SetStatus { status } => open_status(status).map(drop),
         Verb::Resolve(resolution) => checked(resolution.clone()).map(drop),
         Verb::ReassignAll { from, route } => normal_name(from, "an operator").and_then(|_| check_route(route)),
+        Verb::ReleaseAll { from } => normal_name(from, "an operator").map(drop),
         _ => Ok(()),
     }
 }
@@ -37,6 +38,7 @@ impl Turn<'_> {
         }
         let given = match verb {
             Verb::ReassignAll { from, .. } if self.assigned_to(from)?.is_empty() => return Ok(false),
+            Verb::ReleaseAll { from } if self.claimed_by(from)?.is_empty() => return Ok(false),
             Verb::Signal { signal, data, may_update } => self.accept_signal(signal, data.as_ref(), actor, *may_update),
             verb => self.input(actor.clone(), |turn| turn.apply(verb)),
         };

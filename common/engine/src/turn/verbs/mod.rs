@@ -10,6 +10,7 @@ mod options;
 mod perform;
 mod reschedule;
 mod signal;
+mod workbaskets;
 
 pub use bulk::check_verb;
 use casework_model::Locking;
@@ -17,6 +18,7 @@ pub use files::{Content, FileChange, file_name};
 pub(super) use form::check_fields;
 use serde_json::Value;
 pub use signal::check_keyed_signal;
+pub use workbaskets::Prospect;
 
 use super::Turn;
 use super::resolve::checked;
@@ -124,6 +126,8 @@ impl Turn<'_> {
                 self.assigned_to(from)?.into_iter().try_for_each(|id| self.reassign(id, Some(route.clone())))
             }
             Verb::Claim { assignment, workbaskets } => self.claim(*assignment, workbaskets),
+            Verb::Release { assignment, is_admin } => self.release(*assignment, *is_admin),
+            Verb::ReleaseAll { from } => self.claimed_by(from)?.into_iter().try_for_each(|id| self.release(id, true)),
             Verb::Update { data } => self.submit(None, Some(data)),
             Verb::Attach { name, url } => self.attach(name, url),
             Verb::SetStatus { status } => self.set_status(Some(open_status(status)?)),

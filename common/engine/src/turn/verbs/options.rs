@@ -31,7 +31,7 @@ impl Case {
                 awaited.insert(signal.to_string());
             }
         }
-        let mut workbaskets = BTreeSet::new();
+        let mut workbaskets = BTreeSet::from_iter(cx.catalog.unpinned.workbaskets.keys().map(ToString::to_string));
         for step in turn.app.flows.iter().flat_map(|flow| &flow.steps) {
             let routing = match &step.shape {
                 Shape::Reassign(routing) => Some(routing),
@@ -55,7 +55,7 @@ impl Case {
 }
 
 impl<'a> Turn<'a> {
-    fn begin_as(actor: &Actor, case: &'a mut Case, cx: &'a Context<'a>) -> Result<Self> {
+    pub(super) fn begin_as(actor: &Actor, case: &'a mut Case, cx: &'a Context<'a>) -> Result<Self> {
         let mut turn = Self::begin(case, cx)?;
         turn.run.actor = actor.clone();
         Ok(turn)

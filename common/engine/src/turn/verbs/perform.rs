@@ -1,6 +1,6 @@
-//! People's work on assignments: performing, continuing and claiming.
+//! People's work on assignments: performing and continuing.
 
-use casework_model::{Form, Name, Shape, Template, Wait, WaitOn, same_name};
+use casework_model::{Form, Name, Shape, Template, Wait, WaitOn};
 use serde_json::Value;
 
 use crate::case::parts::{Assignment, Awaits, Offered};
@@ -8,7 +8,7 @@ use crate::error::{attempt, conflict, invalid};
 use crate::history::Event;
 use crate::offer::{BACK, NEXT, presentation};
 use crate::turn::{Eval, Turn};
-use crate::{Actor, Id, Refusal, Result, Route};
+use crate::{Actor, Id, Refusal, Result};
 
 impl Turn<'_> {
     pub(super) fn open_assignment_by_id(&self, id: Id) -> Result<&Assignment> {
@@ -77,20 +77,8 @@ impl Turn<'_> {
         self.end_wait_with(id, "continue")
     }
 
-    pub(super) fn claim(&mut self, id: Id, workbaskets: &[Name]) -> Result<()> {
-        let assignment = self.open_assignment_by_id(id)?;
-        let is_there =
-            workbaskets.iter().any(|name| assignment.workbasket.as_ref().is_some_and(|own| same_name(own, name)));
-        let sla = assignment.sla.map(|sla| self.case.slas.get(&sla)).transpose()?.flatten();
-        let is_ready = sla.is_none_or(|sla| sla.start.fired);
-        match &self.step_of(assignment.flow)?.shape {
-            Shape::Assignment(_) if is_there && is_ready => self.check_allowed(assignment)?,
-            _ => return Err(conflict(format!("expected a task that is ready in one of {workbaskets:?}"))),
-        }
-        self.reassign(id, self.run.actor.person().cloned().map(Route::Operator))
-    }
-
     pub(super) fn check_allowed(&self, assignment: &Assignment) -> Result<()> {
+        self.check_member(assignment)?;
         let (actor, step) = (&self.run.actor, self.step_of(assignment.flow)?);
         if let Some(operator) = assignment.operator.as_ref().filter(|name| assignment.is_task() && !actor.is(name)) {
             return Err(Refusal::Forbidden.halt(format!("{} is assigned to {operator}, not to {actor}", step.id)));

@@ -9,6 +9,7 @@ fn an_unknown_name_gets_its_place_and_a_suggestion() {
         ("'ééé' +\n  dta.x", "dta", "data"),
         ("data.l.map(line, lnie)", "lnie", "line"),
         ("case.stauts == 'New'", "stauts", "status"),
+        ("person(actor).manger", "manger", "manager"),
         ("has(sla.repaet)", "repaet", "repeat"),
         ("error['mesage']", "mesage", "message"),
         ("'é' + addtime(now, '1d')", "addtime", "add_time"),
