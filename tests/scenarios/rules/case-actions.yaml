@@ -151,3 +151,28 @@ steps:
           - {text: "=Rang back.\n<b>No</b> answer. ", by: bob, at: 2027-01-04T09:00:00Z}
           - {text: Closed., by: tester, at: 2027-01-04T10:00:00Z}
           - {text: Audited.}
+---
+scenario: allow, when and choices ask the directory, both when actions are listed and when one is taken
+app:
+  case_types:
+    T:
+      case_actions:
+        request: {allow: "='clerks' in person(actor).teams", steps: []}
+        escalate:
+          when: =person(data.owner).manager != null
+          fields: [{name: to, choices: =person(data.owner).manager}]
+          steps: [{id: review, assignment: {operator: =params.to}}]
+      stages: [{name: S, then: wait}]
+steps:
+  - create: {type: T, id: A, data: {owner: ana}}
+  - expect: {A: {actions: []}}
+  - {act: {case: A, action: request}, refused: 403}
+  - {act: {case: A, action: escalate}, refused: 409}
+  - person: {name: tester, teams: [clerks]}
+  - person: {name: ana, manager: mia}
+  - expect: {A: {actions: [{name: request}, {name: escalate, fields: [{choices: [mia]}]}]}}
+  - act: {case: A, action: request}
+  - {act: {case: A, action: request}, as: ana, refused: 403}
+  - {act: {case: A, action: escalate, data: {to: ana}}, refused: 422}
+  - act: {case: A, action: escalate, data: {to: mia}}
+  - expect: {A: {assignments: [{name: review, operator: mia}]}}
