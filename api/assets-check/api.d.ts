@@ -7,7 +7,10 @@ interface Page<T> {
 }
 interface LeftOut { id: string; reason: string }
 interface FieldError { field: string; message: string }
-interface Caller { operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean }
+interface Caller {
+  operator: string; role: "viewer" | "operator" | "admin"; delegate: boolean; tokens: boolean;
+  teams: string[]; workbaskets: string[];
+}
 interface Provider {
   issuer: string; error: string | null; client_id: string; bearer: "id_token" | "access_token"; parameters: Record<string, string>;
   authorization_endpoint: string | null; token_endpoint: string | null; end_session_endpoint: string | null;
@@ -44,8 +47,8 @@ interface QueueSample { due: number; in_flight: number; broken: number; oldest_d
 interface Sample { at: string; queues: Record<string, QueueSample>; lateness_ms: { p50: number; p99: number } | null }
 
 interface Field {
-  name: string; type: "text" | "number" | "boolean" | "date" | "time"; required: boolean; label: string | null;
-  choices: unknown[];
+  name: string; type: "text" | "number" | "boolean" | "date" | "time" | "textarea" | "file"; required: boolean;
+  label: string | null; choices: unknown[];
 }
 interface Assignment {
   id: string; case: string; name: string; kind: "task" | "wait"; key: unknown; workbasket: string | null;
@@ -79,6 +82,9 @@ interface KeptSignal {
   offered_to: string | null; error: string | null;
 }
 interface Attachment { name: string; url: string; attached_at: string; attached_by: string }
+interface Note { text: string; by: string; at: string }
+interface CaseFile { name: string; size: number; by: string; at: string }
+interface CaseAction { name: string; fields: Field[] }
 interface Case {
   id: string; type: string; version: number; revision: number; status: string; stage: string | null; urgency: number;
   parent: string | null; data: Record<string, unknown>; result: unknown;
@@ -86,6 +92,9 @@ interface Case {
   attachments: Attachment[]; assignments: Assignment[]; slas: Sla[]; dependencies: Dependency[];
   children: { total: number; open: number }; broken: BrokenItem[]; signals: UnusedSignal[];
   lock: { operator: string; expires_at: string } | null;
+  notes: Note[]; files: CaseFile[]; actions: CaseAction[];
+  /** Only if it is kept to some. */
+  teams?: string[];
 }
 interface Reason {
   kind: string; text: string; case: string; stuck: boolean; depth: number; blockers: string[]; blocker_count: number;
@@ -124,6 +133,7 @@ interface CensusRow { type: string; version: number; stage: string | null; statu
 interface Version { version: number; deployed_at: string; open_cases: number }
 interface Setting { name: string; value: unknown }
 interface Workbasket { name: string; count: number }
+interface Person { name: string; email: string | null; teams: string[]; manager: string | null; attributes: Record<string, unknown> }
 interface HeldLock { case: string; operator: string; expires_at: string }
 
 // Keeps numbers exact. TypeScript's own library does not declare it for this target.

@@ -3,6 +3,7 @@
 import { clip, duration, localised, number, plural, sum } from "./core/format.js";
 import { read, readItems } from "./core/live.js";
 import { href } from "./core/route.js";
+import { clock, isFleetHidden, seesFleet } from "./core/session.js";
 
 /**
  * @typedef {object} Finding
@@ -28,7 +29,7 @@ const TONES = ["bad", "warn", "info"];
 /** @returns {import("./core/live.js").Reading<Page<Queue>>} */
 export const readQueues = () => read("queues");
 /** @returns {import("./core/live.js").Reading<Fleet>} */
-export const readFleet = () => read("fleet");
+export const readFleet = () => (seesFleet() ? read("fleet") : { receivedAt: 0 });
 /** @returns {import("./core/live.js").Reading<Page<Sample>>} */
 export const readSamples = () => read("fleet/samples", SAMPLE_MS);
 
@@ -182,7 +183,7 @@ function* holdUps(queue, fleet, isExplained) {
 /** What is wrong with the fleet as a whole. Null until the figures have come. @returns {Finding[] | null} */
 function readOutages() {
   const [{ data: fleet, error: fleetError }, { data: page, error: queuesError }] = [readFleet(), readQueues()];
-  const error = queuesError ?? fleetError;
+  const error = isFleetHidden() ? clock().error : (queuesError ?? fleetError);
   if (!error) return fleet && page ? [...outages(fleet, page.items)] : null;
   // A sign-in that has expired is no fault of the fleet, and has a notice of its own.
   if (error.status === 401) return null;

@@ -5,7 +5,7 @@ import { compact, dateTime, sum } from "./core/format.js";
 import { redraw, start } from "./core/live.js";
 import { messages } from "./core/messages.js";
 import { href, route } from "./core/route.js";
-import { clock, identify, signOut, whoami } from "./core/session.js";
+import { clock, identify, isFleetHidden, may, seesFleet, signOut, whoami } from "./core/session.js";
 import { steadily } from "./core/steady.js";
 import { readAlarms, readFleet, readQueues } from "./diagnosis.js";
 import { applicationPage } from "./pages/application.js";
@@ -15,7 +15,9 @@ import { casePage } from "./pages/case.js";
 import { casesPage } from "./pages/cases.js";
 import { insightsPage } from "./pages/insights.js";
 import { locksPage } from "./pages/locks.js";
+import { myWorkPage } from "./pages/mine.js";
 import { operationsPage } from "./pages/operations.js";
+import { peoplePage } from "./pages/people.js";
 import { findingNotice, queuesPage } from "./pages/queues.js";
 import { signalsPage } from "./pages/signals.js";
 import { mustSignIn, returnFromProvider, signInPage } from "./pages/signin.js";
@@ -26,6 +28,7 @@ import { badge, button, empty, failure, heading, link, loaded, toasts } from "./
 
 /** @type {Map<string, [string, (at: import("./core/route.js").Route) => import("./core/dom.js").Child]>} */
 const PAGES = new Map([
+  ["mine", ["My work", myWorkPage]],
   ["queues", ["Queues", queuesPage]],
   ["broken", ["Broken items", brokenPage]],
   ["cases", ["Cases", ({ id }) => (id ? casePage(id) : casesPage())]],
@@ -36,12 +39,14 @@ const PAGES = new Map([
   ["signals", ["Signals", signalsPage]],
   ["operations", ["Operations", operationsPage]],
   ["application", ["Application", applicationPage]],
+  ["people", ["People", peoplePage]],
   ["audit", ["Audit log", auditPage]],
 ]);
+const FLEET_PAGES = ["queues", "signals", "operations"];
 const THEMES = ["auto", "light", "dark"];
 
 const root = /** @type {HTMLElement} */ (document.getElementById("root"));
-const brand = () => h("a.brand", { href: href("queues") }, h("img", { src: "assets/icon.svg", alt: "" }), "casework");
+const brand = () => h("a.brand", { href: href("") }, h("img", { src: "assets/icon.svg", alt: "" }), "casework");
 const focusHeading = () => root.querySelector("h1")?.focus({ preventScroll: true });
 
 /** @param {Caller} caller */
@@ -79,16 +84,21 @@ function themeButton() {
 /** @param {Caller} caller */
 function shell(caller) {
   const at = route();
+  at.page ||= may("admin") ? "queues" : "mine";
   const [title, page] = PAGES.get(at.page) ?? ["Not found", notFound];
+  const content = FLEET_PAGES.includes(at.page) && isFleetHidden() ? forAdmins(title) : page(at);
   const alarms = readAlarms();
   const broken = sum(readQueues().data?.items ?? [], (queue) => queue.broken);
   const [namespace, time] = [readFleet().data?.namespace, clock().data];
   document.title = `${alarms.length ? `⚠ ${alarms[0].title} · ` : ""}${at.id || title} · casework`;
 
-  const links = [...PAGES].map(([name, [text]]) =>
+  const listed = [...PAGES].filter(([name]) =>
+    FLEET_PAGES.includes(name) ? seesFleet() : name !== "people" || may("admin"),
+  );
+  const links = listed.map(([name, [text]]) =>
     h(
       "a",
-      { href: href(name), "aria-current": name === at.page && "page" },
+      { key: name, href: href(name), "aria-current": name === at.page && "page" },
       text,
       name === "queues" && alarms.length > 0 && badge("!", "bad"),
       name === "broken" && broken > 0 && badge(compact(broken), "bad"),
@@ -109,14 +119,20 @@ function shell(caller) {
     {},
     button("Skip to content", focusHeading, { class: "skip" }),
     h("header.side", {}, brand(), h("nav", { "aria-label": "Pages" }, links), session),
-    h("main", { key: at.path }, at.page !== "queues" && alarms.map(findingNotice), page(at)),
+    h("main", { key: at.path }, at.page !== "queues" && alarms.map(findingNotice), content),
     announcement,
     !isAsking() && toasts(),
   );
 }
 
 function notFound() {
-  return [heading("Not found", null), empty("There is no such page", link("Go to the queues", href("queues")))];
+  return [heading("Not found", null), empty("There is no such page", link("Go to the first page", href("")))];
+}
+
+/** @param {string} title */
+function forAdmins(title) {
+  const advice = ["It covers the cases of every team. ", link("Go to my work", href("mine"))];
+  return [heading(title, null), empty("This page is for admins", advice)];
 }
 
 // It brings back the address that was asked for, so it comes before any use of the route.

@@ -25,14 +25,18 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed![
+    "case/actions.js",
     "case/assignments.js",
     "case/conflict.js",
     "case/dependencies.js",
     "case/events.js",
     "case/family.js",
+    "case/files.js",
     "case/forms.js",
     "case/history.js",
+    "case/hold.js",
     "case/locks.js",
+    "case/notes.js",
     "case/redact.js",
     "case/stages.js",
     "case/task.js",
@@ -66,7 +70,9 @@ const FILES: &[(&str, &str)] = embed![
     "pages/cases.js",
     "pages/insights.js",
     "pages/locks.js",
+    "pages/mine.js",
     "pages/operations.js",
+    "pages/people.js",
     "pages/queues.js",
     "pages/signals.js",
     "pages/signin.js",

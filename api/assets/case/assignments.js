@@ -1,19 +1,45 @@
 // Lists of assignments.
 
+import { casePath } from "../core/api.js";
+import { change } from "../core/change.js";
 import { h } from "../core/dom.js";
-import { clip, plain } from "../core/format.js";
+import { clip, plain, sentence } from "../core/format.js";
 import { member } from "../core/json.js";
-import { href } from "../core/route.js";
-import { may } from "../core/session.js";
+import { tell } from "../core/messages.js";
+import { go, href } from "../core/route.js";
+import { may, me } from "../core/session.js";
 import { askWhenReady } from "../ui/dialog.js";
 import { table } from "../ui/table.js";
 import { long } from "../ui/values.js";
-import { badge, button, caseLink, link, nothing, time, urgency } from "../ui/widgets.js";
-import { draftOf, latestForm } from "./task.js";
+import { badge, button, caseLink, fleetLink, nothing, time, urgency } from "../ui/widgets.js";
+import { caseObstacle, othersLock, standingAfter, wayOut } from "./conflict.js";
+import { draftOf, hasForm, latestForm } from "./task.js";
 import { assignmentVerbs, readOptions } from "./verbs.js";
 
 /** The column "With" already says whom an assignment is with. */
-const OBSTACLES = { locked: "Locked", not_allowed: "Not open to you", assigned: null };
+const OBSTACLES = { locked: "Locked by someone else", not_allowed: "Not open to you", assigned: null };
+
+/** Puts a claimed task back. An admin does that for others only on the case's page. @param {Assignment} assignment @param {Case} [item] */
+function releaseButton({ id, case: caseId, name, kind, workbasket, operator, obstacle }, item) {
+  if (kind !== "task" || workbasket === null || operator === null) return null;
+  if (item ? othersLock(item) : obstacle === "locked") return null;
+  async function release() {
+    const after = await change(`${casePath(caseId)}/release`, { assignment: id }).catch(async (error) => {
+      throw new Error(caseObstacle(await standingAfter(caseId, error)) ?? error.message);
+    });
+    tell(`${sentence(name)} of ${caseId} is back in ${workbasket}.`);
+    const address = await wayOut(after);
+    if (address) go(address);
+  }
+  const isOffered = operator === me() || (item && may("admin"));
+  return isOffered && button("Release", release, { "aria-label": `Release ${name} of ${caseId}` });
+}
+
+/** @param {Assignment} assignment */
+const holder = ({ operator, workbasket }) => [
+  operator ?? workbasket ?? nothing(),
+  operator !== null && workbasket !== null && h("small.faint", {}, `from ${workbasket}`),
+];
 
 /** @param {Assignment[]} assignments @param {Case} [item] the case, on its own page */
 export function assignmentTable(assignments, item) {
@@ -34,17 +60,18 @@ export function assignmentTable(assignments, item) {
           "small.faint",
           {},
           `Waits for ${signal} with the key `,
-          link(clip(signalKey, 80), href("signals", { signal, key: signalKey })),
+          fleetLink(clip(signalKey, 80), href("signals", { signal, key: signalKey })),
         ),
       dueAt && h("small.faint", {}, "Ends ", time(dueAt)),
     ];
   };
   const work = (/** @type {Assignment} */ assignment) => {
-    const { id, name, kind, local_actions: local, allow_continue: mayContinue } = assignment;
+    const { id, name, kind } = assignment;
     const options = item && readOptions(item);
-    if ((item && !options) || (kind === "wait" && !mayContinue && !local.length)) return null;
+    if ((item && !options) || !hasForm(assignment)) return null;
     const obstacle = options ? /** @type {Obstacle} */ (member(options.obstacles, id)) : assignment.obstacle;
-    if (obstacle) return h("span.faint", {}, OBSTACLES[obstacle]);
+    const lockedBy = obstacle === "locked" && item?.lock && `Locked by ${item.lock.operator}`;
+    if (obstacle) return h("span.faint", {}, lockedBy || OBSTACLES[obstacle]);
     return button("Work on it", () => askWhenReady(latestForm(assignment)), {
       class: item && kind === "task" && "primary",
       "aria-label": `Work on ${name} of ${assignment.case}`,
@@ -52,13 +79,14 @@ export function assignmentTable(assignments, item) {
   };
   const controls = (/** @type {Assignment} */ assignment) => [
     work(assignment),
+    releaseButton(assignment, item),
     item && assignmentVerbs(item, assignment),
   ];
   return table(assignments, (assignment) => `${assignment.case} ${assignment.id}`, [
     ["Urgency", (assignment) => urgency(assignment.urgency), "number"],
     !item && ["Case", (assignment) => caseLink(assignment.case), "name"],
     ["Assignment", what, "wide"],
-    ["With", (assignment) => assignment.operator ?? assignment.workbasket ?? nothing()],
+    ["With", holder],
     ["Opened", (assignment) => time(assignment.created_at)],
     may("operator") && ["Actions", controls, "actions"],
   ]);

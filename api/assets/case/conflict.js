@@ -4,7 +4,8 @@ import { ApiError, casePath, get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { dateTime, sentence } from "../core/format.js";
 import { member } from "../core/json.js";
-import { me } from "../core/session.js";
+import { href, route } from "../core/route.js";
+import { may, me } from "../core/session.js";
 import { labelOf } from "../ui/fields.js";
 import { shown } from "../ui/values.js";
 import { facts } from "../ui/widgets.js";
@@ -27,9 +28,20 @@ export async function standing(id) {
 export async function standingAfter(id, error) {
   if (!(error instanceof ApiError) || ![403, 404, 409, 423].includes(error.status)) throw error;
   return standing(id).catch((cause) => {
-    const why = cause.status === 404 ? `${id} no longer exists` : `${id} has changed, and cannot be read just now`;
+    const gone = may("admin") ? "no longer exists" : "no longer exists, or is no longer yours to see";
+    const why = cause.status === 404 ? `${id} ${gone}` : `${id} has changed, and cannot be read just now`;
     throw new Error(`${why}. Nothing was saved.`, { cause });
   });
+}
+
+/** Where to go from a case's page, if a change has hidden the case from this person. @param {Case} after */
+export async function wayOut({ id, teams }) {
+  if (may("admin") || !teams || route().id !== id) return undefined;
+  const isHidden = await get(`${casePath(id)}/options`).then(
+    () => false,
+    (error) => error.status === 404,
+  );
+  return isHidden ? href("mine") : undefined;
 }
 
 /** The lock, if it is another person's. @param {Case} item */

@@ -14,9 +14,13 @@ const CHILDREN_SHOWN = 10;
 /** Branches that the person has opened or closed. @type {Map<string, boolean>} */
 const chosen = new Map();
 
+/** The highest case that can be reached. A parent that is hidden from this person is not named.
+ * @param {import("../core/live.js").Reading<Case>} reading @returns {typeof reading} */
+const topOf = (reading) => (reading.data?.parent ? topOf(read(casePath(reading.data.parent), SLOWLY)) : reading);
+
 /** @param {Case} item */
 export function family(item) {
-  const top = read(casePath(item.id.split(".")[0]), SLOWLY);
+  const top = topOf({ data: item, receivedAt: 0 });
   return card(
     "Family",
     loaded(top, (data) => h("ul.tree", {}, branch(data, item))),

@@ -3,6 +3,7 @@
 import { casePath, download } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { dateTime, localised, plain, sentence } from "../core/format.js";
+import { isObject } from "../core/json.js";
 import { paged, table } from "../ui/table.js";
 import { long, shown } from "../ui/values.js";
 import { button, card, empty } from "../ui/widgets.js";
@@ -41,11 +42,34 @@ export function details(entry, hidden) {
   return long(members.map(detail).join(" · "), 400);
 }
 
+/** The events whose details are what a person wrote or chose, which is shown as they gave it.
+ * @param {HistoryEntry} entry @returns {import("../core/dom.js").Child} */
+function given({ event, action, params, text, name, workbasket, holder }) {
+  const line = (/** @type {string} */ words) => h("small.faint", {}, words);
+  const value = (/** @type {[string, unknown]} */ [field, part]) => h("li", {}, h("code", {}, field), " ", shown(part));
+  switch (event) {
+    case "note_added":
+      return h("div.text", {}, long(String(text), 400));
+    case "action_taken":
+      return [
+        line(sentence(String(action))),
+        isObject(params) && h("ul.changes", {}, Object.entries(params).map(value)),
+      ];
+    case "released":
+      return line(`${name}, from ${holder} back to ${workbasket}`);
+    case "attached":
+    case "file_deleted":
+      return line(String(name));
+    default:
+      return null;
+  }
+}
+
 /** @param {HistoryEntry} entry */
 function event(entry) {
   return [
     h("b", { class: FAILURES.includes(entry.event) && "ink-bad" }, sentence(entry.event).replace(/^Sla/, "SLA")),
-    h("small.faint", {}, details(entry, entry.changes ? ["fields"] : [])),
+    given(entry) ?? h("small.faint", {}, details(entry, entry.changes ? ["fields"] : [])),
     entry.changes && changes(entry.changes),
   ];
 }

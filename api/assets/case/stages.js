@@ -3,6 +3,7 @@
 import { casePath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { read } from "../core/live.js";
+import { may } from "../core/session.js";
 import { diagram, zoomLink } from "../ui/diagram.js";
 import { card, loaded } from "../ui/widgets.js";
 import { readLatestEvents } from "./events.js";
@@ -46,5 +47,6 @@ function flows(id) {
   const image = (/** @type {string} */ svg) =>
     diagram(svg, "The flows of this case's type, with its current steps outlined");
   const content = [h("div.zoom", {}, zoomLink()), loaded(read(`${casePath(id)}/diagram`), image)];
-  return h("details", { open: true }, h("summary", {}, "Flow diagram"), content);
+  // Folded for a clerk, whose tasks come below it.
+  return h("details", { open: may("admin") }, h("summary", {}, "Flow diagram"), content);
 }

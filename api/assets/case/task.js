@@ -9,7 +9,9 @@ import { slot } from "../core/kept.js";
 import { holding } from "../ui/fields.js";
 import { json } from "../ui/values.js";
 import { caseLink } from "../ui/widgets.js";
-import { changesSince, standing, standingAfter, taskObstacle } from "./conflict.js";
+import { changesSince, standingAfter, taskObstacle, wayOut } from "./conflict.js";
+import { withFiles } from "./files.js";
+import { takeUp } from "./hold.js";
 
 /** @import {Choice, Outcome, Question} from "../ui/dialog.js" */
 
@@ -19,33 +21,49 @@ export const draftOf = (assignment) =>
 
 /** An assignment's form as it is now, or an error that says why there is none. @param {Assignment} listed */
 export async function latestForm(listed) {
-  const now = await standing(listed.case);
-  const [obstacle, form] = [taskObstacle(now, listed), formOf(now.item, listed.id)];
-  if (obstacle) throw new Error(obstacle);
-  return form;
+  const { item, hold } = await takeUp(listed);
+  return formOf(item, listed.id, hold);
 }
 
-/** @param {Assignment} assignment @returns {import("../ui/fields.js").Input[]} */
-function inputsOf({ fields, screen, values, actions, local_actions: local }) {
-  // The fields of a wait for a signal are for whoever sends it.
-  if (!actions.length && !local.length) return [];
-  if (fields.length || screen !== null) return fields.map((field) => holding(field, member(values, field.name)));
+/** Whether a wait's form can send its signal. One with a key is for another system to send. @param {Assignment} assignment */
+const takesSignal = ({ signal, signal_key: key, fields }) => signal !== null && key === null && fields.length > 0;
+
+/** Whether there is anything to choose in an assignment's form. @param {Assignment} assignment */
+export const hasForm = (assignment) =>
+  assignment.kind === "task" ||
+  assignment.allow_continue ||
+  assignment.local_actions.length > 0 ||
+  takesSignal(assignment);
+
+/** @param {Case} item @param {Assignment} assignment @returns {import("../ui/fields.js").Input[]} */
+function inputsOf(item, assignment) {
+  const { fields, screen, values, signal, actions, local_actions: local } = assignment;
+  // Then nothing but `continue` is left, which takes only fields, and none that are a signal's.
+  if (!actions.length && !local.length && !takesSignal(assignment) && (signal !== null || !fields.length)) return [];
+  if (fields.length || screen !== null)
+    return withFiles(item, fields).map((field) => holding(field, member(values, field.name)));
   const hint = "Optional. A JSON object that is merged into the case's data.";
   return [{ name: "data", type: "object", hint }];
 }
 
-/** None if the assignment has ended. @param {Case} item @param {string} id @returns {Question | undefined} */
-function formOf(item, id) {
+/** None if the assignment has ended.
+ * @param {Case} item @param {string} id @param {import("./hold.js").TaskHold} [hold] @returns {Question | undefined} */
+function formOf(item, id, hold) {
   const assignment = item.assignments.find((each) => each.id === id);
   if (!assignment) return undefined;
-  const { name, screen, fields, instructions, view, local_actions: local } = assignment;
+  const { name, screen, fields, instructions, view, signal, local_actions: local } = assignment;
 
   /** @param {string} action @param {string} verb @param {object} body @returns {Promise<Outcome>} */
   async function submit(action, verb, body) {
     try {
-      const after = await change(`${casePath(item.id)}/${verb}`, { assignment: id, revision: item.revision, ...body });
-      const next = formOf(after, id);
-      return { next, said: next ? "Saved." : `${sentence(action)}: ${name} of ${item.id} is done.` };
+      const about = verb === "signal" ? { signal } : { assignment: id };
+      const after = await change(`${casePath(item.id)}/${verb}`, { ...about, revision: item.revision, ...body });
+      hold?.see(after);
+      // Behind a lock, even this person's own, a signal waits.
+      if (verb === "signal") return { said: `${sentence(action)}: done for ${item.id}.`, address: await wayOut(after) };
+      const next = formOf(after, id, hold);
+      if (next) return { next, said: "Saved." };
+      return { said: `${sentence(action)}: ${name} of ${item.id} is done.`, address: await wayOut(after) };
     } catch (error) {
       const isMisfit = error instanceof ApiError && [413, 422].includes(error.status) && !error.errors.length;
       return isMisfit ? misfit(error) : conflict(await standingAfter(item.id, error));
@@ -54,7 +72,7 @@ function formOf(item, id) {
 
   /** @param {import("./conflict.js").Standing} now @returns {Outcome} */
   function conflict(now) {
-    const [obstacle, next] = [taskObstacle(now, { id, name }), formOf(now.item, id)];
+    const [obstacle, next] = [taskObstacle(now, { id, name }), formOf(now.item, id, hold)];
     // With the old revision, so that whatever the other person goes on to change is shown too.
     if (obstacle)
       return { refusal: `${obstacle} This attempt saved nothing.`, next: next ? form : { ...form, choices: [] } };
@@ -73,12 +91,17 @@ function formOf(item, id) {
       submit(action, "perform", { action, data: fields.length || screen !== null ? changes : values.data }),
     ...traits,
   });
-  const unsaved = `Continue saves no data. Choose ${local.map(sentence).join(" or ")} first, or clear this.`;
+  const sending = `Send ${signal}`;
+  /** @type {Choice[]} */
+  const sends = takesSignal(assignment) ? [{ text: sending, run: (data) => submit(sending, "signal", { data }) }] : [];
+  const unsaved = `Continue saves no data. Choose ${[...sends.map(({ text }) => text), ...local.map(sentence)].join(" or ")} first, or clear this.`;
+  const savesFields = signal === null && fields.length > 0;
   /** @type {Choice} */
   const goOn = {
     text: "Continue",
-    isPartial: true,
+    isPartial: !savesFields,
     async run(values, changes) {
+      if (savesFields) return submit("continue", "continue", { data: changes });
       const typed = fields.length ? Object.keys(changes) : values.data ? ["data"] : [];
       return typed.length
         ? { faults: new Map(typed.map((name) => [name, unsaved])) }
@@ -87,6 +110,7 @@ function formOf(item, id) {
   };
   const choices = [
     ...assignment.actions.map((action) => perform(action, { isPartial: screen !== null && action === "back" })),
+    ...sends,
     ...(assignment.allow_continue ? [goOn] : []),
     ...local.map((action) => perform(action, { isPartial: true, keepsOpen: true })),
   ];
@@ -99,9 +123,10 @@ function formOf(item, id) {
       instructions && h("p.text", {}, instructions),
       view !== null && json(view),
     ],
-    inputs: inputsOf(assignment),
+    inputs: inputsOf(item, assignment),
     choices: choices.map((each, at) => (at ? each : { ...each, look: "primary" })),
     draft: draftOf(assignment),
+    hold,
   };
   return form;
 }

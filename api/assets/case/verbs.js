@@ -10,7 +10,7 @@ import { href } from "../core/route.js";
 import { may, me } from "../core/session.js";
 import { ask } from "../ui/dialog.js";
 import { button } from "../ui/widgets.js";
-import { caseObstacle, changesSince, othersLock, standingAfter } from "./conflict.js";
+import { caseObstacle, changesSince, othersLock, standingAfter, wayOut } from "./conflict.js";
 import { isPerson, latestEventsPath, readLatestEvents } from "./events.js";
 import { commonForms } from "./forms.js";
 
@@ -49,6 +49,15 @@ function verbs(item, stages) {
   return {
     update: { ...forms.update, quotesRevision: true, keepsDraft: true, isHidden: isResolved },
     attach: { ...forms.attach, keepsDraft: true, role: "operator" },
+    note: {
+      text: "Add note",
+      effect: "Everyone who sees the case can read it. It cannot be edited.",
+      inputs: [{ name: "text", label: "Note", type: "textarea", required: true }],
+      outcome: async () => ({ said: `The note is added to ${id}.` }),
+      keepsDraft: true,
+      role: "operator",
+      isHidden: options?.archived !== false,
+    },
     dependencies: { ...forms.dependencies, isHidden: isResolved },
     signal: { ...forms.signal, keepsDraft: true, role: "operator", isHidden: isResolved },
     "set-status": { ...forms["set-status"], isHidden: isResolved },
@@ -81,8 +90,9 @@ function formOf(item, name, verb) {
   const { text, effect, inputs, body = (values) => values, outcome, quotesRevision, keepsDraft, look } = verb;
   /** @param {Record<string, any>} values @returns {Promise<Outcome>} */
   async function run(values) {
+    let after;
     try {
-      await change(`${casePath(id)}/${name}`, { ...body(values), ...(quotesRevision && { revision }) });
+      after = await change(`${casePath(id)}/${name}`, { ...body(values), ...(quotesRevision && { revision }) });
     } catch (error) {
       const now = await standingAfter(id, error);
       const obstacle = needsFreeCase(name) && caseObstacle(now);
@@ -98,7 +108,7 @@ function formOf(item, name, verb) {
       if (!quotesRevision || now.item.revision === revision) throw error;
       return { refusal: changesSince(item, now), next: formOf(now.item, name, verb) };
     }
-    return outcome?.(values) ?? { said: `${text}: done for ${id}.` };
+    return outcome?.(values) ?? { said: `${text}: done for ${id}.`, address: await wayOut(after) };
   }
   return {
     title: `${text}: ${id}`,
@@ -109,8 +119,8 @@ function formOf(item, name, verb) {
   };
 }
 
-/** A signal waits for a lock to go, and a purge reaches the archive. @param {string} name */
-const needsFreeCase = (name) => name !== "signal" && name !== "purge";
+/** A signal waits for a lock to go, a note passes it, and a purge reaches the archive. @param {string} name */
+const needsFreeCase = (name) => !["signal", "note", "purge"].includes(name);
 
 /** A verb's button, if the verb could succeed. @param {Case} item @param {string} name @param {Verb} verb */
 export function offer(item, name, verb) {

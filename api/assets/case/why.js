@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { localised, plural, sentence } from "../core/format.js";
 import { read } from "../core/live.js";
 import { href } from "../core/route.js";
-import { may } from "../core/session.js";
+import { may, seesFleet } from "../core/session.js";
 import { mendButtons } from "../pages/broken.js";
 import { badge, caseLink, link, loaded, time } from "../ui/widgets.js";
 
@@ -101,7 +101,7 @@ function row(reason, indent, asked) {
     localised(reason.text).split(/( )/).map(word),
     unnamed.map((id, at) => [at ? ", " : ": ", caseLink(id)]),
     reason.until && h("span.faint", {}, " (", time(reason.until), ")"),
-    reason.kind === "queue" && [" · ", link("See the queues", href("queues"))],
+    reason.kind === "queue" && seesFleet() && [" · ", link("See the queues", href("queues"))],
   );
   const only = reason.item && may("admin") && { case: reason.case, ids: [reason.item] };
   const controls = only && h("span.controls", {}, mendButtons(only, reason.text));

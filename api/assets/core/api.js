@@ -25,6 +25,7 @@ export class ApiError extends Error {
 }
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
+/** @typedef {"POST" | "PUT" | "DELETE"} Method */
 /** @typedef {{token?: string | null, operator?: string | null}} Identity */
 
 /** Appends the parameters that have a value. @param {string} path @param {Query} query */
@@ -78,16 +79,22 @@ export async function get(path, identity) {
 }
 
 /**
- * @param {"POST" | "PUT"} method @param {string} path @param {object} body
+ * @param {Method} method @param {string} path @param {object} body
  * @param {string | null} [key] its `Idempotency-Key`
  * @returns {Promise<{reply: any, isRepeat: boolean}>}
  */
 export async function send(method, path, body, key) {
   const signal = AbortSignal.timeout(SEND_TIMEOUT_MS);
   const headers = { "Content-Type": "application/json", ...(key && { "Idempotency-Key": key }) };
-  const response = await request(path, { method, headers, body: JSON.stringify(body), signal });
+  // A page that is being left lets go of its locks.
+  const keepalive = path.endsWith("/unlock");
+  const response = await request(path, { method, headers, body: JSON.stringify(body), signal, keepalive });
   return { reply: await content(response), isRepeat: response.headers.has("Idempotent-Replayed") };
 }
+
+/** Stores a file under a name that must be free. It has no time limit, as the server ends an upload that stalls.
+ * @param {string} path @param {File} file */
+export const upload = (path, file) => request(path, { method: "PUT", headers: { "If-None-Match": "*" }, body: file });
 
 /** Saves a reply as a file. A plain link could not carry the token. @param {string} path @param {string} name */
 export async function download(path, name) {

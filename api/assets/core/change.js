@@ -19,7 +19,7 @@ export const isUnanswered = (path, name) => unansweredAt(path, name).read() !== 
 
 /**
  * Makes a change, then reads everything again.
- * @param {string} path @param {object} body @param {"POST" | "PUT"} method
+ * @param {string} path @param {object} body @param {import("./api.js").Method} method
  * @param {string} [name] for a request that is to be repeated as it first was, although `body` has changed since
  */
 export async function change(path, body = {}, method = "POST", name = undefined) {

@@ -42,8 +42,10 @@ export const readable = (message) =>
     .replace(/[^.?]$/, "$&.");
 
 /** @param {number} count */
-export const bytes = (count) =>
-  count < 2 ** 30 ? `${compact(count / 2 ** 20)} MiB` : `${compact(count / 2 ** 30)} GiB`;
+export function bytes(count) {
+  const at = [10, 20, 30].findLastIndex((power) => count >= 2 ** power);
+  return at < 0 ? plural(count, "byte") : `${compact(count / 1024 ** (at + 1))} ${"KMG"[at]}iB`;
+}
 
 /** @type {[string, number][]} */
 const UNITS = [

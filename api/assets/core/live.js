@@ -69,7 +69,8 @@ async function load(path, entry) {
   if (entry.request !== request) return;
   // A search that is refused may have run to its time limit, and would do so again.
   const mayRecover = outcome.error && outcome.error.status !== 422;
-  const rest = mayRecover ? 2000 : Math.max(entry.every, REST * (performance.now() - askedAt));
+  const pause = outcome.error?.status === 403 ? SLOWLY : 2000;
+  const rest = mayRecover ? pause : Math.max(entry.every, REST * (performance.now() - askedAt));
   Object.assign(entry, outcome, { request: undefined, dueAt: performance.now() + rest });
   if (outcome.error?.status === 404) entry.data = undefined;
   // The reply to `whoami` decides whether to ask the person to sign in, so it is not left to its slow turn.

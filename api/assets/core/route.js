@@ -4,12 +4,12 @@ import { withQuery } from "./api.js";
 
 /** @typedef {{path: string, page: string, id: string, query: Record<string, string>}} Route */
 
-/** @returns {Route} */
+/** Its `page` is blank at the dashboard's own address. @returns {Route} */
 export function route() {
   const [, path = "", search = ""] = /^#\/([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   // Unlike `decodeURIComponent`, this does not throw on a mistyped escape.
   const [page, id = ""] = path.split("/").map((part) => new URLSearchParams(`part=${part}`).get("part") ?? "");
-  return { path, page: page || "queues", id, query: Object.fromEntries(new URLSearchParams(search)) };
+  return { path, page, id, query: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 /** @param {string} path @param {import("./api.js").Query} [query] */

@@ -15,6 +15,12 @@ export const me = () => whoami().data?.operator ?? "";
 /** Decides only what is shown: the server checks every request itself. @param {"operator" | "admin"} role */
 export const may = (role) => ROLES.indexOf(whoami().data?.role ?? "viewer") >= ROLES.indexOf(role);
 
+/** Once cases are kept to teams, the figures of the whole fleet are for admins alone. Not known before the server says. */
+export const isFleetHidden = () => !may("admin") && read("queues").error?.status === 403;
+
+/** Whether the queues, the operations and the signals are known to be open to this person. */
+export const seesFleet = () => may("admin") || (read("queues").data !== undefined && !isFleetHidden());
+
 /** Keeps a token or a name for this tab, if the server accepts it. @param {"token" | "operator"} kind @param {string} value */
 export async function identify(kind, value) {
   await get("whoami", { [kind]: value });

@@ -5,13 +5,13 @@ import { h } from "../core/dom.js";
 import { number, plural, sentence } from "../core/format.js";
 import { read, readItems, redraw } from "../core/live.js";
 import { href, route } from "../core/route.js";
-import { may } from "../core/session.js";
+import { may, seesFleet } from "../core/session.js";
 import { readQueues } from "../diagnosis.js";
 import { askWhenReady } from "../ui/dialog.js";
 import { filterBar, filterOf } from "../ui/form.js";
 import { paged, table } from "../ui/table.js";
 import { long } from "../ui/values.js";
-import { button, card, caseLink, empty, heading, link, time } from "../ui/widgets.js";
+import { button, card, caseLink, empty, fleetLink, heading, time } from "../ui/widgets.js";
 import { operationList, preview, scope } from "./operations.js";
 
 /** @typedef {Record<string, string | string[] | undefined>} Filter */
@@ -76,7 +76,7 @@ export const cause = ({ step, action, error, example = error, operation }) => [
     {},
     `at ${step}`,
     action && `, calling ${action}`,
-    operation && [" · ", link("Held by an operation", href(`operations/${operation}`))],
+    operation && [" · ", fleetLink("Held by an operation", href(`operations/${operation}`))],
   ),
 ];
 
@@ -131,7 +131,7 @@ export function brokenPage() {
       filter.exact_error && everyCause,
     ),
     hasItems && card("Items", paged("cursor", "broken", filter, items, empty("No items")), bulk),
-    card("Recent operations", operationList(5)),
+    seesFleet() && card("Recent operations", operationList(5)),
   ];
 }
 

@@ -1,10 +1,13 @@
 // One case, with why it is not moving at the top.
 
+import { actionBar } from "../case/actions.js";
 import { assignmentTable } from "../case/assignments.js";
 import { dependencies } from "../case/dependencies.js";
 import { family } from "../case/family.js";
+import { files } from "../case/files.js";
 import { history } from "../case/history.js";
 import { lockButton } from "../case/locks.js";
+import { notes } from "../case/notes.js";
 import { redactButton } from "../case/redact.js";
 import { stageCard } from "../case/stages.js";
 import { caseControls, readOptions, verbButton } from "../case/verbs.js";
@@ -27,10 +30,8 @@ export function casePage(id) {
   const reading = read(casePath(id));
   const { data: item, error } = reading;
   if (error?.status === 404) {
-    return [
-      heading(id, null),
-      empty("There is no such case", ["It may have been purged. ", link("Search the cases", href("cases"))]),
-    ];
+    const cause = may("admin") ? "It may have been purged. " : "It may have been purged, or be another team's. ";
+    return [heading(id, null), empty("There is no such case", [cause, link("Search the cases", href("cases"))])];
   }
   // A record that cannot be read still has a reason.
   if (!item) return [heading(id, null), loaded(reading, () => null), error && why(id, null)];
@@ -48,7 +49,7 @@ export function casePage(id) {
         stages.map((stage) => stage.name),
       ),
     ),
-    loaded(reading, () => [why(id, item), stageCard(item, stages), details(item)]),
+    loaded(reading, () => [why(id, item), actionBar(item), stageCard(item, stages), details(item)]),
   ];
 }
 
@@ -66,6 +67,7 @@ function details(item) {
     dependencies(item),
     card("Data", data, verbButton(item, "update"), redactButton(item)),
     item.result !== null && card("Result", json(item.result)),
+    notes(item),
     history(item.id),
   ];
   const clocks = (/** @type {Sla[]} */ shown) =>
@@ -78,6 +80,7 @@ function details(item) {
     slas.length > 0 && card("SLA clocks", sliced("slas", slas, clocks)),
     signals.length > 0 && card("Signals not yet used", sliced("signals", signals, signalList)),
     card("About", about(item)),
+    files(item),
     family(item),
     card(
       "Attachments",
@@ -91,8 +94,11 @@ function details(item) {
 /** @param {Case} item */
 function about(item) {
   const { lock } = item;
+  /** @type {[string, string][]} */
+  const teams = item.teams ? [["Teams", item.teams.join(", ") || "None"]] : [];
   return facts([
     ["Urgency", urgency(item.urgency)],
+    ...teams,
     ["Lock", lock ? [h("b", {}, lock.operator), ", expires ", time(lock.expires_at)] : "Nobody holds it"],
     ["Created", [time(item.created_at), ` by ${item.created_by}`]],
     ["Updated", [time(item.updated_at), ` by ${item.updated_by}`]],

@@ -15,10 +15,15 @@ import { filterBar } from "../ui/form.js";
 import { paged } from "../ui/table.js";
 import { button, card, empty, heading, tabs } from "../ui/widgets.js";
 
+const WORKBASKETS = "workbaskets?limit=200";
+
+/** Those that hold anything. @returns {import("../core/live.js").Reading<Page<Workbasket>>} */
+export const readWorkbaskets = () => read(WORKBASKETS, 4000);
+
 /** Takes a task, and prepares its form. @param {string} [workbasket] by default, any */
 async function takeNext(workbasket) {
   /** @type {{name: string}[]} */
-  const from = workbasket ? [{ name: workbasket }] : (await get("workbaskets")).items;
+  const from = workbasket ? [{ name: workbasket }] : (await get(WORKBASKETS)).items;
   const [path, body, name] = ["assignments/next", { workbaskets: from.map(({ name }) => name) }, workbasket ?? ""];
   // A request that went unanswered may have taken the last task, and is repeated although no workbasket has work now.
   const assignment = (from.length > 0 || isUnanswered(path, name)) && (await change(path, body, "POST", name));
@@ -27,10 +32,12 @@ async function takeNext(workbasket) {
   return latestForm(assignment);
 }
 
+/** @param {string} text @param {string | undefined} workbasket @param {import("../core/dom.js").Props} props */
+export const nextButton = (text, workbasket, props) => button(text, () => askWhenReady(takeNext(workbasket)), props);
+
 /** @param {import("../core/route.js").Route} at */
 export function workPage({ query: { workbasket, operator } }) {
-  /** @type {Workbasket[]} */
-  const workbaskets = read("workbaskets", 4000).data?.items ?? [];
+  const workbaskets = readWorkbaskets().data?.items ?? [];
   /** @type {[import("../core/dom.js").Child, string, boolean][]} */
   const baskets = workbaskets.map(({ name, count }) => [
     [name, h("span.faint", {}, ` ${compact(count)}`)],
@@ -42,13 +49,7 @@ export function workPage({ query: { workbasket, operator } }) {
     ["Mine", href("work", { operator: me() }), operator === me()],
     ...baskets,
   ]);
-  const next = button(
-    workbasket ? `Get next from ${workbasket}` : "Get next",
-    () => askWhenReady(takeNext(workbasket)),
-    {
-      class: "primary",
-    },
-  );
+  const next = nextButton(workbasket ? `Get next from ${workbasket}` : "Get next", workbasket, { class: "primary" });
   const none = empty(
     "No assignments here",
     operator === me() && may("operator") && "“Get next” takes the most urgent task from the workbaskets.",

@@ -9,7 +9,7 @@ import { go } from "../core/route.js";
 import { steadily } from "../core/steady.js";
 import { Draft } from "./draft.js";
 import { INCOMPLETE, labelOf, readFields, startingText } from "./fields.js";
-import { control, textIn } from "./form.js";
+import { control, filePicker, textIn } from "./form.js";
 import { button, toasts } from "./widgets.js";
 
 /** @import {Child} from "../core/dom.js" */
@@ -22,7 +22,9 @@ import { button, toasts } from "./widgets.js";
  * @property {Input[]} [inputs]
  * @property {Choice[]} choices Enter takes one only if there is no other
  * @property {import("../core/kept.js").Slot} [draft] where to keep what is typed until it is saved
+ * @property {Hold} [hold] it lasts while the questions that have it follow one another
  */
+/** Something that a question keeps from others, such as a lock. @typedef {{letGo: () => void}} Hold */
 /**
  * @typedef {object} Choice
  * @property {string} text
@@ -48,7 +50,8 @@ import { button, toasts } from "./widgets.js";
  * @property {number} serial
  * @property {Outcome} outcome of the last choice
  * @property {boolean} isRestored
- * @property {Choice} [running]
+ * @property {Pick<Choice, "keepsOpen" | "changesNothing">} [running] a choice, or an upload
+ * @property {Input} [uploading]
  * @property {boolean} [needsFocus]
  */
 
@@ -65,11 +68,17 @@ export const isAsking = () => open !== null;
 /** @param {Question} question */
 const nameOf = ({ title, subject }) => (subject ? `${title} (${subject})` : title);
 
+/** A request that is under way keeps the hold until it ends. @param {Open | null} next */
+function show(next) {
+  if (open && !open.running && open.question.hold !== next?.question.hold) open.question.hold?.letGo();
+  open = next;
+  redraw();
+}
+
 /** Opens a dialog, or replaces the one that is open. @param {Question} question @param {Outcome} outcome */
 export function ask(question, outcome = {}) {
   const draft = new Draft(question.draft);
-  open = { question, draft, serial: ++serial, outcome, isRestored: !draft.isEmpty, needsFocus: true };
-  redraw();
+  show({ question, draft, serial: ++serial, outcome, isRestored: !draft.isEmpty, needsFocus: true });
 }
 
 /** Asks a question that takes a request to prepare, unless the person has turned to something else by then.
@@ -78,15 +87,15 @@ export async function askWhenReady(preparing) {
   const awaited = ++serial;
   const question = await patiently(preparing);
   if (question && serial === awaited) ask(question);
+  else question?.hold?.letGo();
 }
 
 export function closeDialog() {
   if (open?.running && !open.running.changesNothing) {
     tell(`${nameOf(open.question)}: it was already sent, so closing does not stop it.`, "info");
   }
-  open = null;
   serial++;
-  redraw();
+  show(null);
 }
 
 element.oncancel = (event) => {
@@ -132,8 +141,29 @@ async function submit(asked, choice, form) {
   asked.running = undefined;
   // The form may have been closed and opened again meanwhile, with more typed into it.
   if (!isRefused(outcome)) (open === asked ? draft : new Draft(question.draft)).saved(sent, outcome.next?.inputs ?? []);
-  if (open === asked) proceed(asked, outcome);
-  else if (!choice.changesNothing) report(question, outcome);
+  if (open === asked) return proceed(asked, outcome);
+  question.hold?.letGo();
+  if (!choice.changesNothing) report(question, outcome);
+}
+
+/** Stores a file and chooses it. The form cannot be sent meanwhile. @param {Open} asked @param {Input} input @param {File} file */
+async function upload(asked, input, file) {
+  if (asked.running || !input.files) return;
+  Object.assign(asked, { running: { keepsOpen: true }, uploading: input });
+  const faults = new Map(asked.outcome.faults);
+  faults.delete(input.name);
+  asked.outcome = { faults };
+  redraw();
+  try {
+    const name = await input.files.add(file);
+    (open === asked ? asked.draft : new Draft(asked.question.draft)).edit(input, name);
+  } catch (error) {
+    faults.set(input.name, messageOf(error));
+    if (open !== asked) tell(messageOf(error), "bad");
+  }
+  Object.assign(asked, { running: undefined, uploading: undefined });
+  if (open !== asked) asked.question.hold?.letGo();
+  redraw();
 }
 
 /** @param {Open} asked @param {Outcome} outcome */
@@ -180,6 +210,12 @@ function field(asked, input) {
       : undefined,
     isFrozen: running && !running.keepsOpen,
     oninput,
+    beside:
+      input.files &&
+      filePicker(asked.uploading === input ? "Uploading…" : "Upload", (file) => upload(asked, input, file), {
+        name: `Upload a file as ${labelOf(input)}`,
+        isBusy: Boolean(running),
+      }),
   });
 }
 

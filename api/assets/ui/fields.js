@@ -13,6 +13,7 @@ import { isNumber, isObject, parseJson } from "../core/json.js";
  * @property {boolean} [required]
  * @property {unknown[]} [choices] the only values allowed
  * @property {string[]} [suggestions]
+ * @property {{names: string[], add: (file: File) => Promise<string>}} [files] those to choose from, and how to add one
  * @property {unknown} [value] what it starts with
  * @property {string} [hint]
  * @property {string} [example] shown while it is blank
@@ -29,7 +30,7 @@ export const labelOf = (input) => input.label ?? sentence(input.name);
 
 /** A boolean is a choice too, as a tick box cannot tell "no" from "not answered". @param {Input} input */
 export const choicesOf = (input) =>
-  input.choices?.length ? input.choices : input.type === "boolean" ? [true, false] : null;
+  input.choices?.length ? input.choices : input.type === "boolean" ? [true, false] : (input.files?.names ?? null);
 
 /** @param {Input} input */
 export const isJson = ({ type }) => type === "json" || type === "object";
@@ -38,7 +39,7 @@ export const isJson = ({ type }) => type === "json" || type === "object";
 const localText = (at) => new Date(at.getTime() - at.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 
 /** A field with the value that it holds. One that its control cannot show is named in the hint.
- * @param {Field} field @param {unknown} value @returns {Input} */
+ * @param {Input} field @param {unknown} value @returns {Input} */
 export function holding(field, value) {
   if (value === undefined || value === null || value === "") return field;
   const choices = choicesOf(field);

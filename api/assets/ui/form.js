@@ -24,14 +24,31 @@ export function textIn(form, input) {
   return validity.badInput ? INCOMPLETE : value;
 }
 
+/** A button that asks for a local file.
+ * @param {string} text @param {(file: File) => unknown} take @param {{name?: string, isBusy?: boolean}} state */
+export function filePicker(text, take, { name = text, isBusy } = {}) {
+  const onchange = (/** @type {{currentTarget: HTMLInputElement}} */ { currentTarget }) => {
+    const [file] = currentTarget.files ?? [];
+    // So that choosing the same file again is a change too.
+    currentTarget.value = "";
+    if (file) take(file);
+  };
+  const onclick = (/** @type {{currentTarget: {nextSibling: HTMLElement}}} */ { currentTarget }) =>
+    isBusy || currentTarget.nextSibling.click();
+  return [
+    h("button", { type: "button", onclick, "aria-label": name, "aria-busy": isBusy && "true" }, text),
+    h("input", { type: "file", hidden: true, onchange }),
+  ];
+}
+
 /**
  * @param {Input} input @param {string} form tells apart the ids of forms that are shown together
- * @param {{text?: string, fault?: string, isRefused?: boolean, warning?: string, isFrozen?: boolean, oninput?: (event: any) => void}} state
+ * @param {{text?: string, fault?: string, isRefused?: boolean, warning?: string, isFrozen?: boolean, oninput?: (event: any) => void, beside?: import("../core/dom.js").Child}} state
  */
 export function control(
   input,
   form,
-  { text = startingText(input), fault, isRefused, warning, isFrozen, oninput } = {},
+  { text = startingText(input), fault, isRefused, warning, isFrozen, oninput, beside } = {},
 ) {
   const { name, type = "text", required, suggestions } = input;
   const [id, choices] = [`${form}-${encodeURIComponent(name)}`, choicesOf(input)];
@@ -58,8 +75,12 @@ export function control(
         h("option", { value: "" }, input.blank ?? "Choose…"),
         choices.map(option),
       )
-    : isJson(input) || `${start}${text}`.includes("\n")
-      ? h("textarea", { ...typed, rows: 6, spellcheck: "false" }, start)
+    : type === "textarea" || isJson(input) || `${start}${text}`.includes("\n")
+      ? h(
+          "textarea",
+          { ...typed, rows: 6, ...(type === "textarea" ? { class: "prose" } : { spellcheck: "false" }) },
+          start,
+        )
       : h("input", {
           ...typed,
           value: start,
@@ -71,7 +92,7 @@ export function control(
     "div.field",
     { key: name },
     h("label", { for: id }, labelOf(input), required && h("span.ink-bad", { "aria-hidden": "true" }, " *")),
-    element,
+    beside ? h("div.beside", {}, element, beside) : element,
     suggestions && h("datalist", { id: `${id}-list` }, suggestions.map(option)),
     h(
       "div",

@@ -6,7 +6,7 @@ import { dateTime, number, relative } from "../core/format.js";
 import { redraw } from "../core/live.js";
 import { messages, tell } from "../core/messages.js";
 import { href } from "../core/route.js";
-import { hasLapsed, now, signInAgain } from "../core/session.js";
+import { hasLapsed, now, seesFleet, signInAgain } from "../core/session.js";
 
 /** @import {Child} from "../core/dom.js" */
 /** @import {Tone} from "../core/messages.js" */
@@ -34,6 +34,9 @@ export const failure = (text) => h("p.notice.bad", { role: "alert" }, text);
 
 /** @param {string} text @param {string} address */
 export const link = (text, address) => h("a", { href: address }, text);
+
+/** To a page that may be for admins alone. @param {string} text @param {string} address */
+export const fleetLink = (text, address) => (seesFleet() ? link(text, address) : text);
 
 /** @param {string} id */
 export const caseLink = (id) => h("a.id", { href: href(casePath(id)) }, id);

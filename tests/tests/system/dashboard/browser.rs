@@ -172,6 +172,14 @@ impl Browser {
         self.act(&format!("{}/option[.='{option}']", control(label)), CLICK, json!({})).await;
     }
 
+    /// Gives a local file to the button with this accessible name, in place of the system's dialog that it opens.
+    pub async fn upload(&self, button: &str, name: &str, content: &str) {
+        let path = self.folder.path().join("uploads").join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        self.act(&format!("{}/following-sibling::input", clickable(button)), TYPE, json!({"text": path})).await;
+    }
+
     /// Types into whatever has the focus.
     pub async fn press(&self, keys: &str) {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));

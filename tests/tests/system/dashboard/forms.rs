@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::browser::{BACKSPACE, Browser, ENTER, ESCAPE};
-use super::{Api, Desk, act_as, case};
+use super::{Api, Desk, act_as, break_lock, case, unlocked};
 
 /// Makes each a test in Chromium. Firefox is slow to start, so one test there runs them all.
 macro_rules! in_both_browsers {
@@ -99,6 +99,7 @@ async fn only_this_persons_changes_are_sent_after_a_conflict(desk: &Desk) {
     desk.work_on("Payout", "P-1", json!({"amount": 100, "payee": "An", "due": "2040-03-04"})).await;
     browser.fill("Payee", "Ann").await;
     browser.fill("Amount", "100").await;
+    break_lock(api, "P-1").await;
     act_as(api, "max", "P-1", "update", json!({"data": {"amount": 120, "payee": "Anne"}})).await;
 
     browser.click("Approve").await;
@@ -130,14 +131,20 @@ async fn a_draft_outlives_every_way_of_leaving_its_form(desk: &Desk) {
             _ => browser.click("P-1").await,
         }
         browser.finds("document.querySelector('dialog').open", json!(false)).await;
+        unlocked(api, "P-1").await;
         open_form().await;
         browser.holds("Payee", way).await;
     }
 
-    browser.work_as("max").await;
+    let work_as = async |operator: &str| {
+        browser.press(ESCAPE).await;
+        unlocked(api, "P-1").await;
+        browser.work_as(operator).await;
+    };
+    work_as("max").await;
     browser.click("Work on it").await;
     browser.holds("Payee", "").await;
-    browser.work_as("admin").await;
+    work_as("admin").await;
     browser.sees("Draft").await;
     browser.click("Work on it").await;
     browser.click("Discard draft").await;

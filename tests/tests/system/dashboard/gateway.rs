@@ -26,7 +26,7 @@ struct Rules {
     waiting: usize,
     loses_next_change: bool,
     edits: BTreeMap<&'static str, Edit>,
-    /// The path of each request that is not a GET.
+    /// The path of each request that is not a GET, but for the locks that forms take and let go.
     changes: Vec<String>,
 }
 
@@ -93,7 +93,7 @@ async fn pass(
     let (Some(target), Some(path)) = (target.strip_prefix(PREFIX), uri.path().strip_prefix(PREFIX)) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let is_change = method != Method::GET;
+    let is_change = method != Method::GET && !path.ends_with("lock");
     rules.lock().changes.extend(is_change.then(|| path.into()));
     headers.remove(header::ACCEPT_ENCODING);
     let Ok(mut reply) = Api::try_send(api.request(method, target).headers(headers).body(body)).await else {

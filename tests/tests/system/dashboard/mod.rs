@@ -3,6 +3,7 @@
 mod browser;
 mod calls;
 mod cases;
+mod clerks;
 mod confirming;
 mod diagnosis;
 mod driver;
@@ -80,6 +81,15 @@ async fn case(api: &Api, id: &str) -> Value {
 async fn act_as(api: &Api, operator: &str, id: &str, verb: &str, mut body: Value) {
     body["revision"] = case(api, id).await["revision"].take();
     api.with_header("casework-operator", operator).post(&format!("/v1/cases/{id}/{verb}"), body).await.ok();
+}
+
+/// Ends the lock that an open task has taken, as an admin or its timeout can.
+async fn break_lock(api: &Api, id: &str) {
+    api.post(&format!("/v1/cases/{id}/unlock"), json!({"force": true})).await.ok();
+}
+
+async fn unlocked(api: &Api, id: &str) {
+    api.wait_for(&format!("/v1/cases/{id}"), |case| case["lock"].is_null()).await;
 }
 
 /// Creates invoices with these numbers, each of which breaks at once.

@@ -184,6 +184,8 @@ async fn a_viewer_signs_in_and_sees_everything_but_no_control() {
     browser.fill("Token", &format!("for-oli{ENTER}")).await;
     api.post("/v1/cases/R-1/unlock", json!({})).await.ok();
     browser.go("cases/R-1").await;
-    browser.offers(&["Lock", "Send signal", "Work on it", "Export", "New child", "Attach"]).await;
+    browser
+        .offers(&["Lock", "Send signal", "Work on it", "Add note", "Export", "Upload a file", "New child", "Attach"])
+        .await;
     browser.close().await;
 }

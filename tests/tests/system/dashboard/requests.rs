@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::browser::{ENTER, ESCAPE};
-use super::{Browser, Desk, act_as, break_invoices, case, deploy, dev};
+use super::{Browser, Desk, act_as, break_invoices, break_lock, case, deploy, dev};
 
 #[tokio::test]
 #[ignore = "needs Chromium"]
@@ -69,6 +69,7 @@ async fn an_error_is_beside_its_field_or_is_brought_into_view() {
 
     desk.work_on("Review", "R-1", json!({"note": "A long brief. ".repeat(400)})).await;
     browser.sees("A JSON object").await;
+    break_lock(api, "R-1").await;
     act_as(api, "max", "R-1", "lock", json!({})).await;
     // As when the person scrolls up while the request is under way.
     browser

@@ -127,18 +127,14 @@ async fn no_control_is_offered_that_must_fail() {
 
     browser.go("cases/C-1").await;
     let verbs = ["Send signal", "Set status", "Change stage", "Raise ticket", "Resolve"];
-    browser
-        .offers(
-            &[&verbs[..], &["Work on it", "Reassign", "Update data", "Redact", "Export", "New child", "Attach"]]
-                .concat(),
-        )
-        .await;
+    let main = ["Work on it", "Reassign", "Update data", "Redact", "Add note", "Export"];
+    browser.offers(&[&verbs[..], &main, &["Upload a file", "New child", "Attach"]].concat()).await;
     browser.go("cases/E-1").await;
     browser.sees("Archived").await;
     browser.offers(&["Purge", "Redact", "Export"]).await;
     browser.go("cases/P-1").await;
-    browser.sees("Locked\n").await;
-    browser.offers(&["Release lock", "Send signal", "Export"]).await;
+    browser.sees("\tLocked by max").await;
+    browser.offers(&["Release lock", "Send signal", "Add note", "Export"]).await;
 
     browser.go("work?workbasket=clerks").await;
     browser.offers(&["Get next from clerks", "Filter", "Work on it"]).await;

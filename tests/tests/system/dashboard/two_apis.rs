@@ -3,7 +3,7 @@
 use casework_tests::{Api, Fleet, Process};
 use serde_json::json;
 
-use super::{Browser, PROGRAM, act_as, break_invoices, case, deploy};
+use super::{Browser, PROGRAM, act_as, break_invoices, break_lock, case, deploy};
 
 /// The fleet, and a second API with a browser on it.
 async fn start() -> (Fleet, Api, Process, Browser) {
@@ -25,6 +25,7 @@ async fn the_second_of_two_clerks_is_told_who_did_what_and_when() {
         clerk.go("work").await;
         clerk.click("Work on it").await;
         clerk.fill("Payee", &format!("Seen by {name}")).await;
+        break_lock(&api, "P-1").await;
     }
     let is_plain = |said: &str| !said.contains("revision") && !regex::Regex::new(r"\dT\d").unwrap().is_match(said);
 
