@@ -84,6 +84,7 @@ impl From<Rejection> for Problem {
             Refusal::OverLimit => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::Locked => StatusCode::LOCKED,
+            Refusal::Taken => StatusCode::PRECONDITION_FAILED,
         };
         Self::new(status, detail).listing(&faults)
     }

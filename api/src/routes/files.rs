@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::body::HttpBody;
 use axum::extract::Request;
+use axum::http::header;
 use axum::response::Response;
 use casework_service::engine::view::CaseView;
 use casework_service::{commands, queries};
@@ -34,8 +35,9 @@ pub(super) async fn upload_file(
     request: Request,
 ) -> Reply<CaseView> {
     let length = request.body().size_hint().exact().map(|length| length as usize);
+    let may_replace = request.headers().get(header::IF_NONE_MATCH).is_none_or(|tags| tags != "*");
     let chunks = Streamed::chunks(request);
-    Ok(Json(commands::upload(&node.service.writer, &caller, &id, &name, length, chunks).await?))
+    Ok(Json(commands::upload(&node.service.writer, &caller, &id, &name, length, may_replace, chunks).await?))
 }
 
 /// Download a file of a case

@@ -136,6 +136,18 @@ async fn an_upload_is_judged_again_when_it_ends() {
 }
 
 #[tokio::test]
+async fn an_upload_that_wants_a_free_name_replaces_no_file() {
+    let api = with_case(Api::start().await).await;
+    let careful = api.with("if-none-match", "*");
+    let get_ahead = async { drop(upload(&careful, "slow", "quick").await.ok()) };
+    upload_around(&careful, get_ahead).await.refused(412, "has a file \"slow\" already");
+    upload(&careful, " slow", "later").await.refused(412, "already");
+    api.advance("1h").await;
+    assert_eq!(api.get(&path("slow")).await.text, "quick");
+    assert!(!String::from_utf8_lossy(&api.stored().await).contains("!stray"));
+}
+
+#[tokio::test]
 async fn a_redaction_renames_files_and_keeps_them_apart() {
     let api = Api::start().await;
     let data = json!({"who": ["ana@secret.example", "bob@secret.example"]});

@@ -63,6 +63,8 @@ pub enum Refusal {
     OverLimit,
     Invalid,
     Locked,
+    /// A name that was to be free is in use.
+    Taken,
 }
 
 impl Refusal {

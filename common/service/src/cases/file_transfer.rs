@@ -33,20 +33,21 @@ async fn take_room(pool: &Pool, buffered: usize) -> Result<Option<Taken>> {
     if buffered <= 64 << 10 { Ok(None) } else { pool.take(buffered + IN_TRANSIT).await.map(Some) }
 }
 
-/// Stores a file under a name, in place of any that has it. All that can be refused is refused before the first chunk is
-/// read, if the `length` is known.
+/// Stores a file under a name. All that can be refused is refused before the first chunk is read,
+/// if the `length` is known.
 pub async fn upload<E: From<Error>>(
     writer: &CaseWriter,
     caller: &Caller,
     id: &str,
     name: &str,
     length: Option<usize>,
+    may_replace: bool,
     chunks: impl Stream<Item = Result<Bytes, E>>,
 ) -> Result<CaseView, E> {
     let reader = &writer.reader;
     // What it takes to read a large case must not be held while the client sends.
     let room = reader.storage.room();
-    let upload = room.share(Work::Request, Upload::begin(reader, caller, id, name, length)).await?;
+    let upload = room.share(Work::Request, Upload::begin(reader, caller, id, name, length, may_replace)).await?;
     let part = if upload.files.folder.is_some() { FOLDER_PART } else { BUCKET_PART };
     let _room = take_room(&room.file_uploads, length.unwrap_or(usize::MAX).min(2 * part)).await?;
     upload.note(false).await?;
@@ -61,7 +62,8 @@ pub async fn upload<E: From<Error>>(
             return Err(error);
         }
     };
-    let change = FileChange { actor: caller.actor.clone(), name: upload.name.clone(), content: Some(content) };
+    let change =
+        FileChange { actor: caller.actor.clone(), name: upload.name.clone(), content: Some(content), may_replace };
     let changed = apply(writer, &upload.id, change, upload.replaced.as_ref()).await;
     // After any other error the case may have taken it.
     if let Err(Error::Rejected(_)) = changed {
@@ -87,11 +89,15 @@ impl<'a> Upload<'a> {
         id: &str,
         name: &str,
         length: Option<usize>,
+        may_replace: bool,
     ) -> Result<Self> {
         let (id, name) = (case_id(id)?, file_name(name)?);
         check_size(reader, length.unwrap_or(0))?;
         let look = |case: Case, cx: &Context| {
             case.check_takes_file(&name, &caller.actor, cx)?;
+            if !may_replace {
+                case.check_file_is_new(&name)?;
+            }
             Ok((case.tie(), case.file(&name)?))
         };
         let (tie, replaced) = reader.one(&id, look).await?;
@@ -157,7 +163,13 @@ fn check_size(reader: &CaseReader, bytes: usize) -> Result<()> {
 pub async fn delete_file(writer: &CaseWriter, caller: &Caller, id: &str, name: &str) -> Result<CaseView> {
     let (id, name, content) = find(&writer.reader, id, name).await?;
     in_use(&writer.reader).await?;
-    apply(writer, &id, FileChange { actor: caller.actor.clone(), name, content: None }, Some(&content)).await
+    apply(
+        writer,
+        &id,
+        FileChange { actor: caller.actor.clone(), name, content: None, may_replace: true },
+        Some(&content),
+    )
+    .await
 }
 
 /// Changes the case, and then deletes the content that had the name, if that has become a stray.

@@ -33,6 +33,7 @@ pub struct FileChange {
     pub name: String,
     /// `None` deletes the file.
     pub content: Option<Content>,
+    pub may_replace: bool,
 }
 
 /// A new file's name as it is kept. Whoever downloads it can use it as it is, so it is never a path.
@@ -69,6 +70,13 @@ impl Case {
         }
     }
 
+    pub fn check_file_is_new(&self, name: &str) -> Result<()> {
+        match self.file(name)? {
+            Some(_) => Err(Refusal::Taken.halt(format!("{} has a file {name:?} already", self.id))),
+            None => Ok(()),
+        }
+    }
+
     fn check_file_count(&self, new: &str, cx: &Context) -> Result<()> {
         let others = self.files()?.filter(|(_, file, _)| file.name != new).count();
         Ok(within(others + 1, cx.limits.files, "files", "files of a case")?)
@@ -76,7 +84,10 @@ impl Case {
 }
 
 impl Turn<'_> {
-    pub(super) fn change_file(&mut self, FileChange { name, content, .. }: &FileChange) -> Result<()> {
+    pub(super) fn change_file(&mut self, FileChange { name, content, may_replace, .. }: &FileChange) -> Result<()> {
+        if !may_replace {
+            self.case.check_file_is_new(name)?;
+        }
         let old = self.case.files()?.find(|(_, file, _)| file.name == *name).map(|(id, ..)| id);
         if let Some(old) = old {
             self.case.attachments.remove(&old)?;
