@@ -68,6 +68,7 @@ async fn a_verb_is_judged_after_the_work_that_was_due_before_it() {
     let due = office.add("T", "t", json!({"team": "north"})).await["assignments"][0]["due_at"].take();
     until("the timer is due", async || office.admin.get("/v1/clock").await.ok()["now"].as_str() > due.as_str()).await;
     office.clerk("nora").verb("t", "lock", json!({})).await.refused(404, "there is no case \"t\"");
+    office.clerk("nora").send("PUT", "/v1/cases/t/files/late.txt", "text").await.refused(404, "there is no case");
     // No worker has fired the timer, so the stored case was still hers.
     assert_eq!(office.clerk("nora").case("t").await["teams"], json!(["north"]));
 }

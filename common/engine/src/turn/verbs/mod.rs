@@ -56,9 +56,8 @@ impl Turn<'_> {
                 self.check_quoted(redaction.revision)?;
                 self.input(redaction.actor.clone(), |turn| turn.redact(redaction))?;
             }
-            _ if !self.apply_due()? => self.effects.postponed = true,
+            _ if !self.catch_up()? => self.effects.postponed = true,
             Instruction::Adopt(actor, children) => {
-                self.check_seen()?;
                 self.check_lock(actor)?;
                 self.check_open()?;
                 self.input(actor.clone(), |turn| turn.adopt(children))?;
@@ -68,7 +67,6 @@ impl Turn<'_> {
                 self.input(change.actor.clone(), |turn| turn.change_file(change))?;
             }
             Instruction::Command(command @ Command { actor, verb, .. }) => {
-                self.check_seen()?;
                 if !matches!(verb, Verb::Unlock { force: true, .. } | Verb::Note { .. }) {
                     self.check_lock(actor)?;
                 }
@@ -77,6 +75,11 @@ impl Turn<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Applies what is due, and returns whether that was all. It then refuses a caller who no longer sees the case.
+    fn catch_up(&mut self) -> Result<bool> {
+        if self.apply_due()? { self.check_seen().map(|()| true) } else { Ok(false) }
     }
 
     fn check_revision(&self, command: &Command) -> Result<()> {
