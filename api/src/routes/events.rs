@@ -27,9 +27,10 @@ pub(super) struct Reading {
 #[utoipa::path(get, path = "/v1/events", params(Reading), responses((status = OK, body = Feed)))]
 pub(super) async fn list_events(node: Backend, Params(Reading { after, limit, wait }): Params<Reading>) -> Reply<Feed> {
     let wait = wait.map(|wait| duration("wait", &wait, LONGEST_WAIT)).transpose().map_err(Problem::invalid)?;
-    let (reader, after) = (&node.service.reader, after.as_deref());
+    let (reader, mut after) = (&node.service.reader, after);
     if let Some(wait) = wait {
-        node.stop.run_until_cancelled(queries::wait_for_events(reader, after, wait)).await.transpose()?;
+        let waited = node.stop.run_until_cancelled(queries::wait_for_events(reader, after.as_deref(), wait)).await;
+        after = waited.transpose()?.unwrap_or(after);
     }
-    Ok(Json(queries::events(reader, after, limit).await?))
+    Ok(Json(queries::events(reader, after.as_deref(), limit).await?))
 }

@@ -55,7 +55,8 @@ pub async fn run(Args { follow, after, cursor_file }: Args, client: &Client) -> 
         if let Some(file) = cursor_file.as_deref().filter(|_| after.as_ref() != Some(&next)) {
             keep_cursor(file, &next).with_context(|| format!("cannot write {}", file.display()))?;
         }
-        if items.is_empty() && !follow {
+        // An empty page whose cursor has moved has gone past events that are hidden from the caller.
+        if items.is_empty() && !follow && after.as_ref() == Some(&next) {
             cursor_file.is_none().then(|| output::note(format!("to go on from here: --after {next}")));
             return Ok(ExitCode::SUCCESS);
         }

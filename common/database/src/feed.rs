@@ -13,6 +13,8 @@ use crate::{Database, Error, Result, Row};
 
 /// One query looks through this many events for those that a caller sees, so that it never takes long.
 const STRETCH: i64 = 50_000;
+/// One reading makes this many queries, and then gives a cursor to go on from, though it may have found nothing.
+const STRETCHES: usize = 4;
 
 /// A place in the feed of one filling of the database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +70,10 @@ impl Database {
             return Err(Error::Rebuilt);
         }
         let (mut rows, mut bytes) = (Vec::new(), 0);
-        while cursor.position < state.position && rows.len() < limit && bytes < most_bytes {
+        for _ in 0..STRETCHES {
+            if cursor.position >= state.position || rows.len() >= limit || bytes >= most_bytes {
+                break;
+            }
             let (mut query, left) = (self.query(), limit - rows.len());
             let end = if sight.is_some() { state.position.min(cursor.position + STRETCH) } else { state.position };
             let [position, last, database] = [cursor.position, end, cursor.database].map(|it| query.bind(it));

@@ -18,6 +18,9 @@ case_types:
   Waiter:
     access: {teams: =data.team, create: [portal, north, south]}
     stages: [{name: Wait, steps: [{id: listen, wait: {signal: paid, key: =data.customer, into: data.paid}}]}]
+  Late:
+    access: {teams: =data.team}
+    stages: [{name: Wait, steps: [{wait: {signal: paid, key: =data.customer, into: data.paid, after_wait_begins: true}}]}]
   Payment:
     access: {teams: =data.team}
     stages: [{name: Pay, steps: [{id: pay, call: {action: charge, input: =data}}]}]

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{NONE, Office};
+use super::{APP, NONE, Office};
+use crate::access::{guarded, with_token};
 use crate::support::assert_has;
 
 #[tokio::test]
@@ -90,4 +91,65 @@ async fn the_case_of_an_or_create_takes_its_signal_though_it_is_hidden_from_the_
     office.clerk("pat").post("/v1/signals", signal).await.ok();
     assert_eq!(office.seen_by("pat").await, NONE);
     assert_eq!(office.clerk("nora").case("Waiter-1").await["data"]["paid"], 5);
+}
+
+/// Sends `count` signals for the key `c`, with the sender's name as their data.
+async fn pay(office: &Office, name: &str, id: Option<&str>, count: usize) {
+    let signals = vec![json!({"signal": "paid", "key": "c", "id": id, "data": name}); count];
+    office.clerk(name).post("/v1/signals", json!({"signals": signals})).await.ok();
+    office.admin.run_due_work().await;
+}
+
+/// Creates a case that waits for the key `c`, and returns the data of the signal that it has taken.
+async fn await_payment(office: &Office, case_type: &str, id: &str, team: &str) -> Value {
+    office.add(case_type, id, json!({"team": team, "customer": "c"})).await;
+    office.admin.run_due_work().await;
+    office.admin.case(id).await["data"]["paid"].take()
+}
+
+#[tokio::test]
+async fn only_a_wait_that_its_sender_sees_drops_a_signal_as_early() {
+    let office = Office::open().await;
+    pay(&office, "nora", None, 2).await;
+    assert_eq!(await_payment(&office, "Late", "s", "south").await, Value::Null);
+    assert_eq!(await_payment(&office, "Waiter", "n1", "north").await, "nora");
+    assert_eq!(await_payment(&office, "Late", "n2", "north").await, Value::Null);
+    assert_eq!(office.admin.each("by", "/v1/signals").await, NONE);
+    pay(&office, "nora", None, 1).await;
+    assert_eq!(office.admin.case("n2").await["data"]["paid"], "nora");
+}
+
+#[tokio::test]
+async fn no_number_of_another_senders_signals_strands_a_kept_one() {
+    let office = Office::open().await;
+    await_payment(&office, "Waiter", "s", "south").await;
+    pay(&office, "nora", None, 1).await;
+    pay(&office, "pat", None, 102).await;
+    assert_eq!(await_payment(&office, "Waiter", "n", "north").await, "nora");
+}
+
+#[tokio::test]
+async fn a_repeat_is_ignored_though_its_senders_teams_have_changed() {
+    let office = Office::open().await;
+    pay(&office, "nora", Some("once"), 1).await;
+    office.admin.put("/v1/people/nora", json!({"teams": ["north", "choir"]})).await.ok();
+    pay(&office, "nora", Some("once"), 1).await;
+    assert_eq!(office.admin.each("by", "/v1/signals").await, ["nora"]);
+}
+
+#[tokio::test]
+async fn a_signal_from_before_any_access_is_taken_once() {
+    let api = guarded().await;
+    let (admin, olga) = (with_token(&api, "a-secret"), with_token(&api, "o-secret"));
+    let signal = json!({"signal": "paid", "key": "c", "id": "once", "data": 5});
+    admin
+        .deploy("case_types: {T: {stages: {name: S, steps: {wait: {signal: paid, key: c, into: data.paid}}}}}")
+        .await
+        .ok();
+    olga.post("/v1/signals", signal.clone()).await.ok();
+    admin.deploy(APP).await.ok();
+    olga.post("/v1/signals", signal).await.ok();
+    let office = Office { api, admin };
+    assert_eq!(await_payment(&office, "Waiter", "n", "north").await, 5);
+    assert_eq!(office.admin.each("by", "/v1/signals").await, NONE);
 }

@@ -23,6 +23,9 @@ pub(crate) struct Access {
     /// The operators of those tasks at hand that `holders` has counted.
     #[cbor(skip)]
     pub counted: Vec<Name>,
+    /// See [`Case::keep_teams`].
+    #[cbor(skip)]
+    pub is_final: bool,
 }
 
 /// The teams of the nearest ancestor whose type has `access.teams`.
@@ -48,6 +51,11 @@ impl Case {
     pub fn teams(&self) -> Option<&[Name]> {
         let Access { own, inherited, .. } = self.access.as_deref()?;
         own.as_deref().or_else(|| Some(&inherited.as_ref()?.teams))
+    }
+
+    /// Keeps the next turn from changing its teams. That is for an archived case, whose descendants could not follow.
+    pub fn keep_teams(&mut self) {
+        self.access.iter_mut().for_each(|access| access.is_final = true);
     }
 
     /// The ancestor whose teams it has. It hears of a change to them a moment after that ancestor has made it.

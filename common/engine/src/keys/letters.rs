@@ -77,7 +77,7 @@ pub struct Sent {
     pub may_update: bool,
     #[n(5)]
     pub trace: Option<crate::Trace>,
-    /// The sender's teams, if some cases were hidden from them.
+    /// The sender's teams, if some cases were hidden from them. Without them, it may end any wait.
     #[n(6)]
     pub teams: Option<Vec<Name>>,
     /// The case that its `or_create` has made, which takes it even if that is hidden from the sender.
@@ -152,6 +152,9 @@ pub enum Answer {
     /// As `Refused`, because the case is hidden from the sender.
     #[n(3)]
     Hidden,
+    /// The wait goes on, and the signal is to be dropped, as it came too early for a wait that its sender sees.
+    #[n(4)]
+    Early,
 }
 
 /// From a key to a case.
@@ -178,6 +181,9 @@ pub(crate) struct OfferedSignal {
     pub sent: Sent,
     #[n(3)]
     pub data: Json,
+    /// It came before a wait with `after_wait_begins`. Only the case knows whether that wait counts for its sender.
+    #[n(4)]
+    pub is_early: Option<bool>,
 }
 
 impl Offer {

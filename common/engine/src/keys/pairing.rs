@@ -106,7 +106,8 @@ impl Turn<'_> {
         if kept.sent.expires_at < waiter.since.at {
             return self.remove(signal, SignalFate::Expired).map(|()| 0);
         }
-        if waiting.after_wait_begins && kept.sent.moment < waiter.since {
+        let is_early = (waiting.after_wait_begins && kept.sent.moment < waiter.since).then_some(true);
+        if is_early.is_some() && kept.sent.teams.is_none() {
             return self.remove(signal, SignalFate::Early).map(|()| 0);
         }
         (kept.offered_to, waiting.offer) = (Some(waiter.case.clone()), Some((number, signal)));
@@ -115,7 +116,7 @@ impl Turn<'_> {
         key.offers.insert(number, ())?;
         key.answering.insert((waiter.case.clone(), waiter.wait), ())?;
         let settled = key.offers.first(..)?.map_or(number, |(first, ())| *first);
-        let offered = OfferedSignal { number, settled, sent, data: Json::default() };
+        let offered = OfferedSignal { number, settled, sent, data: Json::default(), is_early };
         let offer = Offer { signal: Some(offered), ..self.offer_to(&waiter) };
         self.effects.offers.push(UnsentOffer { offer, row: (bytes > 0).then(|| Key::row(signal)) });
         Ok(bytes)
@@ -125,7 +126,7 @@ impl Turn<'_> {
     pub fn settle(&mut self, waiter: &Waiter, answer: &Answer) -> Result<()> {
         let Some(waiting) = self.key.waits.get_mut(waiter)? else { return Ok(()) };
         let (offer, look_at) = (waiting.offer.take(), waiting.look_at);
-        if let Answer::Refused(_) | Answer::Hidden = answer {
+        if let Answer::Refused(_) | Answer::Hidden | Answer::Early = answer {
             self.key.idle.insert(waiter.clone(), ())?;
         } else {
             self.key.waits.remove(waiter)?;
@@ -137,6 +138,7 @@ impl Turn<'_> {
         self.key.answering.remove(&(waiter.case.clone(), waiter.wait))?;
         match answer {
             Answer::Taken => return self.remove(signal, SignalFate::Taken),
+            Answer::Early => return self.remove(signal, SignalFate::Early),
             Answer::Gone => {}
             Answer::Hidden => {
                 if let Some(kept) = self.key.signals.get_mut(&signal)? {
@@ -168,9 +170,25 @@ impl Turn<'_> {
             key.fresh.insert(signal, ())?;
         } else if kept.refused_by.len() < REFUSALS + hidden && hidden < HIDDEN_WAITS {
             key.refused.insert(signal, ())?;
-            if key.refused.all()?.count() > REFUSED_SIGNALS {
-                key.refused.pop_first(..)?;
-            }
+            self.limit_refused(signal)?;
+        }
+        Ok(())
+    }
+
+    /// Each sender from whom cases are hidden has a limit of their own, so that none can push out another team's signals.
+    fn limit_refused(&mut self, latest: u64) -> Result<()> {
+        let (key, mut alike) = (&mut *self.key, Vec::new());
+        let refused = key.refused.keys(..)?;
+        if refused.len() <= REFUSED_SIGNALS {
+            return Ok(());
+        }
+        let sender = |signal: u64| {
+            Result::<_>::Ok(key.kept(signal)?.and_then(|kept| kept.sent.teams.as_ref().map(|_| &kept.sent.actor)))
+        };
+        let own = sender(latest)?;
+        need_each(refused, |signal| sender(signal).map(|sender| alike.extend((sender == own).then_some(signal))))?;
+        if alike.len() > REFUSED_SIGNALS {
+            key.refused.remove(&alike[0])?;
         }
         Ok(())
     }

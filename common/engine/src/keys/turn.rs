@@ -112,18 +112,9 @@ impl Turn<'_> {
     }
 
     fn keep(&mut self, sent: &Sent, payload: &Payload) -> Result<()> {
-        // Other teams have ids of their own. Otherwise one could have another's signal ignored, by using its id first.
-        let teams = sent.teams.as_ref().map(|teams| format!("\0{}", teams.join("\0"))).unwrap_or_default();
-        if let Some(id) = sent.id.as_ref().map(|id| Digest::of(&self.key.signal, &format!("{id}{teams}"))) {
-            if let Some(until) = self.key.ids.get(&id)?.copied() {
-                if sent.moment.at < until {
-                    self.observe(SignalFate::Repeated);
-                    return Ok(());
-                }
-                self.key.timers.remove(&(until, Timer::Id(id)))?;
-            }
-            self.key.ids.insert(id, sent.expires_at)?;
-            self.key.timers.insert((sent.expires_at, Timer::Id(id)), ())?;
+        if self.is_repeat(sent)? {
+            self.observe(SignalFate::Repeated);
+            return Ok(());
         }
         let number = self.next_number();
         let row = (!payload.data.is_null() || payload.or_create.is_some()).then(|| stored::encode(payload));
@@ -138,6 +129,34 @@ impl Turn<'_> {
             self.key.undecided.insert(number, ())?;
         }
         self.free(number)
+    }
+
+    /// Remembers a signal's id, unless that counts already. A sender from whom cases are hidden uses it up only for
+    /// themselves and for those with the same teams. Otherwise one team could have another's signal ignored.
+    fn is_repeat(&mut self, sent: &Sent) -> Result<bool> {
+        let Some(id) = &sent.id else { return Ok(false) };
+        let digest = |scope: &str| Digest::of(&self.key.signal, &format!("{id}{scope}"));
+        let (for_all, own) = (
+            digest(""),
+            match &sent.teams {
+                Some(teams) => {
+                    vec![digest(&format!("\0by\0{}", sent.actor)), digest(&format!("\0in\0{}", teams.join("\0")))]
+                }
+                None => vec![digest("")],
+            },
+        );
+        for id in own.iter().chain([&for_all]) {
+            if self.key.ids.get(id)?.is_some_and(|until| sent.moment.at < *until) {
+                return Ok(true);
+            }
+        }
+        for id in own {
+            if let Some(until) = self.key.ids.insert(id, sent.expires_at)? {
+                self.key.timers.remove(&(until, Timer::Id(id)))?;
+            }
+            self.key.timers.insert((sent.expires_at, Timer::Id(id)), ())?;
+        }
+        Ok(false)
     }
 
     /// Removes a signal that is taken or dropped.

@@ -11,7 +11,7 @@ use crate::{CaseLetter, Refusal, Result, shorten};
 impl Turn<'_> {
     /// Works out the case's teams and who has its tasks, as they are now.
     pub(super) fn follow_access(&mut self) -> Result<()> {
-        if self.case.access.is_none() && self.case_type.access.teams.is_none() {
+        if self.case.access.as_ref().map_or(self.case_type.access.teams.is_none(), |access| access.is_final) {
             return Ok(());
         }
         self.inherit_teams(self.case.access.as_ref().and_then(|access| access.inherited.clone()))
@@ -28,7 +28,7 @@ impl Turn<'_> {
                 holders.entry(operator).and_modify(|tasks| *tasks = tasks.saturating_sub(1));
             }
             holders.retain(|_, tasks| *tasks > 0);
-            self.case.access = Some(Box::new(Access { own, inherited, holders, counted: at_hand }));
+            self.case.access = Some(Box::new(Access { own, inherited, holders, counted: at_hand, is_final: false }));
         }
         let after = self.case.teams_for_children();
         if after == before {

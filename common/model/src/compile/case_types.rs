@@ -90,7 +90,24 @@ impl Compiler<'_> {
             self.refuse(list, format!("expected at most {MOST_TEAMS} teams, found {count}"));
         }
         let create = self.fixed_list(&fields, "create").iter().map(|team| normalize(team).as_ref().into()).collect();
-        Access { teams: self.value(&fields, "teams", Scope::case()), create: fields.get("create").map(|_| create) }
+        let teams = self.value(&fields, "teams", Scope::case());
+        if let Some((at, teams)) = fields.get("teams").zip(teams.as_ref()) {
+            let outside = [
+                ("settings", teams.reads(Var::Settings)),
+                ("now", teams.reads(Var::Now)),
+                ("person", teams.reads_people()),
+            ];
+            for (word, _) in outside.into_iter().filter(|(_, is_read)| *is_read) {
+                let why = "teams are worked out only when the case changes, so put the value into its data";
+                self.refuse_word(
+                    at,
+                    word,
+                    format!("expected only `data` and `case` here, found `{word}`: {why}"),
+                    None,
+                );
+            }
+        }
+        Access { teams, create: fields.get("create").map(|_| create) }
     }
 
     /// By default the type's name, without what an id cannot hold: `Home loan` gives `Home-loan`.

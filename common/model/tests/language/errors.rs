@@ -103,6 +103,9 @@ refused! { |access| format!("case_types: {{T: {{access: {access}, stages: A}}}}"
     a_mistyped_teams: "{team: north}" => "did you mean `teams`?",
     too_many_teams: "{teams: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q]}" => "at most 16 teams, found 17",
     teams_by_the_actor: "{teams: =actor}" => "there is no `actor` here",
+    teams_by_the_time: "{teams: =string(now)}" => "expected only `data` and `case` here, found `now`",
+    teams_by_the_directory: "{teams: =person(case.created_by).teams}" => "found `person`",
+    teams_by_a_setting: "{teams: =string(settings)}" => "found `settings`",
     creators_by_an_expression: "{create: =data.team}" => "expected a fixed value here",
 }
 

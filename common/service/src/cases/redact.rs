@@ -206,7 +206,10 @@ impl Request<'_> {
         mail: &[(casework_calendar::Instant, CaseLetter)],
         instruction: Option<&Instruction>,
     ) -> Result<(Archived, Effects)> {
-        let turn = |mut case: Case, cx: &Context| Ok((case.turn(cx, mail, instruction)?, case.save()));
+        let turn = |mut case: Case, cx: &Context| {
+            case.keep_teams();
+            Ok((case.turn(cx, mail, instruction)?, case.save()))
+        };
         let (effects, Saved { head, rows: changed, .. }) =
             self.reader.whole(&archived.id, archived.record(), batch.now(), turn).await?;
         let kept = archived.rows.into_iter().map(|(key, row)| (key.to_vec(), Some(row.0)));

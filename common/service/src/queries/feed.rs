@@ -43,14 +43,14 @@ pub struct FeedEvent {
     pub details: IndexMap<String, Json>,
 }
 
-/// Returns once there is an event after a cursor, or the time is up.
-pub async fn wait_for_events(reader: &CaseReader, after: Option<&str>, wait: Duration) -> Result<()> {
+/// Returns once there is an event after a cursor, or the time is up. The cursor that it gives is past the hidden events.
+pub async fn wait_for_events(reader: &CaseReader, after: Option<&str>, wait: Duration) -> Result<Option<String>> {
     let (database, deadline) = (copy::for_feed(reader).await?.0, tokio::time::Instant::now() + wait);
     let mut after = after.map(str::parse).transpose()?;
     loop {
         let (found, next) = database.events(after, 1, usize::MAX, reader.storage.narrowed()).await?;
         if !found.is_empty() || tokio::time::Instant::now() >= deadline {
-            return Ok(());
+            return Ok(if found.is_empty() { Some(next) } else { after }.map(|cursor| cursor.to_string()));
         }
         after = Some(next);
         tokio::time::sleep_until(deadline.min(tokio::time::Instant::now() + POLL)).await;

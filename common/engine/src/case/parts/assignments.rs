@@ -130,7 +130,7 @@ pub(crate) struct Keyed {
     pub key: Name,
     #[n(1)]
     pub since: Moment,
-    /// The number of the last offer that it refused, and why. There is no reason if the sender could not see the case.
+    /// The number of the last offer that it refused, and why. There is no reason if it only passed the offer over.
     #[n(2)]
     pub refused: Option<(u64, String)>,
 }

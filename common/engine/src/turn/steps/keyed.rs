@@ -90,24 +90,23 @@ impl Turn<'_> {
         }
     }
 
-    /// Only an admin may update.
     fn is_hidden_from(&mut self, sent: &Sent) -> Result<bool> {
-        self.follow_access()?;
-        if self.case.access.is_none() || sent.may_update || sent.created == Some(self.case.id.top()) {
+        let Some(teams) = sent.teams.clone().filter(|_| sent.created != Some(self.case.id.top())) else {
             return Ok(false);
-        }
-        let sight = Sight { operator: Name::of(&sent.actor), teams: sent.teams.clone().unwrap_or_default() };
-        Ok(!self.case.is_seen_by(&sight, None))
+        };
+        self.follow_access()?;
+        Ok(!self.case.is_seen_by(&Sight { operator: Name::of(&sent.actor), teams }, None))
     }
 
     /// Takes the signal and ends the wait, or refuses it and goes on waiting.
     fn consider(&mut self, offer: &Offer, offered: &OfferedSignal, flow: Id, name: Name, key: Name) -> Result<()> {
-        if self.is_hidden_from(&offered.sent)? {
+        let is_hidden = self.is_hidden_from(&offered.sent)?;
+        if is_hidden || offered.is_early == Some(true) {
             // It notes only the number, which nobody is shown, so that it takes no second copy of the offer.
             if let Awaits::Signal(_, Some(keyed)) = &mut self.assignment_mut(offer.waiter.wait)?.awaits {
                 keyed.refused.get_or_insert_default().0 = offered.number;
             }
-            return self.send_letter(offer.answer(Answer::Hidden, self.now));
+            return self.send_letter(offer.answer(if is_hidden { Answer::Hidden } else { Answer::Early }, self.now));
         }
         let (id, sent, taker) = (offer.waiter.wait, &offered.sent, self.taker(flow)?);
         let sending = Some(Sending { at: sent.moment.at, may_update: sent.may_update, behind_lock: false });
