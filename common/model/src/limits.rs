@@ -64,7 +64,7 @@ limits! {
     /// One note.
     note_bytes = 16 * 1024,
     /// All the notes of one case, as JSON.
-    case_note_bytes = 8 * MIB,
+    case_note_bytes = MIB,
     file_bytes = 1024 * MIB,
     /// Files of one case.
     files = 1000,

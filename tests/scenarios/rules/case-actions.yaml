@@ -176,3 +176,19 @@ steps:
   - {act: {case: A, action: escalate, data: {to: ana}}, refused: 422}
   - act: {case: A, action: escalate, data: {to: mia}}
   - expect: {A: {assignments: [{name: review, operator: mia}]}}
+---
+scenario: a case that has yet to start takes no action
+app:
+  case_types:
+    P: {stages: [{name: S, steps: [{create_case: {type: T, key: t}}, {wait: {children: resolved}}]}]}
+    T:
+      case_actions: {hurry: {steps: [{change_stage: Two}]}}
+      stages: [{name: One, then: wait}, {name: Two, then: wait}]
+steps:
+  - pause: flow-dependencies
+  - create: {type: P, id: P}
+  - {act: {case: P.t, action: hurry}, refused: 409, says: yet to start}
+  - resume: flow-dependencies
+  - expect: {P.t: {stage: One}}
+  - act: {case: P.t, action: hurry}
+  - expect: {P.t: {stage: Two}}

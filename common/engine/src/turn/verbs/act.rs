@@ -35,6 +35,9 @@ impl Eval<'_> {
     /// `allow` comes first, so that someone who may never take an action is not told to try again later.
     fn check_action(self, CaseAction { name, when, allow, .. }: &CaseAction, actor: &Actor) -> Result<()> {
         self.check_allow(name, allow.as_ref(), actor)?;
+        if self.case.agenda.get(&self.case.start_slot())?.is_some() {
+            return Err(conflict(format!("{name} cannot be taken now: the case has yet to start")));
+        }
         match attempt(self.with(&self.locals_for(Some(actor))).holds(when.as_ref(), true))? {
             Ok(true) => {}
             Ok(false) => return Err(conflict(format!("{name} cannot be taken now: its `when` is false"))),
