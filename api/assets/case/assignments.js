@@ -68,7 +68,7 @@ export function assignmentTable(assignments, item) {
   const work = (/** @type {Assignment} */ assignment) => {
     const { id, name, kind } = assignment;
     const options = item && readOptions(item);
-    if ((item && !options) || !hasForm(assignment)) return null;
+    if ((item && !options) || !hasForm(assignment, item)) return null;
     const obstacle = options ? /** @type {Obstacle} */ (member(options.obstacles, id)) : assignment.obstacle;
     const lockedBy = obstacle === "locked" && item?.lock && `Locked by ${item.lock.operator}`;
     if (obstacle) return h("span.faint", {}, lockedBy || OBSTACLES[obstacle]);

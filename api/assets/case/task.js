@@ -25,21 +25,26 @@ export async function latestForm(listed) {
   return formOf(item, listed.id, hold);
 }
 
-/** Whether a wait's form can send its signal. One with a key is for another system to send. @param {Assignment} assignment */
-const takesSignal = ({ signal, signal_key: key, fields }) => signal !== null && key === null && fields.length > 0;
+/** Whether a wait's form can send its signal. One with a key is for another system to send, and of a case's waits for
+ * one signal the oldest takes it. @param {Assignment} assignment @param {Case} [item] */
+function takesSignal({ id, signal, signal_key: key, fields }, item) {
+  const oldest = item?.assignments.find((each) => each.signal === signal && each.signal_key === null);
+  return signal !== null && key === null && fields.length > 0 && (oldest?.id ?? id) === id;
+}
 
-/** Whether there is anything to choose in an assignment's form. @param {Assignment} assignment */
-export const hasForm = (assignment) =>
+/** Whether there is anything to choose in an assignment's form. @param {Assignment} assignment @param {Case} [item] */
+export const hasForm = (assignment, item) =>
   assignment.kind === "task" ||
   assignment.allow_continue ||
   assignment.local_actions.length > 0 ||
-  takesSignal(assignment);
+  takesSignal(assignment, item);
 
 /** @param {Case} item @param {Assignment} assignment @returns {import("../ui/fields.js").Input[]} */
 function inputsOf(item, assignment) {
   const { fields, screen, values, signal, actions, local_actions: local } = assignment;
   // Then nothing but `continue` is left, which takes only fields, and none that are a signal's.
-  if (!actions.length && !local.length && !takesSignal(assignment) && (signal !== null || !fields.length)) return [];
+  if (!actions.length && !local.length && !takesSignal(assignment, item) && (signal !== null || !fields.length))
+    return [];
   if (fields.length || screen !== null)
     return withFiles(item, fields).map((field) => holding(field, member(values, field.name)));
   const hint = "Optional. A JSON object that is merged into the case's data.";
@@ -93,7 +98,9 @@ function formOf(item, id, hold) {
   });
   const sending = `Send ${signal}`;
   /** @type {Choice[]} */
-  const sends = takesSignal(assignment) ? [{ text: sending, run: (data) => submit(sending, "signal", { data }) }] : [];
+  const sends = takesSignal(assignment, item)
+    ? [{ text: sending, run: (data) => submit(sending, "signal", { data }) }]
+    : [];
   const unsaved = `Continue saves no data. Choose ${[...sends.map(({ text }) => text), ...local.map(sentence)].join(" or ")} first, or clear this.`;
   const savesFields = signal === null && fields.length > 0;
   /** @type {Choice} */

@@ -18,8 +18,8 @@ export const may = (role) => ROLES.indexOf(whoami().data?.role ?? "viewer") >= R
 /** Once cases are kept to teams, the figures of the whole fleet are for admins alone. Not known before the server says. */
 export const isFleetHidden = () => !may("admin") && read("queues").error?.status === 403;
 
-/** Whether the queues, the operations and the signals are known to be open to this person. */
-export const seesFleet = () => may("admin") || (read("queues").data !== undefined && !isFleetHidden());
+/** Whether the queues, the operations and the signals are open to this person, or may be once an outage ends. */
+export const seesFleet = () => may("admin") || (!!(read("queues").data ?? read("queues").error) && !isFleetHidden());
 
 /** Keeps a token or a name for this tab, if the server accepts it. @param {"token" | "operator"} kind @param {string} value */
 export async function identify(kind, value) {

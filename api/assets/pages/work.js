@@ -9,7 +9,7 @@ import { compact } from "../core/format.js";
 import { read } from "../core/live.js";
 import { tell } from "../core/messages.js";
 import { href } from "../core/route.js";
-import { may, me } from "../core/session.js";
+import { may, me, whoami } from "../core/session.js";
 import { askWhenReady } from "../ui/dialog.js";
 import { filterBar } from "../ui/form.js";
 import { paged } from "../ui/table.js";
@@ -23,8 +23,11 @@ export const readWorkbaskets = () => read(WORKBASKETS, 4000);
 /** Takes a task, and prepares its form. @param {string} [workbasket] by default, any */
 async function takeNext(workbasket) {
   /** @type {{name: string}[]} */
-  const from = workbasket ? [{ name: workbasket }] : (await get(WORKBASKETS)).items;
-  const [path, body, name] = ["assignments/next", { workbaskets: from.map(({ name }) => name) }, workbasket ?? ""];
+  const inUse = workbasket ? [{ name: workbasket }] : (await get(WORKBASKETS)).items;
+  // The person's own may be past the first page.
+  const own = workbasket ? [] : (whoami().data?.workbaskets ?? []);
+  const from = [...new Set([...inUse.map(({ name }) => name), ...own])];
+  const [path, body, name] = ["assignments/next", { workbaskets: from }, workbasket ?? ""];
   // A request that went unanswered may have taken the last task, and is repeated although no workbasket has work now.
   const assignment = (from.length > 0 || isUnanswered(path, name)) && (await change(path, body, "POST", name));
   if (!assignment) return void tell("No task there is ready, unlocked and open to you.", "info");

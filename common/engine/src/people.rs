@@ -101,8 +101,8 @@ impl People {
     }
 
     /// `None` if the run is to be repeated with them. The name is normalised.
-    fn find(&self, name: &str) -> Result<Option<&Known>, String> {
-        let caller = self.caller.as_deref().filter(|caller| caller.person.name == name);
+    fn find(&self, name: &str, with_token: bool) -> Result<Option<&Known>, String> {
+        let caller = self.caller.as_deref().filter(|caller| with_token && caller.person.name == name);
         let known = caller.or_else(|| self.others.get(name));
         if known.is_none() {
             if self.is_full() {
@@ -117,16 +117,18 @@ impl People {
     }
 
     /// As [`Scope::person`](casework_model::Scope::person).
-    pub(crate) fn value(&self, name: Option<&str>) -> Result<Option<&Value>, String> {
+    pub(crate) fn value(&self, name: Option<&str>, with_token: bool) -> Result<Option<&Value>, String> {
         static NOBODY: LazyLock<Value> =
             LazyLock::new(|| json!({"name": null, "email": null, "teams": [], "manager": null, "attributes": {}}));
         let Some(name) = name.map(normalize).filter(|name| check_name(name).is_ok()) else { return Ok(Some(&NOBODY)) };
-        Ok(self.find(&name)?.map(|Known { person, value }| value.get_or_init(|| Json::of(&**person).value())))
+        Ok(self
+            .find(&name, with_token)?
+            .map(|Known { person, value }| value.get_or_init(|| Json::of(&**person).value())))
     }
 
     pub(crate) fn teams_of(&self, actor: &Actor) -> Result<&[Name]> {
         let Some(name) = actor.person() else { return Ok(&[]) };
-        let known = self.find(name).map_err(invalid)?;
+        let known = self.find(name, true).map_err(invalid)?;
         Ok(&known.ok_or_else(|| invalid(format!("the teams of {name} have yet to be read")))?.person.teams)
     }
 }

@@ -145,3 +145,23 @@ async fn a_flow_makes_children_and_depends_on_cases_whoever_has_started_it() {
     let case = office.admin.case("m").await;
     assert_eq!((&case["dependencies"][0]["case"], &case["broken"]), (&json!("s"), &json!([])));
 }
+
+#[tokio::test]
+async fn teams_from_the_directory_follow_at_the_next_change_which_ends_the_lock_of_whoever_loses_the_case() {
+    let office = Office::open().await;
+    let own = "  Own: {access: {teams: =person(case.created_by).teams}, stages: [{name: Work, then: wait}]}\n";
+    office.admin.deploy(&format!("{APP}{own}")).await.ok();
+    let (nora, all) = (office.clerk("nora"), office.clerk("all"));
+    assert_eq!(nora.open("Own", "o").await["teams"], json!(["north"]));
+    nora.verb("o", "lock", json!({})).await.ok();
+    office.admin.put("/v1/people/nora", json!({"teams": ["south"]})).await.ok();
+    assert_eq!(all.verb("o", "note", json!({"text": "moved"})).await.ok()["teams"], json!(["south"]));
+    assert_eq!(office.seen_by("sam").await, ["o"]);
+
+    office.admin.put("/v1/people/nora", json!({"teams": ["north"]})).await.ok();
+    office.admin.verb("o", "unlock", json!({"force": true})).await.ok();
+    office.admin.put("/v1/people/nora", json!({"teams": ["south"]})).await.ok();
+    office.admin.put("/v1/people/sam", json!({"teams": ["north"]})).await.ok();
+    let after = office.clerk("sam").verb("o", "lock", json!({})).await.ok();
+    assert_eq!([&after["teams"], &after["lock"]], [&json!(["south"]), &Value::Null]);
+}

@@ -46,17 +46,30 @@ impl Turn<'_> {
     /// What is not a name counts for nothing. An expression that fails, or gives too many, leaves the case with no team.
     fn own_teams(&self) -> Result<Option<Vec<Name>>> {
         let Some(template) = &self.case_type.access.teams else { return Ok(None) };
-        let value = attempt(self.in_case().value(template))?.unwrap_or_default();
+        let value = attempt(self.in_case().for_all().value(template))?.unwrap_or_default();
         let mut teams = Vec::from_iter(one_or_more(&value).iter().flat_map(|team| normal_name_in(team, "a team")));
         teams.sort_unstable();
         teams.dedup();
         Ok(Some(if teams.len() > MOST_TEAMS { Vec::new() } else { teams }))
     }
 
+    /// A caller whose change has hidden the case from them could no longer unlock it.
+    pub(super) fn release_lock_if_hidden(&mut self) {
+        if let (Some(sight), Some(lock)) = (&self.cx.facts.sight, &self.lock)
+            && lock.operator == sight.operator
+            && !self.case.is_seen_by(sight, None)
+        {
+            self.release_own_lock();
+        }
+    }
+
     /// The caller was judged by the stored case, and the mail or the work that was due may have hidden it since.
     pub(super) fn check_seen(&mut self) -> Result<()> {
         let Some(sight) = &self.cx.facts.sight else { return Ok(()) };
-        self.follow_access()?;
+        // Otherwise a changed setting would refuse the teams that it had, and nobody's turn would give it the new ones.
+        if self.case.revision != self.first_revision {
+            self.follow_access()?;
+        }
         if self.case.is_seen_by(sight, None) {
             return Ok(());
         }

@@ -29,6 +29,8 @@ pub(crate) struct Eval<'t> {
     flow: Option<Id>,
     locals: Option<&'t Locals>,
     is_between_stages: bool,
+    /// The value must not depend on whose request runs the turn, so `person` has no token's teams.
+    is_for_all: bool,
 }
 
 /// An [`Eval`] with the variables that take work made ready, as far as one template reads them.
@@ -67,7 +69,11 @@ impl Turn<'_> {
 impl<'t> Eval<'t> {
     /// The variables of a case outside any turn.
     pub fn showing(case: &'t Case, cx: &'t Context<'t>, app: &'t App) -> Self {
-        Self { case, cx, app, turn: None, flow: None, locals: None, is_between_stages: false }
+        Self { case, cx, app, turn: None, flow: None, locals: None, is_between_stages: false, is_for_all: false }
+    }
+
+    pub fn for_all(self) -> Self {
+        Self { is_for_all: true, ..self }
     }
 
     pub fn in_flow(self, flow: Id) -> Result<Self> {
@@ -285,6 +291,6 @@ impl Scope for Bindings<'_> {
     }
 
     fn person(&self, name: Option<&str>) -> Result<Option<&Value>, String> {
-        self.eval.cx.people.value(name)
+        self.eval.cx.people.value(name, !self.eval.is_for_all)
     }
 }

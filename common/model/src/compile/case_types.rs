@@ -98,13 +98,11 @@ impl Compiler<'_> {
                 ("person", teams.reads_people()),
             ];
             for (word, _) in outside.into_iter().filter(|(_, is_read)| *is_read) {
-                let why = "teams are worked out only when the case changes, so put the value into its data";
-                self.refuse_word(
-                    at,
-                    word,
-                    format!("expected only `data` and `case` here, found `{word}`: {why}"),
-                    None,
+                let message = format!(
+                    "a case's teams follow `{word}` only when the case changes, and never have those of a token: \
+                     put the teams into its data"
                 );
+                self.warn(at, message, None);
             }
         }
         Access { teams, create: fields.get("create").map(|_| create) }

@@ -13,6 +13,10 @@ impl Compiler<'_> {
         let mut workbaskets = BTreeMap::new();
         for (name, node) in self.written(Section::Workbaskets) {
             let fields = self.record(&node, &WORKBASKET_RULES);
+            // Elsewhere a key with no value counts as absent, which here would open the workbasket to all.
+            if let Some(blank) = fields.entries.iter().find(|entry| entry.value.is_null()) {
+                self.refuse(blank.at, "expected teams, or `[]` for none, in `teams`, found nothing");
+            }
             let teams = fields.get("teams").map(|_| self.fixed_list(&fields, "teams").iter().map(normal).collect());
             if workbaskets.insert(normal(&name), Workbasket { teams }).is_some() {
                 self.refuse(&node, format!("the workbasket `{}` is defined twice, in two spellings", normal(&name)));

@@ -103,9 +103,6 @@ refused! { |access| format!("case_types: {{T: {{access: {access}, stages: A}}}}"
     a_mistyped_teams: "{team: north}" => "did you mean `teams`?",
     too_many_teams: "{teams: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q]}" => "at most 16 teams, found 17",
     teams_by_the_actor: "{teams: =actor}" => "there is no `actor` here",
-    teams_by_the_time: "{teams: =string(now)}" => "expected only `data` and `case` here, found `now`",
-    teams_by_the_directory: "{teams: =person(case.created_by).teams}" => "found `person`",
-    teams_by_a_setting: "{teams: =string(settings)}" => "found `settings`",
     creators_by_an_expression: "{create: =data.team}" => "expected a fixed value here",
 }
 
@@ -151,6 +148,7 @@ refused! { str::to_owned;
     a_shrinking_delay: "queues: {q: {delay_factor: 0.5}}" => "at least 1",
     a_bad_cron: "case_types: {T: {stages: A}}\nschedules: {s: {cron: nightly, create_case: T}}" => "app.yaml:2:23:",
     a_person_in_a_schedule: "case_types: {T: {stages: A}}\nschedules: {s: {cron: 0 1 * * *, create_case: {type: T, data: =person('a')}}}" => "no `person`",
+    a_workbaskets_teams_with_no_value: "workbaskets: {w: {teams: ~}}" => "or `[]` for none",
     an_expression_for_a_workbaskets_teams: "case_types: {T: {stages: A}}\nworkbaskets: {w: {teams: =data.teams}}" => "a fixed value",
     data_in_a_schedule: "case_types: {T: {stages: A}}\nschedules: {s: {cron: 0 1 * * *, create_case: {type: T, data: =data}}}" => "no `data`",
     an_expression_in_a_setting: "settings: {a: [=now]}" => "expected a fixed value",

@@ -143,3 +143,10 @@ warned! { kept_for_north;
     a_slip_in_the_name_of_a_declared_workbasket: "{assignment: {workbasket: clerk}}" => "`clerk`, which is open to all",
     a_declared_workbasket_beside_a_lookalike: "{assignment: {workbasket: clerk}}, {assignment: {workbasket: clerks}}" => "",
 }
+
+warned! { |teams| format!("case_types: {{T: {{access: {{teams: {teams}}}, stages: A}}}}");
+    teams_by_the_time: "=string(now)" => "follow `now` only when the case changes",
+    teams_by_the_directory: "=person(case.created_by).teams" => "follow `person`",
+    teams_by_a_setting: "=string(settings)" => "follow `settings`",
+    teams_by_the_data: "=data.team" => "",
+}

@@ -58,7 +58,10 @@ pub(crate) async fn drive_within<T>(
     mut instruction: Option<&Instruction>,
     look: impl Fn(Case, &Context) -> Result<T, Halt>,
 ) -> Result<T> {
-    let _in_line = writer.line.join(id).await;
+    let _in_line = match patience < PATIENCE {
+        true => tokio::time::timeout(patience, writer.line.join(id)).await.map_err(|_| Error::Contended)?,
+        false => writer.line.join(id).await,
+    };
     let (reader, began) = (&writer.reader, tokio::time::Instant::now());
     let error = loop {
         let patience = if instruction.is_some() { patience } else { PATIENCE };

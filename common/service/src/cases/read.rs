@@ -109,6 +109,7 @@ impl<'a> CaseReading<'a> {
             let found = self.config.first_people(names).await?;
             names = &names[found.len()..];
             for person in found {
+                room::count_loaded(person.bytes());
                 if !self.people.is_full() {
                     self.people.add(person);
                 }

@@ -49,7 +49,7 @@ impl Turn<'_> {
     }
 
     /// Returns whether the operator had locked this very case.
-    pub(super) fn release_own_lock(&mut self) -> bool {
+    pub(in crate::turn) fn release_own_lock(&mut self) -> bool {
         let rest = self.lock.as_ref().and_then(|lock| lock.keeping(|case, _| *case != self.case.id));
         std::mem::replace(&mut self.lock, rest) != self.lock
     }
