@@ -55,8 +55,8 @@ async fn a_page_counts_up_to_ten_thousand_matches_and_a_count_is_exact() {
     // The rows go straight to the database, as running so many cases would take long.
     let sql = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10002)
         INSERT INTO case_rows (number, created_at, tie, updated_at, version, urgency, leaves, id, type, status, created_by,
-            updated_by, events, history_row, events_before, rewriting, data_hash, slas_hash)
-        SELECT n, 0, 0, 0, 1, n, '{}', 'c' || n, 'Task', 'New', 'ada', 'ada', 0, 0, 0, 0, 0, 0 FROM numbers";
+            updated_by, events, history_row, events_before, rewriting, data_hash, slas_hash, readers_hash)
+        SELECT n, 0, 0, 0, 1, n, '{}', 'c' || n, 'Task', 'New', 'ada', 'ada', 0, 0, 0, 0, 0, 0, 0 FROM numbers";
     api.node.service.reader.database().unwrap().query().rows(sql).await.unwrap();
     for (condition, limit, total, is_capped) in
         [("case.urgency > 2", 1, 10_000, None), ("case.urgency > 1", 1, 10_000, Some(true)), ("true", 0, 10_002, None)]
