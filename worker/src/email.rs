@@ -114,7 +114,8 @@ impl Mailer {
         let from = from.ok_or_else(|| ActionError::permanent("expected the action's `from` to be an email address"))?;
         let message = email.message(from, key).map_err(ActionError::permanent)?;
         let id = message.headers().get_raw("Message-ID").map(str::to_owned);
-        let is_ascii = message.envelope().to().iter().all(|to| to.to_string().is_ascii());
+        let is_ascii =
+            message.envelope().to().iter().chain(message.envelope().from()).all(|one| one.to_string().is_ascii());
         self.transport(resolve(&smtp.url)?)?.send(message).await.map_err(|error| failure(&error, is_ascii))?;
         Ok(json!({"message_id": id}))
     }
@@ -140,7 +141,7 @@ fn secured(text: &str) -> Option<Url> {
     let host = url.host_str().filter(|host| !host.starts_with('['))?;
     let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: Ipv4Addr| ip.is_loopback());
     match (url.scheme(), url.query()) {
-        ("smtp", None) if !is_local => url.set_query(Some("tls=required")),
+        ("smtp", None | Some("")) if !is_local => url.set_query(Some("tls=required")),
         ("smtp", Some("tls=none")) => url.set_query(None),
         _ => {}
     }
@@ -168,6 +169,7 @@ mod tests {
         for (given, used) in [
             ("smtp://u:p@mail.example", "smtp://u:p@mail.example?tls=required"),
             ("smtp://mail.example:25?tls=none", "smtp://mail.example:25"),
+            ("smtp://mail.example?", "smtp://mail.example?tls=required"),
             ("smtps://mail.example", "smtps://mail.example"),
             ("smtp://localhost:25", "smtp://localhost:25"),
             ("smtp://127.0.0.1", "smtp://127.0.0.1"),

@@ -25,10 +25,10 @@ export async function latestForm(listed) {
   return formOf(item, listed.id, hold);
 }
 
-/** Whether a wait's form can send its signal. One with a key is for another system to send, and of a case's waits for
- * one signal the oldest takes it. @param {Assignment} assignment @param {Case} [item] */
-function takesSignal({ id, signal, signal_key: key, fields }, item) {
-  const oldest = item?.assignments.find((each) => each.signal === signal && each.signal_key === null);
+/** Whether a wait's form can send its signal. One with a key is for another system to send, and of one step's waits
+ * in a split the oldest takes it. @param {Assignment} assignment @param {Case} [item] */
+function takesSignal({ id, name, signal, signal_key: key, fields }, item) {
+  const oldest = item?.assignments.find((each) => each.signal === signal && each.name === name);
   return signal !== null && key === null && fields.length > 0 && (oldest?.id ?? id) === id;
 }
 

@@ -165,3 +165,17 @@ async fn teams_from_the_directory_follow_at_the_next_change_which_ends_the_lock_
     let after = office.clerk("sam").verb("o", "lock", json!({})).await.ok();
     assert_eq!([&after["teams"], &after["lock"]], [&json!(["south"]), &Value::Null]);
 }
+
+#[tokio::test]
+async fn a_holder_is_judged_after_a_reassignment_that_was_due() {
+    let api = Api::bare(Node::in_memory(), from_file(TOKENS).unwrap());
+    let office = Office { admin: with_token(&api, "admin"), api };
+    let app = "
+slas: {soon: {deadline: {after: 1s, do: [{reassign: {operator: sam}}]}}}
+case_types: {T: {access: {teams: north}, stages: {name: S, steps: [{assignment: {operator: nora, sla: soon}}]}}}";
+    office.admin.deploy(app).await.ok();
+    let due = office.add("T", "t", json!({})).await["slas"][0]["deadline_at"].take();
+    until("the SLA is due", async || office.admin.get("/v1/clock").await.ok()["now"].as_str() > due.as_str()).await;
+    office.clerk("nora").case("t").await;
+    office.clerk("nora").verb("t", "note", json!({"text": "late"})).await.refused(404, "there is no case");
+}

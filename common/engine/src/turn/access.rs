@@ -5,6 +5,7 @@ use casework_model::{MOST_TEAMS, Name};
 use super::Turn;
 use crate::case::{Access, Inherited};
 use crate::error::attempt;
+use crate::history::Event;
 use crate::names::{normal_name_in, one_or_more};
 use crate::{CaseLetter, Refusal, Result, shorten};
 
@@ -54,12 +55,13 @@ impl Turn<'_> {
     }
 
     /// A caller whose change has hidden the case from them could no longer unlock it.
-    pub(super) fn release_lock_if_hidden(&mut self) {
-        if let (Some(sight), Some(lock)) = (&self.cx.facts.sight, &self.lock)
-            && lock.operator == sight.operator
-            && !self.case.is_seen_by(sight, None)
-        {
-            self.release_own_lock();
+    pub(super) fn unlock_if_hidden(&mut self) -> Result<()> {
+        match (&self.cx.facts.sight, &self.lock) {
+            (Some(sight), Some(lock)) if lock.operator == sight.operator && !self.case.is_seen_by(sight, None) => {
+                let holder = lock.operator.clone();
+                if self.release_own_lock() { self.record(Event::Unlocked { holder }) } else { Ok(()) }
+            }
+            _ => Ok(()),
         }
     }
 
@@ -67,7 +69,7 @@ impl Turn<'_> {
     pub(super) fn check_seen(&mut self) -> Result<()> {
         let Some(sight) = &self.cx.facts.sight else { return Ok(()) };
         // Otherwise a changed setting would refuse the teams that it had, and nobody's turn would give it the new ones.
-        if self.case.revision != self.first_revision {
+        if self.has_worked {
             self.follow_access()?;
         }
         if self.case.is_seen_by(sight, None) {

@@ -100,7 +100,8 @@ pub(crate) struct Turn<'a> {
     app: &'a App,
     case_type: &'a CaseType,
     now: Instant,
-    first_revision: u64,
+    /// Whether it has applied an input, or gone on with the consequences of one.
+    has_worked: bool,
     run: Run,
     /// The lock that binds this case, whichever case keeps it.
     lock: Option<Lock>,
@@ -178,7 +179,7 @@ impl<'a> Turn<'a> {
             case_type: cx.catalog.case_type(case.version, &case.origin.case_type)?,
             run: case.run.take().map_or_else(|| Run::new(Actor::FlowDependencies, Id::MIN), |run| *run),
             lock: case.binding_lock(cx.facts.root_lock.as_ref(), now),
-            first_revision: case.revision,
+            has_worked: false,
             case,
             cx,
             now,
@@ -206,6 +207,7 @@ impl<'a> Turn<'a> {
     }
 
     fn work(&mut self) -> Result<()> {
+        self.has_worked = true;
         while self.may_step()
             && let Some(work) = self.run.stack.pop()
         {
@@ -227,7 +229,7 @@ impl<'a> Turn<'a> {
 
     fn finish(mut self, lock_before: Option<Lock>) -> Result<Effects> {
         self.follow_access()?;
-        self.release_lock_if_hidden();
+        self.unlock_if_hidden()?;
         if let Some(lock) = self.lock.as_mut().filter(|_| self.case.origin.lock_levels > 0) {
             lock.note_teams(&self.case.id, self.case.teams());
         }
