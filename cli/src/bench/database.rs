@@ -45,7 +45,7 @@ async fn lag(rig: &Rig<'_>) -> Result<f64> {
     Ok(rig.client.get::<Feed>("/v1/events?limit=0").await?.lag_ms)
 }
 
-async fn catch_up(rig: &Rig<'_>) -> Result<()> {
+pub async fn catch_up(rig: &Rig<'_>) -> Result<()> {
     while lag(rig).await? > 0.0 {
         tokio::time::sleep(SAMPLING).await;
     }

@@ -1,5 +1,6 @@
 //! The processes that a benchmark measures, and removing all that they stored.
 
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -32,8 +33,11 @@ pub struct FleetArgs {
     #[arg(long)]
     pub copying: bool,
     /// Passed on to the roles
-    #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = ["strict", "managed", "relaxed"])]
-    durability: String,
+    #[arg(long, env = "CASEWORK_DURABILITY", default_value = "strict", value_parser = casework_runtime::durability())]
+    durability: Durability,
+    /// Another build of casework to measure, in place of this one
+    #[arg(long, value_name = "PATH")]
+    program: Option<PathBuf>,
     /// How many API processes to start; only `next` uses more than the first
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     apis: u16,
@@ -97,25 +101,32 @@ impl<'a> Fleet<'a> {
         Ok(())
     }
 
-    /// The roles run with default settings, whatever this environment says.
-    async fn add(&mut self, role: &'static str, subcommand: &str) -> Result<()> {
-        let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-        let mut command = Command::new(std::env::current_exe()?);
+    /// The program that is measured. It runs with default settings, whatever this environment says.
+    pub fn program(&self) -> Result<Command> {
+        let mut command = Command::new(self.args.program.clone().map_or_else(std::env::current_exe, Ok)?);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CASEWORK_")) {
             command.env_remove(name);
         }
+        command.stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true);
+        Ok(command)
+    }
+
+    async fn add(&mut self, role: &'static str, subcommand: &str) -> Result<()> {
+        let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let mut command = self.program()?;
         command.args([subcommand, "--listen", &address, "--namespace", &self.namespace, "--log", "warn"]);
         match self.args.redis.as_ref().zip(self.args.amqp.as_ref()) {
             Some((redis, amqp)) => command
                 .env("CASEWORK_REDIS", redis)
                 .env("CASEWORK_AMQP", amqp)
-                .args(["--durability", &self.args.durability]),
+                .args(["--durability", &format!("{:?}", self.args.durability).to_lowercase()]),
             None => command.arg("--data").arg(self.folder.path()),
         };
         command.envs(self.args.database().map(|database| ("CASEWORK_DATABASE", database)));
         let tokens = |secret| format!("{ADMIN}:admin:{secret}-{ADMIN},{CLERK}:operator:{secret}-{CLERK}");
         command.envs(self.secret.as_ref().map(|secret| ("CASEWORK_TOKEN_LIST", tokens(secret))));
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true).spawn()?;
+        let mut child =
+            command.spawn().with_context(|| format!("{:?} did not start", command.as_std().get_program()))?;
 
         let (url, began) = (format!("http://{address}"), Instant::now());
         let probe = Client::local(&url, "bench")?;
@@ -166,7 +177,9 @@ impl<'a> Fleet<'a> {
                 RedisOptions { url, namespace: self.namespace.clone(), partitions: 1, durability: Durability::Relaxed };
             RedisStore::connect(options).await?.destroy().await?;
             let broker = RabbitBroker::new(amqp, &self.namespace)?;
-            for lane in Lane::BUILT_IN {
+            // A build of 0.1.0 also has a queue for each action.
+            let actions = ["ping", "cover", "pay"].map(|action| Lane::Action(action.into()));
+            for lane in Lane::BUILT_IN.into_iter().chain(actions) {
                 broker.delete(&lane.name()).await?;
             }
             anyhow::Ok(())

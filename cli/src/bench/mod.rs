@@ -1,9 +1,12 @@
 //! `casework bench`: measures an installation with a fleet of its own, in a namespace of its own, through HTTP.
 
+mod claim_data;
+mod claims;
 mod database;
 mod features;
 mod figures;
 mod fleet;
+mod import;
 mod next;
 mod queries;
 mod rehearse;
@@ -51,6 +54,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Workload {
+    /// N claims with 2 KB of data, SLAs, five tasks, two calls and two children each, worked by 200 clients (10,000)
+    Claims,
+    /// How long clerks' requests take while `casework import` creates N claims (1,000,000)
+    Import,
     /// N timers due at one instant: created, and completed, per second (100,000)
     Timers,
     /// N calls that are ready, until each case has stored its reply and resolved (100,000)
@@ -103,16 +110,22 @@ impl Workload {
             Self::Chain | Self::HandOver => 1000,
             Self::Lateness => 2000,
             Self::FanIn | Self::Features => 5000,
-            Self::Split | Self::Dependencies | Self::Exclusive => 10_000,
+            Self::Claims | Self::Split | Self::Dependencies | Self::Exclusive => 10_000,
             Self::Timers | Self::Work | Self::Memory | Self::Children | Self::Bulk | Self::Rehearse => 100_000,
             Self::Steady => 300_000,
-            Self::Queries | Self::Worklist | Self::Search => 1_000_000,
+            Self::Import | Self::Queries | Self::Worklist | Self::Search => 1_000_000,
             Self::Copy | Self::Next => 20_000,
         }
     }
 
+    fn app(self) -> &'static str {
+        if matches!(self, Self::Claims | Self::Import) { claims::APP } else { include_str!("app.yaml") }
+    }
+
     async fn measure(self, rig: &Rig<'_>, size: usize, args: &Args) -> Result<Figures> {
         match self {
+            Self::Claims => claims::measure(rig, size, args.fleet.copying).await,
+            Self::Import => import::measure(rig, size).await,
             Self::Timers => timers::at_once(rig, size).await,
             Self::Work => work::throughput(rig, size, &args.work).await,
             Self::HandOver => work::hand_over(rig, size).await,
@@ -146,7 +159,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
         let mut fleet = Fleet::new(&args.fleet, matches!(args.workload, Workload::Worklist))?;
         let measure = async {
             fleet.start(matches!(args.workload, Workload::Work) && args.work.needs_function()).await?;
-            args.workload.measure(&Rig::new(&fleet).await?, size, &args).await
+            args.workload.measure(&Rig::new(&fleet, args.workload.app()).await?, size, &args).await
         };
         let figures = tokio::select! {
             figures = measure => figures,

@@ -20,7 +20,7 @@ use crate::client::Client;
 const WIDTH: usize = 4;
 const POLL: Duration = Duration::from_millis(20);
 /// How long a count may stand still before a run is given up.
-const STALL: Duration = Duration::from_secs(120);
+pub const STALL: Duration = Duration::from_secs(120);
 
 /// How many seconds some work takes.
 pub async fn timed(work: impl Future<Output = Result<()>>) -> Result<f64> {
@@ -52,11 +52,11 @@ pub struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    pub async fn new(fleet: &'a Fleet<'a>) -> Result<Self> {
+    pub async fn new(fleet: &'a Fleet<'a>, app: &str) -> Result<Self> {
         let (listener, is_refusing) =
             (tokio::net::TcpListener::bind("127.0.0.1:0").await?, Arc::<AtomicBool>::default());
         let action_url = format!("http://{}/", listener.local_addr()?);
-        let app = include_str!("app.yaml").replace("ACTION_URL", &action_url);
+        let app = app.replace("ACTION_URL", &action_url);
         let refusing = is_refusing.clone();
         let answer = move |_: axum::body::Bytes| {
             let status = if refusing.load(Ordering::Relaxed) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
@@ -143,6 +143,16 @@ impl<'a> Rig<'a> {
     /// A caller with the role operator, if the fleet has tokens.
     pub fn clerk(&self) -> Result<Client> {
         self.fleet.client(CLERK)
+    }
+
+    /// The whole server's, so a difference is right only while nothing else grows there.
+    pub async fn used_bytes(&self) -> Result<f64> {
+        let fleet: Value = self.client.get("/v1/fleet").await?;
+        fleet["store"]["used_bytes"].as_f64().context("the store does not tell its size")
+    }
+
+    pub fn program(&self) -> Result<tokio::process::Command> {
+        self.fleet.program()
     }
 
     pub fn url(&self) -> &str {

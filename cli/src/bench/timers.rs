@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use casework_service::calendar;
 use serde_json::{Value, json};
 
@@ -85,17 +85,11 @@ async fn how_late(rig: &Rig<'_>, count: usize) -> Result<Figures> {
     ))
 }
 
-/// The figure is the whole server's, so it is right only while nothing else grows there.
 pub async fn memory(rig: &Rig<'_>, count: usize) -> Result<Figures> {
-    let used = || async {
-        rig.client.get::<Value>("/v1/fleet").await?["store"]["used_bytes"]
-            .as_f64()
-            .context("the store does not tell its size")
-    };
-    let before = used().await?;
+    let before = rig.used_bytes().await?;
     create_waiting(rig, count).await?;
     tokio::time::sleep(Duration::from_secs(3)).await;
-    Ok(figures([("bytes_per_case", (used().await? - before) / count as f64)]))
+    Ok(figures([("bytes_per_case", (rig.used_bytes().await? - before) / count as f64)]))
 }
 
 pub async fn idle(rig: &Rig<'_>, seconds: usize) -> Result<Figures> {
