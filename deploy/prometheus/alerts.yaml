@@ -1,4 +1,4 @@
-# Each alert has a runbook under its name in docs/operating.md. Every API reports the fleet's gauges, hence `max`.
+# Each alert has a runbook under its name in docs/runbooks.md. Every API reports the fleet's gauges, hence `max`.
 # Grouping by `namespace` keeps fleets apart if their targets have that label, and changes nothing if not.
 groups:
   - name: casework-fleet

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_casework-under-test");
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+const TEMPLATE: &str = include_str!("../../../cli/src/author/template/app.yaml");
 
 struct Page {
     path: PathBuf,
@@ -59,7 +60,9 @@ impl Page {
 fn pages() -> Vec<Page> {
     let root = Path::new(REPOSITORY);
     let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let others = ["README.md", "CHANGELOG.md", "examples/README.md"].map(|name| root.join(name));
+    let others =
+        ["README.md", "CHANGELOG.md", "examples/README.md", "clients/python/README.md", "clients/typescript/README.md"]
+            .map(|name| root.join(name));
     docs.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(others).map(Page::read).collect()
 }
 
@@ -75,12 +78,13 @@ fn casework(folder: &Path, args: &[&str], what: &str) -> String {
     output(Command::new(PROGRAM).env_clear().current_dir(folder).args(args), what)
 }
 
-/// A scenario with no `app` runs against the last application above it on its page.
+/// A scenario with no `app` runs against the last application above it on its page, or else that of `casework init`.
 #[test]
 fn every_application_is_valid_and_every_scenario_passes() {
     let mut ran = Vec::new();
     for page in pages() {
         let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("app.yaml"), TEMPLATE).unwrap();
         for text in page.texts("yaml") {
             let has = |key: &str| text.lines().any(|line| line.starts_with(key));
             let (command, file) = match (has("scenario:"), has("case_types:")) {
@@ -95,6 +99,23 @@ fn every_application_is_valid_and_every_scenario_passes() {
         }
     }
     assert!(ran.contains(&"check") && ran.contains(&"test"), "{ran:?}");
+}
+
+#[test]
+fn every_guide_opens_with_an_application_and_its_scenario() {
+    for guide in ["flows", "people", "waiting", "slas", "parallel", "children", "workers", "undoing", "changing"] {
+        let blocks = Page::read(Path::new(REPOSITORY).join(format!("docs/{guide}.md"))).blocks;
+        for (block, key) in blocks[..2].iter().zip(["case_types:", "scenario:"]) {
+            assert!(block.language == "yaml" && block.text.starts_with(key), "{guide}: expected {key}\n{}", block.text);
+        }
+    }
+}
+
+#[test]
+fn the_reference_shows_the_application_that_init_writes() {
+    let reference = Page::read(Path::new(REPOSITORY).join("docs/language.md"));
+    let (_editor_line, application) = TEMPLATE.split_once("\n\n").unwrap();
+    assert_eq!(reference.texts("yaml").next(), Some(application));
 }
 
 #[test]

@@ -15,7 +15,6 @@ mod yaml;
 use casework_model::{App, Diagnostics, Files, Limits, compile};
 
 const EVERYTHING: &str = include_str!("everything.yaml");
-const MANUAL: &str = include_str!("../../../../docs/language.md");
 
 fn files(texts: &[(&str, &str)]) -> Files {
     texts.iter().map(|&(name, text)| (name.to_owned(), text.to_owned())).collect()

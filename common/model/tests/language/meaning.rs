@@ -5,7 +5,7 @@ use std::time::Duration;
 use casework_model::{App, FlowName, Form, Limits, Shape, Then, WaitOn, compile};
 use serde_json::json;
 
-use crate::{EVERYTHING, MANUAL, app, files, with_steps};
+use crate::{EVERYTHING, app, files, with_steps};
 
 fn shape<'a>(app: &'a App, path: &str, position: usize) -> &'a Shape {
     &app.flow(app.flow_by_path(path).expect(path)).steps[position].shape
@@ -146,10 +146,4 @@ fn holiday_files_are_found_beside_the_calendar_or_at_the_root() {
     let app = compile(&files, &Limits::default()).unwrap();
     let opening = app.unpinned.calendars["c"].opening("2027-01-04T00:00:00Z".parse().unwrap());
     assert_eq!(opening, "2027-01-06T09:00:00Z".parse());
-}
-
-#[test]
-fn the_manual_opens_with_a_whole_application() {
-    let example = MANUAL.split("```").nth(1).and_then(|block| block.strip_prefix("yaml")).unwrap();
-    assert_eq!(app(example).case_types["Expense"].primary, 2);
 }

@@ -1,7 +1,7 @@
 //! Faults on real processes and servers, under load, with every case checked afterwards.
 //!
 //! [`workload`] makes the load, [`check`] judges it, [`rig`] is the fleet that it runs on and [`fault`] is what goes
-//! wrong. `docs/guarantees.md` says which scenario shows which guarantee.
+//! wrong. `docs/contributing.md` says which scenario shows which guarantee.
 
 mod chaos;
 mod check;

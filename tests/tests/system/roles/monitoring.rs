@@ -43,7 +43,7 @@ async fn query(prometheus: &Api, query: &str) -> Vec<Value> {
 #[test]
 fn every_alert_has_a_test_and_a_runbook() {
     let tested = texts("deploy/prometheus/alerts.test.yaml", "alertname");
-    let manual = fs::read_to_string(repository("docs/operating.md")).unwrap();
+    let manual = fs::read_to_string(repository("docs/runbooks.md")).unwrap();
     for alert in texts("deploy/prometheus/alerts.yaml", "alert") {
         assert!(tested.contains(&alert) && manual.contains(&format!("### {alert}\n")), "{alert}");
     }
