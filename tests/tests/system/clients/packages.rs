@@ -69,7 +69,7 @@ async fn install(language: Language, folder: &Path) -> Launch {
     Launch::new(folder.join("venv/bin/python"), &["-I"]).dir(folder)
 }
 
-/// The blocks of one language in a README.
+/// The blocks of one language in a page.
 fn blocks(readme: &str, language: Language) -> Vec<String> {
     let text = fs::read_to_string(in_clients(readme)).unwrap();
     text.split("```").filter_map(|block| Some(block.strip_prefix(language.pick("python\n", "js\n"))?.into())).collect()
@@ -86,7 +86,7 @@ async fn the_installed_package_runs_the_examples_and_has_types(language: Languag
     };
     let read = |python, node| fs::read_to_string(in_clients(language.pick(python, node))).unwrap();
 
-    let [front] = blocks("../README.md", language).try_into().unwrap();
+    let [front] = blocks("../docs/workers.md", language).try_into().unwrap();
     let [own, client] = blocks(language.pick("python/README.md", "typescript/README.md"), language).try_into().unwrap();
     for (id, text) in [("front", front), ("own", own)] {
         let mut worker = run(id, &text).spawn();
