@@ -184,7 +184,8 @@ pub struct LeaseRequest {
 
 #[derive(Clone, Debug)]
 pub enum Target {
-    /// These distinct records, all or none. Their due times are left alone, so nothing needs recovering on expiry.
+    /// These distinct records, all or none. Their due times are left alone, so nothing needs recovering on expiry, and
+    /// the lease need not be durable: a store that restarts may lose it, which is as if it had expired.
     Records(Vec<RecordId>),
     /// As `Records`, but only those that no other lease has, and only as many as the request's byte limit allows.
     Free(Vec<RecordId>),

@@ -23,8 +23,9 @@ use crate::room::{self, Work};
 use crate::storage::backlog::{BacklogStep, lane_of};
 use crate::storage::{Batch, Changes, Due, PATIENCE, Record};
 
-/// A batch has the replies of this many cases, or about this many bytes of them.
-const CASES: usize = 256;
+/// A batch has the replies of this many cases, or about this many bytes of them. That is about twice a partition's
+/// share of a worker's full lot, so that a share is seldom split.
+const CASES: usize = 512;
 const BYTES: usize = 1 << 20;
 
 /// What came of a reply: it was stored, refused, or with [`Error::Contended`] is worth another try at once.
@@ -147,6 +148,7 @@ async fn commit(calls: &Calls, ends: &[Placed<'_>], telling: Telling) -> Result<
         && room::try_reserve(batch.bytes() + records.len() * SMALL_CALL);
     let heads = if are_small { storage.small_heads(&records).await? } else { storage.first_heads(&records).await? };
     let (mut verdicts, mut told, mut changes) = (Vec::with_capacity(heads.len()), Vec::new(), Changes::default());
+    changes.reserve(heads.len());
     for (&&(_, at, end), head) in leased.iter().zip(heads) {
         let record = changes.record(&end.0.record).cloned();
         let record = record.unwrap_or_else(|| Record { head, ..Record::new(end.0.record.clone()) });

@@ -261,7 +261,13 @@ impl Changes {
         }
     }
 
+    /// Makes room for the updates of so many more records.
+    pub fn reserve(&mut self, records: usize) {
+        self.updates.reserve(records);
+    }
+
     pub fn append(&mut self, mut later: Self) {
+        self.reserve(later.updates.len());
         later.updates.into_values().for_each(|update| self.add(update));
         self.send(later.letters);
         self.backlog.append(&mut later.backlog);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::node::Request;
+use super::node::{Effect, Request};
 use super::script::{COMMIT, COMMIT_FREEING, Call, RECEIPT_MILLIS, epoch_text, row_field};
 use super::store::RedisStore;
 use crate::{Change, Commit, DueTime, Dumped, Epoch, Error, Keep, Partition, Result, Token, Write};
@@ -181,8 +181,10 @@ impl<'a> CommitArguments<'a> {
             Err(Error::Full) => {
                 let receipt = store.keys.receipt(partition, receipt);
                 let command = redis::cmd("PEXPIRE").arg(&receipt).arg(RECEIPT_MILLIS).take();
-                let applied =
-                    store.link.send(&Request { replicated: true, ..Request::plain(command, &receipt) }).await?;
+                let applied = store
+                    .link
+                    .send(&Request { effect: Effect::Replicated, ..Request::plain(command, &receipt) })
+                    .await?;
                 if applied { Ok(()) } else { Err(Error::Full) }
             }
             outcome => outcome.map(drop),

@@ -26,7 +26,7 @@ pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<
         Target::Records(ids) | Target::Free(ids) => {
             call.run(ids.iter().map(|id| id.as_str())).arg(matches!(request.target, Target::Free(_)))
         }
-        Target::Flight { flight, backoff, .. } => call.arg(flight.to_string()).span(*backoff),
+        Target::Flight { flight, backoff, .. } => call.arg(flight.to_string()).span(*backoff).logged(),
     };
     let (now, epoch, contended, ids, heads, strikes, mail): LeaseReply = store.send(&call).await?;
 
@@ -54,7 +54,7 @@ pub(super) async fn dispatch(store: &RedisStore, request: &DispatchRequest) -> R
     for dispatch in &request.lanes {
         call.arg((dispatch.ahead, dispatch.limit, dispatch.flight_size));
     }
-    let (now, epoch, flights, next): DispatchReply = store.send(&call).await?;
+    let (now, epoch, flights, next): DispatchReply = store.send(call.logged()).await?;
 
     let flights = flights.into_iter().map(|(lane, token, ids, due, deferrals)| {
         let token = token.parse().map_err(|_| Error::Corrupt(format!("expected a flight's token, found {token:?}")))?;

@@ -160,7 +160,7 @@ impl Link {
                     Some(node) => node.clone(),
                     None => {
                         let client = self.endpoint.client(&address, &self.endpoint.login)?;
-                        Arc::new(Node::new(address, client, self.durability))
+                        Arc::new(Node::new(address, client, self.durability, self.is_cluster()))
                     }
                 });
             }

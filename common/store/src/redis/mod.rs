@@ -21,6 +21,7 @@ mod query;
 mod replicas;
 mod script;
 mod store;
+mod writes;
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::link::Link;
-use super::node::{Node, Request};
+use super::node::{Effect, Node, Request};
 use super::script::{Keys, REGISTER};
 use crate::{Error, FORMAT, Partition, Result};
 
@@ -52,7 +52,8 @@ pub(super) async fn destroy(link: &Arc<Link>, keys: &Keys) -> Result<()> {
     })
     .await?;
     let root = keys.root();
-    link.send(&Request { replicated: true, ..Request::plain(redis::cmd("UNLINK").arg(&root).take(), &root) }).await
+    link.send(&Request { effect: Effect::Replicated, ..Request::plain(redis::cmd("UNLINK").arg(&root).take(), &root) })
+        .await
 }
 
 async fn erase_all_but_root(node: &Node, keys: &Keys) -> Result<()> {

@@ -13,6 +13,7 @@ use super::endpoint::Address;
 use super::options::Durability;
 use super::outage::Outages;
 use super::replicas::Replicas;
+use super::writes::Writes;
 use crate::{Error, Partition, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,16 +30,25 @@ pub(super) struct Request {
     pub slot: Slot,
     /// What to load if Redis does not know the script that the command names.
     pub script: Option<&'static Script>,
-    /// Whether it waits for replicas, unless under [`Durability::Relaxed`].
-    pub replicated: bool,
+    pub effect: Effect,
+}
+
+/// What a request waits for before it is done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    /// It seldom or never writes to Redis's log.
+    Unlogged,
+    Logged,
+    /// It also waits for replicas, unless under [`Durability::Relaxed`].
+    Replicated,
 }
 
 impl Request {
     pub fn plain(command: Cmd, key: &str) -> Self {
-        Self { command, slot: Slot::for_key(key), script: None, replicated: false }
+        Self { command, slot: Slot::for_key(key), script: None, effect: Effect::Unlogged }
     }
 
-    async fn send(&self, connection: &mut MultiplexedConnection) -> RedisResult<Value> {
+    pub async fn send(&self, connection: &mut MultiplexedConnection) -> RedisResult<Value> {
         match (self.command.query_async(connection).await, self.script) {
             (Err(error), Some(script)) if error.code() == Some("NOSCRIPT") => {
                 script.load_async(connection).await?;
@@ -72,16 +82,17 @@ pub(super) struct Node {
     /// `WAIT` covers only its own connection's writes and holds up everything behind it, so it cannot share one.
     idle: Mutex<Vec<MultiplexedConnection>>,
     waiting: Semaphore,
+    writes: Writes,
     replicas: Option<Replicas>,
     served: Mutex<Arc<[Served]>>,
     pub outages: Outages,
 }
 
 impl Node {
-    pub fn new(address: Address, client: Client, durability: Durability) -> Self {
+    pub fn new(address: Address, client: Client, durability: Durability, is_cluster: bool) -> Self {
         let replicas = (durability != Durability::Relaxed).then(Replicas::default);
         let (waiting, (shared, idle, served, outages)) = (Semaphore::new(MOST_WAITING), Default::default());
-        Self { address, client, shared, idle, waiting, replicas, served, outages }
+        Self { address, client, shared, idle, waiting, writes: Writes::new(is_cluster), replicas, served, outages }
     }
 
     pub fn served(&self) -> Arc<[Served]> {
@@ -106,16 +117,18 @@ impl Node {
 
     /// One attempt. [`Error::Unreachable`] means that another may succeed, perhaps on another node.
     pub async fn send<T: FromRedisValue>(&self, request: &Request) -> Result<T> {
+        let is_replicated = request.effect == Effect::Replicated;
         let reply = self.attempt(|mut connection| async move {
-            if let Some(replicas) =
-                self.replicas.as_ref().filter(|replicas| request.replicated || !replicas.is_usable())
-            {
+            if let Some(replicas) = self.replicas.as_ref().filter(|replicas| is_replicated || !replicas.is_usable()) {
                 let expected = replicas.expected(self, &mut connection).await?;
-                if request.replicated && expected > 0 {
+                if is_replicated && expected > 0 {
                     return self.send_and_wait(request, replicas, expected).await;
                 }
             }
-            request.send(&mut connection).await
+            match request.effect {
+                Effect::Unlogged => request.send(&mut connection).await,
+                Effect::Logged | Effect::Replicated => self.writes.send(request, &mut connection).await,
+            }
         });
         T::from_redis_value(reply.await?).map_err(|error| Error::Corrupt(error.to_string()))
     }

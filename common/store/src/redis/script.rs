@@ -6,7 +6,7 @@ use std::time::Duration;
 use redis::cluster_routing::Slot;
 use redis::{Cmd, Script, ToRedisArgs};
 
-use super::node::Request;
+use super::node::{Effect, Request};
 use crate::{Epoch, Partition, RecordId, Token};
 
 /// The `#!lua` line makes Redis refuse a script whole, rather than fail in the middle, when it is full or a replica.
@@ -111,7 +111,7 @@ impl Keys {
             command.arg([&prefix[..], key].concat());
         }
         command.arg(&self.channel).arg(partition.0).arg(lanes.len()).arg(lanes);
-        Call(Request { command, slot: Slot::for_key(prefix), script: Some(script), replicated: false })
+        Call(Request { command, slot: Slot::for_key(prefix), script: Some(script), effect: Effect::Unlogged })
     }
 }
 
@@ -147,9 +147,15 @@ impl Call {
         self.arg(span.as_micros().min(1_000_000_000_000_000) as u64)
     }
 
+    /// The call usually writes to Redis's log, and so waits for a sync.
+    pub fn logged(&mut self) -> &mut Self {
+        self.0.effect = Effect::Logged;
+        self
+    }
+
     /// The call is done only when the replicas have what it wrote.
     pub fn replicated(&mut self) -> &mut Self {
-        self.0.replicated = true;
+        self.0.effect = Effect::Replicated;
         self
     }
 }

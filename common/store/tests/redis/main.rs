@@ -8,4 +8,5 @@ mod outages;
 mod replicas;
 mod snapshots;
 mod support;
+mod syncs;
 mod topologies;

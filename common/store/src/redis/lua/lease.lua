@@ -22,7 +22,7 @@ local function find_taken(ids)
   for _, other in ipairs(expired) do
     local _, _, _, lost = cmsgpack.unpack(call('HGET', lease_details, other))
     apply('SREM', leased, lost)
-    call('ZADD', expiry, '0', other)
+    call('ZADD', expiry, 'XX', '0', other)
   end
   return look()
 end
@@ -70,12 +70,15 @@ local function find_free(ids)
   return free, #ids - #free
 end
 
+-- Such a lease is kept from the log and from replicas, so it needs no sync. If a restart or a failover loses it, its
+-- commit is refused. A copy of the whole data may have it, so its end is logged, and nothing logged may bring it back.
 local function lease_records()
   local ids, contended = find_free(slice(ARGV, run(1)))
   local some_will_do = argument() == '1'
   if contended > 0 and not some_will_do then return {}, contended end
   local found, letters = load(ids, some_will_do)
   if #found < #ids then ids = slice(ids, 1, #found) end
+  redis.set_repl(redis.REPL_NONE)
   if #ids > 0 then start_lease(lease, now + ttl, false, 0, contended, ids) end
   return ids, contended, found, letters
 end
