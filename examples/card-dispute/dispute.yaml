@@ -36,6 +36,7 @@ case_types:
             assignment:
               workbasket: "=data.fraud.risk < settings.high_risk ? 'disputes' : 'fraud'"
               actions: [uphold, reject]
+              fields: [] # So that the analyst cannot change the account.
               allow: =data.requested.all(document, document in data)
           - set: {data.analyst: =actor}
           - when: =action == 'uphold'
@@ -47,6 +48,7 @@ case_types:
                   assignment:
                     operator: =person(actor).manager
                     actions: [approve, reject]
+                    fields: []
                     allow: =actor != data.analyst # Four eyes, even if the task is reassigned.
           - when: =action == 'reject'
             resolve: Resolved-Rejected

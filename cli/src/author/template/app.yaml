@@ -24,6 +24,7 @@ case_types:
               workbasket: managers
               instructions: Approve or reject this claim.
               actions: [approve, reject]
+              fields: [] # without a form, the manager could change any data
               sla: review
           - when: =action == 'reject'
             resolve: Resolved-Rejected
