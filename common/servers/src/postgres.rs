@@ -57,6 +57,11 @@ impl Postgres {
         self.server.kill();
     }
 
+    /// Sends a signal such as `STOP` or `CONT`.
+    pub fn signal(&self, name: &str) {
+        self.server.signal(name);
+    }
+
     /// Kills the server if it is running, and starts it with the same port, configuration and data.
     pub fn restart(&self) {
         self.server.kill();

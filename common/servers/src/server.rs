@@ -44,6 +44,12 @@ impl Server {
         file.lines().next().and_then(|line| line.parse().ok()).expect("a process id")
     }
 
+    /// PostgreSQL has a process for each connection, so the server's children get the signal too.
+    pub(crate) fn signal(&self, name: &str) {
+        let script = r#"kill -s "$0" "$1" && { pkill "-$0" -P "$1" || true; }"#;
+        output(Command::new("sh").args(["-c", script, name, &self.pid().to_string()]));
+    }
+
     /// Makes a RabbitMQ that has yet to start a node of this epmd's cluster.
     pub(crate) fn join(&self, node: &Self) {
         output(Command::new(SCRIPT).arg("join").args([&self.dir, &node.dir]));

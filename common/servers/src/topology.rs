@@ -58,20 +58,63 @@ impl Sentinel {
 
 /// A Redis Cluster of three primaries.
 pub struct Cluster {
-    nodes: [Redis; 3],
+    nodes: Vec<Redis>,
+    /// Of each primary.
+    replicas: usize,
 }
 
 impl Cluster {
     /// Returns once every slot is served.
     pub fn start() -> Self {
-        let nodes =
-            [(); 3].map(|()| Redis::start_with(&["cluster-enabled yes", &format!("cluster-port {}", free_port())]));
-        let [a, b, c] = nodes.each_ref().map(Redis::address);
-        nodes[0].cli(&["--cluster", "create", &a, &b, &c, "--cluster-yes"]);
+        Self::start_with(0, &[])
+    }
+
+    /// Gives each primary two replicas. Returns once a failover could succeed.
+    pub fn start_with_replicas() -> Self {
+        let configuration = [
+            "cluster-node-timeout 3000",
+            "cluster-require-full-coverage no",
+            "cluster-allow-replica-migration no",
+            "repl-diskless-sync-delay 0",
+        ];
+        let cluster = Self::start_with(2, &configuration);
+        cluster.primaries();
+        cluster
+    }
+
+    fn start_with(replicas: usize, configuration: &[&str]) -> Self {
+        let start = |_| {
+            let bus = format!("cluster-port {}", free_port());
+            Redis::start_with(&[&["cluster-enabled yes", &bus], configuration].concat())
+        };
+        let nodes = Vec::from_iter((0..3 * (1 + replicas)).map(start));
+        let (all, count) = (addresses(&nodes), replicas.to_string());
+        let options = ["--cluster-replicas", &count, "--cluster-yes"];
+        nodes[0].cli(&Vec::from_iter(["--cluster", "create"].into_iter().chain(all.split(',')).chain(options)));
         for node in &nodes {
-            wait_until("the cluster is up", || node.cli(&["cluster", "info"]).contains("cluster_state:ok"));
+            wait_until("the cluster is up", || is_up(node));
         }
-        Self { nodes }
+        Self { nodes, replicas }
+    }
+
+    /// Waits until there are three, each with all its replicas. Every node must be running.
+    pub fn primaries(&self) -> Vec<&Redis> {
+        let is_whole = |node: &&Redis| is_primary(node) && node.confirming_replicas() == self.replicas && is_up(node);
+        let mut primaries = Vec::new();
+        wait_until("each primary has its replicas", || {
+            primaries = self.nodes.iter().filter(is_whole).collect();
+            primaries.len() == 3
+        });
+        primaries
+    }
+
+    /// Does something that stops a primary, and waits until one of its replicas has taken its place.
+    pub fn fail_over(&self, primary: &Redis, stop: impl FnOnce()) {
+        let info = primary.cli(&["info", "replication"]);
+        let replicas =
+            Vec::from_iter(self.nodes.iter().filter(|node| info.contains(&format!("port={},", node.port()))));
+        stop();
+        wait_until("a replica is promoted", || replicas.iter().copied().any(is_primary));
     }
 
     pub fn url(&self) -> String {
@@ -90,11 +133,19 @@ impl Cluster {
     }
 }
 
-fn addresses(servers: &[Redis; 3]) -> String {
-    servers.each_ref().map(Redis::address).join(",")
+fn is_up(node: &Redis) -> bool {
+    node.cli(&["cluster", "info"]).contains("cluster_state:ok")
 }
 
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
+fn is_primary(node: &Redis) -> bool {
+    node.cli(&["role"]).starts_with("master")
+}
+
+fn addresses(servers: &[Redis]) -> String {
+    Vec::from_iter(servers.iter().map(Redis::address)).join(",")
+}
+
+fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
         assert!(Instant::now() < deadline, "timed out waiting until {what}");

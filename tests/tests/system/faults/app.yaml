@@ -31,6 +31,20 @@ case_types:
     stages: [{name: Work, steps: [{subflow: listen}, {subflow: listen}, {subflow: listen}, {subflow: finish}]}]
   Listener:
     stages: [{name: Work, steps: [{wait: {signal: answer, key: =data.key, into: data.number}}, {subflow: finish}]}]
+  Booker:
+    stages:
+      - name: Work
+        steps:
+          - exclusive:
+              key: =data.key
+              steps:
+                - call:
+                    action: echo
+                    input: {call: first, how: 200}
+                    into: data.first
+                    undo: {action: echo, input: {call: undo, how: 0}}
+                - compensate: true
+          - subflow: finish
   Caller:
     stages:
       - name: Work

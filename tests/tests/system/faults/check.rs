@@ -1,19 +1,23 @@
-//! The judge of every scenario: no case is lost, doubled, stuck, broken or early, and the queues end empty.
+//! The judge of every scenario: no case is lost, doubled, stuck, broken or early, the queues end empty, and the
+//! database ends equal to the store.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use casework_servers::Postgres;
 use casework_service::calendar::Instant;
 use casework_tests::{Api, PATIENCE, Received, until};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::rig::Rig;
 use super::workload::Workload;
 use super::{items, report};
 
 /// The error of a record whose lease has expired three times.
 const STRUCK: &str = "died or stalled";
 
+#[derive(Debug, PartialEq)]
 struct Event {
     at: i64,
     name: String,
@@ -29,6 +33,27 @@ struct Outcome {
 
 fn millis(time: &Value) -> i64 {
     time.as_str().unwrap_or_else(|| panic!("{time} is not a time")).parse::<Instant>().unwrap().millis()
+}
+
+/// The ids of a case and of the other one with its key.
+fn pair(id: &str) -> [String; 2] {
+    ["a", "b"].map(|part| format!("{}{part}", &id[..id.len() - 1]))
+}
+
+impl Rig<'_> {
+    /// As [`Workload::check`], and checks the database too if there is one.
+    pub async fn check(&mut self) {
+        let outcome = self.load.checked().await;
+        let Some(postgres) = self.servers.postgres else { return };
+        let schema = &self.fleet.namespace;
+        let is_copied = async || self.load.client.get("/v1/cases?where=false&limit=0").await["lag_ms"] == 0;
+        let round = || postgres.sql(&format!("SELECT round FROM {schema}.copy_state"));
+        while !is_copied().await {
+            let last = round();
+            until("the copy moves", async || round() != last || is_copied().await).await;
+        }
+        outcome.check_copy(postgres, schema);
+    }
 }
 
 impl Workload {
@@ -73,6 +98,10 @@ impl Workload {
 
     /// Stops the load, lets it come to rest, and checks every case.
     pub async fn check(&mut self) {
+        self.checked().await;
+    }
+
+    async fn checked(&mut self) -> Outcome {
         self.stop().await;
         let is_empty = |queue: &Value| {
             let counts = ["scheduled", "due", "in_flight", "broken"];
@@ -97,9 +126,11 @@ impl Workload {
         }
         let calls: Vec<_> = outcome.calls.values().flatten().collect();
         let keys: BTreeSet<_> = calls.iter().map(|call| call.header("idempotency-key")).collect();
-        let callers = ledger.values().filter(|request| request["type"] == "Caller").count();
+        let callers =
+            ledger.values().filter(|request| request["type"] == "Caller" || request["type"] == "Booker").count();
         assert_eq!(keys.len(), 2 * callers, "each call has a key of its own");
         report(format_args!("checked {} cases, and {} calls in {} attempts", ledger.len(), keys.len(), calls.len()));
+        outcome
     }
 
     async fn outcome(&self) -> Outcome {
@@ -158,8 +189,7 @@ impl Outcome {
                 counts.insert("signal_received", 3);
             }
             "Listener" => {
-                let number = |part| &self.cases[&format!("{}-{part}", data["key"].as_str().unwrap())]["data"]["number"];
-                let numbers = BTreeSet::from(["a", "b"].map(|part| number(part).as_u64()));
+                let numbers = BTreeSet::from(pair(id).map(|id| self.cases[&id]["data"]["number"].as_u64()));
                 assert_eq!(numbers, [Some(1), Some(2)].into(), "{id}: each signal of its key ends one wait");
                 data["number"] = case["data"]["number"].clone();
                 counts.insert("signal_received", 1);
@@ -170,6 +200,22 @@ impl Outcome {
                     assert_eq!(case["data"][step], key, "{id}: every attempt has the key of the one that counted");
                     data[step] = json!(key);
                 }
+                counts.extend([("call_started", 2), ("call_succeeded", 2)]);
+            }
+            "Booker" => {
+                let key = case["data"]["first"].as_str().unwrap();
+                for call in &self.calls[id] {
+                    let suffix = if call.body["input"]["call"] == "undo" { ":undo" } else { "" };
+                    assert_eq!(call.header("idempotency-key"), format!("{key}{suffix}"), "{id}");
+                }
+                // Only first attempts are in order, as a frozen worker may make its own at any later time.
+                let first =
+                    |id: &str, step| self.calls[id].iter().find(|it| it.body["input"]["call"] == step).unwrap().at;
+                let mut blocks = pair(id).map(|id| [first(&id, "first"), first(&id, "undo")]);
+                blocks.sort();
+                assert!(blocks.as_flattened().is_sorted(), "{id}: each call is undone before the next block begins");
+                data["first"] = json!(key);
+                counts.retain(|name, _| !name.starts_with("wait"));
                 counts.extend([("call_started", 2), ("call_succeeded", 2)]);
             }
             _ => {}
@@ -186,6 +232,34 @@ impl Outcome {
             let may_repeat = ["signal_received", "locked", "unlocked"].contains(&&**name);
             assert!(seen.insert((name, details.to_string())) || may_repeat, "{id}: {name} {details} happened twice");
         }
+    }
+
+    /// Reads the views that users read.
+    fn check_copy(&self, postgres: &Postgres, schema: &str) {
+        let select = |query: &str| {
+            let text = postgres.sql(&format!("SET search_path = {schema}; COPY (SELECT {query}) TO STDOUT CSV HEADER"));
+            csv::Reader::from_reader(std::io::Cursor::new(text)).into_records().map(Result::unwrap)
+        };
+        let in_millis = |column| format!("round(extract(epoch FROM {column}) * 1000)");
+
+        let mut left = BTreeMap::from_iter(self.cases.iter().map(|(id, case)| (id.as_str(), case)));
+        for row in select(&format!("id, status, {}, data FROM cases", in_millis("resolved_at"))) {
+            let case = left.remove(&row[0]).unwrap_or_else(|| panic!("only the database has {row:?}"));
+            let copied = (json!(row[1]), row[2].parse().ok(), row[3].parse::<Value>().unwrap());
+            assert_eq!(copied, (case["status"].clone(), Some(millis(&case["resolved_at"])), case["data"].clone()));
+        }
+        assert!(left.is_empty(), "the database lacks {:?}", left.keys());
+
+        let mut left = BTreeMap::from_iter(self.histories.iter().map(|(id, events)| (id.as_str(), events.iter())));
+        for row in select(&format!("case_id, {}, event, details FROM events ORDER BY position", in_millis("at"))) {
+            // The feed's `case` is the event's own, so another has a different name there.
+            let details = row[3].replace(r#""dependency":"#, r#""case":"#).parse().unwrap();
+            let copied = Event { at: row[1].parse().unwrap(), name: row[2].into(), details };
+            assert_eq!(Some(&copied), left.get_mut(&row[0]).and_then(Iterator::next), "{}", &row[0]);
+        }
+        left.retain(|_, events| events.len() > 0);
+        assert!(left.is_empty(), "the database lacks events of {:?}", left.keys());
+        report(format_args!("the database has the same {} events", self.histories.values().flatten().count()));
     }
 
     fn check_not_early(&self, id: &str, request: &Value) {

@@ -4,18 +4,20 @@ use casework_servers::RabbitMq;
 use casework_tests::{Launch, Received, until};
 
 use super::fault::Fault::*;
-use super::fault::{Role, Server, Until};
+use super::fault::{Role, Until};
 use super::outages::{PAST_THE_LEASE, TRIES};
 use super::rig::{PERIOD, Rig, quick};
+use super::servers::Server;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 impl Rig<'_> {
     /// Each passes its calls on to the actions' server, which so witnesses them as it does any others.
-    fn start_clients(&mut self) {
+    pub fn start_clients(&mut self, concurrency: u32) {
+        let (api, concurrency) = (self.fleet.api.api(), concurrency.to_string());
         let start = |(program, script)| {
             let script = format!("{ROOT}/tests/system/faults/{script}");
-            let launch = Launch::new(program, &[&script, &self.fleet.api.api().url, &self.load.mock.url]);
+            let launch = Launch::new(program, &[&script, &api.url, &self.load.mock.url, &concurrency]);
             launch.env("PYTHONPATH", &format!("{ROOT}/../clients/python/src")).spawn()
         };
         self.clients = [("node", "worker.mjs"), ("python3", "worker.py")].map(start).into();
@@ -45,7 +47,7 @@ fn each_case_takes_one_result_and_each_signal_ends_one_wait_whatever_is_killed()
     super::run(async {
         let rabbit = RabbitMq::start();
         let mut rig = Rig::idle(quick(), &rabbit).await;
-        rig.start_clients();
+        rig.start_clients(4);
         rig.load.flow(PERIOD).await;
         rig.load.catch_up().await;
         for (victim, fault) in [0, 1].into_iter().flat_map(|it| [(it, Kill(Role::Client)), (it, Freeze(Role::Client))])

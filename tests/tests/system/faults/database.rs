@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::fault::Fault::*;
-use super::fault::{Role, Server};
+use super::fault::{Role, Until};
 use super::outages::PAST_THE_LEASE;
-use super::rig::{Rig, quick};
+use super::rig::{PERIOD, Rig, quick};
+use super::servers::{Node, Server, Servers};
 use super::{items, program};
 
 const APP: &str = "
@@ -81,7 +82,8 @@ async fn total(api: &Api, query: &str) -> u64 {
 fn a_reader_of_the_feed_ends_with_exactly_the_histories_whatever_is_killed() {
     super::run(async {
         let (rabbit, postgres) = (RabbitMq::shared(), Arc::new(Postgres::start()));
-        let mut rig = Rig::loaded(quick().env("CASEWORK_DATABASE", &postgres.url()), rabbit).await;
+        let mut rig = Rig::on(quick(), Servers::single(rabbit, Some(&*postgres))).await;
+        rig.load.flow(PERIOD).await;
         let (api, is_over, mut reader) = (rig.fleet.api.api(), AtomicBool::new(false), Reader::default());
         let follow = async {
             while !is_over.load(Relaxed) {
@@ -92,9 +94,7 @@ fn a_reader_of_the_feed_ends_with_exactly_the_histories_whatever_is_killed() {
             for (victim, fault) in [(0, Kill(Role::Worker)), (1, Freeze(Role::Worker)), (0, Crash(Server::Redis))] {
                 rig.victim = victim;
                 rig.get_over(fault, PAST_THE_LEASE).await;
-                postgres.kill();
-                rig.load.catch_up().await;
-                postgres.restart();
+                rig.suffer(KillNode(Node::Postgres), Until::CaughtUp).await;
             }
             // A worker waits for this lock with its round all but written. Then it is killed, or its store is.
             let (schema, waiting) = (rig.fleet.namespace.clone(), "SELECT count(*) FROM pg_locks WHERE NOT granted");
@@ -115,7 +115,7 @@ fn a_reader_of_the_feed_ends_with_exactly_the_histories_whatever_is_killed() {
                 postgres.sql(&format!("INSERT INTO released VALUES ({number})"));
                 holding.join().unwrap();
             }
-            rig.load.check().await;
+            rig.check().await;
             is_over.store(true, Relaxed);
         };
         futures::join!(follow, harm);

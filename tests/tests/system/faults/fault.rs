@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use casework_broker::{Broker, Message};
+use casework_servers::Proxy;
 use casework_service::calendar;
 use casework_service::jobs::FlightMessage;
 use casework_store::{Partition, Token};
@@ -10,13 +11,14 @@ use casework_tests::{Process, until};
 use redis::Commands;
 use serde_json::json;
 
-use super::rig::{Rig, total, unready};
-use super::workload::{caller, task};
+use super::rig::{Rig, connect, total, unready};
+use super::servers::{Node, Server};
+use super::workload::{Workload, caller, task};
 
 /// The broker's queues that workers consume.
 const QUEUES: [&str; 4] = ["sla", "flow-dependencies", "inbox", "chores"];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Api,
     Scheduler,
@@ -24,17 +26,13 @@ pub enum Role {
     Client,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Server {
-    Redis,
-    Rabbit,
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Kill(Role),
     Freeze(Role),
     RollingRestart,
+    KillNode(Node),
+    FreezeNode(Node),
     Crash(Server),
     CrashEverything,
     Cut(Server),
@@ -65,22 +63,22 @@ impl Rig<'_> {
     /// process is ready again.
     pub async fn suffer(&mut self, fault: Fault, until: Until) -> Duration {
         let mut lasted = Duration::ZERO;
-        let mut last = async |rig: &mut Self| {
+        let mut last = async |load: &mut Workload| {
             let began = Instant::now();
             match until {
                 Until::Elapsed(span) => tokio::time::sleep(span).await,
-                Until::CaughtUp => rig.load.catch_up().await,
+                Until::CaughtUp => load.catch_up().await,
             }
             lasted = began.elapsed();
         };
         match fault {
             Fault::Kill(role) => {
                 self.process(role).kill();
-                last(self).await;
+                last(&mut self.load).await;
             }
             Fault::Freeze(role) => {
                 self.process(role).signal("STOP");
-                last(self).await;
+                last(&mut self.load).await;
                 self.process(role).signal("CONT");
             }
             Fault::RollingRestart => {
@@ -89,42 +87,55 @@ impl Rig<'_> {
                     process.restart().await;
                 }
             }
+            Fault::KillNode(node) => {
+                let target = self.servers.node(node, self.victim);
+                target.signal("KILL");
+                last(&mut self.load).await;
+                target.restart();
+            }
+            Fault::FreezeNode(node) => {
+                let target = self.servers.node(node, self.victim);
+                target.signal("STOP");
+                last(&mut self.load).await;
+                target.signal("CONT");
+            }
             Fault::Crash(server) => {
-                self.either(server, |rig| rig.redis.kill(), |rig| rig.rabbit.kill());
+                self.servers.kill(server);
                 self.notice(server).await;
-                last(self).await;
-                self.either(server, |rig| rig.redis.restart(), |rig| rig.rabbit.restart());
+                last(&mut self.load).await;
+                self.servers.restart(server);
             }
             Fault::CrashEverything => {
-                self.redis.kill();
+                self.servers.kill(Server::Redis);
                 self.fleet.processes().for_each(Process::kill);
-                self.rabbit.kill();
+                self.servers.kill(Server::Rabbit);
                 // They come back before their servers do.
                 self.fleet.processes().for_each(Process::respawn);
-                self.redis.restart();
-                self.rabbit.restart();
+                self.servers.postgres.inspect(|postgres| postgres.restart());
+                self.servers.restart(Server::Redis);
+                self.servers.restart(Server::Rabbit);
             }
             Fault::Cut(server) | Fault::BlackHole(server) => {
-                let proxy = self.either(server, |rig| &rig.to_redis, |rig| &rig.to_rabbit);
-                if matches!(fault, Fault::Cut(_)) {
-                    proxy.cut()
-                } else {
-                    proxy.black_hole()
-                }
+                let harm = if matches!(fault, Fault::Cut(_)) { Proxy::cut } else { Proxy::black_hole };
+                self.servers.proxies(server).iter().for_each(harm);
                 self.notice(server).await;
-                last(self).await;
-                self.either(server, |rig| &rig.to_redis, |rig| &rig.to_rabbit).heal();
+                last(&mut self.load).await;
+                self.servers.proxies(server).iter().for_each(Proxy::heal);
             }
             Fault::WipeBroker | Fault::PurgeQueues | Fault::DeleteQueues => self.lose_messages(fault).await,
             Fault::MemoryAlarm => {
-                self.rabbit.ctl(&["set_vm_memory_high_watermark", "absolute", "1MB"]);
+                self.servers.rabbits[0].ctl(&["set_vm_memory_high_watermark", "absolute", "1MB"]);
                 unready(self.fleet.schedulers.iter_mut()).await;
-                last(self).await;
-                self.rabbit.ctl(&["set_vm_memory_high_watermark", "0.6"]);
+                last(&mut self.load).await;
+                self.servers.rabbits[0].ctl(&["set_vm_memory_high_watermark", "0.6"]);
             }
             Fault::Garbage => self.litter().await,
-            Fault::FlushScripts => assert_eq!(self.redis.cli(&["script", "flush"]), "OK"),
-            Fault::FullRedis => self.fill_redis(async |rig| last(rig).await).await,
+            Fault::FlushScripts => {
+                for primary in self.servers.primaries() {
+                    assert_eq!(primary.cli(&["script", "flush"]), "OK");
+                }
+            }
+            Fault::FullRedis => self.fill_redis(&mut last).await,
             Fault::CorruptRecord => self.corrupt_a_record().await,
             Fault::SlowCalls => {
                 let slow: Vec<_> = (0..20).map(|_| caller(Some(&self.name("slow")), "other", json!(8000))).collect();
@@ -140,16 +151,9 @@ impl Rig<'_> {
     fn process(&mut self, role: Role) -> &mut Process {
         match role {
             Role::Api => &mut self.fleet.api,
-            Role::Scheduler => &mut self.fleet.schedulers[self.victim],
-            Role::Worker => &mut self.fleet.workers[self.victim],
-            Role::Client => &mut self.clients[self.victim],
-        }
-    }
-
-    fn either<'r, T>(&'r self, server: Server, redis: fn(&'r Self) -> T, rabbit: fn(&'r Self) -> T) -> T {
-        match server {
-            Server::Redis => redis(self),
-            Server::Rabbit => rabbit(self),
+            Role::Scheduler => &mut self.fleet.schedulers[self.victim % 2],
+            Role::Worker => &mut self.fleet.workers[self.victim % 2],
+            Role::Client => &mut self.clients[self.victim % 2],
         }
     }
 
@@ -165,7 +169,7 @@ impl Rig<'_> {
         let has_messages = async || broker.inspect("sla").await.ok().flatten().is_some_and(|queue| queue.ready > 0);
         until("the broker holds messages", has_messages).await;
         if matches!(how, Fault::WipeBroker) {
-            return self.rabbit.wipe();
+            return self.servers.rabbits[0].wipe();
         }
         self.remove_queues(matches!(how, Fault::DeleteQueues)).await;
         if matches!(how, Fault::DeleteQueues) {
@@ -207,44 +211,49 @@ impl Rig<'_> {
     }
 
     /// Takes Redis to 90% of its `maxmemory`, and then past all of it.
-    async fn fill_redis(&mut self, nearly_full: impl AsyncFnOnce(&mut Self)) {
+    async fn fill_redis(&mut self, nearly_full: impl AsyncFnOnce(&mut Workload)) {
         let (spent, api) = (self.name("spent"), self.fleet.api.api());
         self.load.client.post("/v1/cases", task(&spent, 0)).await;
         api.resolved(&spent).await;
 
+        let [redis] = self.servers.primaries()[..] else { panic!("expected one Redis") };
         // With ballast, the clients' buffers are too small a share to matter.
-        self.redis.cli(&["setrange", "ballast", "60000000", "x"]);
-        let info: redis::InfoDict = redis::cmd("INFO").arg("memory").query(&mut self.connection()).unwrap();
+        redis.cli(&["setrange", "ballast", "60000000", "x"]);
+        let info: redis::InfoDict = redis::cmd("INFO").arg("memory").query(&mut connect(redis)).unwrap();
         let used: u64 = info.get("used_memory").unwrap();
-        let limit = |rig: &Self, bytes: u64| rig.redis.cli(&["config", "set", "maxmemory", &bytes.to_string()]);
-        limit(self, used * 10 / 9);
+        let limit = |bytes: u64| redis.cli(&["config", "set", "maxmemory", &bytes.to_string()]);
+        limit(used * 10 / 9);
         let refused = async || {
             let reply = api.post("/v1/cases/batch", json!({"cases": [task("refused", 0)], "dry_run": true})).await;
             reply.status == 503 && reply.text.contains("maxmemory")
         };
         until("creation is refused", refused).await;
         assert_eq!(api.post("/v1/cases", task("refused", 0)).await.status, 503);
-        nearly_full(self).await;
+        nearly_full(&mut self.load).await;
 
-        limit(self, used / 2);
-        assert!(self.redis.cli(&["set", "more", "x"]).contains("OOM"));
+        limit(used / 2);
+        assert!(redis.cli(&["set", "more", "x"]).contains("OOM"));
         assert_eq!(self.load.client.post(&format!("/v1/cases/{spent}/purge"), json!({})).await["purged"], 1);
-        limit(self, 0);
-        self.redis.cli(&["del", "ballast"]);
+        limit(0);
+        redis.cli(&["del", "ballast"]);
     }
 
     /// Damages a case that has a timer due, and once it has been set aside puts it right, as from a backup.
     async fn corrupt_a_record(&mut self) {
         let [damaged, sound] = ["damaged", "sound"].map(|kind| self.name(kind));
-        let (client, mut redis) = (self.load.client.clone(), self.connection());
+        let (client, records) = (self.load.client.clone(), self.records());
         let damage = async {
             client.create(&[task(&damaged, 1), task(&sound, 1)]).await;
-            let find = |key: String| Some((redis.hget::<_, _, Option<Vec<u8>>>(&key, &damaged).unwrap()?, key));
-            let (record, key) = self.record_keys().into_iter().find_map(find).unwrap();
+            let find = |(mut redis, keys): (redis::Connection, Vec<String>)| {
+                let key = keys.into_iter().find(|key| redis.hexists(key, &damaged).unwrap())?;
+                Some((redis, key))
+            };
+            let (mut redis, key) = records.into_iter().find_map(find).unwrap();
+            let record: Vec<u8> = redis.hget(&key, &damaged).unwrap();
             let () = redis.hset(&key, &damaged, &record[..record.len() / 2]).unwrap();
-            (record, key)
+            (redis, key, record)
         };
-        let (record, key) = self.without_timers(damage).await;
+        let (mut redis, key, record) = self.without_timers(damage).await;
 
         let broken = format!("/v1/broken?case={damaged}");
         client.api.wait_for(&broken, |broken| broken["total"] == 1).await;

@@ -1,7 +1,7 @@
 //! Faults on real processes and servers, under load, with every case checked afterwards.
 //!
-//! [`workload`] makes the load, [`check`] judges it, [`rig`] is the fleet that it runs on and [`fault`] is what goes
-//! wrong. `docs/contributing.md` says which scenario shows which guarantee.
+//! [`workload`] makes the load, [`check`] judges it, [`rig`] is the fleet that it runs on, over [`servers`], and
+//! [`fault`] is what goes wrong. `docs/contributing.md` says which scenario shows which guarantee.
 
 mod chaos;
 mod check;
@@ -17,6 +17,7 @@ mod outages;
 mod pressure;
 mod rabbit_cluster;
 mod rig;
+mod servers;
 mod workload;
 
 use std::path::PathBuf;

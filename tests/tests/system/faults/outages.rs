@@ -6,8 +6,9 @@ use casework_servers::{Cluster, RabbitMq, Sentinel};
 use casework_tests::until;
 
 use super::fault::Fault::{self, *};
-use super::fault::{Role, Server, Until};
+use super::fault::{Role, Until};
 use super::rig::{LEASE, PERIOD, Rig, defaults, quick, start};
+use super::servers::Server;
 use super::workload::Workload;
 use super::{report, together};
 

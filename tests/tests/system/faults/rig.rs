@@ -1,13 +1,14 @@
-//! A fleet of an API, two schedulers and two workers, whose servers are behind networks that can fail.
+//! A fleet of an API, two schedulers and two workers, with its servers and its load.
 
 use std::time::Duration;
 
 use casework_broker::RabbitBroker;
-use casework_servers::{Proxy, RabbitMq, Redis};
+use casework_servers::{RabbitMq, Redis};
 use casework_tests::{Fleet, Launch, Process, until};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::servers::{Server, Servers};
 use super::workload::Workload;
 use super::{items, program};
 
@@ -21,12 +22,9 @@ pub struct Rig<'a> {
     pub fleet: Fleet,
     /// Workers that pull over HTTP. Most scenarios have none.
     pub clients: Vec<Process>,
-    /// Which scheduler, worker or client the next fault hits.
+    /// Which scheduler, worker, client, primary or replica the next fault hits, counting round and round.
     pub victim: usize,
-    pub to_redis: Proxy,
-    pub to_rabbit: Proxy,
-    pub redis: Redis,
-    pub rabbit: &'a RabbitMq,
+    pub servers: Servers<'a>,
     /// Counts the cases that faults create, for their ids.
     names: u32,
 }
@@ -54,10 +52,16 @@ pub async fn start(settings: Launch, redis: &str, amqp: &str) -> (Fleet, Workloa
 impl<'a> Rig<'a> {
     /// With no load, on a Redis of its own.
     pub async fn idle(settings: Launch, rabbit: &'a RabbitMq) -> Self {
-        let redis = Redis::start();
-        let (to_redis, to_rabbit) = (Proxy::to(redis.port()), Proxy::to(rabbit.port()));
-        let (fleet, load) = start(settings, &to_redis.route(&redis.url()), &to_rabbit.route(&rabbit.url())).await;
-        Self { load, fleet, clients: Vec::new(), victim: 0, to_redis, to_rabbit, redis, rabbit, names: 0 }
+        Self::on(settings, Servers::single(rabbit, None)).await
+    }
+
+    /// With no load.
+    pub async fn on(mut settings: Launch, servers: Servers<'a>) -> Self {
+        if let Some(postgres) = servers.postgres {
+            settings = settings.env("CASEWORK_DATABASE", &postgres.url());
+        }
+        let (fleet, load) = start(settings, &servers.route(Server::Redis), &servers.route(Server::Rabbit)).await;
+        Self { load, fleet, clients: Vec::new(), victim: 0, servers, names: 0 }
     }
 
     pub async fn loaded(settings: Launch, rabbit: &'a RabbitMq) -> Self {
@@ -73,18 +77,16 @@ impl<'a> Rig<'a> {
 
     /// The fleet's queues, past the proxy.
     pub fn broker(&self) -> RabbitBroker {
-        RabbitBroker::new(&self.rabbit.url(), &self.fleet.namespace).unwrap()
+        RabbitBroker::new(&self.servers.amqp, &self.fleet.namespace).unwrap()
     }
 
-    /// The fleet's Redis, past the proxy.
-    pub fn connection(&self) -> redis::Connection {
-        redis::Client::open(self.redis.url()).unwrap().get_connection().unwrap()
-    }
-
-    /// For each partition, the key of the hash that holds its records by id.
-    pub fn record_keys(&self) -> Vec<String> {
-        let keys = self.redis.cli(&["keys", "casework:*}:meta"]);
-        keys.lines().map(|key| key.replace(":meta", ":heads")).collect()
+    /// For each primary, a connection past the proxy, and the keys of the hashes that hold its records by id.
+    pub fn records(&self) -> Vec<(redis::Connection, Vec<String>)> {
+        let open = |primary: &Redis| {
+            let keys = primary.cli(&["keys", "casework:*}:meta"]);
+            (connect(primary), keys.lines().map(|key| key.replace(":meta", ":heads")).collect())
+        };
+        self.servers.primaries().into_iter().map(open).collect()
     }
 
     /// Starts whichever processes have ended, and waits until all are ready.
@@ -117,6 +119,10 @@ impl<'a> Rig<'a> {
         self.load.client.post("/v1/queues/sla/resume", json!({})).await;
         result
     }
+}
+
+pub fn connect(redis: &Redis) -> redis::Connection {
+    redis::Client::open(redis.url()).unwrap().get_connection().unwrap()
 }
 
 pub async fn total(processes: &[Process], series: &str) -> f64 {

@@ -1,9 +1,9 @@
-// Passes each call on to the actions' server. The arguments are the API's URL and that server's.
+// Passes each call on to the actions' server. The arguments are the API's URL, that server's and the concurrency.
 import { Worker } from "../../../../clients/typescript/src/index.js";
 
-const [server, actions] = process.argv.slice(2);
+const [server, actions, concurrency] = process.argv.slice(2);
 
-await new Worker({ server, concurrency: 4, lease: "2s" })
+await new Worker({ server, concurrency: Number(concurrency), lease: "2s" })
   .action("pulled", async (call) => {
     const headers = { "idempotency-key": call.key, "casework-attempt": String(call.attempt) };
     const body = JSON.stringify({ case: call.case, input: call.input });

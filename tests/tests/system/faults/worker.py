@@ -1,4 +1,4 @@
-"""Passes each call on to the actions' server. The arguments are the API's URL and that server's."""
+"""Passes each call on to the actions' server. The arguments are the API's URL, that server's and the concurrency."""
 
 import json
 import sys
@@ -6,8 +6,8 @@ from urllib.request import Request, urlopen
 
 from casework import Worker
 
-server, actions = sys.argv[1:]
-worker = Worker(server, concurrency=4, lease="2s")
+server, actions, concurrency = sys.argv[1:]
+worker = Worker(server, concurrency=int(concurrency), lease="2s")
 
 
 @worker.action("pulled")

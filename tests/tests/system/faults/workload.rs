@@ -11,9 +11,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-pub const CASES_PER_STORY: u32 = 8;
 /// There are enough clients to keep the pace if each takes this long over a story.
-const STORY: Duration = Duration::from_millis(500);
+const STORY: Duration = Duration::from_secs(2);
 
 pub struct Workload {
     pub client: Client,
@@ -36,8 +35,10 @@ pub struct Client {
     pub api: Api,
     /// Each case that must exist, with its request.
     pub ledger: Arc<Mutex<BTreeMap<String, Value>>>,
-    /// Whether stories have calls for workers that pull, and signals by key.
+    /// Whether stories have calls for workers that pull, signals by key, `exclusive` blocks and undos.
     pub is_for_clients: bool,
+    /// Of each story's parent.
+    pub children: u32,
 }
 
 pub fn task(id: &str, wait: u64) -> Value {
@@ -65,7 +66,8 @@ fn answer(call: &Received) -> Answer {
 impl Workload {
     /// Deploys the application, and creates nothing yet.
     pub async fn deploy(api: Api) -> Self {
-        let (mock, client) = (Mock::start(answer).await, Client { api, ledger: Arc::default(), is_for_clients: false });
+        let (mock, client) =
+            (Mock::start(answer).await, Client { api, ledger: Arc::default(), is_for_clients: false, children: 3 });
         let files = json!({"files": {"app.yaml": include_str!("app.yaml").replace("MOCK", &mock.url)}});
         client.send(Method::PUT, "/v1/app", None, &files).await;
         Self { client, mock, struck: None, clients: JoinSet::new(), stories: Arc::default() }
@@ -100,15 +102,20 @@ impl Workload {
 }
 
 impl Client {
-    /// A timer with an SLA, a parent of three, a case that depends on both, one that takes signals, and one that calls.
+    pub fn cases_per_story(&self) -> u32 {
+        self.children + if self.is_for_clients { 10 } else { 5 }
+    }
+
+    /// A timer with an SLA, a parent with children, a case that depends on both, one that takes signals, and one that calls.
     async fn story(&self, number: u64) {
         let [late, top, inbox] = ["late", "parent", "inbox"].map(|kind| format!("{kind}-{number}"));
         let mut dependant = task(&format!("dependant-{number}"), 50);
         dependant["depends_on"] = json!([late, top]);
+        let wait = |child| if child == 0 { 1 + number % 7 * 100 } else { 500 };
         let cases = [
             dependant,
             json!({"type": "Late", "id": late, "data": {"done": 0, "wait": 900, "log": []}}),
-            parent(&top, &[1 + number % 7 * 100, 500, 500]),
+            parent(&top, &Vec::from_iter((0..self.children).map(wait))),
             json!({"type": "Inbox", "id": inbox, "data": {"done": 0, "log": []}}),
         ];
         let how = if number.is_multiple_of(5) { json!("fails once") } else { json!(700) };
@@ -130,14 +137,18 @@ impl Client {
         }
     }
 
-    /// A pulled call, and two waits on one key, of whose signals one comes before them and one after.
+    /// A pulled call, two blocks with one key, and two waits on one key, of whose signals one comes before them and one
+    /// after.
     async fn story_for_clients(&self, story: u64, how: Value) {
         let key = format!("key-{story}");
         let signal = |number| json!({"signal": "answer", "key": key, "data": number, "id": format!("{key}-{number}")});
-        let listener =
-            |part| json!({"type": "Listener", "id": format!("{key}-{part}"), "data": {"done": 0, "key": key}});
+        let pair = |kind: &str| {
+            let data = json!({"done": 0, "key": key});
+            ["a", "b"].map(|part| json!({"type": kind, "id": format!("{kind}-{key}-{part}"), "data": data}))
+        };
+        let pulled = caller(Some(&format!("pulled-{story}")), "pulled", how);
         self.post("/v1/signals", signal(1)).await;
-        self.create(&[caller(Some(&format!("pulled-{story}")), "pulled", how), listener("a"), listener("b")]).await;
+        self.create(&[&[pulled][..], &pair("Listener"), &pair("Booker")].concat()).await;
         self.post("/v1/signals", signal(2)).await;
     }
 
