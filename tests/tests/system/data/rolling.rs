@@ -16,7 +16,14 @@ const CASES: u64 = 240;
 
 fn build_next_release() -> PathBuf {
     let args = "build --workspace --locked --example next-release --features casework-tests/next-release";
-    let built = Command::new(env!("CARGO")).args(args.split(' ')).output().unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    // Cargo gives these to each test. `ring` is rebuilt when they change, and with it everything that uses TLS.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|own| name.to_string_lossy().starts_with(own)) {
+            cargo.env_remove(name);
+        }
+    }
+    let built = cargo.args(args.split(' ')).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     Path::new(env!("CARGO_BIN_EXE_casework-under-test")).with_file_name("examples").join("next-release")
 }
