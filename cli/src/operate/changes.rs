@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::list::given;
 use super::operations::{Bulk, grouped, would};
-use super::table::table;
+use super::table::{table, time};
 use crate::author::Source;
 use crate::client::Client;
 use crate::output::{self, counted};
@@ -85,7 +85,7 @@ pub async fn rehearse(Rehearse { source, r#where, r#for }: Rehearse, client: &Cl
         parts.push(format!("{} cannot migrate:\n{}", HumanCount(*failed), grouped(failures, *failed)));
     }
     parts.push(effects_text(effects));
-    let span = format!("Until {}, with nobody acting,", until.to_string().replace(".000Z", "Z"));
+    let span = format!("Until {}, with nobody acting,", time(until));
     parts.push(match differing {
         0 if caveats.is_empty() => format!("{span} nothing differs."),
         0 => format!("{span} no difference was seen, but not all could be."),
@@ -144,7 +144,7 @@ fn differences_text(groups: &[DifferenceGroup]) -> String {
 }
 
 fn when(Occurrences { times, first_at, .. }: Occurrences) -> String {
-    let Some(at) = first_at.map(|at| at.to_string().replace(".000Z", "Z")) else { return "never".into() };
+    let Some(at) = first_at.map(time) else { return "never".into() };
     if times == 1 { at } else { format!("{times} times from {at}") }
 }
 

@@ -42,6 +42,11 @@ pub fn text(value: &Value) -> String {
     }
 }
 
+/// Leaves out the milliseconds if there are none.
+pub fn time(instant: impl ToString) -> String {
+    instant.to_string().replace(".000Z", "Z")
+}
+
 /// To the second, once past one.
 pub fn age(millis: i64) -> String {
     Duration::from_millis(if millis < 1000 { millis } else { millis - millis % 1000 }).to_string()
@@ -50,7 +55,7 @@ pub fn age(millis: i64) -> String {
 fn field(name: &str, value: &Value) -> String {
     match value.as_i64() {
         Some(millis) if name.ends_with("_ms") => age(millis),
-        _ if name.ends_with("_at") || name == "at" => text(value).replace(".000Z", "Z"),
+        _ if name.ends_with("_at") || name == "at" => time(text(value)),
         _ => text(value),
     }
 }

@@ -403,6 +403,11 @@ impl CallLetter {
         Address::within(case, Kind::CALL, call)
     }
 
+    /// The call that a record is named after.
+    pub fn id_in(address: &Address) -> Id {
+        Id(address.name().parse().unwrap_or(0))
+    }
+
     pub(crate) fn to(&self, case: &CaseId, call: Id, action: &Name, at: Instant) -> Letter {
         Letter::new(Self::address(case, call), Lane::Action(action.clone()), at, self)
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use casework_calendar::Instant;
-use casework_engine::paged::{PageId, Record};
+use casework_engine::paged::{Record, pages_among};
 use casework_engine::{Address, Case};
 use casework_store::{
     Change, Commit, Dumped, Entry, FORMAT, LeaseRequest, Mail, Partition, Read, RowKey, Target, Write,
@@ -187,7 +187,7 @@ async fn convert(storage: &Storage, addresses: &[Address], wanted: &[Wanted]) ->
 /// Leaves any record but a case as it is, and a case that cannot be read.
 fn mark_times_set_by_hand(address: &Address, Contents { head, rows, .. }: &mut Contents) {
     let (Some(id), Some(head)) = (address.case(), head) else { return };
-    let pages = rows.iter().filter_map(|(key, row)| Some((PageId::from_row(key)?, row.clone()))).collect();
+    let pages = pages_among(rows.iter().map(|(key, row)| (&key[..], row)));
     let Ok(mut case) = Case::read(id, head, &pages) else { return };
     if !matches!(case.mark_times_set_by_hand(|key| rows.get(key).map(|row| &row[..])), Ok(true)) {
         return;

@@ -10,7 +10,7 @@ use casework_model::Segment;
 use minicbor::{Decode, Encode};
 use serde_json::Value;
 
-use crate::paged::{PageId, PageWriter, Paged, Pages, Table, need_each};
+use crate::paged::{Paged, Rare, Table, need_each};
 use crate::{Id, Result};
 
 /// Below this depth, a part of the data counts as the part that holds it.
@@ -176,28 +176,17 @@ impl Conditions {
 }
 
 /// A case without conditions stores nothing for them.
-impl Paged for Option<Box<Conditions>> {
-    fn unfold(&mut self, pages: &Pages) -> Result<()> {
-        let Some(conditions) = self else { return Ok(()) };
-        conditions.open.unfold(pages)?;
-        conditions.readers.unfold(pages)
+impl Rare for Conditions {
+    fn tables(&self) -> impl Iterator<Item = &dyn Paged> {
+        [&self.open as &dyn Paged, &self.readers].into_iter()
     }
 
-    fn fold(&mut self, writer: &mut PageWriter) {
-        let Some(conditions) = self else { return };
-        let is_empty = conditions.open.is_empty();
-        conditions.open.fold(writer);
-        conditions.readers.fold(writer);
-        if is_empty {
-            *self = None;
-        }
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
+        [&mut self.open as &mut dyn Paged, &mut self.readers].into_iter()
     }
 
-    fn absent(&self, pages: &mut Vec<PageId>) {
-        if let Some(conditions) = self {
-            conditions.open.absent(pages);
-            conditions.readers.absent(pages);
-        }
+    fn is_spent(&self) -> bool {
+        self.open.is_empty()
     }
 }
 

@@ -34,6 +34,11 @@ impl PageId {
 /// The pages that have been fetched for a record.
 pub type Pages = BTreeMap<PageId, Bytes>;
 
+/// The pages among a record's rows.
+pub fn pages_among<'a>(rows: impl IntoIterator<Item = (&'a [u8], &'a Bytes)>) -> Pages {
+    rows.into_iter().filter_map(|(key, row)| Some((PageId::from_row(key)?, row.clone()))).collect()
+}
+
 /// Rows to set, or with `None` to delete.
 pub type Rows = Vec<(Vec<u8>, Option<Bytes>)>;
 
@@ -45,6 +50,36 @@ pub trait Paged {
     fn fold(&mut self, writer: &mut PageWriter);
     /// Adds the pages that it names but does not hold.
     fn absent(&self, pages: &mut Vec<PageId>);
+}
+
+/// A part with several tables, which most records do without.
+pub trait Rare {
+    fn tables(&self) -> impl Iterator<Item = &dyn Paged>;
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged>;
+    /// Whether it can be left out of the stored record.
+    fn is_spent(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Rare> Paged for Option<Box<T>> {
+    fn unfold(&mut self, pages: &Pages) -> Result<()> {
+        self.iter_mut().flat_map(|part| part.tables_mut()).try_for_each(|table| table.unfold(pages))
+    }
+
+    fn fold(&mut self, writer: &mut PageWriter) {
+        let Some(part) = self else { return };
+        let is_spent = part.is_spent();
+        // Even then, as that is what deletes its old pages.
+        part.tables_mut().for_each(|table| table.fold(writer));
+        if is_spent {
+            *self = None;
+        }
+    }
+
+    fn absent(&self, pages: &mut Vec<PageId>) {
+        self.iter().flat_map(|part| part.tables()).for_each(|table| table.absent(pages));
+    }
 }
 
 /// A record, as far as paging goes.

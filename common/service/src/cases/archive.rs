@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use casework_engine::paged::PageId;
+use casework_engine::paged::pages_among;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{CaseId, Halt};
 use futures::future::try_join_all;
@@ -58,8 +58,8 @@ pub(crate) struct Archived {
 
 impl Archived {
     pub fn record(&self) -> Record {
-        let pages = self.rows.iter().filter_map(|(key, row)| Some((PageId::from_row(key)?, row.0.clone())));
-        Record { head: Some(self.head.0.clone()), pages: pages.collect(), ..Record::new((&self.id).into()) }
+        let pages = pages_among(self.rows.iter().map(|(key, row)| (&key[..], &row.0)));
+        Record { head: Some(self.head.0.clone()), pages, ..Record::new((&self.id).into()) }
     }
 }
 

@@ -5,7 +5,7 @@
 
 use casework_calendar::Instant;
 use casework_engine::{
-    Address, CallFailure, CallLetter, CallOrder, CaseLetter, Id, Json, Kind, Lane, Letter, Trace, stored,
+    Address, CallFailure, CallLetter, CallOrder, CaseLetter, Json, Kind, Lane, Letter, Trace, stored,
 };
 use casework_store::AttemptId;
 use compact_str::format_compact;
@@ -147,7 +147,7 @@ impl Call {
 /// retry makes it anew.
 pub(crate) fn give_up(address: &Address, error: &Error, queue: &str) -> CaseLetter {
     let failure = CallFailure::new(error.to_string());
-    let call = Id(address.name().parse().unwrap_or(0));
+    let call = CallLetter::id_in(address);
     CaseLetter::CallEnded { call, queue: queue.into(), result: Err(failure.into()), idempotency_key: None, trace: None }
 }
 

@@ -7,7 +7,7 @@
 
 use async_trait::async_trait;
 use casework_calendar::Instant;
-use casework_engine::{CallLetter, Id, Kind, Lane};
+use casework_engine::{CallLetter, Kind, Lane};
 use casework_store::BacklogQuery;
 use futures::future::try_join_all;
 
@@ -31,7 +31,7 @@ impl Handler for CancelledCalls {
 
     async fn run(&self, Job { record, lane, batch, cases }: Job<'_>) -> Result<Changes> {
         let (storage, now, case) = (&batch.storage, batch.now(), record.address.owner().unwrap_or_default());
-        let address = CallLetter::address(&case, Id(record.address.name().parse().unwrap_or(0)));
+        let address = CallLetter::address(&case, CallLetter::id_in(&record.address));
         let letter = match storage.peek::<Call>(&address).await {
             Ok(Some(call)) if call.is_cancelled() => {
                 // A deploy that this partition has not heard of may have given the action a new queue.

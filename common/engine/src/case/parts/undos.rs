@@ -4,7 +4,7 @@ use casework_model::Name;
 use minicbor::{Decode, Encode};
 
 use super::{Locals, Place};
-use crate::paged::{PageId, PageWriter, Paged, Pages, Table};
+use crate::paged::{Paged, Rare, Table};
 use crate::{Id, Json, Result, Version};
 
 #[derive(Debug, Default, Encode, Decode)]
@@ -73,23 +73,12 @@ impl Undos {
     }
 }
 
-impl Paged for Option<Box<Undos>> {
-    fn unfold(&mut self, pages: &Pages) -> Result<()> {
-        let Some(undos) = self else { return Ok(()) };
-        undos.calls.unfold(pages).and_then(|()| undos.waiting.unfold(pages))
+impl Rare for Undos {
+    fn tables(&self) -> impl Iterator<Item = &dyn Paged> {
+        [&self.calls as &dyn Paged, &self.waiting].into_iter()
     }
 
-    fn fold(&mut self, writer: &mut PageWriter) {
-        if let Some(undos) = self {
-            undos.calls.fold(writer);
-            undos.waiting.fold(writer);
-        }
-    }
-
-    fn absent(&self, pages: &mut Vec<PageId>) {
-        if let Some(undos) = self {
-            undos.calls.absent(pages);
-            undos.waiting.absent(pages);
-        }
+    fn tables_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
+        [&mut self.calls as &mut dyn Paged, &mut self.waiting].into_iter()
     }
 }
