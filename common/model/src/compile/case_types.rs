@@ -56,7 +56,7 @@ impl Compiler<'_> {
             stages,
             primary,
             actions: self.case_actions(&fields, &path, StageScope { names: &names, alternate: None }),
-            sla: self.sla_without_task(&fields, scope),
+            sla: self.sla_without_task(&fields, scope, scope),
             urgency: self.value(&fields, "urgency", scope).unwrap_or(Template::Literal(DEFAULT_URGENCY.into())),
             locking: if optimistic { Locking::Optimistic } else { Locking::Exclusive },
             lock_timeout: self
@@ -204,7 +204,7 @@ impl Compiler<'_> {
         Stage {
             name,
             status: self.value(fields, "status", scope),
-            sla: self.sla_without_task(fields, scope),
+            sla: self.sla_without_task(fields, scope, scope),
             skip_when: self.value(fields, "skip_when", scope),
             flows,
             then: self.then(fields, stage.alternate == Some(true)),
@@ -216,7 +216,7 @@ impl Compiler<'_> {
         StageFlow {
             flow: self.either_flow(&fields, path, scope),
             when: self.value(&fields, "when", scope),
-            sla: self.sla_without_task(&fields, scope),
+            sla: self.sla_without_task(&fields, scope, scope.in_flow().with(&[Var::Branches, Var::Error])),
             parallel: self.flag(&fields, "parallel").unwrap_or(false),
         }
     }

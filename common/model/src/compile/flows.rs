@@ -93,7 +93,7 @@ impl Compiler<'_> {
         let outer_tests = std::mem::take(&mut self.action_tests);
         let mut steps = Vec::with_capacity(slots.len());
         // The first and the last position of each `exclusive` block that has begun and may not be over.
-        let mut blocks = Vec::new();
+        let mut blocks = Vec::<(usize, usize)>::new();
         for (position, Slot { id, part, .. }) in slots.into_iter().enumerate() {
             blocks.retain(|(_, last)| position <= *last);
             let exclusive = blocks.last().map(|(first, _)| *first);
@@ -113,8 +113,9 @@ impl Compiler<'_> {
                 Part::LoopStart { end, tests_first, .. } => Some(Shape::LoopStart { end, tests_first }),
                 Part::LoopEnd { start, test } => test.map(|test| self.loop_end(start, test, scope)),
                 Part::Exclusive { shape, block, last, .. } => {
+                    let around = Vec::from_iter(blocks.iter().map(|&(first, _)| &steps[first]));
                     blocks.push((position, last));
-                    Some(self.exclusive(shape, &block, last, scope))
+                    Some(self.exclusive(shape, &block, last, &around, scope))
                 }
             };
             steps.push(Step { shape: shape.unwrap_or(Shape::Nothing), ..step });

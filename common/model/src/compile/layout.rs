@@ -8,7 +8,7 @@ use super::fields::{Entry, Fields, elements};
 use super::scope::Scope;
 use super::values::stand_in;
 use crate::grammar::{EXCLUSIVE, LOOP, STEP, is_shape};
-use crate::{Name, Node, Shape};
+use crate::{Name, Node, Shape, Step};
 
 #[derive(Default)]
 pub(super) struct Layout<'n> {
@@ -84,9 +84,22 @@ impl Compiler<'_> {
         Some(first)
     }
 
-    pub(super) fn exclusive(&mut self, shape: Entry, block: &Fields, last: usize, scope: Scope) -> Shape {
+    /// `around` has the steps of the blocks that this one lies in.
+    pub(super) fn exclusive(
+        &mut self,
+        shape: Entry,
+        block: &Fields,
+        last: usize,
+        around: &[&Step],
+        scope: Scope,
+    ) -> Shape {
         self.check_may_wait(shape, scope);
-        Shape::Exclusive { key: self.shared_key(block, scope).unwrap_or_else(stand_in), last }
+        let Some(key) = self.shared_key(block, scope) else { return Shape::Exclusive { key: stand_in(), last } };
+        let has_it = |outer: &&&Step| matches!(&outer.shape, Shape::Exclusive { key: held, .. } if key.literal().is_some() && held.literal() == key.literal());
+        if let Some((outer, at)) = around.iter().find(has_it).zip(block.get("key")) {
+            self.require(format!("a key that the flow does not hold already in the block `{}`", outer.id), at);
+        }
+        Shape::Exclusive { key, last }
     }
 
     pub(super) fn loop_end(&mut self, start: usize, test: Entry, scope: Scope) -> Shape {

@@ -121,20 +121,24 @@ impl Compiler<'_> {
         self.value(fields, "sla", scope).filter(|_| !written.is_empty())
     }
 
-    /// The SLAs of a case type, a stage or a stage flow, where `reassign` and `advance` would have nothing to act on.
-    pub(super) fn sla_without_task(&mut self, fields: &Fields, scope: Scope) -> Option<Template> {
+    /// The SLAs of a case type, a stage or a stage flow, where `reassign` and `advance` would have nothing to act on,
+    /// and `pause_when` has only the variables of the owner's `own` scope.
+    pub(super) fn sla_without_task(&mut self, fields: &Fields, scope: Scope, own: Scope) -> Option<Template> {
         let names = self.sla_names(fields, scope)?;
         for at in fields.list("sla") {
-            if self.checking
-                && let Some(sla) = at.text().and_then(|name| self.slas.get(name))
-                && let Some(key) = self.step_on_task(sla)
-            {
-                let message = format!(
+            let Some(sla) = at.text().and_then(|name| self.slas.get(name)).filter(|_| self.checking) else { continue };
+            let reads = |var| sla.pause_when.as_ref().is_some_and(|condition| condition.reads(var));
+            let message = if let Some(key) = self.step_on_task(sla) {
+                format!(
                     "expected an SLA without `{key}` here, found `{}`: attach it to the assignment or wait that it should {key}",
                     sla.name
-                );
-                self.refuse(at, message);
-            }
+                )
+            } else if let Some((_, lack)) = own.lacks(reads) {
+                format!("the `pause_when` of `{}` cannot be worked out for this owner, as {lack}", sla.name)
+            } else {
+                continue;
+            };
+            self.refuse(at, message);
         }
         Some(names)
     }

@@ -68,6 +68,9 @@ refused! { with_steps;
     a_dependency_in_a_loop: "{loop: {while: true, steps: [{depend_on: [other]}]}}" => "never runs",
     a_block_with_no_key: "{exclusive: {steps: [{call: pay}]}}" => "expected `key` in `exclusive`",
     a_block_with_a_blank_key: "{exclusive: {key: ' ', steps: [{call: pay}]}}" => "expected a key, found blank text",
+    a_block_inside_one_with_its_key:
+        "{id: a, exclusive: {key: k, steps: [{exclusive: {key: 1, steps: [{exclusive: {key: k, steps: [{call: pay}]}}]}}]}}"
+            => "expected a key that the flow does not hold already in the block `a`, found `k`",
     a_block_with_no_steps: "{exclusive: {key: k}}" => "expected `steps` in `exclusive`",
     an_id_in_a_block_and_outside: "{id: a}, {exclusive: {key: k, steps: [{id: a}]}}" => "`a` is defined twice",
     reassign_in_a_flow: "{reassign: {operator: ana}}" => "only in an SLA's `do`",
@@ -241,6 +244,22 @@ fn an_sla_that_acts_on_a_task_is_refused_where_there_is_none() {
             let advice = format!("attach it to the assignment or wait that it should {key}");
             assert!(found.starts_with("app.yaml:2:") && found.ends_with(&advice), "{found}");
         }
+    }
+}
+
+#[test]
+fn a_pause_is_refused_where_its_owner_lacks_a_variable_that_it_reads() {
+    for (condition, case_type, lack) in [
+        ("item.held", "{sla: s, stages: [{name: A}]}", "no `item`"),
+        ("params.held", "{stages: [{name: A, sla: [=data.sla, s]}]}", "no `params`"),
+        ("action == 'ask' && key > 0", "{stages: [{name: A, flows: [{sla: s, steps: []}]}]}", "no `key`"),
+    ] {
+        let found =
+            errors(&format!("slas: {{s: {{goal: 1h, pause_when: ={condition}}}}}\ncase_types: {{T: {case_type}}}"));
+        assert!(
+            found.starts_with("app.yaml:2:") && found.contains("`pause_when` of `s`") && found.contains(lack),
+            "{found}"
+        );
     }
 }
 
