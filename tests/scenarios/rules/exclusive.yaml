@@ -222,6 +222,19 @@ steps:
   - create: {type: T, id: A, data: {n: 0}}
   - expect: {A: {broken: [{step: loop-1}], exclusive: []}}
 ---
+scenario: a flow that waits only for a key and spins itself off is recursing, unless it also waits for something else
+app:
+  flows:
+    again:
+      - exclusive: {key: =case.id, steps: [{when: =data.waits, wait: {timer: 1s}}, {set: {data.n: =data.n + 1}}]}
+      - {id: next, when: =data.n < 70, subflow: {flow: again, spin_off: true}}
+  case_types:
+    T: {stages: [{name: S, steps: [{subflow: {flow: again, spin_off: true}}], then: wait}]}
+steps:
+  - create: [{type: T, id: A, data: {n: 0, waits: false}}, {type: T, id: B, data: {n: 0, waits: true}}]
+  - advance: 2m
+  - expect: {A: {data: {n: 64}, broken: [{step: next}], exclusive: []}, B: {data: {n: 70}, broken: []}}
+---
 scenario: a circle of keys is stuck whatever else its cases do, unless a timer can end it
 app:
   flows:

@@ -13,6 +13,9 @@ use crate::{CaseLetter, Halt, Id, Json, Result};
 /// The flow status of a flow that runs out of steps.
 pub(super) const DONE: &str = "Done";
 
+/// Stands for a flow's start among the steps that it has entered with no wait in between.
+const START: u32 = u32::MAX;
+
 impl Place {
     pub fn start_of(flow: FlowRef) -> Self {
         Self { flow, step: 0 }
@@ -148,7 +151,13 @@ impl<'a> Turn<'a> {
             _ => self.entries_of(Id::MIN).collect(),
         };
         entries.extend(self.entries_of(flow));
+        entries.extend((flow > self.run.began_after).then_some(((flow, START), 1)));
         Ok(entries)
+    }
+
+    /// Whether a flow has waited since it started, but for the waits that leave its counts against `loop_limit` running.
+    pub(super) fn has_waited(&self, flow: Id) -> bool {
+        flow <= self.run.began_after && !self.run.entries.contains_key(&(flow, START))
     }
 
     fn entries_of(&self, flow: Id) -> impl Iterator<Item = ((Id, u32), u32)> {

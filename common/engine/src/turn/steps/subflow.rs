@@ -18,7 +18,7 @@ impl Turn<'_> {
         let eval = self.in_flow(flow)?;
         let (definition, params) = (eval.flow(&step.flow)?, params(eval, step.params.as_ref(), &Json::default())?);
         // A flow that has waited may hand over to a spin-off for ever; one that does so at once is recursing.
-        let depth = if step.spin_off && flow <= self.run.began_after { 0 } else { self.deeper(flow)? };
+        let depth = if step.spin_off && self.has_waited(flow) { 0 } else { self.deeper(flow)? };
 
         if let Some(case) = self.host(eval, step.in_case.as_ref())? {
             let page = step.page.as_ref().map(|page| match page.root {
