@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use parking_lot::Mutex;
 use redis::aio::{MultiplexedConnection, PubSubSink, PubSubStream};
 use redis::{RedisResult, Script};
 use tokio::time::{Instant, sleep, timeout};
@@ -19,18 +20,31 @@ const QUIET: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(250);
 /// How often such a user asks again, so that granting the channel needs no restart.
 const ASK_AGAIN: Duration = Duration::from_secs(5);
+/// How long health checks take it that a user who had the channel still has it.
+const TRUSTED: Duration = Duration::from_secs(60);
 
 /// It asks without publishing, which would be a hint, and an entry in Redis's log of refusals.
 static MAY_USE: LazyLock<Script> = LazyLock::new(|| {
     Script::new("return redis.acl_check_cmd('PUBLISH', ARGV[1], '') and redis.acl_check_cmd('SUBSCRIBE', ARGV[1])")
 });
 
-/// Whether the user may send hints and hear them.
-pub(super) async fn are_allowed(mut connection: MultiplexedConnection, channel: &str) -> RedisResult<bool> {
-    match MAY_USE.arg(channel).invoke_async(&mut connection).await {
-        // The server has no such command.
-        Err(error) if error.code() == Some("ERR") => Ok(false),
-        allowed => allowed,
+/// When a node last said that the user may send hints and hear them.
+#[derive(Default)]
+pub(super) struct Right(Mutex<Option<Instant>>);
+
+impl Right {
+    /// A refusal is not remembered, so that its warning goes as soon as the right is granted.
+    pub async fn is_held(&self, mut connection: MultiplexedConnection, channel: &str) -> RedisResult<bool> {
+        if self.0.lock().is_some_and(|at| at.elapsed() < TRUSTED) {
+            return Ok(true);
+        }
+        let is_held = match MAY_USE.arg(channel).invoke_async(&mut connection).await {
+            // The server has no such command.
+            Err(error) if error.code() == Some("ERR") => false,
+            is_held => is_held?,
+        };
+        *self.0.lock() = is_held.then(Instant::now);
+        Ok(is_held)
     }
 }
 

@@ -13,8 +13,8 @@ use super::info::fields;
 use super::link::Link;
 use super::node::Node;
 use super::options::Durability;
+use super::outage;
 use super::script::Keys;
-use super::{hints, outage};
 use crate::{Error, Health, RealTime, Result};
 
 /// A node of a cluster has less time than a role gives the whole check, so that one which hangs is told from the others.
@@ -102,7 +102,7 @@ async fn inspect(link: &Link, node: &Node, keys: &Keys, durability: Durability) 
             let time = redis::cmd("TIME");
             futures::try_join!(
                 settings(connection.clone(), info),
-                hints::are_allowed(connection.clone(), &keys.channel),
+                node.hints.is_held(connection.clone(), &keys.channel),
                 node.check_replicas(connection.clone()),
                 time.query_async(&mut connection),
             )

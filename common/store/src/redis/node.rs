@@ -10,6 +10,7 @@ use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, Redis
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::endpoint::Address;
+use super::hints::Right;
 use super::options::Durability;
 use super::outage::Outages;
 use super::replicas::Replicas;
@@ -86,13 +87,25 @@ pub(super) struct Node {
     replicas: Option<Replicas>,
     served: Mutex<Arc<[Served]>>,
     pub outages: Outages,
+    pub hints: Right,
 }
 
 impl Node {
     pub fn new(address: Address, client: Client, durability: Durability, is_cluster: bool) -> Self {
         let replicas = (durability != Durability::Relaxed).then(Replicas::default);
-        let (waiting, (shared, idle, served, outages)) = (Semaphore::new(MOST_WAITING), Default::default());
-        Self { address, client, shared, idle, waiting, writes: Writes::new(is_cluster), replicas, served, outages }
+        let (waiting, (shared, idle, served, outages, hints)) = (Semaphore::new(MOST_WAITING), Default::default());
+        Self {
+            address,
+            client,
+            shared,
+            idle,
+            waiting,
+            writes: Writes::new(is_cluster),
+            replicas,
+            served,
+            outages,
+            hints,
+        }
     }
 
     pub fn served(&self) -> Arc<[Served]> {
