@@ -74,6 +74,10 @@ async fn while_the_archive_hangs_only_its_own_ids_are_refused() {
     let create = || api.request(Method::POST, "/v1/cases").json(&json!({"type": "Task", "id": "T-1"}));
     assert_refused(answered(&create).await, 409, "exists");
     answered(&|| api.request(Method::POST, "/v1/cases/T-1/purge").json(&json!({}))).await.ok();
+    // The reply counts only what was left after any 503, and the oldest entry of the audit log all that there was.
+    let purges = get(&api, "/v1/audit?event=purged").await;
+    assert_eq!(purges["items"].as_array().unwrap().last().unwrap()["cases"], 2, "{purges}");
+    assert_eq!(answered(&|| api.request(Method::GET, "/v1/cases/T-1.1")).await.status, 404);
     answered(&create).await.ok();
     assert!(objects(&prefix).await.iter().all(|name| name.contains("/casework-")));
 }
