@@ -5,7 +5,7 @@
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use casework_servers::{RabbitMq, Redis};
-use casework_tests::{Api, Fleet, Launch, Reply, until};
+use casework_tests::{Api, Fleet, Launch, PATIENCE, Reply, until};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use redis::Commands;
@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
 
 use super::rig::defaults;
 use super::{report, setting};
@@ -45,6 +46,8 @@ pub(super) struct Rig {
     fleet: Fleet,
     pub api: Api,
     pub redis: Redis,
+    /// Told of each piece of a reply.
+    progress: Notify,
     _archive: TempDir,
 }
 
@@ -68,18 +71,34 @@ impl Rig {
         let fleet = Fleet::start_on(base, &redis.url(), &RabbitMq::shared().url(), 1, 1).await;
         let api = fleet.api.api();
         api.deploy(&APP.replace("SERVER", &server)).await;
-        Self { fleet, api, redis, _archive: archive }
+        Self { fleet, api, redis, progress: Notify::new(), _archive: archive }
     }
 
     /// Sends a request again for as long as the API has no room for it. The reply is not parsed.
+    ///
+    /// It may have to wait for all the others, so a long wait is fine while any of them is being answered.
     pub async fn send(&self, method: Method, path: &str, body: &str) -> String {
-        loop {
-            let response = self.api.request(method.clone(), path).body(body.to_owned()).send().await.unwrap();
-            let (status, text) = (response.status(), response.text().await.unwrap());
-            if status != 503 {
+        let exchange = async {
+            loop {
+                let request = self.api.request(method.clone(), path).timeout(100 * PATIENCE).body(body.to_owned());
+                let mut response = request.send().await.unwrap();
+                let (status, mut text) = (response.status(), Vec::new());
+                if status == 503 {
+                    continue;
+                }
+                while let Some(piece) = response.chunk().await.unwrap() {
+                    self.progress.notify_waiters();
+                    text.extend_from_slice(&piece);
+                }
+                let text = String::from_utf8(text).unwrap();
                 assert!(status.is_success(), "{path}: {status} {text}");
                 return text;
             }
+        };
+        let stall = async { while tokio::time::timeout(PATIENCE, self.progress.notified()).await.is_ok() {} };
+        tokio::select! {
+            text = exchange => text,
+            () = stall => panic!("{path}: no request has been answered for {PATIENCE:?}"),
         }
     }
 
