@@ -182,9 +182,10 @@ impl Audit<'_> {
             "Late" => self.check_sla(began),
             "Split" => {
                 self.expect(Checker::Once, "the branches that ended", waits.len(), data["ended"].clone());
-                self.expect(Checker::Order, "the two branches of three", json!(["500ms", "1s"]), data["log"].clone());
+                let log = json!(["500ms", "1s", "300ms", "900ms"]);
+                self.expect(Checker::Order, "the branches that were not cancelled", log, data["log"].clone());
                 let longest = waits.iter().map(duration).max().unwrap_or(0);
-                self.not_before("its join", case.resolved_at(), began + longest + 1000);
+                self.not_before("its join", case.resolved_at(), began + longest + 1300);
             }
             "Gated" => {
                 self.expect(

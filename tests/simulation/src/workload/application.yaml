@@ -90,6 +90,10 @@ case_types:
                 - {flow: part, params: {wait: 1s}}
                 - {flow: part, params: {wait: 1002ms}}
                 - {flow: part, params: {wait: 500ms}}
+          # The slower branch is left running, and outlives the case.
+          - split_join:
+              join: {count: 1, rest: leave}
+              branches: [{flow: part, params: {wait: 900ms}}, {flow: part, params: {wait: 300ms}}]
           - subflow: finish
   # Each branch waits for a condition that a timer of another makes true.
   Gated:
