@@ -212,6 +212,8 @@ async fn redis_is_full() {
 
 async fn survives_halfway(mut kill: impl AsyncFnMut(&mut Rig<'_>) -> bool) {
     let mut rig = Rig::loaded(quick(), RabbitMq::shared()).await;
+    // On a slow machine it takes several kills, and one record may lose its lease to three of them.
+    rig.load.struck = Some(0);
     for _ in 0..TRIES {
         if kill(&mut rig).await {
             return rig.load.check().await;
