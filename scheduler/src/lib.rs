@@ -6,6 +6,7 @@
 mod alarms;
 mod evidence;
 mod publish;
+mod split;
 mod state;
 mod sweep;
 mod traffic;
@@ -26,7 +27,8 @@ use tokio::time::Instant;
 /// Runs a scheduler until the node stops. It is unready until it has seen the store.
 pub fn run(node: Node) -> impl Future<Output = ()> + Send {
     node.readiness.set_trouble(PART, "starting");
-    async move {
+    let splitting = split::run(node.clone());
+    let scheduling = async move {
         let Some(hints) = node.persist(PART, || node.service.storage.store().hints()).await else { return };
         let (alarms, evidence, muted) = (Alarms::default(), Evidence::default(), BTreeMap::new());
         let mut scheduler =
@@ -50,7 +52,8 @@ pub fn run(node: Node) -> impl Future<Output = ()> + Send {
                 }
             }
         }
-    }
+    };
+    futures::future::join(scheduling, splitting).map(drop)
 }
 
 impl Scheduler {

@@ -128,6 +128,29 @@ impl Cluster {
         }
     }
 
+    /// Moves a key's slot to the next node with the commands of `redis-cli --cluster reshard`.
+    pub fn move_slot_of(&self, key: &str) {
+        let slot = self.nodes[0].cli(&["cluster", "keyslot", key]);
+        let at = self.nodes.iter().position(|node| node.cli(&["exists", key]) == "1").expect("a node with the key");
+        let [from, to, other] = [0, 1, 2].map(|step| &self.nodes[(at + step) % 3]);
+        let [from_id, to_id] = [from, to].map(|node| node.cli(&["cluster", "myid"]));
+        assert_eq!(to.cli(&["cluster", "setslot", &slot, "importing", &from_id]), "OK");
+        assert_eq!(from.cli(&["cluster", "setslot", &slot, "migrating", &to_id]), "OK");
+        let port = to.port().to_string();
+        loop {
+            let keys = from.cli(&["cluster", "getkeysinslot", &slot, "50"]);
+            if keys.is_empty() {
+                break;
+            }
+            let migrate = ["migrate", "127.0.0.1", &port, "", "0", "60000", "keys"];
+            let reply = from.cli(&Vec::from_iter(migrate.into_iter().chain(keys.lines())));
+            assert!(matches!(&*reply, "OK" | "NOKEY"), "{keys} did not move: {reply}");
+        }
+        for node in [to, from, other] {
+            assert_eq!(node.cli(&["cluster", "setslot", &slot, "node", &to_id]), "OK");
+        }
+    }
+
     pub fn nodes(&self) -> &[Redis] {
         &self.nodes
     }

@@ -165,6 +165,12 @@ pub trait Store: Send + Sync + 'static {
     /// Writes dumped parts, in any order.
     async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()>;
 
+    /// Does one bounded step of keeping a partition small enough in its parts to move between servers, and returns whether
+    /// there may be more to do. It changes no answer of any other method, and any number of processes may call it.
+    async fn split_keys(&self, _partition: Partition) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Erases the namespace, and no other.
     async fn destroy(&self) -> Result<()>;
 }

@@ -20,6 +20,8 @@ const LONGEST_HOLD: Duration = Duration::from_millis(500);
 const TRIES: u32 = 10;
 const LIFE: Duration = Duration::from_secs(70);
 const RENEWAL: Duration = Duration::from_secs(10);
+/// The position at which a scan starts, and to which it comes back at its end.
+const START: &str = "0";
 
 #[derive(Serialize, Deserialize)]
 struct Cursor {
@@ -29,8 +31,8 @@ struct Cursor {
     snapshot: Option<Token>,
     /// The names of the keys that are left to read, last first.
     keys: Vec<String>,
-    /// Redis's cursor within the key being read.
-    position: u64,
+    /// The script's cursor within the key being read.
+    position: String,
 }
 
 impl Cursor {
@@ -42,7 +44,7 @@ impl Cursor {
         keys.extend(["strikes", "holds"].map(String::from));
         keys.extend(lanes.iter().flat_map(|lane| [format!("flights:{lane}"), format!("due:{lane}")]));
         keys.extend(["index", "mailboxes", "rows", "heads"].map(String::from));
-        Ok(Self { server, epoch: Some(Epoch(epoch)), snapshot, keys, position: 0 })
+        Ok(Self { server, epoch: Some(Epoch(epoch)), snapshot, keys, position: START.into() })
     }
 
     fn encode(&self) -> Result<Bytes> {
@@ -101,7 +103,7 @@ pub(super) async fn dump(
     }
     let lane = key.split_once(':').map(|(_, lane)| lane);
     let mut call = store.call(&SCAN, partition, lane.as_slice())?;
-    call.arg(&cursor.server).optional(token.map(|token| token.to_string())).arg(key).arg(cursor.position);
+    call.arg(&cursor.server).optional(token.map(|token| token.to_string())).arg(key).arg(&cursor.position);
     let found: Vec<(String, Value)>;
     (cursor.position, found) = store.send(&call).await?;
 
@@ -109,7 +111,7 @@ pub(super) async fn dump(
     for (kind, value) in found {
         add(&mut parts, &kind, value)?;
     }
-    if cursor.position == 0 {
+    if cursor.position == START {
         cursor.keys.pop();
     }
     if !cursor.keys.is_empty() {

@@ -10,7 +10,7 @@ use super::link::Link;
 use super::node::{Node, Request, Served, is_moving};
 use super::replicas::{MARK_FIELD, NO_REPLICA, count_live};
 use super::script::Keys;
-use super::{Durability, RedisOptions, RedisStore, inspect, namespace};
+use super::{Durability, RedisOptions, RedisStore, inspect, namespace, sizes};
 use crate::{Error, Health, Result};
 
 impl RedisStore {
@@ -40,6 +40,16 @@ impl RedisStore {
             }
         }
         health.outages.dedup();
+        if link.is_cluster() {
+            let nodes = link.primaries();
+            for found in join_all(nodes.iter().map(|node| sizes::warnings(node, &keys))).await {
+                match found {
+                    Ok(warnings) => health.warnings.extend(warnings),
+                    Err(Error::Unreachable(_)) if !health.outages.is_empty() => {}
+                    Err(error) => health.warnings.push(format!("the sizes of keys could not be checked: {error}")),
+                }
+            }
+        }
         Ok(health)
     }
 

@@ -20,6 +20,7 @@ mod outage;
 mod query;
 mod replicas;
 mod script;
+mod sizes;
 mod store;
 mod writes;
 
@@ -63,7 +64,8 @@ impl RedisStore {
         }
         let partitions = namespace::open(&link, &keys, options.partitions).await?;
         link.serve(&keys, partitions);
-        Ok(Self { link, keys, partitions, snapshot_renewed: Instant::now().into() })
+        let (snapshot_renewed, has_met_pieces) = (Instant::now().into(), false.into());
+        Ok(Self { link, keys, partitions, snapshot_renewed, has_met_pieces, split_at: None })
     }
 }
 
@@ -160,6 +162,10 @@ impl Store for RedisStore {
 
     async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()> {
         CommitArguments::of_parts(parts).apply(self, partition, Token(fastrand::u64(..))).await
+    }
+
+    async fn split_keys(&self, partition: Partition) -> Result<bool> {
+        sizes::split(self, partition).await
     }
 
     async fn destroy(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Reading records and the index without a lease.
 
 use std::mem::discriminant;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 
@@ -10,6 +11,8 @@ use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
 
 /// A script lists this many groups in about a millisecond.
 const GROUPS_AT_ONCE: usize = 250;
+/// The field that a hash has once it is split: see `lua/pieces.lua`.
+const SPLIT_MARK: &[u8] = &[0xff];
 
 pub(super) async fn read(
     store: &RedisStore,
@@ -27,11 +30,17 @@ pub(super) async fn read(
             };
         }
     };
-    if let ([run], u32::MAX) = (&runs[..], byte_limit) {
+    if let ([run], u32::MAX) = (&runs[..], byte_limit)
+        && !store.has_met_pieces.load(Relaxed)
+    {
         store.check(partition)?;
         let mut call = store.keys.command("HMGET", partition, hash(run));
         add_fields(&mut call, run);
-        return store.send(&call).await;
+        let mut values: Vec<Option<Bytes>> = store.send(call.arg(SPLIT_MARK)).await?;
+        if values.pop().flatten().is_none() {
+            return Ok(values);
+        }
+        store.has_met_pieces.store(true, Relaxed);
     }
     let mut call = store.call(&READ, partition, &[])?;
     call.arg(byte_limit);

@@ -13,7 +13,10 @@ use crate::{Epoch, Partition, RecordId, Token};
 macro_rules! script {
     ($name:ident, $($file:literal)+, $flags:literal) => {
         pub(super) static $name: LazyLock<Script> = LazyLock::new(|| {
-            Script::new(concat!("#!lua", $flags, "\n", include_str!("lua/prelude.lua"), $(include_str!($file)),+))
+            Script::new(concat!(
+                concat!("#!lua", $flags, "\n", include_str!("lua/prelude.lua"), include_str!("lua/pieces.lua")),
+                $(include_str!($file)),+
+            ))
         });
     };
 }
@@ -28,6 +31,7 @@ script!(REGISTER, "lua/register.lua", " flags=allow-oom");
 script!(RENEW, "lua/renew.lua", " flags=allow-oom");
 script!(SURVEY, "lua/survey.lua", " flags=allow-oom");
 script!(SNAPSHOT, "lua/snapshot.lua", " flags=allow-oom");
+script!(SPLIT, "lua/split.lua", " flags=allow-oom");
 script!(EDIT_BACKLOG, "lua/backlog.lua" "lua/edit_backlog.lua", " flags=allow-oom");
 script!(TAKE, "lua/backlog.lua" "lua/take.lua", " flags=allow-oom");
 script!(SHOW_BACKLOG, "lua/backlog.lua" "lua/show_backlog.lua", " flags=no-writes");
@@ -38,7 +42,7 @@ script!(READ, "lua/read.lua", " flags=no-writes");
 script!(SCAN, "lua/scan.lua", " flags=no-writes");
 
 pub(super) const RECEIPT_MILLIS: u32 = 60_000;
-const PARTITION_KEYS: [&str; 12] = [
+const PARTITION_KEYS: [&str; 14] = [
     "meta",
     "heads",
     "rows",
@@ -51,6 +55,8 @@ const PARTITION_KEYS: [&str; 12] = [
     "expiry",
     "lanes",
     "snapshot",
+    "pieces",
+    "absent",
 ];
 const LANE_KEYS: [&str; 5] = ["due", "sent", "flights", "handed", "deferred"];
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use redis::{FromRedisValue, Script};
@@ -18,6 +19,9 @@ pub struct RedisStore {
     pub(super) partitions: u16,
     /// When this process last renewed a snapshot in all partitions.
     pub(super) snapshot_renewed: Mutex<Instant>,
+    /// A plain read has found a key split, so reads go through a script.
+    pub(super) has_met_pieces: AtomicBool,
+    pub(super) split_at: Option<u64>,
 }
 
 impl fmt::Debug for RedisStore {
@@ -27,6 +31,11 @@ impl fmt::Debug for RedisStore {
 }
 
 impl RedisStore {
+    /// For tests: [`split_keys`](crate::Store::split_keys) splits at this size, and on any form of Redis.
+    pub fn splitting_at(self, bytes: u64) -> Self {
+        Self { split_at: Some(bytes.max(2)), ..self }
+    }
+
     pub(super) fn check(&self, partition: Partition) -> Result<()> {
         if partition.0 < self.partitions {
             return Ok(());

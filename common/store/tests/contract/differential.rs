@@ -61,6 +61,7 @@ pub async fn play(left: &dyn Store, right: &dyn Store, seed: u64, steps: u32) {
             90 => game.announce().await,
             _ => game.query().await,
         }
+        right.split_keys(P).await.unwrap();
         game.depths().await;
     }
     for snapshot in snapshots {

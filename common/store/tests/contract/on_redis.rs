@@ -13,15 +13,34 @@ use crate::rig::{Backend, LONG, NOW, P, PARTITIONS, Rig};
 
 static SENTINEL: LazyLock<Sentinel> = LazyLock::new(Sentinel::start);
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+/// Even its small keys are scanned in several steps, so a split can stop within one.
+static UNPACKED: LazyLock<Redis> =
+    LazyLock::new(|| Redis::start_with(&["hash-max-listpack-entries 0", "zset-max-listpack-entries 0"]));
 
 struct Url(String);
+
+impl Url {
+    async fn connect(&self) -> RedisStore {
+        let (url, namespace) = (self.0.clone(), namespace());
+        let options = RedisOptions { url, namespace, partitions: PARTITIONS, durability: Durability::Strict };
+        RedisStore::connect(options).await.unwrap()
+    }
+}
 
 #[async_trait]
 impl Backend for Url {
     async fn create(&self) -> Arc<dyn Store> {
-        let (url, namespace) = (self.0.clone(), namespace());
-        let options = RedisOptions { url, namespace, partitions: PARTITIONS, durability: Durability::Strict };
-        Arc::new(RedisStore::connect(options).await.unwrap())
+        Arc::new(self.connect().await)
+    }
+}
+
+/// Splits any key of more than this many bytes.
+struct Splitting(Url, u64);
+
+#[async_trait]
+impl Backend for Splitting {
+    async fn create(&self) -> Arc<dyn Store> {
+        Arc::new(self.0.connect().await.splitting_at(self.1))
     }
 }
 
@@ -40,6 +59,11 @@ contract!(
     cluster,
     Url(CLUSTER.url())
 );
+contract!(
+    #[ignore = "needs Redis and RabbitMQ"]
+    split,
+    Splitting(Url(UNPACKED.url()), 16)
+);
 
 #[tokio::test]
 #[ignore = "needs Redis and RabbitMQ"]
@@ -47,6 +71,18 @@ async fn redis_and_the_embedded_store_answer_alike() {
     for seed in 0..8 {
         let redis = Url(Redis::shared().url()).create().await;
         play(&EmbeddedStore::in_memory(PARTITIONS), &*redis, seed, 500).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn they_answer_alike_while_keys_are_split() {
+    for seed in 0..2 {
+        let redis = Splitting(Url(UNPACKED.url()), 48).create().await;
+        play(&EmbeddedStore::in_memory(PARTITIONS), &*redis, seed, 500).await;
+    }
+    for name in ["heads", "rows", "mail", "mailboxes", "index"] {
+        assert_ne!(UNPACKED.cli(&["keys", &format!("*}}:{name}:[1-9]")]), "", "{name} was never split");
     }
 }
 
@@ -118,7 +154,7 @@ async fn leases_that_are_over_are_forgotten_while_another_goes_on() {
 async fn the_documented_user_may_do_all_that_the_store_does() {
     let redis = Redis::start();
     let url = Url(redis.add_documented_user() + "/1");
-    let (records, backlogs) = (url.create().await, url.create().await);
+    let (records, backlogs) = (Arc::new(url.connect().await.splitting_at(16)), url.create().await);
     play(&EmbeddedStore::in_memory(PARTITIONS), &*records, 0, 500).await;
     differential_backlogs::play(&EmbeddedStore::in_memory(PARTITIONS), &*backlogs, 0, 500).await;
     let health = records.health().await.unwrap();

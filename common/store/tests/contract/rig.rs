@@ -158,6 +158,27 @@ impl Rig {
         Self::new(self.backend.clone()).await
     }
 
+    /// Commits, and lets the store go on with splitting, so that a test meets keys in every state.
+    pub async fn commit(&self, commit: &Commit) -> Result<()> {
+        self.store.commit(commit).await?;
+        self.split_a_little(commit.partition).await
+    }
+
+    /// The same for loading.
+    pub async fn load(&self, partition: Partition, parts: &[Dumped]) -> Result<()> {
+        self.store.load(partition, parts).await?;
+        self.split_a_little(partition).await
+    }
+
+    async fn split_a_little(&self, partition: Partition) -> Result<()> {
+        for _ in 0..3 {
+            if !self.split_keys(partition).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Leases records that must be free.
     pub async fn lease_all(&self, names: &[&str]) -> Token {
         let request = records(names);

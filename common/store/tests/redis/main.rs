@@ -5,6 +5,7 @@ mod faults;
 mod memory;
 mod moving_jobs;
 mod outages;
+mod pieces;
 mod replicas;
 mod snapshots;
 mod support;

@@ -16,6 +16,7 @@ mod memory;
 mod outages;
 mod pressure;
 mod rabbit_cluster;
+mod reshard;
 mod rig;
 mod servers;
 mod workload;

@@ -1,5 +1,6 @@
 -- Reads a run of (from, to, limit) ranges of the index.
 
+if exists(pieces) then use_pieces() end
 local ranges = {}
 local first, last = run(3)
 for at = first, last, 3 do

@@ -4,6 +4,7 @@
 
 local prefix, start, most = argument(), argument(), tonumber(argument())
 local has_after, after = argument() == '1', argument()
+if exists(pieces) then use_pieces() end
 
 local function first_entry(from, to)
   return call('ZRANGE', index, from, to, 'BYLEX', 'LIMIT', '0', '1')[1] or false

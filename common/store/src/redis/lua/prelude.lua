@@ -17,8 +17,12 @@ local lease_details = KEYS[9] -- hash, named `holds`: lease -> (lane or false, d
 local expiry = KEYS[10]    -- sorted set: lease -> deadline, or 0 once it has lost its records
 local all_lanes = KEYS[11] -- set: every lane that has had a job
 local snapshot = KEYS[12]  -- hash, only during an export: token, held, and key NUL field -> its old value (see dump.rs)
+local pieces = KEYS[13]    -- hash, only once a large key has been split: see pieces.lua
+-- KEYS[14] never exists. While a slot is moving, Redis runs a script only if all its KEYS are still here, so it runs
+-- none of these. One that ran would fail half-way at the first key that is absent, such as a piece that has moved.
 
 local call = redis.call
+local use_pieces -- pieces.lua defines it
 local position = 0
 
 local function argument()
@@ -40,8 +44,8 @@ end
 local channel, partition = argument(), argument()
 
 local lanes = {}
-local own_keys = 13 + 5 * number()
-for at = 13, own_keys - 1, 5 do
+local own_keys = 15 + 5 * number()
+for at = 15, own_keys - 1, 5 do
   lanes[#lanes + 1] = {
     name = argument(),
     due = KEYS[at],          -- sorted set: id -> due time, for jobs that are not yet sent
@@ -172,9 +176,12 @@ local function copy_field(key, field)
 end
 
 -- Opens each script that changes what a dump reads. If there is a snapshot it returns true, and has `call` copy each
--- field there before its first change: '=' and its value, or nothing if it was absent.
+-- field there before its first change: '=' and its value, or nothing if it was absent. The same look finds any pieces.
 local function copy_for_snapshot()
+  if call('EXISTS', snapshot, pieces) == 0 then return false end
+  if exists(pieces) then use_pieces() end
   if not exists(snapshot) then return false end
+  local plain_call = call
   local readers = { [index] = 'ZMSCORE' }
   for _, key in ipairs({ heads, rows, mail, mailboxes, strikes, lease_details }) do readers[key] = 'HMGET' end
   for _, lane in ipairs(lanes) do readers[lane.due], readers[lane.flights] = 'ZMSCORE', 'HMGET' end
@@ -194,7 +201,7 @@ local function copy_for_snapshot()
     for i, old in ipairs(lookup(readers[key], key, fields)) do
       redis.call('HSETNX', snapshot, copy_field(key, fields[i]), old and '=' .. old or '')
     end
-    return redis.call(...)
+    return plain_call(...)
   end
   return true
 end

@@ -1,6 +1,7 @@
 -- Reads heads and rows, as many as fit some number of bytes.
 -- ARGV ends with that number, and any number of runs, each after the word `heads` or `rows`.
 
+if exists(pieces) then use_pieces() end
 local left, answers, count = number(), {}, 0
 while position < #ARGV do
   local key, from, to = argument() == 'heads' and heads or rows, run(1)

@@ -5,6 +5,7 @@ local began_on, token, source, cursor = argument(), argument(), argument(), argu
 if server() ~= began_on or token ~= '' and call('HGET', snapshot, 'token') ~= token then
   return redis.error_reply('FENCED the dump cannot go on')
 end
+if exists(pieces) then use_pieces() end
 
 -- For each of a key's fields, the snapshot's copy if it has changed since.
 local function copies(key, fields)
@@ -54,7 +55,7 @@ local function add(name, field, value)
   elements[#elements + 1] = part and { kind, part } or nil
 end
 
-local kind, key = source:match('^%a+'), meta:sub(1, -#'meta' - 1) .. source
+local kind, key = source:match('^%a+'), key_named(source)
 local counts = { mailboxes = 100, flights = 20, holds = 20 }
 local command = (kind == 'index' or kind == 'due') and 'ZSCAN' or 'HSCAN'
 local next_cursor, found = unpack(call(command, key, cursor, 'COUNT', counts[kind] or 1000))
