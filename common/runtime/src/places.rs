@@ -13,6 +13,8 @@ use crate::{Membership, Node, Role};
 /// A bucket charges for each request.
 const CHECK: Duration = Duration::from_secs(30);
 const LOOK: Duration = Duration::from_secs(5);
+/// Between searches of the whole list of archived ids for damage.
+const MEND: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Place)]
@@ -37,6 +39,7 @@ impl Node {
                 self.watch_place(Place::Archive, "--archive", &self.places.archive),
                 self.watch_place(Place::Files, "--files", &self.places.files),
                 self.list_archive(roles.contains(&Role::Worker)),
+                self.mend_list(roles.contains(&Role::Worker)),
             );
         }
     }
@@ -72,6 +75,18 @@ impl Node {
             if !listed.inspect_err(|error| tracing::debug!(%error, "the archive was not listed")).unwrap_or(false) {
                 sleep(LOOK).await;
             }
+        }
+    }
+
+    async fn mend_list(&self, is_worker: bool) {
+        if !is_worker {
+            return;
+        }
+        loop {
+            let mended = places::mend_list(&self.service.reader).await;
+            let mended =
+                mended.inspect_err(|error| tracing::debug!(%error, "the list of archived ids was not checked"));
+            sleep(if mended.is_ok() { MEND } else { CHECK }).await;
         }
     }
 

@@ -5,11 +5,13 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use casework_engine::paged::pages_among;
 use casework_engine::stored::{self, Blob};
 use casework_engine::{CaseId, Halt};
+use futures::FutureExt;
 use futures::future::try_join_all;
 use minicbor::{Decode, Encode};
 use object_store::path::Path;
@@ -86,19 +88,53 @@ pub(crate) struct Access {
     archive: Option<Archive>,
     /// While it fails, when it is next tried.
     retry_at: Arc<Mutex<Option<Instant>>>,
+    /// This process has made sure that the configuration knows of any family that is in the archive.
+    trusts_config: Arc<AtomicBool>,
 }
 
 impl Access {
     pub(super) fn new(config: Configuration, archive: Option<Archive>) -> Self {
-        Self { config, archive, retry_at: Arc::default() }
+        Self { config, archive, retry_at: Arc::default(), trusts_config: Arc::default() }
     }
 
     pub(super) fn given(&self) -> Option<&Objects> {
         self.archive.as_ref().map(|archive| &*archive.0)
     }
 
+    /// Whether any family has ever gone to the archive.
+    pub async fn is_in_use(&self) -> Result<bool> {
+        if let Some(archive) = self.given()
+            && !self.trusts_config.load(Relaxed)
+            && !self.config.snapshot().has_archived()
+        {
+            self.check_after_restore(archive).boxed().await?;
+        }
+        Ok(self.config.snapshot().has_archived())
+    }
+
+    /// An export from before the first family left says that none has, so after a restore the archive itself is asked.
+    async fn check_after_restore(&self, archive: &Objects) -> Result<()> {
+        // A namespace with nothing deployed has no cases, and may yet be restored into.
+        if self.config.snapshot().epoch().0 == 0 {
+            return Ok(());
+        }
+        if archived_ids::is_being_filled(&self.config.storage).await? {
+            let silent = |_| Err(ARCHIVE.unavailable("it does not answer"));
+            let has_mark = timeout(PROMPTLY + AT_LAST, archive.has_mark()).await.unwrap_or_else(silent);
+            let doubt = "families may have been archived after the export that this namespace was restored from";
+            if has_mark.map_err(|error| Error::Unavailable(format!("{doubt}, and {error}")))? {
+                archive.prepare_to_write(&self.config).await?;
+            }
+        }
+        // A worker may have ended the filling since this process last read the configuration.
+        self.config.acknowledged().await?;
+        self.trusts_config.store(true, Relaxed);
+        Ok(())
+    }
+
     /// The archive, if any family has ever gone to it.
     pub(super) async fn in_use(&self) -> Result<Option<&Objects>> {
+        self.is_in_use().await?;
         ARCHIVE.in_use(&self.config, self.given()).await
     }
 
@@ -119,8 +155,7 @@ impl Access {
 
     /// Must come before any member of the family is written.
     pub async fn expect(&self, top: &CaseId) -> Result<()> {
-        self.for_writing().await?;
-        archived_ids::add(&self.config.storage, top).await
+        archived_ids::add(&self.config.storage, &self.for_writing().await?.0, top).await
     }
 
     /// Whether the archive is failing, and the list has this id.
@@ -131,7 +166,7 @@ impl Access {
 
     /// A case that is not in the store, if the archive has it, and the room that it takes. Keep that as long as the case.
     pub async fn get(&self, id: &CaseId) -> Result<Option<(Archived, room::Taken)>> {
-        if !self.config.snapshot().has_archived() {
+        if !self.is_in_use().await? {
             return Ok(None);
         }
         let found = Box::pin(self.find(id)).await?;

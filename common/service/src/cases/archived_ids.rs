@@ -5,14 +5,15 @@
 //!
 //! The archive of 0.1.0 has no list, and that of a restored namespace may have families which left after the export. So
 //! the list is *filled* from the names of the archive's objects, and says nothing of a folder until that has been read.
+//! A record that is damaged is filled again in the same way.
 
 use casework_engine::stored::{self, Blob};
-use casework_engine::{Address, CaseId, Kind};
+use casework_engine::{Address, CaseId, Halt, Kind};
 use casework_store::Dumped;
 use futures::{StreamExt, TryStreamExt, stream};
 use minicbor::{Decode, Encode};
-use object_store::ObjectStore;
 use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore};
 
 use super::objects::{Objects, path};
 use crate::config::Configuration;
@@ -20,6 +21,7 @@ use crate::error::{Error, Result, unless_damaged};
 use crate::storage::{Batch, Changes, Due, Storage};
 
 const LIST: Kind = Kind("archived");
+const ALL_FOLDERS: usize = 4096;
 /// Folders that one pass of filling reads, and that it reads at once.
 const FOLDERS: usize = 256;
 const WIDTH: usize = 16;
@@ -94,18 +96,24 @@ pub(super) async fn look_up(storage: &Storage, id: &CaseId) -> Result<Listed> {
     Ok(listed)
 }
 
-pub(super) async fn add(storage: &Storage, top: &CaseId) -> Result<()> {
+pub(super) async fn add(storage: &Storage, archive: &Objects, top: &CaseId) -> Result<()> {
     let object = path(top);
     let Some((folder, entry)) = entry_of(&object) else { return Ok(()) };
-    add_to(storage, folder, vec![entry]).await
+    add_to(storage, archive, folder, vec![entry]).await
 }
 
-async fn add_to(storage: &Storage, folder: &str, mut all: Vec<Entry>) -> Result<()> {
+async fn entries_in(archive: &Objects, folder: &str) -> Result<Vec<Entry>> {
+    let objects = archive.store.list(Some(&folder.into())).map_err(|error| archive.failed(error));
+    let entry = |object: ObjectMeta| std::future::ready(Ok(entry_of(&object.location).map(|(_, entry)| entry)));
+    objects.try_filter_map(entry).try_collect().await
+}
+
+async fn add_to(storage: &Storage, archive: &Objects, folder: &str, mut all: Vec<Entry>) -> Result<()> {
     let address = Address::named(LIST, folder);
     let batch = Batch::lease(storage, &address).await?;
     match batch.record(&address).value::<Entries>() {
-        // Starting it afresh would drop ids. While it is damaged, it rules none out.
-        Err(Error::Damaged { .. }) => return batch.commit().await,
+        // The folder is read under the lease, so that nothing that is added meanwhile is overwritten.
+        Err(Error::Damaged { .. }) => all.extend(entries_in(archive, folder).await?),
         read => all.extend(read?.iter().flat_map(|entries| entries.sorted.as_chunks::<4>().0)),
     }
     all.sort();
@@ -113,6 +121,26 @@ async fn add_to(storage: &Storage, folder: &str, mut all: Vec<Entry>) -> Result<
     let update = batch.record(&address).put(&Entries { sorted: Blob(all.concat().into()) }, Due::UNCHANGED);
     // Archiving is what makes room in a full store.
     batch.commit_with(Changes::from(update).even_if_full()).await
+}
+
+/// Reads the whole list, and fills again each record that is damaged.
+pub(super) async fn mend(storage: &Storage, archive: &Objects) -> Result<()> {
+    for first in (0..ALL_FOLDERS).step_by(FOLDERS) {
+        let folders = Vec::from_iter((first..first + FOLDERS).map(|number| format!("{number:03x}")));
+        let heads = storage.heads(&Vec::from_iter(folders.iter().map(|folder| Address::named(LIST, folder)))).await?;
+        for (folder, head) in folders.iter().zip(heads) {
+            if head.is_some_and(|head| matches!(stored::decode::<Entries>(&head), Err(Halt::Damaged(_)))) {
+                add_to(storage, archive, folder, Vec::new()).await?;
+                tracing::warn!(folder, "a damaged part of the list of archived ids was filled again from the archive");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a filling has been asked for, as a restore does, and has not ended.
+pub(super) async fn is_being_filled(storage: &Storage) -> Result<bool> {
+    Ok(matches!(filled(storage).await?, Some(Filled::UpTo(_))))
 }
 
 /// Whether the archive may have cases that the list lacks.
@@ -136,10 +164,7 @@ pub(super) async fn fill_some(config: &Configuration, archive: &Objects, afresh:
         archive.prepare_to_write(config).await?;
     }
     let fill = |folder: Path| async move {
-        let objects = archive.store.list(Some(&folder)).map_err(|error| archive.failed(error));
-        let entries =
-            objects.try_filter_map(|object| std::future::ready(Ok(entry_of(&object.location).map(|(_, entry)| entry))));
-        add_to(storage, folder.as_ref(), entries.try_collect().await?).await
+        add_to(storage, archive, folder.as_ref(), entries_in(archive, folder.as_ref()).await?).await
     };
     let some = Vec::from_iter(folders.iter().take(FOLDERS).cloned().map(fill));
     stream::iter(some).buffer_unordered(WIDTH).try_collect::<()>().await?;

@@ -114,7 +114,7 @@ impl Purpose {
         let missing =
             || format!("this namespace has {contents}, and this process has no {place}: start it with --{option}");
         let objects = given.ok_or_else(|| Error::Unavailable(missing()))?;
-        if !objects.is_marked.load(Relaxed) && objects.find(&self.mark()).await?.is_none() {
+        if !objects.is_marked.load(Relaxed) && !objects.has_mark().await? {
             let detail = format!("expected --{option} to name this namespace's {place}, found nothing of it there");
             return Err(Error::Unavailable(detail));
         }
@@ -124,6 +124,11 @@ impl Purpose {
 }
 
 impl Objects {
+    /// Whether a namespace of this name has ever kept anything here.
+    pub async fn has_mark(&self) -> Result<bool> {
+        Ok(self.find(&self.purpose.mark()).await?.is_some())
+    }
+
     /// Returns once every process knows that the namespace keeps something here.
     pub async fn prepare_to_write(&self, config: &Configuration) -> Result<()> {
         let purpose = self.purpose;

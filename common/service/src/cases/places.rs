@@ -70,6 +70,16 @@ pub async fn list_some(reader: &CaseReader) -> Result<bool> {
     archived_ids::fill_some(&reader.config, archive, false).await.map(|()| true)
 }
 
+/// Fills again the parts of that list that are damaged, if this process has the archive.
+pub async fn mend_list(reader: &CaseReader) -> Result<()> {
+    if !reader.archive.is_configured() {
+        return Ok(());
+    }
+    reader.config.refresh().await?;
+    let Some(archive) = reader.archive.in_use().await? else { return Ok(()) };
+    archived_ids::mend(&reader.storage, archive).await
+}
+
 async fn within_patience<T>(check: impl Future<Output = Result<T>>) -> Result<T> {
     let silent =
         |_| Error::Unavailable(format!("expected an answer within {PATIENCE:?}, found none: check its address"));

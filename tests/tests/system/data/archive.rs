@@ -1,5 +1,6 @@
-use casework_servers::{S3, namespace};
-use casework_tests::{Fleet, until};
+use casework_servers::{RabbitMq, Redis, S3, namespace};
+use casework_store::{Dumped, EmbeddedStore, Partition, Read, Store};
+use casework_tests::{Answer, Fleet, Mock, until};
 use reqwest::Method;
 
 use super::bucket::Bucket;
@@ -153,6 +154,64 @@ async fn a_restore_learns_the_ids_that_were_archived_after_its_export() {
     }
     assert_ne!(api.post("/v1/cases", bulk).await.ok()["id"], generated);
     api.create("Task", "new", json!({})).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn with_no_worker_an_api_reuses_no_id_that_was_archived_after_the_export() {
+    let mut dev = Dev::start(APP).await;
+    dev.stores("nothing").await;
+    let api = dev.process.restart().await;
+    api.create("Bulk", "old", json!({"parts": []})).await;
+    advance(&api, "31d").await;
+    assert_eq!(stored(&api).await, 0);
+
+    let (redis, location) = (Redis::start(), dev.folder.path().join("archive"));
+    let role = |args: &[&str]| casework(args).env("CASEWORK_REDIS", &redis.url()).env("CASEWORK_PARTITIONS", "2");
+    let start_api = || role(&["api", "--amqp", &RabbitMq::shared().url()]);
+    succeeds(role(&["restore", text(&dev.folder.path().join("all.export"))])).await;
+
+    let again = json!({"type": "Task", "id": "old"});
+    let denying = Mock::start(|_| Answer::Now(403, json!({}))).await;
+    let port = denying.url.rsplit(':').next().unwrap().trim_end_matches('/').parse().unwrap();
+    let cut_off = s3::on(start_api(), port, "test-key", "old").start().await;
+    assert_refused(cut_off.api().post("/v1/cases", again.clone()).await, 503, "was restored from");
+
+    let process = start_api().args(&["--archive", text(&location)]).start().await;
+    assert_refused(process.api().post("/v1/cases", again).await, 409, "exists");
+    process.api().create("Task", "new", json!({})).await;
+}
+
+#[tokio::test]
+async fn a_damaged_part_of_the_list_of_ids_is_filled_again() {
+    let mut dev = Dev::start(APP).await;
+    dev.api.create("Bulk", "abc", json!({"parts": []})).await;
+    advance(&dev.api, "31d").await;
+    assert!(dev.process.stop().await.success());
+    // The SHA-256 of both ids begins with ba7.
+    let (record, neighbour) = ("!archived:ba7", "n3921");
+    let store = EmbeddedStore::open(dev.folder.path(), 1).unwrap();
+    let mut damaged = 0;
+    for partition in (0..store.partitions()).map(Partition) {
+        if store.read(partition, &[Read::Head(record.into())]).await.unwrap()[0].is_some() {
+            store.load(partition, &[Dumped::Head { id: record.into(), value: "damage".into() }]).await.unwrap();
+            damaged += 1;
+        }
+    }
+    assert_eq!(damaged, 1);
+    drop(store);
+
+    let elsewhere = |launch: Launch| launch.args(&["--archive", "elsewhere"]);
+    let mut dev = Dev::on(dev.folder, elsewhere).await;
+    let task = |id| json!({"type": "Task", "id": id});
+    assert_refused(dev.api.post("/v1/cases", task(neighbour)).await, 503, "may be archived");
+    dev.process.kill();
+    let mut dev = Dev::on(dev.folder, |launch| launch).await;
+    dev.process.logged("was filled again").await;
+    dev.process.kill();
+    let dev = Dev::on(dev.folder, elsewhere).await;
+    assert_refused(dev.api.post("/v1/cases", task("abc")).await, 503, "abc may be archived, and");
+    dev.api.post("/v1/cases", task(neighbour)).await.ok();
 }
 
 #[tokio::test]

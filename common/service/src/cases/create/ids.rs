@@ -57,7 +57,7 @@ pub(super) async fn find_new(
     batches: &Batches,
 ) -> Result<Option<(Vec<usize>, Existing)>, Blamed> {
     let head = |id: &CaseId| batches.get(&reader.storage.partition_of(&id.into()))?.head(&id.into());
-    let archived = match reader.config.snapshot().has_archived() {
+    let archived = match reader.archive.is_in_use().await? {
         true => {
             // A stored plan's generated id may be that of a case which it has created, so it is not given up on a guess.
             let id_of = |order: &Order| Some((order.id.clone()?, order.generated && plan.version.is_none()));
