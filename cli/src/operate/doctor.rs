@@ -1,12 +1,12 @@
 //! `doctor`: what is wrong with the servers or the fleet, and how to mend it. It leaves nothing behind.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use casework_broker::RabbitBroker;
-use casework_runtime::{BrokerView, DatabaseView, PlaceView, StoreView, durability, postgres};
+use casework_runtime::{BrokerView, DatabaseView, Member, PlaceView, StoreView, durability, postgres};
 use casework_service::Memory;
 use casework_service::places::Place;
 use casework_service::queries::QueueView;
@@ -214,12 +214,26 @@ impl Findings {
         let releases = Vec::from_iter(live.map(|member| member.version.as_str()).collect::<BTreeSet<_>>());
         let level = if releases.len() > 1 { Level::Warning } else { Level::Ok };
         self.add(level, "release", format!("casework {}", releases.join(" and ")));
+        self.telemetry(&activity.fleet.members);
         self.database(activity.fleet.database.clone());
         activity.breakers().into_iter().for_each(|held| self.add(Level::Warning, "breaker", held));
         self.place("archive", activity.fleet.archive.clone());
         self.place("files", activity.fleet.files.clone());
         self.queues(&activity.queues);
         Ok(())
+    }
+
+    /// Processes with the same trouble share a line.
+    fn telemetry(&mut self, members: &[Member]) {
+        let mut by_trouble = BTreeMap::<_, Vec<_>>::new();
+        for member in members.iter().filter(|member| member.alive) {
+            member.telemetry_error.iter().for_each(|trouble| by_trouble.entry(trouble).or_default().push(member));
+        }
+        for (trouble, members) in by_trouble {
+            let Member { pid, host, .. } = members[0];
+            let others = if members.len() > 1 { format!(", and {} more", members.len() - 1) } else { String::new() };
+            self.add(Level::Warning, "telemetry", format!("process {pid} on {host}{others}: {trouble}"));
+        }
     }
 
     fn place(&mut self, check: &'static str, place: Option<PlaceView>) {

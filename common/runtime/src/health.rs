@@ -8,7 +8,7 @@ use casework_service::{copy, members};
 use tokio::time::{Interval, MissedTickBehavior, timeout};
 
 use crate::fleet::answer;
-use crate::{Node, Role};
+use crate::{Node, Role, otlp};
 
 pub(crate) const STORE: &str = "store";
 pub(crate) const BROKER: &str = "broker";
@@ -145,9 +145,10 @@ impl Node {
     pub(crate) async fn beat(&self, Membership { roles, queues }: &Membership) {
         let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
         let join = || members::new_member(&self.service.storage, roles.clone(), queues.clone(), host.clone());
-        let Some(member) = self.persist("joining", join).await else { return };
+        let Some(mut member) = self.persist("joining", join).await else { return };
         let mut beats = every(HEARTBEAT);
         while self.stop.run_until_cancelled(beats.tick()).await.is_some() {
+            member.telemetry_error = otlp::TROUBLE.lock().clone();
             let beat = members::beat(&self.service.reader, &member, self.metrics.take_lateness());
             if let Err(error) = answer("the store", PATIENCE, beat).await {
                 tracing::debug!(error, "a heartbeat was missed");

@@ -62,7 +62,9 @@ impl Logging {
             .with(filter_fn(|about| !SILENCED.iter().any(|target| about.target().starts_with(target))));
         tracing::subscriber::set_global_default(subscriber).ok();
         if let Some(error) = unusable {
-            tracing::warn!(%error, "no spans are exported: change the OTEL_ variables, or give --otlp");
+            let trouble = format!("no spans are exported ({error}): change the OTEL_ variables, or give --otlp");
+            tracing::warn!("{trouble}");
+            *otlp::TROUBLE.lock() = Some(trouble);
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ use opentelemetry::trace::{SpanContext, TraceContextExt, TracerProvider};
 use opentelemetry::{Context, KeyValue, SpanId, TraceFlags, TraceId};
 use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator, SdkTracer, SdkTracerProvider};
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{self, IdGenerator, RandomIdGenerator, SdkTracer, SdkTracerProvider, SpanData};
+use parking_lot::Mutex;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
@@ -19,6 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One for the process, as the subscriber is.
 static PROVIDER: OnceLock<SdkTracerProvider> = OnceLock::new();
+/// Why this process's spans do not arrive, with the fix. Its heartbeat carries that to `doctor`.
+pub(crate) static TROUBLE: Mutex<Option<String>> = Mutex::new(None);
 
 thread_local! {
     /// The id for the trace that this thread is about to start. The SDK has no other way to be told one.
@@ -35,6 +39,31 @@ impl IdGenerator for Ids {
 
     fn new_span_id(&self) -> SpanId {
         RandomIdGenerator::default().new_span_id()
+    }
+}
+
+/// An exporter that notes how its latest export went.
+#[derive(Debug)]
+struct Watched(SpanExporter);
+
+impl trace::SpanExporter for Watched {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let outcome = self.0.export(batch).await;
+        *TROUBLE.lock() = outcome.as_ref().err().map(|error| {
+            format!(
+                "spans are not delivered ({error}): check that the collector is up, that the endpoint is its HTTP \
+                 port (4318, not gRPC's 4317), and that OTEL_EXPORTER_OTLP_HEADERS has any key that it needs"
+            )
+        });
+        outcome
+    }
+
+    fn shutdown_with_timeout(&self, timeout: Duration) -> OTelSdkResult {
+        self.0.shutdown_with_timeout(timeout)
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.0.set_resource(resource);
     }
 }
 
@@ -79,7 +108,7 @@ fn start_at(url: &str) -> Result<SdkTracer> {
     let version = KeyValue::new("service.version", env!("CARGO_PKG_VERSION"));
     let resource = Resource::builder().with_service_name(name).with_attribute(version).build();
     let provider = SdkTracerProvider::builder().with_resource(resource).with_id_generator(Ids);
-    Ok(PROVIDER.get_or_init(|| provider.with_batch_exporter(exporter).build()).tracer("casework"))
+    Ok(PROVIDER.get_or_init(|| provider.with_batch_exporter(Watched(exporter)).build()).tracer("casework"))
 }
 
 /// Starts a span below its caller, or else as the first of a trace, which has the id `trace` if one is given.

@@ -34,5 +34,5 @@ fn the_version_goes_up_with_the_stored_fields() {
     let numbered = Regex::new(r"#\[(cbor\()?n\(\d").unwrap();
     let all = ["src", "../engine/src", "../model/src"].into_iter().flat_map(sources);
     let fields: usize = all.map(|(_, text)| numbered.find_iter(&text).count()).sum();
-    assert_eq!((VERSION, fields), (2, 1084), "raise stored::VERSION unless no release has it yet, and then this pair");
+    assert_eq!((VERSION, fields), (2, 1085), "raise stored::VERSION unless no release has it yet, and then this pair");
 }

@@ -547,6 +547,8 @@ export type Member = {
   roles: MemberRole[];
   seen_at: string;
   started_at: string;
+  /** Why its spans do not reach the collector, with the fix. */
+  telemetry_error: string | null;
   version: string;
 };
 export type MemberRole = "api" | "scheduler" | "worker";

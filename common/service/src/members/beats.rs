@@ -73,6 +73,9 @@ pub struct Member {
     /// False once it has missed three heartbeats.
     #[n(8)]
     pub alive: bool,
+    /// Why its spans do not reach the collector, with the fix.
+    #[n(9)]
+    pub telemetry_error: Option<String>,
 }
 
 #[derive(Encode, Decode)]
@@ -92,7 +95,18 @@ fn entry(address: &Address) -> Vec<Vec<u8>> {
 pub async fn new_member(storage: &Storage, roles: Vec<Role>, queues: Vec<String>, host: String) -> Result<Member> {
     let now = real_instant(storage).await?;
     let (id, pid, version) = (storage.token().to_string(), std::process::id(), env!("CARGO_PKG_VERSION").into());
-    Ok(Member { id, roles, host, pid, version, queues, started_at: now, seen_at: now, alive: true })
+    Ok(Member {
+        id,
+        roles,
+        host,
+        pid,
+        version,
+        queues,
+        started_at: now,
+        seen_at: now,
+        alive: true,
+        telemetry_error: None,
+    })
 }
 
 pub(super) async fn write(storage: &Storage, member: &Member, lateness: Lateness) -> Result<()> {

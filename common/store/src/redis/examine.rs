@@ -21,7 +21,12 @@ impl RedisStore {
         let mut health = health.map_err(|error| link.endpoint.explain(error))?;
         let mut outages = Vec::new();
         match find_partitions(&link, &keys).await {
-            Ok(_) => {
+            Ok(false) => health.warnings.push(format!(
+                "there is no namespace {:?} here, so a role would start an empty one. If it was to come from a BGSAVE \
+                 file, Redis ignores that under `appendonly yes`: use `casework restore` on an export",
+                options.namespace
+            )),
+            Ok(true) => {
                 let nodes = link.primaries();
                 outages = join_all(nodes.iter().map(|node| check(node, options.durability))).await.concat();
             }

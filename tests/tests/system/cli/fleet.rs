@@ -77,7 +77,7 @@ async fn queues_and_the_doctor_say_which_role_is_missing() {
 async fn the_doctor_names_each_risk_with_its_fix_and_writes_nothing() {
     let (redis, shell) = (Redis::start(), Shell::offline());
     let doctor = format!("doctor --redis {} --amqp {}", redis.url(), RabbitMq::shared().url());
-    shell.says(&doctor, "ok redis…ok durability…ok memory…ok rabbitmq…Found 0 problems.").await;
+    shell.says(&doctor, "ok redis…ok durability…no namespace…BGSAVE…ok memory…ok rabbitmq…Found 0 problems.").await;
     redis.cli(&["CONFIG", "SET", "appendfsync", "everysec", "maxmemory-policy", "allkeys-lru"]);
     let report = shell.exits(1, &doctor).await.stdout;
     assert_has(&report, "set `appendfsync always`…set `maxmemory-policy noeviction`…Found 2 problems.");

@@ -1,5 +1,8 @@
 //! Metrics, logs and traces.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
 use casework_tests::{Answer, Api, Mock, until};
 use serde_json::{Value, json};
 
@@ -168,7 +171,30 @@ async fn an_inherited_collector_for_grpc_only_gets_a_warning() {
         let dev = casework(&["dev", "--memory"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
         let dev = dev.env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol).start().await;
         assert!(dev.log().contains("no spans are exported"), "{}", dev.log());
+        let report = doctor(&dev.api()).await;
+        assert!(report.contains("telemetry") && report.contains("change the OTEL_ variables"), "{report}");
     }
+}
+
+async fn doctor(api: &Api) -> String {
+    let mut doctor = casework(&["doctor", "--server", &api.url]).spawn();
+    doctor.exited().await;
+    doctor.log()
+}
+
+#[tokio::test]
+async fn the_doctor_reports_a_collector_for_as_long_as_it_refuses_spans() {
+    let status = Arc::new(AtomicU16::new(401));
+    let given = status.clone();
+    let collector = Mock::start(move |_| Answer::Now(given.load(Relaxed), json!({}))).await;
+    let url = collector.url.replace("://", "://user:hunter2@");
+    let dev = casework(&["dev", "--memory", "--otlp", &url]).env("OTEL_BSP_SCHEDULE_DELAY", "100").start().await;
+    let api = dev.api();
+    api.wait_for("/v1/fleet", |fleet| fleet["members"][0]["telemetry_error"].is_string()).await;
+    let report = doctor(&api).await;
+    assert!(report.contains("401") && report.contains("OTLP_HEADERS") && !report.contains("hunter2"), "{report}");
+    status.store(200, Relaxed);
+    api.wait_for("/v1/fleet", |fleet| fleet["members"][0]["telemetry_error"].is_null()).await;
 }
 
 #[tokio::test]

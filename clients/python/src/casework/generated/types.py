@@ -888,6 +888,7 @@ class Member(TypedDict):
     roles: list[MemberRole]
     seen_at: str
     started_at: str
+    telemetry_error: str | None
     version: str
 
 class Mending(TypedDict):
