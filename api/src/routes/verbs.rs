@@ -43,7 +43,8 @@ impl TryFrom<Lean> for PartId {
 
     fn try_from(Lean(value): Lean) -> Result<Self, String> {
         let id = value.as_u64().or_else(|| value.as_str()?.parse().ok());
-        id.map(Self).ok_or_else(|| format!("expected an assignment's id or an SLA's, such as \"4\", found {value}"))
+        let place = "the case's `assignments` or `slas`";
+        id.map(Self).ok_or_else(|| format!("expected an `id` from {place}, such as \"4\", found {value}"))
     }
 }
 

@@ -11,7 +11,7 @@ async fn perform_takes_the_assignments_id_as_text_or_number() {
     assert_has(&noted, json!({"status": "Pending-Work", "data": {"n": 1}, "revision": 2}));
 
     api.verb("a", "perform", json!({"assignment": id, "action": "fly"})).await.refused(422, "fly");
-    api.verb("a", "perform", json!({"assignment": "do", "action": "finish"})).await.refused(422, "assignment's id");
+    api.verb("a", "perform", json!({"assignment": "do", "action": "finish"})).await.refused(422, "an `id` from");
     let finish = json!({"assignment": id, "action": "finish"});
     assert_eq!(api.verb("a", "perform", finish.clone()).await.ok()["status"], "Resolved-Completed");
     assert_eq!(api.verb("a", "perform", finish).await.status, 409);

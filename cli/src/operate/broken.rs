@@ -110,6 +110,9 @@ impl Selection {
             return self.bulk.run(client, &path, filter, verb, "broken item").await;
         }
         output::report(client.json(), &found, format!("No broken items match, so there is nothing to {verb}."))?;
+        if filter.contains_key("ids") {
+            output::note("an item that fails again gets a new id: see `casework broken list --case CASE`");
+        }
         each().filter(&filter)?.doubts(client).await.iter().for_each(output::note);
         Ok(ExitCode::SUCCESS)
     }

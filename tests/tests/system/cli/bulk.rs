@@ -72,6 +72,7 @@ async fn a_retry_reports_what_really_happened() {
     shell.says("broken list", "No broken items.").await;
     shell.says("broken summary", "No broken items.").await;
     shell.says("broken retry --all", "nothing to retry").await;
+    assert_has(&shell.exits(0, "broken retry C:99").await.stderr, "gets a new id");
     shell.says("operations", "ID KIND…skip").await;
     assert_eq!(shell.json("operations").await["total"], 3);
 }
