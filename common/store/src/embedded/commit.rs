@@ -34,12 +34,7 @@ impl Shard {
                 self.lanes.open(lane).jobs.hasten(&mail.to, mail.at, effects);
             }
         }
-        for entry in &commit.unindex {
-            self.index.remove(entry, effects);
-        }
-        for entry in &commit.index {
-            self.index.add(entry, effects);
-        }
+        self.index.change(&commit.unindex, &commit.index, effects);
         if let Some(keep) = &commit.keep {
             self.keep(keep, now, effects);
         }

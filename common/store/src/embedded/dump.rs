@@ -42,7 +42,9 @@ impl Shard {
     pub fn copy_for_snapshot(&mut self) {
         if let Some(Snapshot { token, copy: None }) = self.snapshot {
             let mut copy = Box::<Self>::default();
-            copy.load(&Vec::from_iter(self.parts_after(None)), &mut Effects::default());
+            copy.load(&Vec::from_iter(self.parts_in_memory_after(None)), &mut Effects::default());
+            // These keep their view of the file, which is not overwritten while they have it.
+            (copy.records.heads_and_rows, copy.index) = (self.records.heads_and_rows.clone(), self.index.clone());
             self.snapshot = Some(Snapshot { token, copy: Some(copy) });
         }
     }
@@ -73,28 +75,40 @@ impl Shard {
         (piece, None)
     }
 
-    /// Goes through the kinds of part in the order of [`Key`]'s variants.
-    fn parts_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Dumped> + 'a {
-        let (mut head, mut row, mut mail, mut strikes) = (Unbounded, Unbounded, Unbounded, Unbounded);
-        let (mut due, mut entry) = (None, None);
+    /// Heads and rows come first, then what is in memory, then the index.
+    fn parts_after<'a>(&'a self, last: Option<&'a Key>) -> Parts<'a> {
+        let stored = |last| {
+            self.records.heads_and_rows.after(Key::HEADS_AND_ROWS, last).filter_map(|(key, value)| match key {
+                Key::Head(id) => Some(Dumped::Head { id, value }),
+                Key::Row(id, key) => Some(Dumped::Row { id, key, value }),
+                _ => None,
+            })
+        };
+        let entries = |last| self.index.after(last).map(Dumped::Entry);
+        match last {
+            None | Some(Key::Head(_) | Key::Row(..)) => {
+                Box::new(stored(last).chain(self.parts_in_memory_after(None)).chain(entries(None)))
+            }
+            Some(Key::Entry(last)) => Box::new(entries(Some(last))),
+            Some(_) => Box::new(self.parts_in_memory_after(last).chain(entries(None))),
+        }
+    }
+
+    fn parts_in_memory_after<'a>(&'a self, last: Option<&'a Key>) -> impl Iterator<Item = Dumped> + 'a {
+        let (mut mail, mut strikes, mut due) = (Unbounded, Unbounded, None);
         let finished;
         match last {
             None => finished = 0,
             Some(Key::Epoch) => finished = 1,
-            Some(Key::Head(id)) => (finished, head) = (1, Excluded(id.clone())),
-            Some(Key::Row(id, key)) => (finished, row) = (2, Excluded((id.clone(), key.clone()))),
-            Some(Key::Mail(id, _)) => (finished, mail) = (3, Excluded(id.clone())),
-            Some(Key::Strikes(id)) => (finished, strikes) = (4, Excluded(id.clone())),
-            Some(Key::Due(lane, id)) => (finished, due) = (5, Some((lane, id))),
-            Some(Key::Entry(last)) => (finished, entry) = (6, Some(last)),
-            Some(Key::Attempt(..) | Key::Paced(..)) => finished = 7,
+            Some(Key::Mail(id, _)) => (finished, mail) = (1, Excluded(id.clone())),
+            Some(Key::Strikes(id)) => (finished, strikes) = (2, Excluded(id.clone())),
+            Some(Key::Due(lane, id)) => (finished, due) = (3, Some((lane, id))),
+            Some(_) => finished = 4,
         }
         let records = &self.records;
         let lanes = from(&self.lanes.0, due.map_or(Unbounded, |(lane, _)| Included(lane.clone())));
-        let kinds: [Parts<'a>; 7] = [
+        let kinds: [Parts<'a>; 4] = [
             Box::new((self.epoch > Epoch(0)).then_some(Dumped::Epoch(self.epoch)).into_iter()),
-            Box::new(from(&records.heads, head).map(|(id, value)| Dumped::Head { id, value: value.clone() })),
-            Box::new(from(&records.rows, row).map(|((id, key), value)| Dumped::Row { id, key, value: value.clone() })),
             Box::new(
                 from(&records.mail, mail).map(|(id, all)| Dumped::Mail { id, bodies: all.values().cloned().collect() }),
             ),
@@ -103,13 +117,13 @@ impl Shard {
                 let start = due.filter(|(last, _)| **last == lane).map_or(Unbounded, |(_, id)| Excluded(id.clone()));
                 state.jobs.pending(start).map(move |(id, at)| Dumped::Due { id: id.clone(), lane: lane.clone(), at })
             })),
-            Box::new(self.index.after(entry).map(Dumped::Entry)),
         ];
         kinds.into_iter().skip(finished).flatten()
     }
 
     pub fn load(&mut self, parts: &[Dumped], effects: &mut Effects) {
         self.copy_for_snapshot();
+        let mut entries = Vec::new();
         for part in parts {
             match part {
                 Dumped::Head { id, value } => self.records.set_head(id, Some(value), effects),
@@ -120,24 +134,23 @@ impl Shard {
                 }
                 Dumped::Due { id, lane, at } => self.lanes.open(lane).jobs.hasten(id, *at, effects),
                 Dumped::Strikes { id, count } => self.records.set_strikes(id, *count, effects),
-                Dumped::Entry(entry) => self.index.add(entry, effects),
+                Dumped::Entry(entry) => entries.push(entry),
                 Dumped::Epoch(epoch) => self.raise_epoch(*epoch, effects),
             }
         }
+        self.index.change(&[], entries, effects);
         self.commits += 1;
     }
 
-    /// Takes back one value that the disk held, in any order.
+    /// Takes back one value of the kinds that are [kept in memory](Key::IN_MEMORY), in any order.
     pub fn restore(&mut self, key: Key, value: Value) -> Result<()> {
         let effects = &mut Effects::default();
         match (key, value) {
             (Key::Epoch, Value::Count(epoch)) => self.epoch = Epoch(epoch),
-            (Key::Head(id), Value::Bytes(value)) => self.records.set_head(&id, Some(&value), effects),
-            (Key::Row(id, key), Value::Bytes(value)) => self.records.set_row(&id, &key, Some(&value), effects),
             (Key::Mail(id, number), Value::Bytes(body)) => self.records.set_mail(&id, number, &body, effects),
             (Key::Strikes(id), Value::Count(count)) => self.records.set_strikes(&id, count as u32, effects),
             (Key::Due(lane, id), Value::Time(at)) => self.lanes.open(&lane).jobs.hasten(&id, at, effects),
-            (Key::Entry(entry), Value::Present) => self.index.add(&entry, effects),
+            (Key::ChunkLength(name), Value::Count(length)) => _ = self.index.lengths.insert(name, length),
             (Key::Attempt(lane, attempt), Value::Attempt { at, is_delayed }) => {
                 self.backlogs.open(&lane).add(&attempt, at, is_delayed, effects);
             }

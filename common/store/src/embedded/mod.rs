@@ -1,7 +1,8 @@
 //! The embedded backend: one process's store, in memory or on disk.
 //!
-//! Every step runs on ordered structures in memory, under one lock. On disk, a step also queues its durable changes
-//! for a writer thread, and no answer leaves before all that it could have seen is flushed. Records' leases, flights,
+//! Every step runs under one lock. On disk, a step also queues its durable changes for a writer thread, and no answer
+//! leaves before all that it could have seen is flushed. Heads, rows and the index are then read from the file, and stay
+//! in memory only until they are written. Due times, mail and backlogs are in both. Records' leases, flights,
 //! receipts and counters are never written: they end with the process, as does everyone who could have one.
 
 mod backlog;
@@ -17,11 +18,13 @@ mod index;
 mod jobs;
 mod leases;
 mod leasing;
+mod opening;
 mod ranked;
 mod receipts;
 mod records;
 mod recover;
 mod shard;
+mod values;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -48,7 +51,7 @@ use crate::{Error, FORMAT, Result};
 /// A listener that falls this far behind gets [`Hint::Gap`].
 const HINT_BACKLOG: usize = 1024;
 
-/// A [`Store`] that needs no server. All of its contents are held in memory, on disk too.
+/// A [`Store`] that needs no server.
 pub struct EmbeddedStore {
     partitions: u16,
     clock: Clock,
@@ -62,6 +65,22 @@ struct State {
     shards: Vec<(Shard, u64)>,
     writer: Option<Writer>,
     format: u32,
+    /// The number of the last edit that erases the file. No earlier view may be read.
+    erased: u64,
+}
+
+impl State {
+    /// Lets go of the changes that have been written since the last step.
+    fn catch_up(&mut self) {
+        let Some(view) = self.writer.as_mut().and_then(Writer::new_view) else { return };
+        if view.edit >= self.erased {
+            self.shards.iter_mut().zip(0..).for_each(|((shard, _), number)| shard.catch_up(Partition(number), view));
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.writer.as_ref().map_or(Ok(()), |writer| writer.view.check())
+    }
 }
 
 impl EmbeddedStore {
@@ -86,8 +105,9 @@ impl EmbeddedStore {
     }
 
     fn over(database: redb::Database, partitions: u16) -> Result<Self> {
-        let (file, shards) = File::read(database, partitions)?;
-        Ok(Self::new(shards, file.format, Some(Writer::start(file)?)))
+        let mut file = File::open(database, partitions)?;
+        let (shards, view) = opening::read(&mut file)?;
+        Ok(Self::new(shards, file.format, Some(Writer::start(file, view)?)))
     }
 
     fn new(shards: Vec<Shard>, format: u32, writer: Option<Writer>) -> Self {
@@ -95,7 +115,12 @@ impl EmbeddedStore {
             partitions: shards.len() as u16,
             clock: Clock::System,
             dir: None,
-            state: Mutex::new(State { shards: shards.into_iter().map(|shard| (shard, 0)).collect(), writer, format }),
+            state: Mutex::new(State {
+                shards: shards.into_iter().map(|shard| (shard, 0)).collect(),
+                writer,
+                format,
+                erased: 0,
+            }),
             hints: OnceLock::new(),
         }
     }
@@ -106,6 +131,8 @@ impl EmbeddedStore {
         tokio::task::coop::consume_budget().await;
         let (answer, durable) = {
             let mut state = self.state.lock();
+            state.check()?;
+            state.catch_up();
             let (answer, edit) = action(&mut state)?;
             (answer, state.writer.as_ref().map(|writer| writer.durable(edit)))
         };
@@ -131,10 +158,16 @@ impl EmbeddedStore {
         let (shard, edit) = state.shards.get_mut(usize::from(partition.0)).ok_or_else(|| {
             Error::Refused(format!("expected a partition below {}, found {}", self.partitions, partition.0))
         })?;
-        let mut effects = Effects { updates: state.writer.is_some().then(Vec::new), ..Effects::default() };
+        let mut effects = Effects::default();
+        if let Some(writer) = &state.writer {
+            (effects.updates, effects.edit) = (Some(Vec::new()), writer.submitted + 1);
+        }
         let answer = action(shard, self.clock.now(), &mut effects);
-        if let (Some(writer), Some(updates)) = (&mut state.writer, effects.updates.filter(|all| !all.is_empty())) {
-            *edit = writer.submit(Edit::Update(partition, updates));
+        if let Some(writer) = &mut state.writer {
+            writer.view.check()?;
+            if let Some(updates) = effects.updates.filter(|all| !all.is_empty()) {
+                *edit = writer.submit(Edit::Update(partition, updates));
+            }
         }
         // Hints are sent before the change is durable. That is safe, as the dispatch that one prompts waits for the
         // disk.
@@ -247,7 +280,10 @@ impl Store for EmbeddedStore {
     }
 
     async fn health(&self) -> Result<Health> {
-        let bytes = |state: &mut State| state.shards.iter().map(|(shard, _)| shard.records.bytes as u64).sum();
+        let bytes = |state: &mut State| match &state.writer {
+            Some(writer) => writer.view.bytes,
+            None => state.shards.iter().map(|(shard, _)| shard.bytes()).sum(),
+        };
         let used_bytes = self.locked(|state| Ok((bytes(state), 0))).await?;
         let (description, risks) = match &self.dir {
             Some(dir) => (format!("embedded, in {}", dir.display()), Vec::new()),
@@ -279,6 +315,7 @@ impl Store for EmbeddedStore {
         self.locked(|state| {
             let edit = state.writer.as_mut().map_or(0, |writer| writer.submit(Edit::Erase));
             state.shards.fill_with(|| (Shard::default(), edit));
+            state.erased = edit;
             Ok(((), edit))
         })
         .await

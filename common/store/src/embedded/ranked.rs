@@ -68,12 +68,6 @@ impl<T: Ord> RankedSet<T> {
         self.chunks[..index].iter().map(Vec::len).sum::<usize>() + offset
     }
 
-    /// The members from a point on.
-    pub fn past<F: Fn(&T) -> bool>(&self, before: F) -> impl Iterator<Item = &T> + use<'_, T, F> {
-        let (index, offset) = self.locate(before);
-        self.chunks[index..].iter().flatten().skip(offset)
-    }
-
     /// The chunk and offset of a point. One past every member is at the end of the last chunk.
     fn locate(&self, before: impl Fn(&T) -> bool) -> (usize, usize) {
         let Some((_, leading)) = self.chunks.split_last() else { return (0, 0) };
@@ -102,7 +96,7 @@ mod tests {
             if step % 200 == 0 {
                 assert_eq!((ranked.len(), ranked.first()), (plain.len(), plain.first()));
                 assert_eq!(ranked.count(|other| *other < member), plain.range(..member).count());
-                assert!(ranked.past(|other| *other < member).eq(plain.range(member..)));
+                assert!(ranked.chunks.iter().flatten().eq(&plain));
             }
         }
         assert_eq!(ranked.chunks.len(), 1);

@@ -5,27 +5,25 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::effects::{Effects, Key, Value};
+use super::values::Values;
 use crate::{LeaseRequest, Loaded, Read, RecordId, RowKey};
 
 /// Change these through the methods only, which tell the disk.
 #[derive(Default)]
 pub(super) struct Records {
-    pub heads: BTreeMap<RecordId, Bytes>,
-    pub rows: BTreeMap<(RecordId, RowKey), Bytes>,
+    pub heads_and_rows: Values,
     /// Mail by number, oldest first. No mailbox is empty.
     pub mail: BTreeMap<RecordId, BTreeMap<u64, Bytes>>,
     /// None is 0.
     pub strikes: BTreeMap<RecordId, u32>,
-    /// The size of all heads, rows and mail.
-    pub bytes: usize,
 }
 
 impl Records {
     pub fn read(&self, read: &Read) -> Option<Bytes> {
-        match read {
-            Read::Head(id) => self.heads.get(id).cloned(),
-            Read::Row(id, key) => self.rows.get(&(id.clone(), key.clone())).cloned(),
-        }
+        self.heads_and_rows.get(&match read {
+            Read::Head(id) => Key::Head(id.clone()),
+            Read::Row(id, key) => Key::Row(id.clone(), key.clone()),
+        })
     }
 
     pub fn read_some(&self, reads: &[Read], byte_limit: u32) -> Vec<Option<Bytes>> {
@@ -41,7 +39,7 @@ impl Records {
     pub fn load(&self, ids: &[RecordId], request: &LeaseRequest, may_stop: bool) -> Vec<Loaded> {
         let (mut records, mut bytes, byte_limit) = (Vec::with_capacity(ids.len()), 0, request.byte_limit as usize);
         for id in ids {
-            let (head, mailbox, mut mail) = (self.heads.get(id).cloned(), self.mail.get(id), Vec::new());
+            let (head, mailbox, mut mail) = (self.read(&Read::Head(id.clone())), self.mail.get(id), Vec::new());
             bytes += head.as_ref().map_or(0, Bytes::len);
             for body in mailbox.into_iter().flat_map(BTreeMap::values).take(request.mail_limit as usize) {
                 if mail.len() >= 2 && bytes >= byte_limit {
@@ -61,13 +59,11 @@ impl Records {
     }
 
     pub fn set_head(&mut self, id: &RecordId, value: Option<&Bytes>, effects: &mut Effects) {
-        effects.persist(|| (Key::Head(id.clone()), value.cloned().map(Value::Bytes)));
-        replace(&mut self.heads, id.clone(), value, &mut self.bytes);
+        self.heads_and_rows.set(Key::Head(id.clone()), value.cloned(), effects);
     }
 
     pub fn set_row(&mut self, id: &RecordId, key: &RowKey, value: Option<&Bytes>, effects: &mut Effects) {
-        effects.persist(|| (Key::Row(id.clone(), key.clone()), value.cloned().map(Value::Bytes)));
-        replace(&mut self.rows, (id.clone(), key.clone()), value, &mut self.bytes);
+        self.heads_and_rows.set(Key::Row(id.clone(), key.clone()), value.cloned(), effects);
     }
 
     pub fn set_strikes(&mut self, id: &RecordId, count: u32, effects: &mut Effects) {
@@ -84,14 +80,13 @@ impl Records {
 
     pub fn set_mail(&mut self, id: &RecordId, number: u64, body: &Bytes, effects: &mut Effects) {
         effects.persist(|| (Key::Mail(id.clone(), number), Some(Value::Bytes(body.clone()))));
-        replace(self.mail.entry(id.clone()).or_default(), number, Some(body), &mut self.bytes);
+        self.mail.entry(id.clone()).or_default().insert(number, body.clone());
     }
 
     /// Drops the oldest mail, and returns whether any remains.
     pub fn consume(&mut self, id: &RecordId, count: u32, effects: &mut Effects) -> bool {
         let Some(mailbox) = self.mail.get_mut(id) else { return false };
-        for (number, body) in std::iter::from_fn(|| mailbox.pop_first()).take(count as usize) {
-            self.bytes -= body.len();
+        for (number, _) in std::iter::from_fn(|| mailbox.pop_first()).take(count as usize) {
             effects.persist(|| (Key::Mail(id.clone(), number), None));
         }
         let remains = !mailbox.is_empty();
@@ -100,13 +95,4 @@ impl Records {
         }
         remains
     }
-}
-
-fn replace<K: Ord>(map: &mut BTreeMap<K, Bytes>, key: K, value: Option<&Bytes>, bytes: &mut usize) {
-    let old = match value {
-        Some(value) => map.insert(key, value.clone()),
-        None => map.remove(&key),
-    };
-    *bytes += value.map_or(0, Bytes::len);
-    *bytes -= old.map_or(0, |old| old.len());
 }

@@ -1,17 +1,19 @@
 //! One partition's whole state. Each step on it checks first and writes after, so it happens whole or not at all.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::backlogs::Backlogs;
 use super::dump::Snapshot;
 use super::effects::{Effects, Key, Value};
+use super::file::View;
 use super::flights::Flights;
 use super::index::Index;
 use super::jobs::{Jobs, earlier};
 use super::leases::Leases;
 use super::receipts::Receipts;
 use super::records::Records;
-use crate::{BacklogEdit, Depth, Depths, DueTime, Epoch, Lane, RealTime};
+use crate::{BacklogEdit, Depth, Depths, DueTime, Epoch, Lane, Partition, RealTime};
 
 #[derive(Default)]
 pub(super) struct Shard {
@@ -63,6 +65,17 @@ impl LaneState {
 }
 
 impl Shard {
+    /// Reads what is not in memory from this view of the file.
+    pub fn catch_up(&mut self, partition: Partition, view: &Arc<View>) {
+        self.records.heads_and_rows.catch_up(partition, view);
+        self.index.chunks.catch_up(partition, view);
+    }
+
+    /// The size of its heads, rows and index, if it has no file.
+    pub fn bytes(&self) -> u64 {
+        (self.records.heads_and_rows.bytes + self.index.chunks.bytes) as u64
+    }
+
     pub fn edit_backlog(&mut self, lane: &Lane, edit: &BacklogEdit, now: RealTime, effects: &mut Effects) {
         let is_repeat = edit.receipt.is_some_and(|receipt| self.receipts.get(receipt, now).is_some());
         if !is_repeat && edit.epoch.is_none_or(|epoch| self.epoch <= epoch) {

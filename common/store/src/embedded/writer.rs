@@ -1,32 +1,35 @@
 //! The thread that writes edits to the file, in order, many to one flush.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use tokio::sync::watch;
 
-use super::file::{Edit, File};
+use super::file::{Edit, File, View};
 use crate::{Error, Result};
 
-/// The number of the last edit that is durable, or why no more will be.
-type Progress = Result<u64, String>;
+/// The file with all the edits that are durable, or why no more will be.
+type Progress = Result<Arc<View>, String>;
 
 pub(super) struct Writer {
     /// Taken on drop, which ends the thread.
     running: Option<(mpsc::Sender<Edit>, JoinHandle<()>)>,
     progress: watch::Receiver<Progress>,
-    submitted: u64,
+    /// The number of the last edit.
+    pub submitted: u64,
+    /// The one that the partitions read from.
+    pub view: Arc<View>,
 }
 
 impl Writer {
-    pub fn start(file: File) -> Result<Self> {
+    pub fn start(file: File, view: Arc<View>) -> Result<Self> {
         let (edits, queue) = mpsc::channel();
-        let (report, progress) = watch::channel(Ok(0));
+        let (report, progress) = watch::channel(Ok(view.clone()));
         let thread = std::thread::Builder::new()
             .name("casework-store".into())
             .spawn(move || run(file, &queue, &report))
             .map_err(|error| Error::Unreachable(format!("cannot start the thread that writes it: {error}")))?;
-        Ok(Self { running: Some((edits, thread)), progress, submitted: 0 })
+        Ok(Self { running: Some((edits, thread)), progress, submitted: 0, view })
     }
 
     /// Queues an edit, and returns its number.
@@ -39,11 +42,17 @@ impl Writer {
         self.submitted
     }
 
+    /// The latest view, if it is a new one.
+    pub fn new_view(&mut self) -> Option<&Arc<View>> {
+        self.view = self.progress.borrow().as_ref().ok().filter(|view| view.edit > self.view.edit)?.clone();
+        Some(&self.view)
+    }
+
     /// Waits until the edit of this number is durable. Once a write has failed, so does this for any number.
     pub fn durable(&self, number: u64) -> impl Future<Output = Result<()>> + use<> {
         let mut progress = self.progress.clone();
         async move {
-            match progress.wait_for(|progress| !matches!(progress, Ok(done) if *done < number)).await.as_deref() {
+            match progress.wait_for(|progress| !matches!(progress, Ok(view) if view.edit < number)).await.as_deref() {
                 Ok(Ok(_)) => Ok(()),
                 Ok(Err(reason)) => Err(Error::Unreachable(reason.clone())),
                 Err(_) => Err(Error::Unreachable("the thread that writes it has stopped".into())),
@@ -67,13 +76,13 @@ fn run(mut file: File, queue: &mpsc::Receiver<Edit>, report: &watch::Sender<Prog
     while let Ok(first) = queue.recv() {
         let group: Vec<Edit> = std::iter::once(first).chain(queue.try_iter()).collect();
         done += group.len() as u64;
-        if let Err(reason) = file.write(group) {
+        let progress = file.write(group).and_then(|()| file.view(done));
+        let has_failed = progress.as_ref().inspect_err(|reason| tracing::error!("{reason}")).is_err();
+        let _ = report.send_replace(progress);
+        if has_failed {
             // Memory is now ahead of the disk for good, so nothing more may be answered from it.
-            tracing::error!("{reason}");
-            report.send_modify(|progress| *progress = Err(reason));
             return;
         }
-        report.send_modify(|progress| *progress = Ok(done));
     }
 }
 
@@ -88,9 +97,9 @@ mod tests {
     use redb::backends::InMemoryBackend;
     use redb::{BackendError, Database, StorageBackend};
 
-    use crate::{EmbeddedStore, Epoch, Error, Partition, Store};
+    use crate::{Dumped, EmbeddedStore, Entry, Epoch, Error, GroupQuery, Partition, Read, Store};
 
-    /// A disk whose flushes wait while `gate` is locked, and fail while `broken` is set.
+    /// A disk whose flushes wait while `gate` is locked, and whose flushes and reads fail while `broken` is set.
     #[derive(Clone, Debug, Default)]
     struct Disk {
         bytes: Arc<InMemoryBackend>,
@@ -104,7 +113,11 @@ mod tests {
         }
 
         fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-            self.bytes.read(offset, out)
+            if self.broken.load(Ordering::SeqCst) {
+                Err(io::Error::other("bad sector").into())
+            } else {
+                self.bytes.read(offset, out)
+            }
         }
 
         fn set_len(&self, len: u64) -> Result<(), BackendError> {
@@ -139,11 +152,28 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_failed_read_fails_its_call_and_every_later_one_and_writes_nothing() {
+        let disk = Disk::default();
+        let uncached = || Database::builder().set_cache_size(0).create_with_backend(disk.clone()).unwrap();
+        let store = EmbeddedStore::over(uncached(), 1).unwrap();
+        let entry = |number: u32| Dumped::Entry(Entry::new(b"g", &number.to_be_bytes()));
+        store.load(Partition(0), &Vec::from_iter((0..5000).map(entry))).await.unwrap();
+        disk.broken.store(true, Ordering::SeqCst);
+        let failed = store.load(Partition(0), &[entry(5000)]).await;
+        assert!(matches!(&failed, Err(Error::Unreachable(why)) if why.contains("bad sector")), "{failed:?}");
+        disk.broken.store(false, Ordering::SeqCst);
+        assert!(store.read(Partition(0), &[Read::Head("a".into())]).await.is_err());
+        drop(store);
+        let groups = store_on(&disk).groups(Partition(0), &GroupQuery::default()).await.unwrap();
+        assert_eq!(groups[0].count, 5000);
+    }
+
+    #[tokio::test]
     async fn a_failed_write_fails_its_call_and_every_later_one() {
         let disk = Disk::default();
         let store = store_on(&disk);
         disk.broken.store(true, Ordering::SeqCst);
-        let failed = store.load(Partition(0), &[crate::Dumped::Epoch(Epoch(1))]).await;
+        let failed = store.load(Partition(0), &[Dumped::Epoch(Epoch(1))]).await;
         assert!(matches!(&failed, Err(Error::Unreachable(why)) if why.contains("no space left")), "{failed:?}");
         disk.broken.store(false, Ordering::SeqCst);
         assert!(store.read(Partition(1), &[]).await.is_err());

@@ -217,3 +217,36 @@ async fn a_listener_that_falls_behind_is_told_of_the_gap() {
     }
     assert_eq!(hints.next().await, Some(Hint::Gap));
 }
+
+#[tokio::test]
+async fn a_dump_merges_what_is_not_yet_written_with_what_is() {
+    let dir = tempdir().unwrap();
+    let (memory, disk) = (EmbeddedStore::in_memory(PARTITIONS), open(dir.path()));
+    for store in [&memory, &disk] {
+        store.load(P, &sample(1500)).await.unwrap();
+        let names = Vec::from_iter((1000..2000).map(|n| format!("r{n}")));
+        let request = records(&Vec::from_iter(names.iter().map(String::as_str)));
+        store.lease(&request).await.unwrap();
+        let write = |(n, id): (usize, &String)| match n % 2 {
+            0 => set(id, "new"),
+            _ => Write { id: id.into(), head: Change::Delete, ..Write::default() },
+        };
+        let commit = commit(request.token, names.iter().enumerate().map(write).collect());
+        // The first piece's step runs while the commit waits for the disk.
+        let (committed, parts) = futures::join!(store.commit(&commit), contents(store, P));
+        committed.unwrap();
+        assert!(parts == contents(&memory, P).await);
+    }
+}
+
+#[tokio::test]
+async fn a_file_uses_again_the_space_of_what_has_changed() {
+    let dir = tempdir().unwrap();
+    let store = open(dir.path());
+    store.load(Partition(0), &sample(10)).await.unwrap();
+    for round in 0..100 {
+        store.load(P, &[Dumped::Head { id: "a".into(), value: vec![round; 200_000].into() }]).await.unwrap();
+    }
+    assert!((200_000..210_000).contains(&store.health().await.unwrap().used_bytes));
+    assert!(std::fs::metadata(dir.path().join("casework.redb")).unwrap().len() < 8 << 20);
+}
