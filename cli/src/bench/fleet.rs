@@ -75,13 +75,15 @@ pub struct Fleet<'a> {
     secret: Option<String>,
     /// Each with its role and its address. The first serves the API.
     members: Vec<(&'static str, String, Child)>,
+    /// Whether any process has become ready, and so has something stored.
+    has_started: bool,
 }
 
 impl<'a> Fleet<'a> {
     pub fn new(args: &'a FleetArgs, has_tokens: bool) -> Result<Self> {
         let secret = has_tokens.then(|| format!("{:032x}", fastrand::u128(..)));
         let namespace = format!("bench-{:016x}", fastrand::u64(..));
-        Ok(Self { args, namespace, folder: tempfile::tempdir()?, secret, members: Vec::new() })
+        Ok(Self { args, namespace, folder: tempfile::tempdir()?, secret, members: Vec::new(), has_started: false })
     }
 
     /// With `has_function` the workers have a Rust function for the action `work`.
@@ -137,6 +139,7 @@ impl<'a> Fleet<'a> {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         self.members.push((role, url, child));
+        self.has_started = true;
         Ok(())
     }
 
@@ -160,16 +163,22 @@ impl<'a> Fleet<'a> {
         own.chain(self.args.processes.iter().cloned()).collect()
     }
 
-    pub async fn remove(mut self) -> Result<()> {
-        let had_started = !self.members.is_empty();
-        for (.., child) in &mut self.members {
+    /// Ends the processes as a crash would.
+    pub async fn kill(&mut self) -> Result<()> {
+        for (.., mut child) in self.members.drain(..) {
             child.kill().await?;
         }
-        if let Some(url) = self.args.database().filter(|url| had_started && *url != "none") {
+        Ok(())
+    }
+
+    pub async fn remove(mut self) -> Result<()> {
+        self.kill().await?;
+        if let Some(url) = self.args.database().filter(|url| self.has_started && *url != "none") {
             let dropped = casework_runtime::postgres(url, &self.namespace)?.destroy().await;
             dropped.with_context(|| format!("the namespace {} was not removed", self.namespace))?;
         }
-        let Some((url, amqp)) = self.args.redis.clone().zip(self.args.amqp.as_ref()).filter(|_| had_started) else {
+        let Some((url, amqp)) = self.args.redis.clone().zip(self.args.amqp.as_ref()).filter(|_| self.has_started)
+        else {
             return Ok(());
         };
         let remove = async {

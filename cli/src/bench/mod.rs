@@ -10,6 +10,7 @@ mod import;
 mod next;
 mod queries;
 mod rehearse;
+mod restart;
 mod rig;
 mod scale;
 mod timers;
@@ -58,6 +59,8 @@ enum Workload {
     Claims,
     /// How long clerks' requests take while `casework import` creates N claims (1,000,000)
     Import,
+    /// How soon `dev` is ready after it is killed with N open claims, and its memory (1,000,000)
+    Restart,
     /// N timers due at one instant: created, and completed, per second (100,000)
     Timers,
     /// N calls that are ready, until each case has stored its reply and resolved (100,000)
@@ -113,17 +116,22 @@ impl Workload {
             Self::Claims | Self::Split | Self::Dependencies | Self::Exclusive => 10_000,
             Self::Timers | Self::Work | Self::Memory | Self::Children | Self::Bulk | Self::Rehearse => 100_000,
             Self::Steady => 300_000,
-            Self::Import | Self::Queries | Self::Worklist | Self::Search => 1_000_000,
+            Self::Import | Self::Restart | Self::Queries | Self::Worklist | Self::Search => 1_000_000,
             Self::Copy | Self::Next => 20_000,
         }
     }
 
     fn app(self) -> &'static str {
-        if matches!(self, Self::Claims | Self::Import) { claims::APP } else { include_str!("app.yaml") }
+        if matches!(self, Self::Claims | Self::Import | Self::Restart) { claims::APP } else { include_str!("app.yaml") }
     }
 
-    async fn measure(self, rig: &Rig<'_>, size: usize, args: &Args) -> Result<Figures> {
+    async fn measure(self, fleet: &mut Fleet<'_>, size: usize, args: &Args) -> Result<Figures> {
+        let rig = &Rig::new(fleet, self.app()).await?;
         match self {
+            Self::Restart => {
+                let filled = restart::fill(rig, size).await?;
+                Ok([filled, restart::measure(fleet, size).await?].concat())
+            }
             Self::Claims => claims::measure(rig, size, args.fleet.copying).await,
             Self::Import => import::measure(rig, size).await,
             Self::Timers => timers::at_once(rig, size).await,
@@ -159,7 +167,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode> {
         let mut fleet = Fleet::new(&args.fleet, matches!(args.workload, Workload::Worklist))?;
         let measure = async {
             fleet.start(matches!(args.workload, Workload::Work) && args.work.needs_function()).await?;
-            args.workload.measure(&Rig::new(&fleet, args.workload.app()).await?, size, &args).await
+            args.workload.measure(&mut fleet, size, &args).await
         };
         let figures = tokio::select! {
             figures = measure => figures,
