@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, Request};
 use casework_api::{Access, router};
 use casework_runtime::Node;
+use casework_service::engine::stored;
 use casework_service::model::Limits;
 use casework_service::{Options, Service, commands};
 use casework_store::{Dumped, EmbeddedStore, Store};
@@ -63,7 +64,7 @@ impl Api {
         Self::running(node_on(Arc::new(EmbeddedStore::in_memory(4)), limits)).await
     }
 
-    /// The bytes of every address, head, row, letter and index entry in the store.
+    /// The bytes of every address, head, row, letter and index entry in the store, with nothing compressed.
     pub async fn stored(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for partition in self.node.service.storage.partitions() {
@@ -71,7 +72,8 @@ impl Api {
                 for dumped in piece {
                     match dumped {
                         Dumped::Head { id, value } | Dumped::Row { id, value, .. } => {
-                            bytes.extend([id.as_bytes(), &value].concat())
+                            let plain = stored::open(&value).map_or(value[..].into(), |(_, plain)| plain);
+                            bytes.extend([id.as_bytes(), &plain].concat())
                         }
                         Dumped::Mail { id, bodies } => bytes.extend([id.as_bytes(), &bodies.concat()].concat()),
                         Dumped::Entry(entry) => bytes.extend(entry.0),

@@ -488,7 +488,7 @@ impl History {
         };
         for row in rows {
             if let Some(new) = rewrite(&stored::decode::<Blob>(row)?)? {
-                *row = stored::encode(&Blob(new.into()));
+                *row = stored::compress(stored::encode(&Blob(new.into())));
             }
         }
         if let Some(new) = rewrite(&self.newest)? {
@@ -512,7 +512,7 @@ impl History {
 
     fn spill(&mut self) {
         let events = Blob(std::mem::take(&mut self.newest).into());
-        self.spilled.push((Self::row(self.rows), Some(stored::encode(&events))));
+        self.spilled.push((Self::row(self.rows), Some(stored::compress(stored::encode(&events)))));
         self.rows += 1;
         self.heading = None;
     }

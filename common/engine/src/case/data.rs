@@ -185,7 +185,7 @@ impl Paged for Data {
         if let Home::Page(page) = self.home {
             writer.discard(page);
         }
-        self.home = if text.len() > HEAD_BYTES { Home::Page(writer.write(&text)) } else { Home::Head(text) };
+        self.home = if text.len() > HEAD_BYTES { Home::Page(writer.write_compressed(&text)) } else { Home::Head(text) };
     }
 
     fn absent(&self, pages: &mut Vec<PageId>) {

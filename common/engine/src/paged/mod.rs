@@ -103,7 +103,7 @@ pub trait Record: Stored {
             writer.part += 1;
             part.fold(&mut writer);
         }
-        (stored::encode(&self), writer.rows())
+        (stored::compress(stored::encode(&self)), writer.rows())
     }
 
     /// Halts until every page of the record is at hand.
@@ -141,10 +141,20 @@ pub struct PageWriter {
 }
 
 impl PageWriter {
+    /// For a table's page, which is written again for each small change, and so is not worth compressing.
     pub(crate) fn write(&mut self, content: &(impl Encode<()> + ?Sized)) -> PageId {
+        self.write_with(content, std::convert::identity)
+    }
+
+    pub(crate) fn write_compressed(&mut self, content: &impl Encode<()>) -> PageId {
+        self.write_with(content, stored::compress)
+    }
+
+    /// The name does not depend on how the content is compressed.
+    fn write_with(&mut self, content: &(impl Encode<()> + ?Sized), finish: fn(Bytes) -> Bytes) -> PageId {
         let content = stored::encode(content);
         let id = PageId(xxhash_rust::xxh3::xxh3_128_with_seed(&content, self.part).to_be_bytes());
-        self.new.insert(id, content);
+        self.new.insert(id, finish(content));
         id
     }
 

@@ -95,7 +95,7 @@ pub struct Difference {
 
 impl Original {
     pub fn bytes(&self) -> usize {
-        self.head.len() + self.pages.values().map(Bytes::len).sum::<usize>()
+        self.pages.values().chain([&self.head]).map(|value| crate::stored::size(value)).sum()
     }
 }
 

@@ -109,7 +109,7 @@ impl Request<'_> {
         for keys in head_of(id, head)?.history_rows().1.chunks(ROWS) {
             for row in batch.storage.rows(&id.into(), keys).await? {
                 history.push(row.ok_or_else(|| missing_history(id))?);
-                bytes += history.last().map_or(0, Bytes::len);
+                bytes += history.last().map_or(0, |row| stored::size(row));
             }
             // It is held as it is stored, as it is written again, and as the values to look for.
             room::reserve(3 * bytes).await?;
@@ -199,7 +199,9 @@ impl Request<'_> {
     /// The archive's room is given back at once, as a second object may be needed. The request's own share covers them.
     async fn archived(&self, id: &CaseId) -> Result<Archived> {
         let (archived, _) = self.reader.archive.get(id).await?.ok_or_else(|| not_found("case", id.as_str()))?;
-        room::reserve(4 * archived.rows.iter().map(|(_, row)| row.len()).sum::<usize>()).await.map(|()| archived)
+        room::reserve(4 * archived.rows.iter().map(|(_, row)| stored::size(row)).sum::<usize>())
+            .await
+            .map(|()| archived)
     }
 
     /// Runs a turn of an archived case, and returns the object that is to replace it.

@@ -262,7 +262,8 @@ struct Ran {
 
 impl Ran {
     fn bytes(&self) -> usize {
-        let written = self.saved.rows.iter().flat_map(|(_, row)| row).chain([&self.saved.head]).map(Bytes::len);
+        let written = self.saved.rows.iter().flat_map(|(_, row)| row).chain([&self.saved.head]);
+        let written = written.map(|value| casework_engine::stored::size(value));
         let letters = self.effects.letters.iter().map(|letter| letter.body.len());
         written.chain(letters).chain(self.effects.births.iter().map(|birth| birth.data.bytes())).sum()
     }

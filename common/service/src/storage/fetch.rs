@@ -1,7 +1,7 @@
 //! The engine cannot fetch, so it halts with what it needs. This is the one loop that fetches that and runs it again.
 
 use casework_engine::paged::{self, PageId};
-use casework_engine::{Address, Halt, Need, check_case_size};
+use casework_engine::{Address, Halt, Need, check_case_size, stored};
 use casework_store::Read;
 use indexmap::IndexSet;
 
@@ -113,7 +113,7 @@ impl<'a> Reading<'a> {
             room::reserve(3 * bytes).await?;
             for content in storage.read_first(partition, &reads[done..], 2 * LOAD_BYTES as usize).await? {
                 let Some(content) = content else { return Ok(false) };
-                bytes += content.len();
+                bytes += stored::size(&content);
                 record.pages.insert(wanted[done], content);
                 done += 1;
             }

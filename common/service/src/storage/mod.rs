@@ -286,7 +286,7 @@ impl Storage {
     }
 
     async fn read_fitting(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
-        Ok(counted(self.store().read_some(partition, reads, most as u32).await?))
+        Ok(counted(fitting(self.store().read_some(partition, reads, most as u32).await?, most)))
     }
 
     async fn read_large(&self, partition: Partition, read: Read) -> Result<Vec<Option<Bytes>>> {
@@ -336,7 +336,17 @@ impl Storage {
     }
 }
 
+/// The first answers that fit once they are decompressed. The store has counted them as they are stored.
+fn fitting(mut answers: Vec<Option<Bytes>>, most: usize) -> Vec<Option<Bytes>> {
+    let mut bytes = 0;
+    answers.retain(|answer| {
+        bytes += answer.as_deref().map_or(0, stored::size);
+        bytes <= most
+    });
+    answers
+}
+
 fn counted(answers: Vec<Option<Bytes>>) -> Vec<Option<Bytes>> {
-    room::count_loaded(answers.iter().flatten().map(Bytes::len).sum());
+    room::count_loaded(answers.iter().flatten().map(|answer| stored::size(answer)).sum());
     answers
 }

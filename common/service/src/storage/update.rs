@@ -90,9 +90,18 @@ impl Record {
         Self { address, ..Self::default() }
     }
 
-    /// How much of it is loaded.
+    /// How much of it is loaded, once that is decompressed.
     pub fn bytes(&self) -> usize {
-        self.head.iter().chain(self.pages.values()).chain(&self.mail).map(Bytes::len).sum()
+        self.values().map(|value| stored::size(value)).sum()
+    }
+
+    /// What it holds between turns.
+    fn stored_bytes(&self) -> usize {
+        self.values().map(Bytes::len).sum()
+    }
+
+    fn values(&self) -> impl Iterator<Item = &Bytes> {
+        self.head.iter().chain(self.pages.values()).chain(&self.mail)
     }
 
     /// Its head, for a kind of record that has no pages.
@@ -248,13 +257,13 @@ impl From<Update> for Changes {
 
 impl Changes {
     pub fn add(&mut self, update: Update) {
-        self.bytes += update.record.bytes();
+        self.bytes += update.record.stored_bytes();
         if update.index.len() > FEW_ENTRIES {
             self.bytes += update.index.iter().chain(&update.unindex).map(Vec::len).sum::<usize>();
         }
         match self.updates.entry(update.record.address.clone()) {
             Occupied(mut earlier) => {
-                self.bytes -= earlier.get().record.bytes();
+                self.bytes -= earlier.get().record.stored_bytes();
                 earlier.get_mut().then(update);
             }
             Vacant(place) => _ = place.insert(update),

@@ -93,8 +93,20 @@ impl Dev {
         assert!(self.process.stop().await.success());
         let file = self.folder.path().join("all.export");
         succeeds(casework(&["export", text(&file), "--data", text(self.folder.path())])).await;
-        std::fs::read(file).unwrap().windows(needle.len()).filter(|window| *window == needle.as_bytes()).count()
+        let export = with_frames_opened(&std::fs::read(file).unwrap());
+        export.windows(needle.len()).filter(|window| *window == needle.as_bytes()).count()
     }
+}
+
+/// The bytes of a dump, and then what is in each compressed value among them, where a plain search would find nothing.
+fn with_frames_opened(dump: &[u8]) -> Vec<u8> {
+    let starts = (0..dump.len()).filter(|at| dump[*at..].starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()));
+    let opened = starts.filter_map(|at| {
+        let frame = &dump[at..at + zstd_safe::find_frame_compressed_size(&dump[at..]).ok()?];
+        let mut content = Vec::with_capacity(1 << 20);
+        zstd_safe::decompress(&mut content, frame).ok().map(|_| content)
+    });
+    dump.iter().copied().chain(opened.flatten()).collect()
 }
 
 async fn advance(api: &Api, by: &str) {

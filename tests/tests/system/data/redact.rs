@@ -39,7 +39,7 @@ async fn holders(text: &str, fleet: &Fleet, redis: &Redis, archive: &Path) -> Ve
     let hex: String = text.bytes().map(|byte| format!("{byte:02X}")).collect();
     let has = |bytes: &[u8]| [text, &hex].iter().any(|form| String::from_utf8_lossy(bytes).contains(form));
     let dumps = [("store", store), ("database", database.into()), ("archive", files(archive)), ("feed", feed.into())];
-    dumps.into_iter().filter(|(_, bytes)| has(bytes)).map(|(name, _)| name).collect()
+    dumps.into_iter().filter(|(_, bytes)| has(&with_frames_opened(bytes))).map(|(name, _)| name).collect()
 }
 
 fn files(path: &Path) -> Vec<u8> {
@@ -76,6 +76,8 @@ async fn a_redacted_value_is_in_no_dump_of_the_store_the_database_or_the_archive
     let holders = async || holders("secret.example", &fleet, &redis, archive.path()).await;
     until("the family is archived", async || stored(&api).await == 2).await;
     assert_eq!(holders().await, ["store", "database", "archive", "feed"]);
+    let long = self::holders(&"x".repeat(3000), &fleet, &redis, archive.path()).await;
+    assert_eq!(long, holders().await, "a value is found even if it is only stored compressed");
 
     for id in ids {
         succeeds(fleet.launch(&["case", "redact", id, "data.email"])).await;
