@@ -14,7 +14,7 @@ local function copies(key, fields)
   return lookup('HMGET', snapshot, names)
 end
 
-local parts = {}
+local parts, bytes = {}, 0
 
 function parts.heads(field, value) return { field, value } end
 parts.rows, parts.strikes = parts.heads, parts.heads
@@ -27,6 +27,7 @@ function parts.mailboxes(id, box)
   for sequence = first, next - 1 do fields[#fields + 1] = mail_field(id, sequence) end
   local bodies = lookup('HMGET', mail, fields)
   for i, copy in ipairs(copies(mail, fields)) do bodies[i] = copy and copy:sub(2) or bodies[i] end
+  for _, body in ipairs(bodies) do bytes = bytes + #(body or '') end
   return { id, bodies }
 end
 
@@ -58,18 +59,29 @@ end
 local kind, key = source:match('^%a+'), key_named(source)
 local counts = { mailboxes = 100, flights = 20, holds = 20 }
 local command = (kind == 'index' or kind == 'due') and 'ZSCAN' or 'HSCAN'
-local next_cursor, found = unpack(call(command, key, cursor, 'COUNT', counts[kind] or 1000))
 
-if key == snapshot then
-  for i = 1, #found, 2 do
-    local name, copy = found[i], found[i + 1]
-    local gap = name:find('\0', 1, true)
-    if gap and copy ~= '' then add(name:sub(1, gap - 1), name:sub(gap + 1), copy:sub(2)) end
-  end
-else
-  local changed = copies(key, slice(found, 1, #found, 2))
-  for i = 1, #found / 2 do
-    if not changed[i] then add(source, found[2 * i - 1], found[2 * i]) end
+local function add_all(found)
+  for i = 2, #found, 2 do bytes = bytes + #found[i] end
+  if key == snapshot then
+    for i = 1, #found, 2 do
+      local name, copy = found[i], found[i + 1]
+      local gap = name:find('\0', 1, true)
+      if gap and copy ~= '' then add(name:sub(1, gap - 1), name:sub(gap + 1), copy:sub(2)) end
+    end
+  else
+    local changed = copies(key, slice(found, 1, #found, 2))
+    for i = 1, #found / 2 do
+      if not changed[i] then add(source, found[2 * i - 1], found[2 * i]) end
+    end
   end
 end
-return { next_cursor, elements }
+
+-- Redis serves nobody else meanwhile, and any value of a hash may have a megabyte, so those are read a few at a time.
+local MOST_BYTES = 2 ^ 21
+local few, found = command == 'HSCAN' and 10 or 1000, nil
+for _ = 1, counts[kind] or 1000, few do
+  cursor, found = unpack(call(command, key, cursor, 'COUNT', few))
+  add_all(found)
+  if cursor == '0' or bytes >= MOST_BYTES then break end
+end
+return { cursor, elements }
