@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::options::Durability;
 use super::script::{DEPTHS, DISPATCH, LEASE, RECOVER, epoch_text, split_ids};
 use super::store::RedisStore;
 use crate::{
@@ -21,7 +22,8 @@ pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<
         Target::Flight { lane, .. } => Some(lane.as_str()),
     };
     let mut call = store.call(&LEASE, request.partition, lane.as_slice())?;
-    call.arg(request.token.to_string()).span(request.ttl).arg((request.mail_limit, request.byte_limit));
+    let is_strict = store.link.durability == Durability::Strict;
+    call.arg(request.token.to_string()).span(request.ttl).arg((request.mail_limit, request.byte_limit, is_strict));
     match &request.target {
         Target::Records(ids) | Target::Free(ids) => {
             call.run(ids.iter().map(|id| id.as_str())).arg(matches!(request.target, Target::Free(_)))

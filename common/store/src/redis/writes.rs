@@ -94,7 +94,6 @@ impl Writes {
             senders.push(reply);
         }
         let mut replies = connection.send_packed_commands(pipeline.cmd("EXEC"), 0, senders.len() + 2).await?;
-        let is_refusal = |reply: &Value| matches!(reply, Value::ServerError(error) if ["CROSSSLOT", "NOPERM"].iter().any(|code| error.to_string().contains(code)));
         let has_begun = replies.first() == Some(&Value::Okay);
         if !has_begun || replies.iter().any(is_refusal) {
             self.is_refused.store(true, Relaxed);
@@ -108,6 +107,12 @@ impl Writes {
         senders.into_iter().zip(replies).for_each(|(sender, reply)| _ = sender.send(reply));
         Ok(())
     }
+}
+
+/// Whether a reply says that no transaction will ever be accepted. A refused `EXEC` quotes the code in its text.
+fn is_refusal(reply: &Value) -> bool {
+    let Value::ServerError(error) = reply else { return false };
+    ["CROSSSLOT", "NOPERM"].iter().any(|code| error.to_string().contains(code))
 }
 
 impl Default for Queue {

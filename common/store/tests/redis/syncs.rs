@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use casework_servers::{Cluster, Redis};
-use casework_store::{Change, Commit, Error, LeaseRequest, Partition, RedisStore, Store, Target, Token};
+use casework_store::{
+    Change, Commit, Durability, Error, LeaseRequest, Partition, RedisOptions, RedisStore, Store, Target, Token,
+};
 use futures::future::join_all;
 
 use crate::support::*;
@@ -103,4 +105,29 @@ async fn a_lease_of_records_is_not_logged_and_cannot_commit_once_a_restart_has_l
     assert!(matches!(store.commit(&late).await, Err(Error::Fenced)));
     assert_eq!(store.depths(FIRST, &[], None).await.unwrap().leases, 0);
     assert!(lease(&store, "renewed", GIVE_UP).await.is_some());
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn a_primary_that_hands_over_and_takes_back_has_no_lease_that_ended_meanwhile() {
+    let first = Redis::start_with(&["repl-diskless-sync-delay 0"]);
+    let second = Redis::start_with(&[&format!("replicaof 127.0.0.1 {}", first.port())]);
+    let hand_over = async |from: &Redis, to: &Redis| {
+        until(async || from.confirming_replicas() == 1).await;
+        assert_eq!(from.cli(&["failover"]), "OK");
+        until(async || to.confirming_replicas() == 1 && info(from, "master_failover_state") == "no-failover").await;
+    };
+    until(async || first.confirming_replicas() == 1).await;
+    for durability in [Durability::Strict, Durability::Relaxed] {
+        let options = RedisOptions { durability, ..options(first.url()) };
+        let on = async |redis: &Redis| RedisStore::connect(RedisOptions { url: redis.url(), ..options.clone() }).await;
+        let store = on(&first).await.unwrap();
+        insist(&store, &creation(FIRST, "a")).await;
+        let held = lease(&store, "a", 10 * GIVE_UP).await.unwrap();
+
+        hand_over(&first, &second).await;
+        insist(&on(&second).await.unwrap(), &Commit { leases: vec![held], ..creation(FIRST, "a") }).await;
+        hand_over(&second, &first).await;
+        assert_eq!(on(&first).await.unwrap().depths(FIRST, &[], None).await.unwrap().leases, 0);
+    }
 }

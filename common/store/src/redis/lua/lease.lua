@@ -3,6 +3,7 @@
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
 local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
+local is_strict = argument() == '1'
 local now = clock()
 copy_for_snapshot()
 
@@ -70,15 +71,23 @@ local function find_free(ids)
   return free, #ids - #free
 end
 
--- Such a lease is kept from the log and from replicas, so it needs no sync. If a restart or a failover loses it, its
--- commit is refused. A copy of the whole data may have it, so its end is logged, and nothing logged may bring it back.
+-- Keeps a lease of records from the log, so that it needs no sync. If a restart loses it, its commit is refused. A
+-- rewritten log may have it, so its end is logged, and nothing logged may bring it back.
+--
+-- With replicas it must be logged: a primary that hands over to one keeps its data, and would still have the lease when
+-- it is primary again. Only under strict durability does the mark show every replica. Redis cannot send several
+-- commands to replicas alone, as it logs the MULTI around them.
+local function keep_from_log()
+  if is_strict and call('HEXISTS', meta, 'replicated') == 0 then redis.set_repl(redis.REPL_NONE) end
+end
+
 local function lease_records()
   local ids, contended = find_free(slice(ARGV, run(1)))
   local some_will_do = argument() == '1'
   if contended > 0 and not some_will_do then return {}, contended end
   local found, letters = load(ids, some_will_do)
   if #found < #ids then ids = slice(ids, 1, #found) end
-  redis.set_repl(redis.REPL_NONE)
+  keep_from_log()
   if #ids > 0 then start_lease(lease, now + ttl, false, 0, contended, ids) end
   return ids, contended, found, letters
 end
