@@ -103,6 +103,8 @@ impl Workload {
 
     async fn checked(&mut self) -> Outcome {
         self.stop().await;
+        // A long backlog must not use up the patience of the wait that follows.
+        self.catch_up().await;
         let is_empty = |queue: &Value| {
             let counts = ["scheduled", "due", "in_flight", "broken"];
             counts.iter().all(|count| queue[count] == 0) && queue["broker_messages"].as_u64().unwrap_or(0) == 0
