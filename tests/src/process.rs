@@ -105,6 +105,14 @@ impl Process {
         line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024 / 1_000_000
     }
 
+    /// The processor time that it has used.
+    pub fn busy_seconds(&self) -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).unwrap();
+        // The user's and the system's hundredths of a second are the twelfth and thirteenth fields after its name.
+        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        times.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>() / 100
+    }
+
     pub fn pid(&self) -> u32 {
         self.running.child.id()
     }

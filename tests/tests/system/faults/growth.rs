@@ -50,19 +50,12 @@ async fn expressions_build_large_values_on_every_thread() {
 #[tokio::test]
 #[ignore = "needs Redis and RabbitMQ"]
 async fn why_is_asked_of_a_family_in_which_many_waits_are_for_many_cases() {
-    // Ids of a thousand characters make 400 MB of reasons out of few cases.
-    let (rig, part) = (start().await, "t".repeat(99));
-    let mut cases = vec![json!({"type": "Top", "id": part})];
-    let mut top = part.clone();
-    for _ in 1..9 {
-        cases.push(json!({"type": "Top", "parent": top, "key": part}));
-        top = format!("{top}.{part}");
-    }
+    let (rig, top) = (start().await, "t".repeat(100));
     let child =
         |case_type, key: String| json!({"type": case_type, "parent": top, "key": key, "data": {"a": vec![0; 20]}});
-    // The waiters come first, as `why` follows only the first hundred children.
-    cases.extend((0..100).map(|n| child("Waiter", format!("w{n}"))));
-    cases.extend((0..200).map(|n| child("Source", format!("{n:s>100}"))));
+    let waiters = (0..100).map(|n| child("Waiter", format!("w{n}")));
+    let sources = (0..1000).map(|n| child("Source", format!("{n:s>100}")));
+    let cases = Value::from_iter([json!({"type": "Top", "id": top})].into_iter().chain(waiters).chain(sources));
     rig.send(Method::POST, "/v1/cases/batch", &json!({"cases": cases}).to_string()).await;
     let awaits_all = |page: &Value| page["reasons"][19]["blockers"][0].is_string();
     rig.api.wait_for(&format!("/v1/cases/{top}.w99/why"), awaits_all).await;

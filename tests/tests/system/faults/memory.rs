@@ -24,6 +24,8 @@ use super::{report, setting};
 const KIB: usize = 1 << 10;
 /// The promise is 512, for any mixture. Each test has one kind of input, and so must stay well below that.
 const MOST_MEGABYTES: u64 = 320;
+/// An API with nothing to do uses less processor time than this during `PATIENCE`.
+const IDLE_SECONDS: u64 = 4;
 
 const APP: &str = "
 actions: {echo: {url: SERVER, timeout: 10m}}
@@ -76,11 +78,11 @@ impl Rig {
 
     /// Sends a request again for as long as the API has no room for it. The reply is not parsed.
     ///
-    /// It may have to wait for all the others, so a long wait is fine while any of them is being answered.
+    /// A long wait is fine while any request is being answered, or the API is at work.
     pub async fn send(&self, method: Method, path: &str, body: &str) -> String {
         let exchange = async {
             loop {
-                let request = self.api.request(method.clone(), path).timeout(100 * PATIENCE).body(body.to_owned());
+                let request = self.api.request(method.clone(), path).timeout(10 * PATIENCE).body(body.to_owned());
                 let mut response = request.send().await.unwrap();
                 let (status, mut text) = (response.status(), Vec::new());
                 if status == 503 {
@@ -95,10 +97,18 @@ impl Rig {
                 return text;
             }
         };
-        let stall = async { while tokio::time::timeout(PATIENCE, self.progress.notified()).await.is_ok() {} };
+        let stall = async {
+            loop {
+                let before = self.fleet.api.busy_seconds();
+                let is_silent = tokio::time::timeout(PATIENCE, self.progress.notified()).await.is_err();
+                if is_silent && self.fleet.api.busy_seconds() < before + IDLE_SECONDS {
+                    return;
+                }
+            }
+        };
         tokio::select! {
             text = exchange => text,
-            () = stall => panic!("{path}: no request has been answered for {PATIENCE:?}"),
+            () = stall => panic!("{path}: the API has answered nothing and been idle for {PATIENCE:?}"),
         }
     }
 
