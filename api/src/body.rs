@@ -43,6 +43,9 @@ pub(crate) fn check_calls(count: usize) -> Result<()> {
 #[derive(Clone, Copy)]
 pub(crate) enum Load {
     Case,
+    /// As `Case`, for a verb that keeps the reply to its `Idempotency-Key` by itself. It must not fail once it is committed,
+    /// as `dependencies` can.
+    Verb,
     Batch,
     Signals,
     App,
@@ -66,7 +69,7 @@ impl Load {
             Self::Batch | Self::Signals | Self::Results => limits.batch_bytes,
             Self::Wait => SMALL,
             Self::File => limits.file_bytes,
-            Self::Case => escaped(limits.data_bytes),
+            Self::Case | Self::Verb => escaped(limits.data_bytes),
             Self::App | Self::Rehearsal => escaped(limits.app_bytes),
         }
     }
@@ -81,7 +84,7 @@ impl Load {
             Self::Batch | Self::Signals | Self::Results => {
                 return Ok(within(bytes, limits.batch_bytes, "batch_bytes", "bytes in a batch")?);
             }
-            Self::Case => ("data_bytes", limits.data_bytes),
+            Self::Case | Self::Verb => ("data_bytes", limits.data_bytes),
             Self::File => ("file_bytes", limits.file_bytes),
             Self::App | Self::Rehearsal => ("app_bytes", limits.app_bytes),
         };
@@ -117,7 +120,7 @@ impl Load {
                 check_calls(cases.len())
             }
             Self::Batch | Self::Signals | Self::Results | Self::Wait | Self::File => Ok(()),
-            Self::Case | Self::App | Self::Rehearsal => Ok(check_text(body, limits)?),
+            Self::Case | Self::Verb | Self::App | Self::Rehearsal => Ok(check_text(body, limits)?),
         }
     }
 
@@ -125,7 +128,7 @@ impl Load {
     fn weight(self, body: &[u8]) -> usize {
         let multiplied = match self {
             _ if body.len() <= SMALL => body.len(),
-            Self::Case => structure_bytes(body),
+            Self::Case | Self::Verb => structure_bytes(body),
             // A batch holds some kilobytes for each case, and has only so many cases.
             Self::Batch | Self::Signals => body.len().min(512 << 10),
             Self::App | Self::Rehearsal | Self::Wait | Self::File => body.len(),
@@ -139,7 +142,7 @@ impl Load {
     pub async fn read(self, body: Body, limits: &Limits, room: &Room) -> Result<(Bytes, Taken)> {
         let most = body.size_hint().upper().map_or(usize::MAX, |length| length as usize).min(self.most(limits));
         let (mut chunks, mut bytes, mut upload) = (body.into_data_stream(), Vec::new(), None);
-        let uploads = if let Self::Case = self { &room.uploads } else { &room.bulk_uploads };
+        let uploads = if let Self::Case | Self::Verb = self { &room.uploads } else { &room.bulk_uploads };
         let mut deadline = Instant::now() + SILENCE;
         while let Some(chunk) = next_chunk(&mut chunks, deadline).await? {
             let length = bytes.len() + chunk.len();

@@ -44,6 +44,9 @@ pub(crate) struct Gate {
 
 pub(crate) async fn pass(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Result<Response> {
     let (mut parts, body) = request.into_parts();
+    if let Load::Case | Load::Verb = gate.load {
+        gate.node.service.storage.precedence().note_single_request();
+    }
     let (identity, caller) = match gate.admit(&parts).await {
         Ok(admitted) => admitted,
         Err(problem) => return Err(turn_away(Request::from_parts(parts, body), problem)),
@@ -146,6 +149,13 @@ impl Gate {
             request.update(part);
         }
         let fingerprint = request.digest();
+        let replayed = [("idempotent-replayed", "true")];
+        if let Load::Verb = self.load {
+            let caller = caller.with_fingerprint(fingerprint);
+            parts.extensions.insert(Received { caller: caller.clone(), body });
+            let reply = next.run(Request::from_parts(parts, Body::empty())).await;
+            return Ok(if caller.was_answered() { (replayed, reply).into_response() } else { reply });
+        }
 
         let mut made = None;
         let slot = &mut made;
@@ -165,7 +175,6 @@ impl Gate {
         };
         let first = commands::once(&self.node.service.config, caller, fingerprint, work).await?;
         let Some(StoredReply { status, body }) = first else { return Ok(made.unwrap_or_default()) };
-        let replayed = [("idempotent-replayed", "true")];
         let status = StatusCode::from_u16(status).map_err(Problem::internal)?;
         Ok(match (made, body.filter(|body| !body.is_empty())) {
             (Some(reply), _) if reply.status().is_success() => (status, replayed, reply).into_response(),

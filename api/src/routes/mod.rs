@@ -62,7 +62,7 @@ pub(crate) fn all() -> Vec<Route> {
             fleet::list_queues, fleet::show_fleet, fleet::list_samples, files::download_file;
         Viewer, Wait, Scoped: events::list_events;
         Operator, Case, Scoped: cases::create_case, work::claim_next;
-        Operator, Case:
+        Operator, Verb:
             verbs::perform, verbs::continue_wait, verbs::act, verbs::note, verbs::release,
             verbs::signal, verbs::attach, verbs::lock, verbs::unlock;
         Operator, File: files::upload_file;
@@ -73,10 +73,11 @@ pub(crate) fn all() -> Vec<Route> {
         Worker, Results, NoCases: calls::finish_calls, calls::extend_calls;
         Admin, App: app::deploy;
         Admin, Rehearsal: app::rehearse;
-        Admin, Case:
-            app::set_setting, files::delete_file,
+        Admin, Verb:
             verbs::reassign, verbs::update, verbs::set_status, verbs::change_stage, verbs::reopen, verbs::resolve,
-            verbs::raise_ticket, verbs::dependencies, verbs::reschedule, verbs::purge, verbs::redact,
+            verbs::raise_ticket, verbs::reschedule;
+        Admin, Case:
+            app::set_setting, files::delete_file, verbs::dependencies, verbs::purge, verbs::redact,
             broken::retry_broken, broken::skip_broken,
             bulk::bulk, operations::migrate, operations::recalculate, operations::retain, operations::cancel_operation,
             fleet::pause_queue, fleet::resume_queue, fleet::set_rate,

@@ -140,7 +140,7 @@ async fn a_result_goes_from_the_parent_and_the_family_too() {
 async fn an_archived_case_is_redacted_where_it_is() {
     let api = start().await;
     api.open("Family", "f").await;
-    let data = json!({"email": "kid@secret.example", "long": "x".repeat(5000)});
+    let data = json!({"email": "kid@secret.example", "long": "x".repeat(9000)});
     api.verb("f.kid", "update", json!({"data": data})).await.ok();
     api.verb("f.kid", "resolve", json!({})).await.ok();
     api.advance("2d").await;

@@ -27,6 +27,8 @@ use crate::{Error, Metrics, Node, Readiness, Result, Settings, Tls, otlp};
 /// The longest time from a stop to the exit. It is longer than a worker waits for its jobs, and shorter than the 30
 /// seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(27);
+/// Numbers that a process cannot give back in this time are only a gap in the ids.
+const GIVING_BACK: Duration = Duration::from_secs(1);
 /// The database beside an embedded store.
 const SQLITE_FILE: &str = "casework.sqlite";
 
@@ -168,6 +170,7 @@ impl Process {
             futures::join!(work, node.beat(&membership).boxed());
             drop(self.listening);
             self.server.await.ok();
+            tokio::time::timeout(GIVING_BACK, node.service.writer.give_back_numbers().boxed()).await.ok();
         };
         let watch = async {
             futures::join!(

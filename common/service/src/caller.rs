@@ -1,6 +1,7 @@
 //! Who asks, with which rights, and under which `Idempotency-Key`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use casework_engine::{Actor, Known, People};
 use casework_model::{Name, check_name, normalize};
@@ -27,6 +28,16 @@ pub struct Caller {
     pub(crate) once: Option<String>,
     /// The request has been done and answered before, so its command only looks.
     pub(crate) is_repeat: bool,
+    /// Present if the request's verb is to keep the reply for its key.
+    pub(crate) sending: Option<Arc<Sending>>,
+}
+
+/// One sending of a verb with an `Idempotency-Key`.
+#[derive(Debug)]
+pub(crate) struct Sending {
+    /// Tells the request from another with the same key.
+    pub fingerprint: u64,
+    pub was_answered: AtomicBool,
 }
 
 impl Caller {
@@ -42,7 +53,16 @@ impl Caller {
 
     /// For work that no request waits for, which has an admin's rights.
     pub(crate) fn background(actor: Actor) -> Self {
-        Self { actor, is_admin: true, may_act: true, teams: Arc::default(), person: None, once: None, is_repeat: false }
+        Self {
+            actor,
+            is_admin: true,
+            may_act: true,
+            teams: Arc::default(),
+            person: None,
+            once: None,
+            is_repeat: false,
+            sending: None,
+        }
     }
 
     /// Runs work for this caller, so that the cases that it reads are shown as they see them, and its turns know the teams
@@ -65,6 +85,17 @@ impl Caller {
     pub fn with_key(self, key: &[u8]) -> Self {
         let hash = xxh3_128(&[self.actor.to_string().as_bytes(), b"\0", key].concat());
         Self { once: Some(format!("{hash:032x}")), ..self }
+    }
+
+    /// For a verb with a key, in place of [`once`](crate::commands::once). The verb then leases and commits the key's record
+    /// beside its case, rather than before and after it, which saves two round trips.
+    pub fn with_fingerprint(self, fingerprint: u64) -> Self {
+        Self { sending: Some(Arc::new(Sending { fingerprint, was_answered: false.into() })), ..self }
+    }
+
+    /// Whether such a verb has turned out to be a repeat. Clones share this.
+    pub fn was_answered(&self) -> bool {
+        self.sending.as_ref().is_some_and(|sending| sending.was_answered.load(Relaxed))
     }
 
     pub fn is_repeat(&self) -> bool {

@@ -107,7 +107,17 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// As [`read`](Self::read), but it stops before the answer that would take them all past `byte_limit`.
-    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>>;
+    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
+        Ok(self.read_with_epoch(partition, reads, byte_limit).await?.1)
+    }
+
+    /// As [`read_some`](Self::read_some), with the partition's epoch at that moment.
+    async fn read_with_epoch(
+        &self,
+        partition: Partition,
+        reads: &[Read],
+        byte_limit: u32,
+    ) -> Result<(Epoch, Vec<Option<Bytes>>)>;
 
     /// Moves due jobs, earliest first, into new flights, and hands out deferred flights whose time has come. A due job
     /// that is already part of a flight on that lane is dropped, not sent twice: that flight's commit will set the
@@ -195,6 +205,9 @@ pub enum Target {
     Records(Vec<RecordId>),
     /// As `Records`, but only those that no other lease has, and only as many as the request's byte limit allows.
     Free(Vec<RecordId>),
+    /// As a `Records` for each of these tokens, whose records are all distinct. Those that are contended, or whose lease has
+    /// expired, are left out of the answer and not counted. The request's own token names nothing.
+    Each(Vec<(Token, Vec<RecordId>)>),
     /// The jobs of a flight, which ends. A flight that the store does not know yields nothing. Jobs past the byte
     /// limit, and those that another lease has, stay sent as one new flight named by the request's token and
     /// deferred by `backoff`; its `deferrals` is one higher if any job was contended.
@@ -241,8 +254,8 @@ pub struct Commit {
     /// Index entries to remove, then to add. Neither minds an entry that is already so.
     pub unindex: Vec<Entry>,
     pub index: Vec<Entry>,
-    /// Records that this commit leaves leased, as jobs, under a new token.
-    pub keep: Option<Keep>,
+    /// Records that this commit leaves leased, as jobs, under new tokens.
+    pub keep: Vec<Keep>,
     /// The commit frees memory or only ends leases, so it must pass even when the store is full.
     pub frees: bool,
 }
@@ -259,7 +272,7 @@ impl Commit {
             mail: Vec::new(),
             unindex: Vec::new(),
             index: Vec::new(),
-            keep: None,
+            keep: Vec::new(),
             frees: false,
         }
     }

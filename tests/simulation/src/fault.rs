@@ -90,6 +90,7 @@ impl fmt::Display for Step<'_> {
             Self::Publish(all) => all.iter().try_for_each(|one| write!(f, " {}", String::from_utf8_lossy(&one.body))),
             Self::Lease(LeaseRequest { token, target, .. }) => match target {
                 Target::Records(ids) | Target::Free(ids) => write!(f, " {token} of {ids:?}"),
+                Target::Each(each) => each.iter().try_for_each(|(token, ids)| write!(f, " {token} of {ids:?}")),
                 Target::Flight { lane, flight, .. } => write!(f, " {token} of {flight} on {lane}"),
             },
             Self::Commit(commit) => {

@@ -83,8 +83,13 @@ impl Store for FaultyStore {
         outcome.unwrap_or_else(unreachable)
     }
 
-    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
-        self.ask(Step::Read, || self.real().read_some(partition, reads, byte_limit)).await
+    async fn read_with_epoch(
+        &self,
+        partition: Partition,
+        reads: &[Read],
+        byte_limit: u32,
+    ) -> Result<(Epoch, Vec<Option<Bytes>>)> {
+        self.ask(Step::Read, || self.real().read_with_epoch(partition, reads, byte_limit)).await
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {

@@ -16,8 +16,9 @@ use crate::paged::{PageId, PageWriter, Paged, Pages};
 use crate::stored::{self, Blob};
 use crate::{Halt, Json, Need, Result};
 
-/// Longer text than this lives in a page.
-const HEAD_BYTES: usize = 2048;
+/// Longer text than this lives in a page. Nearly every request needs the data, and up to about here carrying it with
+/// the head costs Redis less than a second round trip does.
+const HEAD_BYTES: usize = 8192;
 
 #[derive(Debug, Encode, Decode)]
 pub(crate) struct Data {

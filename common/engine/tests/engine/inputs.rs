@@ -62,7 +62,7 @@ fn requirement(rng: &mut Rng) -> Requirement {
 fn create(world: &mut World, rng: &mut Rng, id: CaseId) -> String {
     let case_type = pick(rng, &[TYPES[0], TYPES[0], TYPES[1]]);
     let mut birth = Birth::top_level(id.clone(), case_type.into(), Version(1), Actor::Operator("ana".into()));
-    let (wide, padding) = (vec![json!({}); pick(rng, &[0, 1, 3, 3, 3, 52])], "x".repeat(pick(rng, &[0, 0, 2100])));
+    let (wide, padding) = (vec![json!({}); pick(rng, &[0, 1, 3, 3, 3, 52])], "x".repeat(pick(rng, &[0, 0, 8300])));
     birth.data = Json::from(json!({"n": 0, "list": [{}, {}], "wide": wide, "padding": padding}));
     let needed = requirement(rng);
     if let Ok(status) = world.standing(&needed.case).of_dependency(&needed.case) {

@@ -16,6 +16,7 @@ pub mod places;
 pub(crate) mod read;
 pub(crate) mod redact;
 pub(crate) mod remove;
+pub(crate) mod reply;
 pub(crate) mod ruling;
 mod sight;
 pub(crate) mod turn;
@@ -95,5 +96,10 @@ impl CaseReader {
 impl CaseWriter {
     pub(crate) fn new(reader: CaseReader) -> Self {
         Self { reader, numbers: Arc::default(), line: Arc::default() }
+    }
+
+    /// For a process that is stopping: gives back the numbers that it has taken for ids and not used.
+    pub async fn give_back_numbers(&self) {
+        self.numbers.give_back_all(&self.reader.storage).await;
     }
 }

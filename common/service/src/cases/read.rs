@@ -10,6 +10,7 @@ use casework_engine::{
     Address, Budget, Case, CaseId, Catalog, Context, Facts, Halt, Hidden, Lock, Need, People, Standing, Version, size,
 };
 use casework_model::Name;
+use casework_store::Read;
 use serde::Serialize;
 
 use super::CaseReader;
@@ -231,16 +232,7 @@ impl CaseReader {
         while results.len() < ids.len() {
             let (rest, heads) = (&ids[results.len()..], self.storage.first_heads(&addresses[results.len()..]).await?);
             let (now, locks) = self.time_and_locks(rest, &heads).await?;
-            let (look, lock_of) = (&look, &|root: &CaseId| locks.get(root).cloned());
-            let read = |id: CaseId, head| async move {
-                let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
-                if let Some(seen) = CaseReading::for_caller(self, stored).look_if_seen(&id, now, lock_of, look).await? {
-                    return Ok(Some(seen));
-                }
-                let Some((archived, room)) = self.archived(&id).await? else { return Ok(None) };
-                let reading = CaseReading::for_caller(self, Reading::whole(archived.record()));
-                CaseReading { room: Some(room), ..reading }.look_if_seen(&id, now, lock_of, look).await
-            };
+            let read = |id: CaseId, head| self.look_at(id, head, (now, &locks), &look);
             let mut wanted = rest.iter().cloned().zip(heads);
             while wanted.len() > 0 {
                 room::reserve(bytes).await?;
@@ -260,14 +252,55 @@ impl CaseReader {
         Ok(results)
     }
 
+    /// As [`one`](Self::one), and also gives one of the case's rows, from the same round trip.
+    pub(crate) async fn one_with_row<T>(
+        &self,
+        id: &CaseId,
+        key: &[u8],
+        look: impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<(T, Option<Bytes>)> {
+        let (storage, reads) =
+            (&self.storage, [Read::Head(id.as_str().into()), Read::Row(id.as_str().into(), key.into())]);
+        let mut read = Vec::new();
+        while read.len() < reads.len() {
+            read.extend(storage.read_first(storage.partition_of(&id.into()), &reads[read.len()..], room::LARGE).await?);
+        }
+        let row = read.pop().flatten();
+        let (now, locks) = self.time_and_locks(std::slice::from_ref(id), &read).await?;
+        let seen = self.look_at(id.clone(), read.pop().flatten(), (now, &locks), &look).await?;
+        Ok((seen.ok_or_else(|| not_found("case", id.as_str()))?, row))
+    }
+
+    /// Looks at a case whose head has been read, or else in the archive.
+    async fn look_at<T>(
+        &self,
+        id: CaseId,
+        head: Option<Bytes>,
+        (now, locks): (Instant, &BTreeMap<CaseId, Lock>),
+        look: &impl Fn(Case, &Context) -> Result<T, Halt>,
+    ) -> Result<Option<T>> {
+        let lock_of = |root: &CaseId| locks.get(root).cloned();
+        let stored = Reading::unleased(&self.storage, Record { head, ..Record::new((&id).into()) });
+        if let Some(seen) = CaseReading::for_caller(self, stored).look_if_seen(&id, now, lock_of, look).await? {
+            return Ok(Some(seen));
+        }
+        let Some((archived, room)) = self.archived(&id).await? else { return Ok(None) };
+        let reading = CaseReading::for_caller(self, Reading::whole(archived.record()));
+        CaseReading { room: Some(room), ..reading }.look_if_seen(&id, now, lock_of, look).await
+    }
+
     /// The time at which to look at some cases, and the locks that their ancestors keep for them.
     async fn time_and_locks(
         &self,
         ids: &[CaseId],
         heads: &[Option<Bytes>],
     ) -> Result<(Instant, BTreeMap<CaseId, Lock>)> {
-        // This comes after the heads, so that it knows of the archive if one of the cases has just gone there.
-        let now = self.config.acknowledged().await?.now(self.storage.real_now().await?);
+        // A case that is absent may have just gone to an archive whose epoch has yet to reach the partitions.
+        let snapshot = match heads.contains(&None) {
+            true => self.config.acknowledged().await?,
+            false => self.config.snapshot_since(self.storage.epoch_read()).await?,
+        };
+        let now = snapshot.now(self.storage.real_now().await?);
 
         let children = ids.iter().zip(heads).filter(|(id, _)| id.parent().is_some());
         let roots: BTreeSet<_> =

@@ -16,7 +16,8 @@ use tokio::time::Instant;
 use super::rivals::{Request, Rivals, Task, Try};
 use crate::caller::Caller;
 use crate::cases::CaseWriter;
-use crate::cases::drive::{drive_within, key_expiry};
+use crate::cases::drive::drive_within;
+use crate::cases::reply::key_expiry;
 use crate::error::{Error, Result, conflict, invalid, unless_damaged};
 use crate::handlers::expiring::CLAIM;
 use crate::page::{Cursors, Page, Paging};
@@ -254,7 +255,10 @@ impl<'a> Search<'a> {
         }
         let verb = Verb::Claim { assignment: *id, workbaskets: self.workbaskets.to_vec() };
         let command = Instruction::Command(Command { actor: self.caller.actor.clone(), revision: None, verb });
-        match drive_within(patience, writer, case, once, Some(&command), |case, cx| case.assignment_view(*id, cx)).await
+        match drive_within(patience, writer, case, Some(self.caller), Some(&command), |case, cx| {
+            case.assignment_view(*id, cx)
+        })
+        .await
         {
             Err(Error::Rejected(_)) => Ok(None),
             damaged @ Err(Error::Damaged { .. }) => unless_damaged(damaged),

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::caller::Caller;
 use crate::cases::CaseReader;
-use crate::cases::drive::KEY_MILLIS;
+use crate::cases::reply::KEY_MILLIS;
 use crate::cases::ruling::Notice;
 use crate::error::{Error, Result, conflict, invalid, not_found};
 use crate::handlers::operation::{NewItem, OPERATION, Operation, SKIP, Target, erase_some};

@@ -20,7 +20,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::caller::Caller;
 use crate::cases::CaseReader;
-use crate::cases::drive::{MARK, Mark, key_expiry};
+use crate::cases::drive::{MARK, Mark};
+use crate::cases::reply::key_expiry;
 use crate::error::{Error, Result, conflict, invalid};
 use crate::queries::versions_in_use;
 use crate::storage::{Batch, Changes, Storage};

@@ -55,5 +55,5 @@ async fn apply_and<T>(
         look(case, cx).map(Ok)
     };
     let command = Instruction::Command(Command { actor: caller.actor.clone(), revision, verb });
-    drive(writer, &id, caller.once.as_deref(), Some(&command), look).await?
+    drive(writer, &id, Some(caller), Some(&command), look).await?
 }

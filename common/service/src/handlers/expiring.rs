@@ -7,10 +7,7 @@ use super::job::{Handler, Job};
 use crate::error::{Error, Result};
 use crate::storage::{Changes, Due};
 
-/// The reply to a request with an `Idempotency-Key`.
-pub(crate) const REPLY: Kind = Kind("reply");
-
-/// The task that such a request for the next one last tried to claim.
+/// The task that a request for the next one, with an `Idempotency-Key`, last tried to claim.
 pub(crate) const CLAIM: Kind = Kind("claim");
 
 pub(super) struct Expiring(pub Kind<'static>);

@@ -28,7 +28,7 @@ const HANDLERS: &[&dyn Handler] = &[
     &schedule::Schedules,
     &stray::Strays,
     &expiring::Expiring(crate::cases::drive::MARK),
-    &expiring::Expiring(expiring::REPLY),
+    &expiring::Expiring(crate::cases::reply::REPLY),
     &expiring::Expiring(expiring::CLAIM),
 ];
 

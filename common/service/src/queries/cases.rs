@@ -21,7 +21,7 @@ use crate::error::{Result, case_id, not_found};
 use crate::page::{MOST, Page, Paging};
 use crate::storage::Storage;
 use crate::storage::index::{self, Found};
-use crate::storage::set_aside::Note;
+use crate::storage::set_aside::{self, Note};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CaseFilter {
@@ -90,11 +90,10 @@ enum Matches {
 
 pub async fn case(reader: &CaseReader, id: &str) -> Result<CaseView> {
     let id = case_id(id)?;
-    let address = (&id).into();
-    let (view, aside) =
-        futures::join!(reader.one(&id, |case, cx| case.view(cx)), Note::item(&reader.storage, &address));
-    let mut view = view?;
-    view.broken.extend(aside?);
+    let (mut view, note) = reader.one_with_row(&id, set_aside::ROW, |case, cx| case.view(cx)).await?;
+    if note.is_some() {
+        view.broken.extend(Note::item(&reader.storage, &(&id).into()).await?);
+    }
     Ok(view)
 }
 

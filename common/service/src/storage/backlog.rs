@@ -11,6 +11,7 @@ use futures::future::try_join_all;
 use minicbor::{Decode, Encode};
 
 use super::Storage;
+use super::errands::Additions;
 use crate::error::Result;
 
 /// The most attempts in one step of the store, which keeps that to a few milliseconds.
@@ -77,7 +78,8 @@ impl Storage {
             let mut steps = steps.into_iter().peekable();
             while steps.peek().is_some() {
                 let edit = edit_of(steps.by_ref().take(ATTEMPTS));
-                self.edit_backlog(self.partition_of_queue(&queue), &action, edit).await?;
+                let (partition, lane) = (self.partition_of_queue(&queue), lane_of(&action));
+                self.0.additions.ask(self, Additions { partition, lane, edit }).await?;
             }
             Ok(())
         };

@@ -107,7 +107,7 @@ impl Batch {
             mail_limit: MAIL_LIMIT,
             byte_limit: LOAD_BYTES,
         };
-        let mut leased = storage.store().lease(&request).await?;
+        let mut leased = storage.0.leases.ask(storage, request.clone()).await?;
         storage.time().note(leased.now);
         if leased.contended > 0 {
             storage.observe(Measure::Contended(leased.contended.into()));

@@ -4,6 +4,7 @@
 //! same commit. The committer forwards them at once under a lease, so a worker only sees the outbox of one that died.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use casework_calendar::Instant;
 use casework_engine::entries::Listing;
@@ -84,10 +85,8 @@ async fn deliver(batch: &Batch, partition: Partition, Outbox { letters, backlog 
         if letters.is_empty() {
             return Ok(());
         }
-        storage
-            .store()
-            .commit(&Commit { mail: mail(letters, batch.now()), ..Commit::new(partition, storage.token()) })
-            .await
+        let commit = Commit { mail: mail(letters, batch.now()), ..Commit::new(partition, storage.token()) };
+        storage.0.commits.ask(storage, commit.into()).await
     };
     let (sent, changed) = futures::join!(sending, storage.change_backlogs(backlog));
     sent?;
@@ -148,14 +147,15 @@ impl Batch {
         let grows =
             |write: &Write| matches!(write.head, Change::Set(_)) || write.rows.iter().any(|(_, row)| row.is_some());
         commit.frees = changes.even_if_full || (commit.mail.is_empty() && !commit.writes.iter().any(grows));
-        commit.keep = keep.as_ref().map(|(lane, kept)| Keep {
+        commit.keep.extend(keep.as_ref().map(|(lane, kept)| Keep {
             token: storage.token(),
             ttl: storage.0.lease,
             lane: lane.name(),
             ids: kept.iter().map(|address| address.as_str().into()).collect(),
             due: now.millis(),
-        });
-        storage.store().commit(&commit).await?;
+        }));
+        let commit = Arc::new(commit);
+        storage.0.commits.ask(storage, commit.clone()).await?;
         self.leases.forget();
         if commit.index.iter().any(|entry| entry.0.first() == Some(&(Listing::Uncopied as u8))) {
             storage.flagged().notify_one();
@@ -165,11 +165,11 @@ impl Batch {
             storage.observe(Measure::Created(changes.created));
         }
 
-        let (Some((lane, _)), Some(Keep { token, ids, .. })) = (keep, commit.keep) else { return Ok(None) };
+        let (Some((lane, _)), [Keep { token, ids, .. }]) = (keep, &commit.keep[..]) else { return Ok(None) };
         let mut next = Self::new(storage, self.partition);
         (next.real, next.epoch) = (self.real, self.epoch);
         next.set_now(now);
-        next.leases.add(token, Some((lane, now, ids)));
+        next.leases.add(*token, Some((lane, now, ids.clone())));
         kept.into_iter().for_each(|record| next.apply(record.keep(Due::UNCHANGED)));
         Ok(Some(next))
     }

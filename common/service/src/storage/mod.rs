@@ -7,17 +7,20 @@
 pub(crate) mod backlog;
 mod batch;
 mod commit;
+mod errands;
 mod fetch;
+mod gather;
 pub(crate) mod index;
 mod lease;
 mod memory;
+mod precedence;
 pub(crate) mod set_aside;
 mod time;
 mod update;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub(crate) use batch::Batch;
@@ -25,12 +28,14 @@ use bytes::Bytes;
 use casework_engine::stored::{self, Stored};
 use casework_engine::view::Sight;
 use casework_engine::{Address, Kind};
-use casework_store::{Dumped, Health, Partition, Read, RealTime, RowKey, Store, Token};
+use casework_store::{Commit, Dumped, Epoch, Health, LeaseRequest, Partition, Read, RealTime, RowKey, Store, Token};
 pub(crate) use commit::{Committed, forward};
 pub(crate) use fetch::{Reading, Supply, rerun};
 use futures::future::try_join_all;
+use gather::Gathering;
 pub use memory::Memory;
 use parking_lot::Mutex;
+pub use precedence::Precedence;
 use tokio::sync::Notify;
 pub(crate) use update::{Changes, Due, Record, Update};
 
@@ -59,6 +64,7 @@ struct Shared {
     lease: Duration,
     case_bytes: usize,
     room: Room,
+    precedence: Precedence,
     rng: Mutex<fastrand::Rng>,
     observer: Observer,
     time: time::StoreTime,
@@ -66,6 +72,13 @@ struct Shared {
     down: Mutex<Vec<Partition>>,
     flagged: Notify,
     is_restricted: AtomicBool,
+    /// The highest that a read has told of.
+    epoch: AtomicU64,
+    /// How many small errands are under way, waiting or sent.
+    errands: AtomicU32,
+    leases: Gathering<LeaseRequest>,
+    commits: Gathering<Arc<Commit>>,
+    additions: Gathering<errands::Additions>,
 }
 
 impl Storage {
@@ -77,9 +90,27 @@ impl Storage {
         observer: Observer,
     ) -> Self {
         let (rng, time, fullness) = (fastrand::Rng::with_seed(seed).into(), Default::default(), Default::default());
-        let (room, down, flagged, is_restricted) = Default::default();
-        let shared =
-            Shared { store, lease, case_bytes, room, rng, observer, time, fullness, down, flagged, is_restricted };
+        let (room, precedence, down, flagged, is_restricted, epoch, errands, leases, commits, additions) =
+            Default::default();
+        let shared = Shared {
+            store,
+            lease,
+            case_bytes,
+            room,
+            precedence,
+            rng,
+            observer,
+            time,
+            fullness,
+            down,
+            flagged,
+            is_restricted,
+            epoch,
+            errands,
+            leases,
+            commits,
+            additions,
+        };
         Self(Arc::new(shared), None)
     }
 
@@ -112,6 +143,10 @@ impl Storage {
 
     pub fn room(&self) -> &Room {
         &self.0.room
+    }
+
+    pub fn precedence(&self) -> &Precedence {
+        &self.0.precedence
     }
 
     /// How long a lease lasts unless it is renewed.
@@ -286,7 +321,18 @@ impl Storage {
     }
 
     async fn read_fitting(&self, partition: Partition, reads: &[Read], most: usize) -> Result<Vec<Option<Bytes>>> {
-        Ok(counted(fitting(self.store().read_some(partition, reads, most as u32).await?, most)))
+        if most >= u32::MAX as usize {
+            return Ok(counted(fitting(self.store().read(partition, reads).await?, most)));
+        }
+        let (epoch, answers) = self.store().read_with_epoch(partition, reads, most as u32).await?;
+        self.0.epoch.fetch_max(epoch.0, Ordering::Relaxed);
+        Ok(counted(fitting(answers, most)))
+    }
+
+    /// No lower than the epoch that a partition had when [`first_heads`](Self::first_heads) or
+    /// [`read_first`](Self::read_first) read from it.
+    pub(crate) fn epoch_read(&self) -> Epoch {
+        Epoch(self.0.epoch.load(Ordering::Relaxed))
     }
 
     async fn read_large(&self, partition: Partition, read: Read) -> Result<Vec<Option<Bytes>>> {

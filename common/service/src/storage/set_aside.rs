@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 
 /// The strikes of a record that is set aside.
 const SET_ASIDE: u32 = 1000;
-const ROW: &[u8] = b"quarantine";
+pub(crate) const ROW: &[u8] = b"quarantine";
 
 #[derive(Encode, Decode)]
 pub(crate) struct Note {

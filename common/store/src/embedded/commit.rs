@@ -17,7 +17,7 @@ impl Shard {
         {
             return Err(Error::Fenced);
         }
-        if let Some(keep) = &commit.keep {
+        for keep in &commit.keep {
             self.check_keep(keep, &commit.leases, now)?;
         }
 
@@ -35,7 +35,7 @@ impl Shard {
             }
         }
         self.index.change(&commit.unindex, &commit.index, effects);
-        if let Some(keep) = &commit.keep {
+        for keep in &commit.keep {
             self.keep(keep, now, effects);
         }
         self.receipts.add(commit.receipt, (), now);

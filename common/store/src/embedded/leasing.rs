@@ -22,6 +22,14 @@ impl Shard {
                 }
                 contended
             }
+            (None, Target::Each(each)) => {
+                let mut records = Vec::new();
+                for (token, ids) in each {
+                    let one = LeaseRequest { token: *token, target: Target::Records(ids.clone()), ..*request };
+                    records.extend(self.lease(&one, now, effects).map(|leased| leased.records).unwrap_or_default());
+                }
+                return Ok(Leased { now, epoch: self.epoch, records, contended: 0 });
+            }
             (None, Target::Free(ids)) => {
                 let (records, contended) = self.load_free(ids, request, now, effects);
                 let ids = records.iter().map(|record| record.id.clone()).collect();

@@ -206,8 +206,13 @@ impl Store for EmbeddedStore {
         self.step(commit.partition, |shard, now, effects| shard.commit(commit, now, effects)).await?
     }
 
-    async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
-        self.step(partition, |shard, _, _| shard.records.read_some(reads, byte_limit)).await
+    async fn read_with_epoch(
+        &self,
+        partition: Partition,
+        reads: &[Read],
+        byte_limit: u32,
+    ) -> Result<(Epoch, Vec<Option<Bytes>>)> {
+        self.step(partition, |shard, _, _| (shard.epoch, shard.records.read_some(reads, byte_limit))).await
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {

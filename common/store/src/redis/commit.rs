@@ -56,7 +56,7 @@ pub(super) struct CommitArguments<'a> {
     consumed: BTreeMap<&'a str, u32>,
     lanes: BTreeMap<&'a str, DueTimes<'a>>,
     mail: BTreeMap<&'a str, Vec<&'a [u8]>>,
-    keep: Option<&'a Keep>,
+    keep: Vec<&'a Keep>,
     epoch: Option<Epoch>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> CommitArguments<'a> {
                 .collect(),
             unindex: commit.unindex.iter().map(|entry| &entry.0[..]).collect(),
             index: commit.index.iter().map(|entry| &entry.0[..]).collect(),
-            keep: commit.keep.as_ref().filter(|keep| !keep.ids.is_empty()),
+            keep: commit.keep.iter().filter(|keep| !keep.ids.is_empty()).collect(),
             ..Self::default()
         };
         for write in &commit.writes {
@@ -155,12 +155,10 @@ impl<'a> CommitArguments<'a> {
         for bodies in self.mail.values() {
             call.run(bodies);
         }
-        match self.keep {
-            Some(Keep { token, ttl, lane, ids, due }) => {
-                call.run(ids.iter().map(|id| id.as_str())).arg(token.to_string()).span(*ttl).arg((lane.as_str(), due))
-            }
-            None => call.arg(0),
-        };
+        call.arg(self.keep.len());
+        for Keep { token, ttl, lane, ids, due } in &self.keep {
+            call.run(ids.iter().map(|id| id.as_str())).arg(token.to_string()).span(*ttl).arg((lane.as_str(), due));
+        }
         call.optional(self.epoch.map(epoch_text));
     }
 

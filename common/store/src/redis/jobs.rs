@@ -18,15 +18,18 @@ type DepthReply = (u64, u64, u64, u64, Time, Time, Time, Time, u64);
 
 pub(super) async fn lease(store: &RedisStore, request: &LeaseRequest) -> Result<Leased> {
     let lane = match &request.target {
-        Target::Records(_) | Target::Free(_) => None,
+        Target::Records(_) | Target::Free(_) | Target::Each(_) => None,
         Target::Flight { lane, .. } => Some(lane.as_str()),
     };
     let mut call = store.call(&LEASE, request.partition, lane.as_slice())?;
     let is_strict = store.link.durability == Durability::Strict;
     call.arg(request.token.to_string()).span(request.ttl).arg((request.mail_limit, request.byte_limit, is_strict));
     match &request.target {
-        Target::Records(ids) | Target::Free(ids) => {
-            call.run(ids.iter().map(|id| id.as_str())).arg(matches!(request.target, Target::Free(_)))
+        Target::Records(ids) => call.arg("all").run(ids.iter().map(|id| id.as_str())),
+        Target::Free(ids) => call.arg("free").run(ids.iter().map(|id| id.as_str())),
+        Target::Each(each) => {
+            call.arg("each").run(each.iter().map(|(token, _)| token.to_string()));
+            each.iter().fold(&mut call, |call, (_, ids)| call.run(ids.iter().map(|id| id.as_str())))
         }
         Target::Flight { flight, backoff, .. } => call.arg(flight.to_string()).span(*backoff).logged(),
     };

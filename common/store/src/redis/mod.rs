@@ -5,6 +5,7 @@
 
 mod backlog;
 mod commit;
+mod connections;
 mod dump;
 mod endpoint;
 mod examine;
@@ -89,6 +90,15 @@ impl Store for RedisStore {
 
     async fn read_some(&self, partition: Partition, reads: &[Read], byte_limit: u32) -> Result<Vec<Option<Bytes>>> {
         query::read(self, partition, reads, byte_limit).await
+    }
+
+    async fn read_with_epoch(
+        &self,
+        partition: Partition,
+        reads: &[Read],
+        byte_limit: u32,
+    ) -> Result<(Epoch, Vec<Option<Bytes>>)> {
+        query::read_with_epoch(self, partition, reads, byte_limit).await
     }
 
     async fn dispatch(&self, request: &DispatchRequest) -> Result<Dispatched> {

@@ -6,9 +6,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::cluster_routing::Slot;
-use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Script, Value};
-use tokio::sync::{OnceCell, Semaphore};
+use redis::{
+    Arg, AsyncConnectionConfig, Client, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Script, Value,
+};
+use tokio::sync::Semaphore;
 
+use super::connections::{Connection, Connections};
 use super::endpoint::Address;
 use super::hints::Right;
 use super::options::Durability;
@@ -49,6 +52,12 @@ impl Request {
         Self { command, slot: Slot::for_key(key), script: None, effect: Effect::Unlogged }
     }
 
+    /// About its length on the wire.
+    pub fn bytes(&self) -> usize {
+        let length = |argument| if let Arg::Simple(bytes) = argument { <[u8]>::len(bytes) + 6 } else { 0 };
+        self.command.args_iter().map(length).sum()
+    }
+
     pub async fn send(&self, connection: &mut MultiplexedConnection) -> RedisResult<Value> {
         match (self.command.query_async(connection).await, self.script) {
             (Err(error), Some(script)) if error.code() == Some("NOSCRIPT") => {
@@ -78,8 +87,7 @@ impl Served {
 pub(super) struct Node {
     pub address: Address,
     pub client: Client,
-    /// Replaced as a whole after a failure, so that many failing callers cause one reconnection.
-    shared: Mutex<Arc<OnceCell<MultiplexedConnection>>>,
+    shared: Connections,
     /// `WAIT` covers only its own connection's writes and holds up everything behind it, so it cannot share one.
     idle: Mutex<Vec<MultiplexedConnection>>,
     waiting: Semaphore,
@@ -131,38 +139,48 @@ impl Node {
     /// One attempt. [`Error::Unreachable`] means that another may succeed, perhaps on another node.
     pub async fn send<T: FromRedisValue>(&self, request: &Request) -> Result<T> {
         let is_replicated = request.effect == Effect::Replicated;
-        let reply = self.attempt(|mut connection| async move {
+        let (shared, _room, is_queued) = match self.shared.with_room(request.bytes()) {
+            Some((shared, room)) => (shared, Some(room), false),
+            None if request.effect == Effect::Unlogged => (self.shared.first(), None, false),
+            None => (self.shared.for_large_writes(), None, true),
+        };
+        let reply = self.attempt_on(shared, |mut connection| async move {
             if let Some(replicas) = self.replicas.as_ref().filter(|replicas| is_replicated || !replicas.is_usable()) {
                 let expected = replicas.expected(self, &mut connection).await?;
                 if is_replicated && expected > 0 {
                     return self.send_and_wait(request, replicas, expected).await;
                 }
             }
-            match request.effect {
-                Effect::Unlogged => request.send(&mut connection).await,
-                Effect::Logged | Effect::Replicated => self.writes.send(request, &mut connection).await,
+            if is_queued {
+                self.writes.send(request, &mut connection).await
+            } else {
+                request.send(&mut connection).await
             }
         });
         T::from_redis_value(reply.await?).map_err(|error| Error::Corrupt(error.to_string()))
     }
 
-    /// Does some work on the shared connection within the time-out, and drops the connections if they are in doubt.
+    /// Does some work on a shared connection within the time-out, and drops the connections if they are in doubt.
     pub async fn attempt<T, F>(&self, work: impl FnOnce(MultiplexedConnection) -> F) -> Result<T>
     where
         F: Future<Output = RedisResult<T>>,
     {
-        let cell = self.shared.lock().clone();
+        self.attempt_on(self.shared.first(), work).await
+    }
+
+    async fn attempt_on<T, F>(&self, cell: Connection, work: impl FnOnce(MultiplexedConnection) -> F) -> Result<T>
+    where
+        F: Future<Output = RedisResult<T>>,
+    {
         let outcome = within_timeout(&self.address, async {
             let connection = cell.get_or_try_init(|| connect_to_primary(&self.client)).await?;
             work(connection.clone()).await
         })
         .await;
-        if matches!(&outcome, Err(Error::Unreachable(reason) | Error::Refused(reason)) if !is_moving(reason)) {
-            let mut shared = self.shared.lock();
-            if Arc::ptr_eq(&shared, &cell) {
-                *shared = Arc::default();
-                self.idle.lock().clear();
-            }
+        if matches!(&outcome, Err(Error::Unreachable(reason) | Error::Refused(reason)) if !is_moving(reason))
+            && self.shared.drop_with(&cell)
+        {
+            self.idle.lock().clear();
         }
         outcome
     }

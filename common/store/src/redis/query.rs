@@ -7,12 +7,29 @@ use bytes::Bytes;
 
 use super::script::{Call, ENTRIES, GROUPS, READ, row_field};
 use super::store::RedisStore;
-use crate::{Entry, EntryRange, Group, GroupQuery, Partition, Read, Result};
+use crate::{Entry, EntryRange, Epoch, Group, GroupQuery, Partition, Read, Result};
 
 /// A script lists this many groups in about a millisecond.
 const GROUPS_AT_ONCE: usize = 250;
 /// The field that a hash has once it is split: see `lua/pieces.lua`.
 const SPLIT_MARK: &[u8] = &[0xff];
+
+fn runs(reads: &[Read]) -> Vec<&[Read]> {
+    reads.chunk_by(|one, next| discriminant(one) == discriminant(next)).collect()
+}
+
+fn hash(run: &[Read]) -> &'static str {
+    if let Read::Head(_) = run[0] { "heads" } else { "rows" }
+}
+
+fn add_fields(call: &mut Call, run: &[Read]) {
+    for read in run {
+        match read {
+            Read::Head(id) => call.arg(id.as_str()),
+            Read::Row(id, key) => call.arg(row_field(id, key)),
+        };
+    }
+}
 
 pub(super) async fn read(
     store: &RedisStore,
@@ -20,17 +37,7 @@ pub(super) async fn read(
     reads: &[Read],
     byte_limit: u32,
 ) -> Result<Vec<Option<Bytes>>> {
-    let runs = Vec::from_iter(reads.chunk_by(|one, next| discriminant(one) == discriminant(next)));
-    let hash = |run: &[Read]| if let Read::Head(_) = run[0] { "heads" } else { "rows" };
-    let add_fields = |call: &mut Call, run: &[Read]| {
-        for read in run {
-            match read {
-                Read::Head(id) => call.arg(id.as_str()),
-                Read::Row(id, key) => call.arg(row_field(id, key)),
-            };
-        }
-    };
-    if let ([run], u32::MAX) = (&runs[..], byte_limit)
+    if let ([run], u32::MAX) = (&runs(reads)[..], byte_limit)
         && !store.has_met_pieces.load(Relaxed)
     {
         store.check(partition)?;
@@ -42,12 +49,21 @@ pub(super) async fn read(
         }
         store.has_met_pieces.store(true, Relaxed);
     }
+    Ok(read_with_epoch(store, partition, reads, byte_limit).await?.1)
+}
+
+pub(super) async fn read_with_epoch(
+    store: &RedisStore,
+    partition: Partition,
+    reads: &[Read],
+    byte_limit: u32,
+) -> Result<(Epoch, Vec<Option<Bytes>>)> {
     let mut call = store.call(&READ, partition, &[])?;
     call.arg(byte_limit);
-    for run in runs {
+    for run in runs(reads) {
         add_fields(call.arg((hash(run), run.len())), run);
     }
-    store.send(&call).await
+    store.send(&call).await.map(|(epoch, answers)| (Epoch(epoch), answers))
 }
 
 pub(super) async fn groups(store: &RedisStore, partition: Partition, query: &GroupQuery) -> Result<Vec<Group>> {

@@ -1,8 +1,9 @@
 //! Writes that share a sync.
 //!
 //! In each round of its loop Redis reads about 16 KB from a connection, runs the commands that are complete, and syncs its
-//! log. So large writes, or very many small ones, would each wait for a sync of their own. Those that queue up here go as
-//! one `MULTI`, which Redis runs in one round. Each still succeeds or fails by itself.
+//! log. So large writes, or more small ones than the other connections have room for, would each wait for a sync of their
+//! own. Those that queue up here go as one `MULTI`, which Redis runs in one round. Each still
+//! succeeds or fails by itself.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -12,13 +13,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::cluster_routing::Slot;
-use redis::{Arg, Cmd, Pipeline, RedisResult, Value};
+use redis::{Cmd, Pipeline, RedisResult, Value};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::node::Request;
 
-/// This many bytes of writes may be on their way without queueing, as Redis reads them in one round.
-const UNQUEUED: usize = 16 << 10;
 /// The most bytes in a transaction. Redis serves nobody else while it runs one.
 const MOST_BYTES: usize = 512 << 10;
 /// Redis reads one transaction while the reply to the other is on its way back.
@@ -26,7 +25,6 @@ const TRANSACTIONS: usize = 2;
 
 /// The writes to one primary.
 pub(super) struct Writes {
-    unqueued: Semaphore,
     /// In a cluster a transaction keeps to one slot, so each has its own queue.
     queues: Mutex<HashMap<Option<Slot>, Arc<Queue>>>,
     is_cluster: bool,
@@ -49,14 +47,12 @@ struct Waiting {
 
 impl Writes {
     pub fn new(is_cluster: bool) -> Self {
-        Self { unqueued: Semaphore::new(UNQUEUED), queues: Mutex::default(), is_cluster, is_refused: false.into() }
+        Self { queues: Mutex::default(), is_cluster, is_refused: false.into() }
     }
 
     pub async fn send(&self, request: &Request, connection: &mut MultiplexedConnection) -> RedisResult<Value> {
-        let length = |argument| if let Arg::Simple(bytes) = argument { <[u8]>::len(bytes) + 6 } else { 0 };
-        let bytes = request.command.args_iter().map(length).sum::<usize>();
-        let unqueued = self.unqueued.try_acquire_many(bytes.min(MOST_BYTES) as u32);
-        if unqueued.is_ok() || bytes > MOST_BYTES / 2 || self.is_refused.load(Relaxed) {
+        let bytes = request.bytes();
+        if bytes > MOST_BYTES / 2 || self.is_refused.load(Relaxed) {
             return request.send(connection).await;
         }
 

@@ -31,7 +31,7 @@ pub async fn one_expired_lease_stops_the_whole_commit(s: Rig) {
         leases: vec![live, dead],
         mail: vec![letter("c", 1, "m")],
         index: vec![Entry::new(b"g", b"1")],
-        keep: Some(keep(&["a"])),
+        keep: vec![keep(&["a"])],
         ..commit(live, vec![set("a", "1"), due("b", Some(1))])
     };
     for _ in 0..2 {
@@ -92,7 +92,7 @@ fn keep(names: &[&str]) -> Keep {
 
 pub async fn kept_records_stay_leased_as_jobs_under_the_new_token(s: Rig) {
     let (old, kept) = (s.lease_all(&["a", "b"]).await, keep(&["a", "new"]));
-    let keeping = Commit { keep: Some(kept.clone()), ..commit(old, vec![set("a", "1"), set("new", "2")]) };
+    let keeping = Commit { keep: vec![kept.clone()], ..commit(old, vec![set("a", "1"), set("new", "2")]) };
     s.commit(&keeping).await.unwrap();
     s.commit(&keeping).await.unwrap();
     assert_eq!(s.lease(&records(&["a", "b", "new"])).await.unwrap().contended, 2);
@@ -103,8 +103,18 @@ pub async fn kept_records_stay_leased_as_jobs_under_the_new_token(s: Rig) {
     assert_eq!(s.overview().await.lanes[1], Depth { done: 2, ..Depth::default() });
 }
 
+pub async fn a_commit_ends_and_keeps_several_leases(s: Rig) {
+    let (leases, kept) = (vec![s.lease_all(&["a"]).await, s.lease_all(&["b"]).await], vec![keep(&["a"]), keep(&["c"])]);
+    let (first, tokens) = (leases[0], kept.iter().map(|keep| keep.token).collect());
+    s.commit(&Commit { leases, keep: kept, ..commit(first, Vec::new()) }).await.unwrap();
+    assert_eq!(s.lease(&records(&["a", "b", "c"])).await.unwrap().contended, 2);
+    s.commit(&Commit { leases: tokens, ..commit(first, Vec::new()) }).await.unwrap();
+    let overview = s.overview().await;
+    assert_eq!((overview.leases, overview.lanes[1]), (0, Depth { done: 2, ..Depth::default() }));
+}
+
 pub async fn kept_records_become_due_if_the_committer_dies(s: Rig) {
-    let keep = Some(Keep { ttl: SHORT, ..keep(&["a"]) });
+    let keep = vec![Keep { ttl: SHORT, ..keep(&["a"]) }];
     s.commit(&Commit { keep, ..commit(s.lease_all(&["a"]).await, vec![set("a", "1")]) }).await.unwrap();
     s.outlast(SHORT).await;
     assert_eq!(s.recover_before(None).await.expired, 1);

@@ -227,7 +227,7 @@ impl<'a> Game<'a> {
         }
         if self.rng.u8(..6) == 0 {
             let (token, lane, ids) = (self.token(), self.lane(), lease.ids[..1].to_vec());
-            commit.keep = Some(Keep { token, ttl: LONG, lane: lane.clone(), ids: ids.clone(), due: self.time() });
+            commit.keep = vec![Keep { token, ttl: LONG, lane: lane.clone(), ids: ids.clone(), due: self.time() }];
             self.leases.push(Lease { token, ids, lane: Some(lane) });
         }
         self.last_commit = Some(commit);

@@ -65,7 +65,7 @@ pub async fn sent_deferred_leased_and_kept_jobs_are_dumped_as_due(s: Rig) {
     s.send(&[("sent", 1)]).await;
     s.defer(&s.send(&[("deferred", 2)]).await, LONG).await;
     s.work(&s.send(&[("leased", 3)]).await).await;
-    let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 4 });
+    let keep = vec![Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 4 }];
     s.commit(&Commit { keep, ..commit(s.lease_all(&["kept"]).await, Vec::new()) }).await.unwrap();
     s.lease_all(&["no job"]).await;
     let expected = [("sent", 1), ("deferred", 2), ("leased", 3), ("kept", 4)];

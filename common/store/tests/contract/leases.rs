@@ -23,6 +23,31 @@ pub async fn records_are_leased_all_or_none(s: Rig) {
     s.lease_all(&["a"]).await;
 }
 
+pub async fn each_of_several_leases_is_taken_and_ended_by_itself(s: Rig) {
+    s.put(vec![set("d", "1")]).await;
+    s.lease_all(&["c"]).await;
+    let (expired, [first, contended, last]) = (s.abandon(records(&["e"])).await, [token(), token(), token()]);
+    let each = [(first, ids(&["a"])), (contended, ids(&["b", "c"])), (expired, ids(&["e"])), (last, ids(&["f", "d"]))];
+    let request = LeaseRequest { target: Target::Each(each.into()), ..records(&[]) };
+    for _ in 0..2 {
+        let leased = s.lease(&request).await.unwrap();
+        assert_eq!((names(&leased), &leased.records[2].head), (vec!["a", "f", "d"], &Some(bytes("1"))));
+    }
+    assert!(matches!(s.renew(P, contended, LONG).await, Err(Error::Fenced)));
+    s.finish(first, vec![set("a", "1")]).await;
+    assert_eq!(s.lease(&records(&["a", "b", "d", "f"])).await.unwrap().contended, 2);
+    s.finish(last, vec![set("d", "2")]).await;
+    s.lease_all(&["a", "b", "d", "f"]).await;
+}
+
+pub async fn a_read_tells_the_epoch(s: Rig) {
+    s.put(vec![set("a", "1")]).await;
+    s.announce(Epoch(7)).await.unwrap();
+    for (byte_limit, heads) in [(0, Vec::new()), (u32::MAX, vec![Some(bytes("1"))])] {
+        assert_eq!(s.read_with_epoch(P, &[Read::Head("a".into())], byte_limit).await.unwrap(), (Epoch(7), heads));
+    }
+}
+
 pub async fn leasing_records_leaves_their_due_times_alone(s: Rig) {
     s.schedule(&[("a", 5)]).await;
     s.abandon(records(&["a", "b"])).await;

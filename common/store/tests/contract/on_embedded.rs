@@ -68,7 +68,7 @@ async fn after_a_reopen_sent_leased_and_kept_jobs_are_due_with_no_strike() {
     let dir = tempdir().unwrap();
     let store = open(dir.path());
     let mail = ["a", "b", "c"].map(|id| letter(id, 1, "m")).into();
-    let keep = Some(Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 2 });
+    let keep = vec![Keep { token: token(), ttl: LONG, lane: LANE, ids: ids(&["kept"]), due: 2 }];
     store.commit(&Commit { mail, keep, ..Commit::new(P, token()) }).await.unwrap();
     let flights = store.dispatch(&dispatch(LaneDispatch { flight_size: 2, ..lane_dispatch() })).await.unwrap().flights;
     store.lease(&LeaseRequest { byte_limit: 0, ..jobs(&flights[0]) }).await.unwrap();

@@ -11,6 +11,8 @@ macro_rules! contract {
                 leases {
                     records_load_in_the_order_asked_and_need_not_exist
                     records_are_leased_all_or_none
+                    each_of_several_leases_is_taken_and_ended_by_itself
+                    a_read_tells_the_epoch
                     leasing_records_leaves_their_due_times_alone
                     a_repeated_lease_returns_what_its_token_has
                     a_takeover_fences_the_old_lease_for_good
@@ -32,6 +34,7 @@ macro_rules! contract {
                     a_due_time_is_replaced_or_removed_on_the_lanes_named_only
                     strikes_change_only_when_a_write_says_so
                     kept_records_stay_leased_as_jobs_under_the_new_token
+                    a_commit_ends_and_keeps_several_leases
                     kept_records_become_due_if_the_committer_dies
                     names_are_any_text_and_keys_and_values_any_bytes
                     one_commit_carries_twenty_thousand_writes

@@ -23,7 +23,7 @@ async fn lease(store: &RedisStore, id: &str, ttl: Duration) -> Option<Token> {
 async fn assert_each_write_has_its_own_outcome(store: &RedisStore, prefix: &str) {
     let commit = |number: u16| {
         let mut commit = creation(Partition(number % 2), &format!("{prefix}{number}"));
-        commit.writes[0].head = Change::Set(Bytes::from(vec![0; 20_000]));
+        commit.writes[0].head = Change::Set(Bytes::from(vec![0; 70_000]));
         commit.leases.extend(number.is_multiple_of(3).then(token));
         commit
     };
@@ -51,6 +51,28 @@ async fn writes_that_queue_up_share_a_transaction_and_fail_alone() {
     redis.cli(&["config", "resetstat"]);
     assert_each_write_has_its_own_outcome(&store, "script-known").await;
     assert!((1..WRITES / 2).contains(&transactions(&redis)), "{}", transactions(&redis));
+}
+
+#[tokio::test]
+#[ignore = "needs Redis and RabbitMQ"]
+async fn small_writes_spread_over_connections_only_when_they_come_together() {
+    let redis = Redis::start();
+    let store = open(redis.url()).await;
+    let commit = |number: u16| {
+        let mut commit = creation(FIRST, &number.to_string());
+        commit.writes[0].head = Change::Set(Bytes::from(vec![0; 10_000]));
+        commit
+    };
+    // Each connection is listed with its last command.
+    let used = || redis.cli(&["client", "list"]).matches("cmd=evalsha").count();
+    for number in 0..8 {
+        store.commit(&commit(number)).await.unwrap();
+    }
+    assert_eq!(used(), 1);
+    let commits: Vec<_> = (8..16).map(commit).collect();
+    redis.cli(&["client", "pause", "200", "write"]);
+    assert!(join_all(commits.iter().map(|commit| store.commit(commit))).await.iter().all(Result::is_ok));
+    assert!(used() > 1);
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ impl Protocol {
                 found.push(Checker::Fencing.found(format!("{} was written without its lease", write.id)));
             }
         }
-        if let Some(keep) = &commit.keep {
+        for keep in &commit.keep {
             let lease =
                 Lease { ids: keep.ids.clone(), taken: now, expires: now + keep.ttl, is_job: true, worker: None };
             self.leases.insert(keep.token, lease);
@@ -48,6 +48,15 @@ impl Protocol {
 
 impl World {
     pub(crate) fn witness_lease(&self, process: &Process, request: &LeaseRequest, leased: &Leased) {
+        if let Target::Each(each) = &request.target {
+            self.reach("leases shared a step");
+            for (token, ids) in each {
+                let records = leased.records.iter().filter(|record| ids.contains(&record.id)).cloned().collect();
+                let one = LeaseRequest { token: *token, target: Target::Records(ids.clone()), ..*request };
+                self.witness_lease(process, &one, &Leased { records, ..*leased });
+            }
+            return;
+        }
         let ids: Vec<_> = leased.records.iter().map(|record| record.id.clone()).collect();
         let lane = if let Target::Flight { lane, .. } = &request.target { Some(lane) } else { None };
         self.note(format_args!("  leases {ids:?}"));

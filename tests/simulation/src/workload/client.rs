@@ -17,7 +17,15 @@ impl World {
         process.dead.run_until_cancelled(Box::pin(request(process.service()))).await
     }
 
+    /// For any request but a verb, which keeps its own reply.
     pub(super) async fn insist<F>(&self, who: &str, is_keyed: bool, request: impl Fn(Service, Caller) -> F) -> Answer
+    where
+        F: Future<Output = Result<Vec<String>>>,
+    {
+        self.repeat(who, is_keyed, |service, caller| serve(service, caller, &request)).await
+    }
+
+    async fn repeat<F>(&self, who: &str, is_keyed: bool, request: impl Fn(Service, Caller) -> F) -> Answer
     where
         F: Future<Output = Result<Vec<String>>>,
     {
@@ -28,7 +36,7 @@ impl World {
             let process = self.pick(&self.living(Role::Api));
             let answer = match &process {
                 Some(process) => {
-                    process.dead.run_until_cancelled(Box::pin(serve(process.service(), caller.clone(), &request))).await
+                    process.dead.run_until_cancelled(Box::pin(request(process.service(), caller.clone()))).await
                 }
                 None => None,
             };
@@ -89,10 +97,11 @@ impl World {
     /// Gives a command as an operator.
     pub async fn command(&self, who: &str, case: &str, verb: Verb) -> Result<(), Rejection> {
         let verb = &verb;
-        let command = |service: Service, caller| async move {
+        let command = |service: Service, caller: Caller| async move {
+            let caller = caller.with_fingerprint(0);
             commands::apply(&service.writer, &caller, case, None, verb.clone()).await.map(|_| Vec::new())
         };
-        self.insist(who, true, command).await?;
+        self.repeat(who, true, command).await?;
         if let Verb::Attach { name, .. } = verb {
             self.state().ledger.attachments.entry(case.into()).or_default().push(name.clone());
         }

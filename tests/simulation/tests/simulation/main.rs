@@ -12,6 +12,7 @@ mod partitions;
 mod pulled;
 mod purges;
 mod resending;
+mod round_trips;
 mod seeds;
 mod support;
 mod undos;

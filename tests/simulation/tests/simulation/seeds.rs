@@ -13,6 +13,7 @@ const RARE: &[&str] = &[
     "call moved to its queue",
     "cascade behind a lock",
     "commit fenced",
+    "leases shared a step",
     "contended",
     "crash after dispatch",
     "crash before publish",

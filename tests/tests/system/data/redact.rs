@@ -66,7 +66,7 @@ async fn a_redacted_value_is_in_no_dump_of_the_store_the_database_or_the_archive
     api.create("Old", "old", json!({})).await;
     let ids = ["open", "resolved", "old.kid"];
     for (id, n) in ids.iter().flat_map(|id| (0..20).map(move |n| (id, n))) {
-        let data = json!({"email": format!("{n}@secret.example"), "long": "x".repeat(3000)});
+        let data = json!({"email": format!("{n}@secret.example"), "long": "x".repeat(9000)});
         let keyed = api.with_header("idempotency-key", &format!("{id}-{n}"));
         keyed.post(&format!("/v1/cases/{id}/update"), json!({"data": data})).await.ok();
     }

@@ -22,7 +22,7 @@ async fn filled(store: Arc<dyn Store>) -> Service {
     let (service, caller) = (Service::new(store, Options::default()), Caller::operator("ana").unwrap());
     commands::deploy(&service.config, &caller, &files(APP)).await.unwrap();
     for case_type in ["Order", "Bulk", "Claim", "Task"] {
-        let case = json!({"type": case_type, "data": {"parts": ["a", "b"], "text": "x".repeat(5000)}});
+        let case = json!({"type": case_type, "data": {"parts": ["a", "b"], "text": "x".repeat(9000)}});
         commands::create(&service.writer, &caller, serde_json::from_str(&case.to_string()).unwrap()).await.unwrap();
     }
     service

@@ -9,6 +9,7 @@ mod numbers;
 mod order;
 mod plan;
 mod stage;
+mod stint;
 
 use casework_engine::view::CaseView;
 use casework_engine::{Address, CaseId, CaseLetter, Json, Lane, Refusal, Rejection, within};
@@ -22,8 +23,10 @@ pub use plan::BatchOutcome;
 use plan::{Blamed, Plan, Progress};
 pub(crate) use plan::{PLAN, planned_dependencies, unfinished_plans};
 use stage::{Staged, stage};
+use stint::Stint;
 
-use super::drive::{drive, key_expiry};
+use super::drive::drive;
+use super::reply::key_expiry;
 use super::{CaseReader, CaseWriter};
 use crate::caller::Caller;
 use crate::error::{Error, Result, conflict, invalid};
@@ -32,6 +35,9 @@ use crate::storage::{Batch, Changes, Committed, Due, Record};
 
 /// When a plan that waits for an operator's lock is tried again.
 const LOCKED_RETRY_MILLIS: i64 = 10_000;
+/// A batch with more than this takes long enough to keep others waiting.
+const LARGE_CASES: usize = 200;
+const LARGE_BYTES: usize = 256 << 10;
 
 /// Creates a case and runs it up to its first waits. Also returns whether it is new.
 pub async fn create(writer: &CaseWriter, caller: &Caller, request: NewCase) -> Result<(CaseView, bool)> {
@@ -71,6 +77,8 @@ pub async fn create_batch(
     dry_run: bool,
 ) -> Result<BatchOutcome> {
     within(requests.len(), writer.reader.config.limits().batch_cases, "batch_cases", "cases in a batch")?;
+    let is_large = requests.len() > LARGE_CASES || requests.iter().map(NewCase::bytes).sum::<usize>() > LARGE_BYTES;
+    let _admitted = if is_large { Some(writer.reader.storage.precedence().admit_batch().await) } else { None };
     Ok(order(writer, caller, requests, true, dry_run).await?.0)
 }
 
@@ -85,8 +93,9 @@ async fn order(
     let (name, is_kept) = (caller.record_name(storage.token()), caller.once.is_some() && !dry_run);
     let mut plan =
         Plan { actor: caller.actor.clone(), version: None, orders: Vec::new(), is_batch, is_kept, shortfall: None };
-    let (limits, mut dependencies) = (config.limits(), 0);
+    let (limits, mut dependencies, mut stint) = (config.limits(), 0, Stint::begin());
     for (position, request) in requests.into_iter().enumerate() {
+        stint.give_way().await;
         let _parsing = room::parse(request.bytes()).await?;
         let order = Order::new(position, request, &name, limits);
         let order = order.map_err(|error| plan.explain(Blamed::on(position, error)))?;
@@ -156,8 +165,12 @@ fn unfinished(error: Error) -> Error {
 
 /// Letters to other partitions are forwarded only when every case exists, as mail for a case that does not is put off.
 async fn commit(staged: Staged) -> Result<BatchOutcome> {
-    // A commit copies what it writes three times, so large ones go one after another.
-    let is_large = staged.batches.values().map(Batch::bytes).sum::<usize>() > room::LARGE;
+    // A commit copies what it writes three times, so large ones go one after another. So do those that would keep
+    // single requests waiting.
+    let bytes = staged.batches.values().map(Batch::bytes).sum::<usize>();
+    let holds_back = staged.batches.values().any(|batch| batch.storage.precedence().is_claimed());
+    let is_large =
+        bytes > room::LARGE || (holds_back && (bytes > LARGE_BYTES || staged.outcome.ids.len() > LARGE_CASES));
     let commits = Vec::from_iter(staged.batches.into_values().map(Batch::commit_unforwarded));
     let committed: Vec<_> = stream::iter(commits).buffered(if is_large { 1 } else { usize::MAX }).collect().await;
     join_all(committed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Committed::forward)).await;

@@ -13,8 +13,9 @@ use super::order::Order;
 use crate::error::{Result, unless_damaged};
 use crate::storage::{Batch, Due, Storage};
 
-/// A process that comes back for numbers within this time takes twice as many, so a quiet fleet leaves no gaps and a
-/// busy one spends few commits.
+/// A process that comes back for numbers takes this many more than it needs, so that few creations wait for the counter.
+const LEAST_SPARE: u64 = 31;
+/// One that comes back within this time takes twice as many as before.
 const SOON: Duration = Duration::from_millis(50);
 const MOST_SPARE: u64 = 4096;
 
@@ -43,8 +44,11 @@ impl Numbers {
         if missing == 0 {
             return Ok(numbers);
         }
-        let busy = blocks.get(prefix).filter(|block| block.taken_at.elapsed() < SOON);
-        let spare = busy.map_or(0, |block| (block.spare * 2 + 1).min(MOST_SPARE));
+        let spare = match blocks.get(prefix) {
+            Some(block) if block.taken_at.elapsed() < SOON => (block.spare * 2 + 1).clamp(LEAST_SPARE, MOST_SPARE),
+            Some(_) => LEAST_SPARE,
+            None => 0,
+        };
         let address = &address(prefix);
         let reserve = || async move {
             let batch = Batch::lease(storage, address).await?;
@@ -84,9 +88,22 @@ impl Numbers {
             let Some(block) = blocks.get_mut(prefix) else { continue };
             block.free.extend(numbers);
             block.spare = 0;
-            if let Err(error) = lower_counter(storage, prefix, &mut block.free).await {
-                tracing::debug!(%error, prefix, "some unused numbers did not return to their counter");
-            }
+            block.give_back(storage, prefix).await;
+        }
+    }
+
+    /// Returns the spare numbers of a process that is stopping, so that a restart leaves no gap.
+    pub(crate) async fn give_back_all(&self, storage: &Storage) {
+        for (prefix, block) in self.0.lock().await.iter_mut().filter(|(_, block)| !block.free.is_empty()) {
+            block.give_back(storage, prefix).await;
+        }
+    }
+}
+
+impl Block {
+    async fn give_back(&mut self, storage: &Storage, prefix: &str) {
+        if let Err(error) = lower_counter(storage, prefix, &mut self.free).await {
+            tracing::debug!(%error, prefix, "some unused numbers did not return to their counter");
         }
     }
 }

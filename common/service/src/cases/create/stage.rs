@@ -13,6 +13,7 @@ use futures::future::join_all;
 use super::ids::{find_new, generate_ids, lease_ids};
 use super::order::{Order, unknown_parent};
 use super::plan::{BatchOutcome, Blamed, Plan};
+use super::stint::Stint;
 use crate::cases::line::{LONGEST_REQUEST, busy};
 use crate::cases::turn::{Subject, Turns, catch_up};
 use crate::cases::{CaseReader, CaseWriter};
@@ -227,8 +228,9 @@ async fn run_births(
     }
 
     ready.reverse();
-    let mut grown = 0;
+    let (mut grown, mut stint) = (0, Stint::begin());
     while let Some(Pending { index, birth, tie }) = ready.pop() {
+        stint.give_way().await;
         // A child is on its parent's version, which may have a type that the latest has not.
         if birth.version != staged.version {
             let allowed = reader.check_may_create(birth.version, &birth.case_type).await;

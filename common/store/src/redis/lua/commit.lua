@@ -10,8 +10,8 @@ if copy_for_snapshot() and call('HEXISTS', snapshot, 'held') == 1 then return 0 
 
 local now = clock()
 local leases = slice(ARGV, run(1))
-for _, lease in ipairs(leases) do
-  if not is_live(lease, now) then return redis.error_reply('FENCED the lease has expired') end
+for _, deadline in ipairs(lookup('ZMSCORE', expiry, leases)) do
+  if (tonumber(deadline) or 0) <= now then return redis.error_reply('FENCED the lease has expired') end
 end
 
 -- Reads a run of (row, value)s, where an empty value stands for no row.
@@ -21,11 +21,18 @@ for i, row in ipairs(lookup('HMGET', rows, slice(ARGV, expected_from, expected_t
 end
 
 local function end_leases()
-  for i, body in ipairs(lookup('HMGET', lease_details, leases)) do
+  local freed, jobs = {}, {}
+  for _, body in ipairs(lookup('HMGET', lease_details, leases)) do
     local lane_name, _, _, ids = cmsgpack.unpack(body)
-    apply('SREM', leased, ids)
-    forget(leases[i], lane_name, ids)
-    if lane_name then call('HINCRBY', meta, 'done:' .. lane_name, #ids) end
+    if #freed == 0 then freed = ids else for _, id in ipairs(ids) do freed[#freed + 1] = id end end
+    if lane_name then jobs[lane_name] = (jobs[lane_name] or 0) + #ids end
+  end
+  apply('SREM', leased, freed)
+  apply('HDEL', lease_details, leases)
+  apply('ZREM', expiry, leases)
+  for lane_name, count in pairs(jobs) do
+    call('HINCRBY', meta, 'leased:' .. lane_name, -count)
+    call('HINCRBY', meta, 'done:' .. lane_name, count)
   end
 end
 
@@ -92,13 +99,14 @@ local function append_mail()
   apply('HSET', mailboxes, longer)
 end
 
--- Reads a run of ids and, unless it is empty, the new lease's token, ttl, lane and due time.
+-- Reads a count of new leases, and for each a run of ids, its token, ttl, lane and due time.
 local function keep()
-  local ids = slice(ARGV, run(1))
-  if #ids == 0 then return end
-  local lease, ttl, lane_name, due = argument(), number(), argument(), number()
-  start_lease(lease, now + ttl, lane_name, due, 0, ids)
-  call('SADD', all_lanes, lane_name)
+  for _ = 1, number() do
+    local ids = slice(ARGV, run(1))
+    local lease, ttl, lane_name, due = argument(), number(), argument(), number()
+    start_lease(lease, now + ttl, lane_name, due, 0, ids)
+    call('SADD', all_lanes, lane_name)
+  end
 end
 
 end_leases()

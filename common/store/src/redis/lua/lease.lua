@@ -1,5 +1,6 @@
 -- Leases records and loads them.
--- With no lane, ARGV ends with a run of ids and whether some of them will do; with one, with the flight and backoff.
+-- With a lane, ARGV ends with the flight and the backoff. With none, it ends with `all` or `free` and a run of ids, or
+-- with `each`, a run of tokens, and a run of ids for each token.
 -- Returns: now, epoch, contended, the ids joined by NUL, their heads, (position, strikes)s, (position, mail, more)s.
 
 local lease, ttl, mail_limit, byte_limit = argument(), number(), number(), number()
@@ -81,15 +82,42 @@ local function keep_from_log()
   if is_strict and call('HEXISTS', meta, 'replicated') == 0 then redis.set_repl(redis.REPL_NONE) end
 end
 
-local function lease_records()
+local function lease_records(some_will_do)
   local ids, contended = find_free(slice(ARGV, run(1)))
-  local some_will_do = argument() == '1'
   if contended > 0 and not some_will_do then return {}, contended end
   local found, letters = load(ids, some_will_do)
   if #found < #ids then ids = slice(ids, 1, #found) end
   keep_from_log()
   if #ids > 0 then start_lease(lease, now + ttl, false, 0, contended, ids) end
   return ids, contended, found, letters
+end
+
+-- Starts many such leases with the commands of one. A token that has had a lease before is a repeat.
+local function lease_each()
+  local tokens, wanted, all = slice(ARGV, run(1)), {}, {}
+  for i = 1, #tokens do
+    wanted[i] = slice(ARGV, run(1))
+    for _, id in ipairs(wanted[i]) do all[#all + 1] = id end
+  end
+  local earlier, taken = lookup('ZMSCORE', expiry, tokens), find_taken(all) or {}
+  local ids, details, deadlines, deadline, before = {}, {}, {}, digits(now + ttl), 0
+  for i, own in ipairs(wanted) do
+    local is_new = not earlier[i] and #own > 0
+    for at = before + 1, before + #own do is_new = is_new and taken[at] ~= 1 end
+    before = before + #own
+    if is_new then
+      push(details, tokens[i], cmsgpack.pack(false, 0, 0, own))
+      push(deadlines, deadline, tokens[i])
+    end
+    if is_new or (tonumber(earlier[i]) or 0) > now then
+      for _, id in ipairs(own) do ids[#ids + 1] = id end
+    end
+  end
+  keep_from_log()
+  apply('SADD', leased, ids)
+  apply('HSET', lease_details, details)
+  apply('ZADD', expiry, deadlines)
+  return ids, 0
 end
 
 local function lease_flight(lane)
@@ -141,7 +169,12 @@ if repeated then
 elseif lanes[1] then
   ids, contended, found, letters = lease_flight(lanes[1])
 else
-  ids, contended, found, letters = lease_records()
+  local how = argument()
+  if how == 'each' then
+    ids, contended = lease_each()
+  else
+    ids, contended, found, letters = lease_records(how == 'free')
+  end
 end
 
 if not found then found, letters = load(ids, false) end

@@ -1,4 +1,4 @@
--- Reads heads and rows, as many as fit some number of bytes.
+-- Reads heads and rows, as many as fit some number of bytes. Returns the epoch and those.
 -- ARGV ends with that number, and any number of runs, each after the word `heads` or `rows`.
 
 if exists(pieces) then use_pieces() end
@@ -9,9 +9,9 @@ while position < #ARGV do
   for at = from, to do
     local answer = value(at)
     if answer then left = left - #answer end
-    if left < 0 then return answers end
+    if left < 0 then return { epoch(), answers } end
     count = count + 1
     answers[count] = answer
   end
 end
-return answers
+return { epoch(), answers }
