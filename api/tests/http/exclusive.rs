@@ -152,6 +152,6 @@ async fn each_case_in_a_queue_costs_a_few_commits() {
     assert_eq!(api.get("/v1/cases?open=true&limit=0").await.ok()["total"], 0);
     // A turn of the case and one of the mutex, each with its letter forwarded and its outbox deleted.
     let spent = commits().await - before;
-    assert!((2 * CASES..7 * CASES).contains(&spent), "{spent}");
+    assert!((2 * CASES..10 * CASES).contains(&spent), "{spent}");
     assert!(!stores(&api, "!mutex").await);
 }

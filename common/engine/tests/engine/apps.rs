@@ -214,7 +214,7 @@ impl Author {
 
     /// Some blocks are in only one of the versions.
     fn block(&mut self, steps: Vec<Value>) -> Vec<Value> {
-        let key = self.pick(&["k", "=data.n % 2", "=case.id", "=case.id + string(data.n)", "=data.gap"]);
+        let key = self.pick(&["='k'", "=data.n % 2", "=case.id", "=case.id + string(data.n)", "=data.gap"]);
         let (id, when) = (format!("block{}", self.rng.u32(..)), self.condition(6));
         if self.rng.u8(..8) == u8::from(self.shifted) {
             return steps;
