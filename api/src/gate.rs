@@ -149,12 +149,14 @@ impl Gate {
             request.update(part);
         }
         let fingerprint = request.digest();
-        let replayed = [("idempotent-replayed", "true")];
         if let Load::Verb = self.load {
-            let caller = caller.with_fingerprint(fingerprint);
-            parts.extensions.insert(Received { caller: caller.clone(), body });
-            let reply = next.run(Request::from_parts(parts, Body::empty())).await;
-            return Ok(if caller.was_answered() { (replayed, reply).into_response() } else { reply });
+            let (mut parts, caller) = (parts.clone(), caller.clone().with_fingerprint(fingerprint));
+            parts.extensions.insert(Received { caller: caller.clone(), body: body.clone() });
+            let reply = next.clone().run(Request::from_parts(parts, Body::empty())).await;
+            // A repeat goes on like any other, as 0.1.0 may have kept its whole reply.
+            if !caller.was_answered() {
+                return Ok(reply);
+            }
         }
 
         let mut made = None;
@@ -175,6 +177,7 @@ impl Gate {
         };
         let first = commands::once(&self.node.service.config, caller, fingerprint, work).await?;
         let Some(StoredReply { status, body }) = first else { return Ok(made.unwrap_or_default()) };
+        let replayed = [("idempotent-replayed", "true")];
         let status = StatusCode::from_u16(status).map_err(Problem::internal)?;
         Ok(match (made, body.filter(|body| !body.is_empty())) {
             (Some(reply), _) if reply.status().is_success() => (status, replayed, reply).into_response(),
