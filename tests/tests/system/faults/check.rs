@@ -225,13 +225,18 @@ impl Outcome {
         assert_eq!((&case["status"], &case["data"]), (&json!("Resolved-Completed"), &data), "{id}");
         assert_eq!(case["children"], json!({"total": children, "open": 0}), "{id}");
         assert!(["assignments", "slas", "broken"].iter().all(|left| case[left] == json!([])), "{case}");
+        // A call that has lost three leases fails, and starts again when it is retried.
+        let struck = self.events(id, "call_failed");
+        assert!(struck.iter().all(|failed| failed.details.to_string().contains(STRUCK)), "{id}: {struck:?}");
+        counts.entry("call_started").and_modify(|count| *count += struck.len());
         for (name, count) in counts {
             assert_eq!(self.events(id, name).len(), count, "{id}: {name} events");
         }
         let mut seen = BTreeSet::new();
         for Event { name, details, .. } in &self.histories[id] {
             // A client may ask for these more than once.
-            let may_repeat = ["signal_received", "locked", "unlocked"].contains(&&**name);
+            let may_repeat = ["signal_received", "locked", "unlocked"].contains(&&**name)
+                || (!struck.is_empty() && ["call_started", "call_failed", "step_retried"].contains(&&**name));
             assert!(seen.insert((name, details.to_string())) || may_repeat, "{id}: {name} {details} happened twice");
         }
     }

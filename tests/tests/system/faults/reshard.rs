@@ -31,12 +31,12 @@ fn a_cluster_with_large_partitions_is_resharded_under_load() {
         let namespace = fleet.namespace.clone();
         let keys = |name| [0, 1].map(|partition| format!("casework:{{{namespace}:{partition}}}:{name}"));
 
-        // With no scheduler the keys grow as those of 0.1.0 did. Redis cannot compress this data.
+        // With no scheduler the keys grow as those of 0.1.0 did. This data loses only a quarter to compression.
         for scheduler in &mut fleet.schedulers {
             assert!(scheduler.stop().await.success());
         }
         let mut rng = fastrand::Rng::with_seed(1);
-        for number in 0..100 {
+        for number in 0..160 {
             let mut case = task(&format!("large-{number}"), 1);
             case["data"]["text"] = json!(String::from_iter((0..30_000).map(|_| rng.alphanumeric())));
             load.client.create(&[case]).await;
